@@ -1,0 +1,37 @@
+"""The pack API. Every other module of this package, except `testing`, is private."""
+
+from vmaf_host._context import Context
+from vmaf_host._declarations import Check, Command, Image, Reply, Tool
+from vmaf_host._errors import StartError, ToolError, nearest
+from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
+from vmaf_host._files import trim_folder
+from vmaf_host._guard import Guard
+from vmaf_host._hooks import API_VERSION, hookimpl, hookspec
+from vmaf_host._host import Host
+from vmaf_host._settings import Settings
+from vmaf_host._terminal import Terminal
+
+__all__ = [
+    "API_VERSION",
+    "Check",
+    "Command",
+    "Context",
+    "Guard",
+    "Host",
+    "Image",
+    "InputFile",
+    "InputFolder",
+    "OutputFile",
+    "OutputFolder",
+    "Reply",
+    "Settings",
+    "StartError",
+    "Terminal",
+    "Tool",
+    "ToolError",
+    "argument",
+    "hookimpl",
+    "hookspec",
+    "nearest",
+    "trim_folder",
+]

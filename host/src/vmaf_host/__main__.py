@@ -1,0 +1,3 @@
+from vmaf_host._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,127 @@
+"""The `vmaf-host` command."""
+
+import argparse
+import gc
+import logging
+import os
+import signal
+import sys
+from contextlib import ExitStack, redirect_stdout
+from io import TextIOWrapper
+from typing import BinaryIO
+
+import importlib_metadata
+
+from vmaf_host._commands import exit_status, host_commands
+from vmaf_host._declarations import Command
+from vmaf_host._errors import StartError, ToolError
+from vmaf_host._host import Host
+from vmaf_host._packs import Packs
+from vmaf_host._settings import Settings, named_packs
+from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
+from vmaf_host._terminal import Terminal
+
+_START_FAULT = 4
+_LOG_LEVELS = ("debug", "info", "warn", "warning", "error")
+_EPILOG = """\
+With no command, vmaf-host serves MCP over stdin and stdout, and opens no port.
+`vmaf-host config CLIENT --allow DIR` prints the entry for your client.
+
+Exit status: 0 done, 1 a threshold or check was not met, 2 bad arguments,
+3 the tool failed, 4 the host could not start."""
+
+
+def main() -> int:
+    # Imports make many objects and no garbage; collecting meanwhile only slows the start.
+    gc.disable()
+    stdout = claim_stdout()
+    log_to_stderr(logging.WARNING)
+    try:
+        return _run(stdout)
+    except StartError as error:
+        print("vmaf-host cannot start:", *error.faults, sep="\n  ", file=sys.stderr)
+        return _START_FAULT
+    except ToolError as error:
+        print(f"error ({error.code}): {error.message}\n{error.hint}", file=sys.stderr)
+        return exit_status(error)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+        return 141
+
+
+def _run(stdout: BinaryIO) -> int:
+    packs = Packs(named_packs())
+    commands = {**packs.commands, **{each.name: each for each in host_commands(packs)}}
+    options = _parse(commands, stdout)
+    level = options.log_level or os.environ.get("VMAFX_LOG_LEVEL", "").lower()
+    if level in _LOG_LEVELS:
+        log_to_stderr(logging.getLevelNamesMapping()[level.upper()])
+    settings = Settings.from_environment(
+        allow=options.allow + options.allow_after,
+        allow_write=options.allow_write + options.allow_write_after,
+        trusted=options.command is not None,
+    )
+    if options.command is None:
+        return _serve(Host(settings, packs), packs, options.transport, stdout)
+    gc.enable()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    with Host(settings, packs) as host:
+        return commands[options.command].run(options, Terminal(host, stdout))
+
+
+def _serve(host: Host, packs: Packs, transport: str | None, stdout: BinaryIO) -> int:
+    transport = transport or os.environ.get("VMAFX_MCP_TRANSPORT") or "stdio"
+    if transport != "stdio":
+        raise StartError([f"VMAFX_MCP_TRANSPORT is {transport!r}; this version serves only stdio"])
+    stdin = claim_stdin()
+    with ExitStack() as running:
+        running.enter_context(host)
+        running.enter_context(host.services())
+        from vmaf_host._mcp import serve_stdio
+
+        gc.freeze()
+        gc.enable()
+        if stdin.isatty():
+            print("Serving MCP on stdin and stdout. For commands, see --help.", file=sys.stderr)
+        serve_stdio(host, packs, stdin, stdout, running.close)
+    return 0
+
+
+def _parse(commands: dict[str, Command], stdout: BinaryIO) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="vmaf-host",
+        description="Serve the installed packs' tools to an MCP client, or run them from a shell.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    version = importlib_metadata.version("vmaf-host")
+    parser.add_argument("--version", action="version", version=f"vmaf-host {version}")
+    _add_root_flags(parser, "", listed=True)
+    parser.add_argument("--transport", choices=["stdio"], help="how clients connect")
+    parser.add_argument("--log-level", type=str.lower, choices=_LOG_LEVELS, help="on stderr")
+    parser.set_defaults(allow_after=[], allow_write_after=[])
+    subparsers = parser.add_subparsers(dest="command", title="commands", metavar="[COMMAND]")
+    for command in commands.values():
+        subparser = subparsers.add_parser(command.name, help=command.help, description=command.help)
+        command.configure(subparser)
+        _add_root_flags(subparser, "_after", listed=command.name in ("config", "doctor"))
+    text = TextIOWrapper(stdout, encoding="utf-8", write_through=True)
+    try:
+        with redirect_stdout(text):
+            return parser.parse_args()
+    finally:
+        text.detach()
+
+
+def _add_root_flags(parser: argparse.ArgumentParser, suffix: str, *, listed: bool) -> None:
+    for flag, verbs in (("allow", "read"), ("allow-write", "read and write")):
+        parser.add_argument(
+            f"--{flag}",
+            dest=flag.replace("-", "_") + suffix,
+            action="append",
+            default=[],
+            metavar="DIR",
+            help=f"a folder that clients may {verbs}; repeatable" if listed else argparse.SUPPRESS,
+        )

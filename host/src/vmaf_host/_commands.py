@@ -1,0 +1,239 @@
+"""The host's own subcommands."""
+
+import argparse
+import json
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from vmaf_host._context import Context
+from vmaf_host._declarations import Check, Command, Image
+from vmaf_host._errors import ToolError
+from vmaf_host._files import atomic_file
+from vmaf_host._packs import Packs
+from vmaf_host._settings import Settings
+from vmaf_host._terminal import Terminal
+
+_CLIENT_FILES = {
+    "claude-desktop": "claude_desktop_config.json (Settings > Developer > Edit Config)",
+    "claude-code": ".mcp.json in your project",
+    "cursor": "~/.cursor/mcp.json",
+    "vscode": ".vscode/mcp.json",
+}
+_USAGE_CODES = ("invalid_arguments", "unknown_tool")
+
+
+def exit_status(error: ToolError) -> int:
+    return 2 if error.code in _USAGE_CODES else 3
+
+
+def host_commands(packs: Packs) -> list[Command]:
+    return [
+        Command(
+            name="call",
+            help="run one tool and print its JSON reply",
+            configure=_configure_call,
+            run=partial(_call, packs),
+        ),
+        Command(
+            name="tools",
+            help="list the tools, or one tool's arguments",
+            configure=_configure_tools,
+            run=partial(_tools, packs),
+        ),
+        Command(
+            name="plugins",
+            help="list the loaded packs",
+            configure=_add_json_flag,
+            run=partial(_plugins, packs),
+        ),
+        Command(
+            name="doctor",
+            help="check the installation and the configuration",
+            configure=_add_json_flag,
+            run=partial(_doctor, packs),
+        ),
+        Command(
+            name="config",
+            help="print the entry for an MCP client's configuration",
+            configure=lambda parser: parser.add_argument("client", choices=_CLIENT_FILES),
+            run=_config,
+        ),
+    ]
+
+
+def _add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _configure_call(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tool", help="see `vmaf-host tools`")
+    parser.add_argument(
+        "pairs", nargs="*", metavar="key=value", help="for a list, repeat the key or give JSON"
+    )
+
+
+def _call(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
+    try:
+        schema = packs.schemas[packs.tool(options.tool).name]
+        reply = terminal.call(options.tool, _from_pairs(options.pairs, schema["properties"]))
+    except ToolError as error:
+        terminal.print_json(error.as_json())
+        return exit_status(error)
+    saved = [_save(image, terminal.host.settings.home) for image in reply.images]
+    terminal.print_json({**reply.data, "image_files": saved} if saved else reply.data)
+    return 0
+
+
+def _from_pairs(pairs: list[str], properties: dict[str, Any]) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if equals and properties.get(key, {}).get("type") == "array":
+            arguments.setdefault(key, []).extend(_items(value))
+        elif not equals or key in arguments:
+            problem = "is given twice" if equals else "has no value"
+            raise ToolError(
+                "invalid_arguments", f"{key!r} {problem}", "Write key=value, once each."
+            )
+        else:
+            arguments[key] = value
+    return arguments
+
+
+def _items(value: str) -> list[Any]:
+    try:
+        decoded = json.loads(value)
+    except ValueError:
+        return [value]
+    return decoded if isinstance(decoded, list) else [value]
+
+
+def _save(image: Image, home: Path) -> Path:
+    path = home / "pictures" / f"{secrets.token_hex(8)}.{image.mime_type.rpartition('/')[2]}"
+    with atomic_file(path, overwrite=False) as temporary:
+        temporary.write_bytes(image.data)
+    return path
+
+
+def _configure_tools(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tool", nargs="?", help="show this tool's arguments")
+    _add_json_flag(parser)
+
+
+def _tools(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
+    tools = [packs.tool(options.tool)] if options.tool else list(packs.tools.values())
+    if options.json:
+        terminal.print_json(
+            {"name": each.name, "description": each.description, "inputSchema": schema}
+            for each in tools
+            for schema in [packs.schemas[each.name]]
+        )
+    elif options.tool:
+        terminal.print(f"{tools[0].description}\n")
+        schema = packs.schemas[options.tool]
+        for name, field in schema["properties"].items():
+            terminal.print(f"  {name:<20} {_explained(field, name in schema.get('required', ()))}")
+    else:
+        for tool in tools:
+            terminal.print(f"{tool.name:<22} {tool.description.partition('. ')[0].rstrip('.')}")
+    return 0
+
+
+def _explained(field: dict[str, Any], required: bool) -> str:
+    facts = ["|".join(map(str, field["enum"])) if "enum" in field else field["type"]]
+    if "properties" in field:
+        facts.append("keys " + " ".join(field["properties"]))
+    bounds = ("minimum", "maximum", "default")
+    facts += [f"{key} {json.dumps(field[key])}" for key in bounds if key in field]
+    facts += ["required"] * required
+    return f"({', '.join(facts)}) {field.get('description', '')}".rstrip()
+
+
+def _plugins(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
+    if options.json:
+        terminal.print_json(list(packs.loaded.values()))
+        return 0
+    for pack in packs.loaded.values():
+        terminal.print(
+            f"{pack.name:<14} {pack.distribution} {pack.version}, {len(pack.tools)} tools"
+        )
+    if not packs.loaded:
+        terminal.print("No packs are installed.")
+    return 0
+
+
+def _doctor(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
+    settings = terminal.host.settings
+    checks = list(_host_checks(settings, packs))
+    for pack in packs.loaded:
+        try:
+            checks += (
+                packs.call_pack(pack, "vmaf_host_checks", context=Context(settings, packs)) or ()
+            )
+        except Exception as error:
+            checks.append(Check(pack, "fail", str(error)))
+    if options.json:
+        terminal.print_json(checks)
+    else:
+        for check in checks:
+            terminal.print(f"{check.status:<5} {check.name:<14} {check.detail}")
+    return int(any(check.status == "fail" for check in checks))
+
+
+def _host_checks(settings: Settings, packs: Packs) -> Iterator[Check]:
+    yield Check("python", "ok", f"{sys.version.split()[0]} at {sys.executable}")
+    if packs.loaded:
+        yield Check("packs", "ok", f"{', '.join(packs.loaded)}: {len(packs.tools)} tools")
+    else:
+        yield Check("packs", "fail", "none is installed, so there are no tools")
+    try:
+        settings.home.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.home).close()
+        yield Check("home", "ok", str(settings.home))
+    except OSError as error:
+        yield Check("home", "fail", f"{settings.home}: {error.strerror}; set VMAF_HOST_HOME")
+    for kind, roots in (("read root", settings.read_roots), ("write root", settings.write_roots)):
+        for root in roots:
+            found = root.is_dir()
+            yield Check(
+                kind, "ok" if found else "warn", f"{root}{'' if found else ' is no folder'}"
+            )
+    if not (settings.read_roots or settings.write_roots):
+        yield Check("read root", "warn", "none, so a client can read no file of yours; use --allow")
+
+
+def _config(options: argparse.Namespace, terminal: Terminal) -> int:
+    settings = terminal.host.settings
+    read_roots = settings.read_roots
+    if not (read_roots or settings.write_roots):
+        read_roots = (Path.cwd(),)
+        print(f"No --allow was given, so the client may read {Path.cwd()}", file=sys.stderr)
+    # Clients start servers with a bare environment, so the entry carries ours.
+    script = Path(sys.argv[0]).absolute()
+    arguments = [] if script.stem == "vmaf-host" else ["-P", "-m", "vmaf_host"]
+    command = sys.executable if arguments else str(script)
+    for flag, roots in (("--allow", read_roots), ("--allow-write", settings.write_roots)):
+        arguments += [part for root in roots for part in (flag, str(root))]
+    entry: dict[str, Any] = {"type": "stdio"} if options.client == "vscode" else {}
+    entry |= {"command": command, "args": arguments}
+    if variables := _variables_to_carry():
+        entry["env"] = variables
+    print(f"Add this to {_CLIENT_FILES[options.client]}:", file=sys.stderr)
+    key = "servers" if options.client == "vscode" else "mcpServers"
+    terminal.print_json({key: {"vmaf-host": entry}})
+    return 0
+
+
+def _variables_to_carry() -> dict[str, str]:
+    given_as_flags = ("VMAF_MCP_ALLOW", "VMAF_HOST_ALLOW_WRITE", "VMAF_ROOT")
+    return {
+        name: os.path.abspath(value) if name.endswith(("_HOME", "_BIN", "_DIR")) else value
+        for name, value in sorted(os.environ.items())
+        if name.startswith("VMAF_") and value and name not in given_as_flags
+    }

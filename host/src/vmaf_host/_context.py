@@ -1,0 +1,87 @@
+"""What a running tool can ask of the host."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from vmaf_host._cores import usable_cores
+from vmaf_host._declarations import Reply
+from vmaf_host._envelope import materialised
+from vmaf_host._files import atomic_file
+from vmaf_host._guard import Guard
+from vmaf_host._packs import Packs
+from vmaf_host._settings import Settings
+
+_PROGRESS_INTERVAL = 0.1
+
+
+class Context:
+    def __init__(
+        self,
+        settings: Settings,
+        packs: Packs,
+        *,
+        send: Callable[[dict[str, Any]], None] = lambda message: None,
+        cores: Callable[[], int] = usable_cores,
+    ) -> None:
+        self.guard = Guard(settings)
+        self.home = settings.home
+        self._packs = packs
+        self._send = send
+        self._cores = cores
+        self._last_progress = 0.0
+
+    @property
+    def cores(self) -> int:
+        """This call's share of the cores. It changes as other calls start and end."""
+        return self._cores()
+
+    def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """Cheap enough to call for every frame; the host thins the notifications."""
+        now = time.monotonic()
+        if now - self._last_progress >= _PROGRESS_INTERVAL or done == total:
+            self._last_progress = now
+            self._send({"progress": [done, total, message]})
+
+    def write(self, path: str | Path, *, overwrite: bool = False) -> AbstractContextManager[Path]:
+        """Guard an output, and yield a temporary name that becomes `path` on success."""
+        target = self.guard.output_file(path, overwrite=overwrite)
+        return atomic_file(target, overwrite=overwrite, announce=self._announce)
+
+    def store(self, folder: str, name: str) -> AbstractContextManager[Path]:
+        """Like `write`, for a file of the pack's own naming in a folder of the home."""
+        target = self.home / folder / name
+        if self.home not in target.parents or ".." in target.parts:
+            raise ValueError(f"{folder}/{name} would leave the home")
+        return atomic_file(target, overwrite=True, announce=self._announce)
+
+    def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
+        """Run any tool in this process, behind the same checks. Raises its ToolError."""
+        return materialised(run_tool(self, tool, arguments or {}))
+
+    def has_pack(self, name: str) -> bool:
+        return name in self._packs.loaded
+
+    def call_hook(self, name: str, /, **arguments: Any) -> list[Any]:
+        """Call a pack's own hook, and return the results that are not None."""
+        return self._packs.call_hook(name, **arguments)
+
+    def _announce(self, temporary: Path) -> None:
+        # The server removes it if this process is killed.
+        self._send({"temporary": str(temporary)})
+
+
+def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
+    from vmaf_host._arguments import parse_arguments
+
+    tool = context._packs.tool(name)
+    checked = parse_arguments(tool.arguments, arguments, context.guard)
+    result = tool.function()(checked, context)
+    reply = result if isinstance(result, Reply) else Reply(result)
+    if not isinstance(reply.data, Mapping):
+        raise TypeError(f"a tool must return a dict or a Reply, not {type(reply.data).__name__}")
+    return reply

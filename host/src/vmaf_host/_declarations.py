@@ -1,0 +1,79 @@
+"""What a pack hands to the host."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import attrs
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+
+    from vmaf_host._context import Context
+    from vmaf_host._terminal import Terminal
+
+
+@attrs.frozen
+class Image:
+    data: bytes = attrs.field(repr=False)
+    mime_type: str = "image/png"
+
+
+@attrs.frozen
+class Reply:
+    """A tool's answer. A plain dict will do where there are no images."""
+
+    data: Mapping[str, Any]
+    images: tuple[Image, ...] = ()
+    uncapped: bool = False
+    """The caller asked for everything, so the reply limit does not apply."""
+
+
+ToolFunction = Callable[[Any, "Context"], Reply | Mapping[str, Any]]
+
+
+@attrs.frozen(kw_only=True)
+class Tool:
+    name: str
+    description: str
+    arguments: type
+    """A frozen attrs class; the schema and every check come from it."""
+    run: ToolFunction | str
+    """The function, or "module:function" to keep heavy imports out of the start."""
+    light: bool = False
+    """Answers at once, so it runs in a lane that never waits behind long work."""
+    preload: bool = False
+    """Import `run` while a new worker is idle, to make the first call quick."""
+    bulky: Mapping[str, str] = attrs.field(factory=dict)
+    """Keys that may be left out of an oversize reply, each with how to get it instead."""
+    read_only: bool = True
+    destructive: bool = False
+    idempotent: bool = True
+    open_world: bool = False
+
+    def function(self) -> ToolFunction:
+        if isinstance(self.run, str):
+            found: ToolFunction = pkgutil.resolve_name(self.run)
+            return found
+        return self.run
+
+
+@attrs.frozen(kw_only=True)
+class Command:
+    """A subcommand of `vmaf-host`. `run` returns the exit status."""
+
+    name: str
+    help: str
+    run: Callable[[Namespace, Terminal], int]
+    configure: Callable[[ArgumentParser], object] = lambda parser: None
+
+
+@attrs.frozen
+class Check:
+    """One line of `vmaf-host doctor`."""
+
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    detail: str

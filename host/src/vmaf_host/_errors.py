@@ -1,0 +1,66 @@
+"""The two ways in which the host says no."""
+
+import errno
+from collections.abc import Iterable, Sequence
+
+_LONGEST_TEXT = 4000
+
+
+class ToolError(Exception):
+    """A failure that the caller can act on: a stable code, the cause and the cure."""
+
+    def __init__(self, code: str, message: str, hint: str) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return self.message
+
+    def as_json(self) -> dict[str, str]:
+        return {
+            "error": shortened(self.message, _LONGEST_TEXT),
+            "code": self.code,
+            "hint": shortened(self.hint, _LONGEST_TEXT),
+        }
+
+
+class StartError(Exception):
+    """Every fault that keeps the host from starting."""
+
+    def __init__(self, faults: Sequence[str]) -> None:
+        super().__init__("\n".join(faults))
+        self.faults = tuple(faults)
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """Return " (did you mean 'x'?)" for the closest known name, or an empty string."""
+    import difflib
+
+    names = list(known)
+    wanted = name[:100].lower()
+    close = difflib.get_close_matches(wanted, names, n=1, cutoff=0.6) or [
+        other for other in names if wanted and (wanted.startswith(other) or wanted in other)
+    ]
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def shortened(text: str, length: int = 200) -> str:
+    return text if len(text) <= length else f"{text[:length]}... ({len(text)} characters)"
+
+
+def from_os_error(error: OSError) -> ToolError:
+    where = f": {error.filename}" if error.filename else ""
+    message = f"{error.strerror or error}{where}"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return ToolError("disk_full", message, "Free some space and call again.")
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return ToolError(
+            "permission_denied",
+            message,
+            "Give the server's user access. VMAF_HOST_HOME moves the stored results.",
+        )
+    if error.errno == errno.ENOENT:
+        return ToolError("not_found", message, "The file was moved or removed; check the path.")
+    return ToolError("io_error", message, "Check the file and its disk, then call again.")

@@ -1,0 +1,143 @@
+"""The MCP face of the host. Only serving imports this, because the SDK is slow to load."""
+
+import asyncio
+import base64
+import io
+import logging
+import math
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, BinaryIO
+
+import anyio
+import importlib_metadata
+import mcp.types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from vmaf_host._declarations import Reply
+from vmaf_host._envelope import dumps, fitted_error, scrubbed
+from vmaf_host._errors import ToolError
+from vmaf_host._host import Host
+from vmaf_host._packs import Packs
+
+_WARM_UP_DELAY = 0.05
+
+
+def build_server(host: Host, packs: Packs) -> Server[Any]:
+    # The lanes do the queueing; anyio's default limit would starve the stdio threads.
+    threads = anyio.CapacityLimiter(math.inf)
+    limit = host.settings.reply_limit
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_listing(packs, name) for name in packs.tools])
+
+    async def call_tool(
+        request: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        cancel = threading.Event()
+        call = partial(
+            host.call,
+            params.name,
+            params.arguments,
+            progress=_ProgressRelay(request),
+            cancel=cancel,
+            reply_limit=limit,
+        )
+        try:
+            reply = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=threads)
+        except ToolError as error:
+            return _result(Reply(fitted_error(error, limit)), is_error=True)
+        except Exception as error:
+            logging.getLogger(__name__).exception("%s failed in the server", params.name)
+            failure = ToolError("internal_error", repr(error), "See the server's stderr.")
+            return _result(Reply(fitted_error(failure, limit)), is_error=True)
+        finally:
+            cancel.set()
+        return _result(reply, is_error=False)
+
+    return Server(
+        "vmaf-host",
+        version=importlib_metadata.version("vmaf-host"),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def serve_stdio(
+    host: Host, packs: Packs, stdin: BinaryIO, stdout: BinaryIO, shut_down: Callable[[], None]
+) -> None:
+    def on_signal(number: int, _: object) -> None:
+        # The SDK's stdin thread cannot be interrupted, so an orderly return would hang.
+        def end() -> None:
+            shut_down()
+            os._exit(128 + number)
+
+        threading.Thread(target=end).start()
+
+    async def serve() -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, on_signal)
+        server = build_server(host, packs)
+        reader = io.TextIOWrapper(stdin, encoding="utf-8", errors="replace")
+        writer = io.TextIOWrapper(stdout, encoding="utf-8", newline="\n")
+        async with stdio_server(anyio.wrap_file(reader), anyio.wrap_file(writer)) as (
+            inbox,
+            outbox,
+        ):
+            await server.run(inbox, outbox, server.create_initialization_options())
+
+    warming = threading.Timer(_WARM_UP_DELAY, host.warm_up)
+    warming.start()
+    try:
+        anyio.run(serve)
+    finally:
+        warming.cancel()
+
+
+class _ProgressRelay:
+    """Carries progress from a lane's thread to the client, strictly rising as MCP demands."""
+
+    def __init__(self, request: ServerRequestContext[Any]) -> None:
+        self._session = request.session
+        self._loop = asyncio.get_running_loop()
+        self._done = -math.inf
+
+    def __call__(self, done: float, total: float | None, message: str) -> None:
+        if done > self._done:
+            self._done = done
+            sending = self._session.report_progress(done, total, scrubbed(message) or None)
+            # A client that has stopped reading must not hold up a cancel.
+            with suppress(Exception):
+                asyncio.run_coroutine_threadsafe(sending, self._loop).result(timeout=0.5)
+
+
+def _listing(packs: Packs, name: str) -> types.Tool:
+    tool = packs.tools[name]
+    return types.Tool(
+        name=name,
+        description=tool.description,
+        input_schema=packs.schemas[name],
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.read_only,
+            destructive_hint=tool.destructive,
+            idempotent_hint=tool.idempotent,
+            open_world_hint=tool.open_world,
+        ),
+    )
+
+
+def _result(reply: Reply, *, is_error: bool) -> types.CallToolResult:
+    content: list[types.ContentBlock] = [types.TextContent(type="text", text=dumps(reply.data))]
+    content += [
+        types.ImageContent(
+            type="image", data=base64.b64encode(image.data).decode(), mime_type=image.mime_type
+        )
+        for image in reply.images
+    ]
+    return types.CallToolResult(content=content, is_error=is_error)

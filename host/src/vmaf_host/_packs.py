@@ -1,0 +1,193 @@
+"""Finding packs, and the all-or-none start."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import attrs
+import importlib_metadata
+import pluggy
+
+from vmaf_host._declarations import Command, Tool
+from vmaf_host._errors import StartError, ToolError, nearest
+from vmaf_host._hooks import API_VERSION, OWNER_SEPARATOR, PROJECT, HostHooks
+from vmaf_host._schema import schema_of
+
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_HOST_COMMANDS = ("call", "tools", "plugins", "doctor", "config")
+
+
+@attrs.frozen
+class Pack:
+    name: str
+    distribution: str
+    version: str
+    tools: list[str] = attrs.field(factory=list)
+
+
+class Packs:
+    """Every loaded pack. Construction raises StartError with all the faults that it finds."""
+
+    def __init__(self, names: Sequence[str] | None) -> None:
+        self.loaded: dict[str, Pack] = {}
+        self.tools: dict[str, Tool] = {}
+        self.schemas: dict[str, dict[str, Any]] = {}
+        self.commands: dict[str, Command] = {}
+        self._faults: list[str] = []
+        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager.add_hookspecs(HostHooks)
+        for entry_point in self._selected(names):
+            with self._blame(entry_point.name):
+                self._load(entry_point)
+        for step in (self._add_hookspecs, self._check_hooks, self._add_tools, self._add_commands):
+            for pack in self.loaded:
+                with self._blame(pack):
+                    step(pack)
+        if self._faults:
+            raise StartError(self._faults)
+
+    def tool(self, name: str) -> Tool:
+        if name not in self.tools:
+            raise ToolError(
+                "unknown_tool",
+                f"There is no tool {name[:100]!r}{nearest(name, self.tools)}",
+                f"List the tools. Loaded packs: {', '.join(self.loaded) or 'none'}; "
+                "a tool of another pack needs that pack installed.",
+            )
+        return self.tools[name]
+
+    def call_hook(self, name: str, /, **arguments: Any) -> list[Any]:
+        caller = getattr(self._manager.hook, name, None)
+        if caller is None:
+            return []
+        results = caller(**arguments)
+        if caller.spec and caller.spec.opts["firstresult"]:
+            return [] if results is None else [results]
+        return list(results)
+
+    def call_pack(self, pack: str, hook: str, /, **arguments: Any) -> Any:
+        """Call one pack's implementation alone, so that a failure has a culprit."""
+        others = [plugin for name, plugin in self._manager.list_name_plugin() if name != pack]
+        results = self._manager.subset_hook_caller(hook, others)(**arguments)
+        return results[0] if results else None
+
+    @contextmanager
+    def _blame(self, pack: str, tool: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self._fault(pack, f"{type(error).__name__}: {error}", tool)
+
+    def _fault(self, pack: str, text: str, tool: str = "") -> None:
+        self._faults.append(f"pack {pack!r}{f', tool {tool!r}' if tool else ''}: {text}")
+
+    def _selected(self, names: Sequence[str] | None) -> list[importlib_metadata.EntryPoint]:
+        # pluggy's own loader would silently drop the second of two packs with one name.
+        found: dict[str, list[importlib_metadata.EntryPoint]] = {}
+        for entry_point in importlib_metadata.entry_points(group=PROJECT):
+            found.setdefault(entry_point.name, []).append(entry_point)
+        selected = []
+        for name in sorted(found if names is None else set(names)):
+            if name not in found:
+                installed = ", ".join(sorted(found)) or "none"
+                self._fault(
+                    name, f"named in VMAF_HOST_PLUGINS, but not installed ({installed} are)"
+                )
+                continue
+            if len(found[name]) > 1:
+                owners = sorted(each.dist.name for each in found[name] if each.dist)
+                self._fault(name, f"duplicate pack name, in {' and '.join(owners)}; remove one")
+            selected.append(found[name][0])
+        return selected
+
+    def _load(self, entry_point: importlib_metadata.EntryPoint) -> None:
+        name, distribution = entry_point.name, entry_point.dist
+        assert distribution is not None
+        metadata = distribution.metadata
+        for unmet in _unmet_requirements(metadata.get_all("Requires-Dist") or ()):
+            self._fault(name, unmet)
+        plugin = entry_point.load()
+        declared = getattr(plugin, "VMAF_HOST_API", None)
+        if declared != API_VERSION:
+            self._fault(name, f"its VMAF_HOST_API is {declared!r}; this host speaks {API_VERSION}")
+        self.loaded[name] = Pack(name, metadata["Name"], metadata["Version"])
+        self._manager.register(plugin, name)
+
+    def _add_hookspecs(self, pack: str) -> None:
+        namespace = self.call_pack(pack, "vmaf_host_hookspecs")
+        if namespace is None:
+            return
+        prefix = _hook_prefix(pack)
+        for name in dir(namespace):
+            if self._manager.parse_hookspec_opts(namespace, name) and not name.startswith(prefix):
+                self._fault(pack, f"its own hook {name!r} must be named {prefix}...")
+        self._manager.add_hookspecs(namespace)
+
+    def _check_hooks(self, pack: str) -> None:
+        # Stricter than check_pending(), which stops at the first fault and knows no owners.
+        plugin = self._manager.get_plugin(pack)
+        known = [name for name, caller in vars(self._manager.hook).items() if caller.has_spec()]
+        owners = (PROJECT, *map(_hook_prefix, self.loaded))
+        for caller in self._manager.get_hookcallers(plugin) or ():
+            owner_is_absent = OWNER_SEPARATOR in caller.name and not caller.name.startswith(owners)
+            if not caller.has_spec() and not owner_is_absent:
+                self._fault(pack, f"unknown hook {caller.name!r}{nearest(caller.name, known)}")
+        for name in dir(plugin):
+            looks_like_hook = name.startswith(owners) and inspect.isroutine(getattr(plugin, name))
+            if looks_like_hook and self._manager.parse_hookimpl_opts(plugin, name) is None:
+                self._fault(pack, f"{name!r} lacks @hookimpl, so it would never be called")
+
+    def _add_tools(self, pack: str) -> None:
+        for tool in self.call_pack(pack, "vmaf_host_tools") or ():
+            with self._blame(pack, getattr(tool, "name", "")):
+                self._add_tool(pack, tool)
+
+    def _add_tool(self, pack: str, tool: Tool) -> None:
+        if not isinstance(tool, Tool):
+            raise TypeError(f"{tool!r} is not a Tool")
+        if not _TOOL_NAME.fullmatch(tool.name) or not isinstance(tool.description, str):
+            raise ValueError("a tool needs a description, and a name of letters, digits, _ and -")
+        if tool.name in self.tools:
+            owner = next(each.name for each in self.loaded.values() if tool.name in each.tools)
+            self._fault(pack, f"duplicate tool name, also in pack {owner!r}", tool.name)
+        self.tools[tool.name] = tool
+        self.loaded[pack].tools.append(tool.name)
+        if not (callable(tool.run) or find_spec(tool.run.partition(":")[0])):
+            raise ModuleNotFoundError(f"no module for {tool.run!r}")
+        try:
+            schema = json.dumps(schema_of(tool.arguments), allow_nan=False)
+        except (TypeError, ValueError) as error:
+            self._fault(pack, f"its schema will not serialise: {error}", tool.name)
+        else:
+            self.schemas[tool.name] = json.loads(schema)
+
+    def _add_commands(self, pack: str) -> None:
+        for command in self.call_pack(pack, "vmaf_host_commands") or ():
+            if command.name in (*self.commands, *_HOST_COMMANDS):
+                self._fault(pack, f"duplicate command name {command.name!r}")
+            self.commands[command.name] = command
+
+
+def _hook_prefix(pack: str) -> str:
+    return re.sub(r"\W", "_", pack) + OWNER_SEPARATOR
+
+
+def _unmet_requirements(requirements: Sequence[str]) -> Iterator[str]:
+    from packaging.requirements import Requirement
+
+    for requirement in map(Requirement, requirements):
+        if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+            continue
+        try:
+            version = importlib_metadata.version(requirement.name)
+        except importlib_metadata.PackageNotFoundError:
+            yield f"unmet requirement {requirement}: it is not installed"
+            continue
+        if not requirement.specifier.contains(version, prereleases=True):
+            yield f"unmet requirement {requirement}: {version} is installed"

@@ -1,0 +1,123 @@
+"""The server's handle on one worker process."""
+
+import json
+import logging
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host._settings import Settings
+
+_SCRATCH_PREFIX = "vmaf-host-scratch-"
+
+
+class WorkerProcess:
+    def __init__(self, settings: Settings, *, light: bool) -> None:
+        self.messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        """What the worker says, then None when it has gone."""
+        self._temporaries: list[str] = []
+        self._sending = threading.Lock()
+        self._ending = threading.Lock()
+        self._ended = False
+        self._scratch = tempfile.mkdtemp(prefix=f"{_SCRATCH_PREFIX}{os.getpid()}-")
+        their_end, self._lifeline = os.pipe()
+        inherited = [their_end] if sys.platform == "linux" else []
+        try:
+            self._process = subprocess.Popen(
+                # -P: a file in the working directory must never shadow a module.
+                [sys.executable, "-P", "-m", "vmaf_host._worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**os.environ, "TMPDIR": self._scratch},
+                start_new_session=True,
+                pass_fds=inherited,
+            )
+        finally:
+            os.close(their_end)
+        threading.Thread(target=self._listen, daemon=True).start()
+        self.send(
+            {
+                "settings": attrs.asdict(settings),
+                "light": light,
+                "lifeline": their_end if inherited else None,
+                "log_level": logging.getLogger().level,
+            }
+        )
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._process.poll()
+
+    def send(self, message: dict[str, Any]) -> None:
+        assert self._process.stdin is not None
+        line = json.dumps(message, default=os.fspath).encode() + b"\n"
+        # A dead worker is reported through `messages`.
+        with self._sending, suppress(OSError, ValueError):
+            self._process.stdin.write(line)
+            self._process.stdin.flush()
+
+    def tidy(self) -> None:
+        """Remove what the last call left behind."""
+        leftovers = self._temporaries
+        self._temporaries = []
+        with suppress(OSError):
+            leftovers += [str(path) for path in Path(self._scratch).iterdir()]
+        for name in leftovers:
+            shutil.rmtree(name, ignore_errors=True)
+            with suppress(OSError):
+                os.unlink(name)
+
+    def end(self) -> None:
+        """Kill the worker and every process that it started."""
+        with self._ending:
+            if self._ended:
+                return
+            self._ended = True
+            with suppress(OSError):
+                if sys.platform == "win32":
+                    tree = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
+                    subprocess.run(tree, capture_output=True, check=False)
+                else:
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            os.close(self._lifeline)
+            assert self._process.stdin is not None
+            with self._sending, suppress(OSError):
+                self._process.stdin.close()
+            self.tidy()
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _listen(self) -> None:
+        assert self._process.stdout is not None
+        with self._process.stdout as lines, suppress(ValueError):
+            for message in map(json.loads, lines):
+                if "temporary" in message:
+                    self._temporaries.append(message["temporary"])
+                else:
+                    self.messages.put(message)
+        if self._ended:
+            self.tidy()
+        self.messages.put(None)
+
+
+def remove_orphaned_scratch() -> None:
+    """A server that was killed outright could not remove its workers' folders."""
+    if sys.platform == "win32":
+        return
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*-*"):
+        try:
+            os.kill(int(folder.name.removeprefix(_SCRATCH_PREFIX).partition("-")[0]), 0)
+        except ProcessLookupError:
+            shutil.rmtree(folder, ignore_errors=True)
+        except (OSError, ValueError, OverflowError):
+            continue

@@ -1,0 +1,57 @@
+"""JSON Schema from an arguments class: inline, with one `type` each, as clients need it."""
+
+import typing
+from pathlib import PurePath
+from typing import Any, Literal
+
+import attrs
+
+from vmaf_host._fields import PATH_TYPES, fields_of, item_type, value_type
+
+_SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+def schema_of(cls: type) -> dict[str, Any]:
+    """Raise TypeError for a class that the host could not check or advertise."""
+    if not attrs.has(cls):
+        raise TypeError(f"{cls!r} is not an attrs class")
+    properties = {}
+    fields = fields_of(cls)
+    for field in fields:
+        try:
+            schema = {**_schema_of_type(field.type), **field.keywords}
+        except TypeError as error:
+            raise TypeError(f"argument {field.name!r}: {error}") from None
+        default = field.default
+        if not (field.required or default in (None, ()) or hasattr(default, "factory")):
+            if field.type in PATH_TYPES:
+                raise TypeError(f"argument {field.name!r}: a default path would skip the guard")
+            schema["default"] = default
+        if field.listed:
+            properties[field.name] = schema
+    required = [field.name for field in fields if field.required]
+    return {"type": "object", "properties": properties} | (
+        {"required": required} if required else {}
+    )
+
+
+def _schema_of_type(annotation: Any) -> dict[str, Any]:
+    if annotation in PATH_TYPES:
+        return {"type": "string"}
+    if annotation in _SCALARS:
+        return {"type": _SCALARS[annotation]}
+    if typing.get_origin(annotation) is Literal:
+        choices = typing.get_args(annotation)
+        if len({type(choice) for choice in choices}) > 1:
+            raise TypeError("the choices of a Literal must have one type")
+        return {**_schema_of_type(type(choices[0])), "enum": list(choices)}
+    if (item := item_type(annotation)) is not None:
+        return {"type": "array", "items": _schema_of_type(item)}
+    if (value := value_type(annotation)) is not None:
+        extra = {} if value is Any else {"additionalProperties": _schema_of_type(value)}
+        return {"type": "object", **extra}
+    if isinstance(annotation, type) and attrs.has(annotation):
+        return schema_of(annotation)
+    if isinstance(annotation, type) and issubclass(annotation, PurePath):
+        raise TypeError("a bare Path is not guarded; use InputFile, InputFolder or OutputFile")
+    raise TypeError(f"{annotation!r} has no JSON Schema with a single type")

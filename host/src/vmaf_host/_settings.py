@@ -1,0 +1,91 @@
+"""The host's configuration, from variables and flags."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from vmaf_host._errors import StartError
+
+_CHECKOUT_ROOTS = ("testdata", "python/test/resource", "python/test/resource/yuv", "model")
+_LEAST_REPLY_LIMIT = 1000
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    home: Path
+    read_roots: tuple[Path, ...] = ()
+    write_roots: tuple[Path, ...] = ()
+    trusted: bool = False
+    """The caller is a person at a shell, who may name any file."""
+    packs: tuple[str, ...] | None = None
+    max_concurrent: int = 8
+    timeout: float = 600.0
+    reply_limit: int = 0
+
+    @classmethod
+    def from_environment(
+        cls, *, allow: Sequence[str] = (), allow_write: Sequence[str] = (), trusted: bool = False
+    ) -> Settings:
+        """Roots from flags are added to those from variables."""
+        read_roots = _roots([os.environ.get("VMAF_MCP_ALLOW", ""), *allow])
+        if checkout := os.environ.get("VMAF_ROOT"):
+            folders = (_resolved(checkout) / name for name in _CHECKOUT_ROOTS)
+            read_roots += tuple(folder.resolve() for folder in folders if folder.is_dir())
+        return cls(
+            home=_resolved(os.environ.get("VMAF_HOST_HOME") or _default_home()),
+            read_roots=read_roots,
+            write_roots=_roots([os.environ.get("VMAF_HOST_ALLOW_WRITE", ""), *allow_write]),
+            trusted=trusted,
+            packs=named_packs(),
+            max_concurrent=math.ceil(_positive("VMAF_MCP_MAX_CONCURRENT", 8)),
+            timeout=_positive("VMAF_MCP_SUBPROCESS_TIMEOUT_S", math.inf if trusted else 600),
+            reply_limit=0 if trusted else _reply_limit(),
+        )
+
+
+def named_packs() -> tuple[str, ...] | None:
+    return tuple(os.environ.get("VMAF_HOST_PLUGINS", "").replace(",", " ").split()) or None
+
+
+def _default_home() -> str:
+    import platformdirs
+
+    return platformdirs.user_data_dir("vmaf-host", appauthor=False)
+
+
+def _resolved(text: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(text)))
+
+
+def _roots(lists: Sequence[str]) -> tuple[Path, ...]:
+    # A folder whose own name holds the separator is taken whole.
+    split = ([text] if os.path.isdir(text) else text.split(os.pathsep) for text in lists)
+    return tuple(dict.fromkeys(_resolved(name) for names in split for name in names if name))
+
+
+def _positive(variable: str, default: float) -> float:
+    """A bad value gives the default, as in `vmaf-mcp`, but not silently."""
+    if not (text := os.environ.get(variable)):
+        return default
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    logging.getLogger(__name__).warning("%s=%r is not positive; using %s", variable, text, default)
+    return default
+
+
+def _reply_limit() -> int:
+    text = os.environ.get("VMAF_HOST_REPLY_LIMIT", "").strip() or "25000"
+    if not text.isdecimal() or 0 < int(text) < _LEAST_REPLY_LIMIT:
+        raise StartError(
+            [f"VMAF_HOST_REPLY_LIMIT is {text!r}; give 0 (none) or {_LEAST_REPLY_LIMIT} or more"]
+        )
+    return int(text)
