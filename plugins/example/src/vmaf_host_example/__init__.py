@@ -1,0 +1,33 @@
+"""A pack with one tool, to copy."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Literal
+
+import attrs
+
+from vmaf_host import Context, InputFile, Tool, argument, hookimpl
+
+VMAF_HOST_API = 1
+
+
+@attrs.frozen(kw_only=True)
+class Checksum:
+    file: InputFile = argument("The file to read")
+    algorithm: Literal["sha256", "md5"] = "sha256"
+
+
+def checksum(arguments: Checksum, context: Context) -> dict[str, object]:
+    size = arguments.file.stat().st_size
+    digest = hashlib.new(arguments.algorithm)
+    with arguments.file.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+            context.progress(file.tell(), size)
+    return {"digest": digest.hexdigest(), "bytes": size}
+
+
+@hookimpl
+def vmaf_host_tools() -> Iterable[Tool]:
+    description = "Hash a file. Use it to tell whether two files are the same."
+    return [Tool(name="checksum", description=description, arguments=Checksum, run=checksum)]

@@ -1,0 +1,1 @@
+"""Finding which distorted frame shows which reference frame."""

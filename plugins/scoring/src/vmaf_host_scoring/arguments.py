@@ -1,0 +1,289 @@
+"""The tools' arguments. This loads at every start, so it imports nothing heavy.
+
+Groups of arguments are mixed by inheritance, which slotted classes do not allow.
+"""
+
+from typing import Literal
+
+import attrs
+
+from vmaf_host import InputFile, OutputFile, argument
+
+DEFAULT_MODEL = "version=vmaf_v0.6.1"
+
+Chroma = Literal["420", "422", "444"]
+Depth = Literal[8, 10, 12, 16]
+Backend = Literal["auto", "cpu", "cuda", "sycl", "hip", "metal"]
+OutputFormat = Literal["json", "xml", "csv", "sub"]
+TinyDevice = Literal[
+    "auto", "cpu", "cuda", "openvino", "openvino-npu", "openvino-cpu", "openvino-gpu",
+    "coreml", "coreml-ane", "coreml-gpu", "coreml-cpu", "rocm",
+]  # fmt: skip
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class NoArguments:
+    pass
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ModelOptions:
+    model: str = argument(
+        "version=NAME, path=FILE.json, or auto (the v1 model for the size and rate)",
+        default=DEFAULT_MODEL,
+    )
+    backend: Backend = "auto"
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class MetricOptions(ModelOptions):
+    neg: bool | None = argument("Also score the NEG model, to expose sharpening", default=None)
+    feature: tuple[str, ...] = argument(
+        'More metrics: "psnr", "float_ssim", "xpsnr", "cambi=OPTION=VALUE"',
+        default=(),
+        max_items=32,
+    )
+    subsample: int = argument("Score every Nth frame", default=1, minimum=1, maximum=2**31)
+    aom_ctc: Literal["v1.0", "v2.0", "v3.0", "v4.0", "v5.0", "v6.0", "v7.0"] | None = None
+    nflx_ctc: Literal["v1.0"] | None = None
+    disable_clip: bool | None = None
+    enable_transform: bool | None = None
+    view_distance: float | None = argument("In picture heights", default=None, minimum=0.75)
+    display_height: int | None = argument(default=None, minimum=1)
+    no_prediction: bool | None = argument("Features only", default=None)
+    engine: Literal["auto", "builtin", "cli"] = "auto"
+    threads: int | None = argument(default=None, minimum=1)
+    cpumask: int | None = argument(default=None, minimum=0)
+    gpumask: int | None = argument(default=None, minimum=0)
+    sycl_device: int | None = argument(default=None, minimum=0)
+    hip_device: int | None = argument(default=None, minimum=0)
+    metal_device: int | None = argument(default=None, minimum=0)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class TinyOptions:
+    tiny_model: InputFile | None = argument("ONNX model; needs the tinyai pack", default=None)
+    tiny_device: TinyDevice | None = None
+    dnn_ep: TinyDevice | None = None
+    tiny_threads: int | None = argument(default=None, minimum=0)
+    tiny_fp16: bool | None = None
+    tiny_model_verify: bool | None = None
+    tiny_codec: str | None = None
+    tiny_preset: str | None = None
+    tiny_crf: int | None = argument(default=None, minimum=0, maximum=63)
+    tiny_resize: Literal["bilinear", "nearest", "bicubic", "disabled"] | None = None
+    no_reference: bool | None = None
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class FrameRange:
+    frame_cnt: int | None = argument(default=None, minimum=1)
+    frame_skip_ref: int | None = argument(default=None, minimum=0)
+    frame_skip_dist: int | None = argument(default=None, minimum=0)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ReplyOptions:
+    detail: Literal["auto", "summary", "frames"] = argument(
+        "Per-frame scores: if they fit, never, or always", default="auto"
+    )
+    precision: str = argument("legacy (6 decimals), max, or 1-17 digits", default="legacy")
+    output_fmt: OutputFormat | None = argument(default=None, shown_default="json")
+    format: OutputFormat | None = argument(default=None, listed=False)
+    csv: bool | None = None
+    sub: bool | None = None
+
+    def formats(self) -> set[str]:
+        named = (self.output_fmt, self.format, self.csv and "csv", self.sub and "sub")
+        return {name for name in named if name}
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, MetricOptions):
+    # Reserved by VMAFx, which accepts only these values.
+    target_width: Literal[0] = argument(default=0, listed=False)
+    target_height: Literal[0] = argument(default=0, listed=False)
+    target_scaling: Literal["none"] = argument(default="none", listed=False)
+
+    def __attrs_post_init__(self) -> None:
+        if faults := self.contradictions():
+            raise ValueError("; ".join(faults))
+
+    def contradictions(self) -> list[str]:
+        precisions = ("legacy", "max", "full", *map(str, range(1, 18)))
+        devices = {self.tiny_device, self.dnn_ep} - {None}
+        rules = {
+            "output_fmt, format, csv and sub ask for different formats": len(self.formats()) > 1,
+            "precision must be legacy, max, full or 1 to 17": self.precision not in precisions,
+            "give one of aom_ctc and nflx_ctc": self.aom_ctc and self.nflx_ctc,
+            "tiny_device and dnn_ep differ": len(devices) > 1,
+            "no_reference needs tiny_model": self.no_reference and not self.tiny_model,
+        }
+        return [fault for fault, broken in rules.items() if broken]
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class RawGeometry:
+    width: int | None = argument(default=None, minimum=1)
+    height: int | None = argument(default=None, minimum=1)
+    pixfmt: Chroma | None = None
+    bitdepth: Depth | None = None
+    fps: float | None = argument(default=None, minimum=0.01, maximum=1000)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class _RawFiles:
+    ref: InputFile | None = argument("Reference, .yuv or .y4m", default=None)
+    dis: InputFile = argument("Distorted, .yuv or .y4m")
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ScoreRaw(ScoreOptions, RawGeometry, _RawFiles):
+    def contradictions(self) -> list[str]:
+        missing = ["ref: is required"] if not (self.ref or self.no_reference) else []
+        return missing + super().contradictions()
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class RawSide:
+    width: int = argument(minimum=1)
+    height: int = argument(minimum=1)
+    pixfmt: Chroma = "420"
+    bitdepth: Depth = 8
+    fps: float | None = argument(default=None, minimum=0.01, maximum=1000)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class _EncodedFiles:
+    reference_encoded: InputFile | None = argument("The source video", default=None)
+    distorted_encoded: InputFile | None = argument("The encode", default=None)
+    reference_segments: tuple[InputFile, ...] = argument(
+        "Instead of one file: HLS or DASH segments in order, init first", default=()
+    )
+    distorted_segments: tuple[InputFile, ...] = ()
+    reference_raw: RawSide | None = argument("If that file is raw YUV", default=None)
+    distorted_raw: RawSide | None = None
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ConformOptions:
+    crop: str | None = argument("Of the encode: W:H:X:Y, or auto for black bars", default=None)
+    reference_crop: str | None = None
+    scale_to: str | None = argument("reference (default), distorted or WxH", default=None)
+    rotate: Literal[0, 90, 180, 270] | None = argument(
+        "Turn the encode clockwise, instead of by its tag", default=None
+    )
+    deinterlace: Literal["auto", "off", "frame", "field"] = "auto"
+    film_grain: bool = argument("false decodes the encode without AV1 grain", default=True)
+    allow_hdr_mismatch: bool | None = None
+    allow_errors: bool | None = argument("Score a corrupt file, with a warning", default=None)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class PairingOptions:
+    align: Literal["auto", "index", "time"] | None = argument(
+        "Pair frames by content, position or timestamp", default=None, shown_default="auto"
+    )
+    offset: int | None = argument(
+        "Fixed: reference frame that the encode starts at (may be negative)", default=None
+    )
+    max_offset: float = argument("Seconds searched", default=10, minimum=0, maximum=120)
+    start: float | None = argument("Seconds into the reference", default=None, minimum=0)
+    end: float | None = argument(default=None, minimum=0)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ScoreEncoded(ScoreOptions, PairingOptions, ConformOptions, _EncodedFiles):
+    def contradictions(self) -> list[str]:
+        faults = super().contradictions()
+        for side in ("reference", "distorted"):
+            file, segments = getattr(self, f"{side}_encoded"), getattr(self, f"{side}_segments")
+            if not (file or segments or (side == "reference" and self.no_reference)):
+                faults.append(f"{side}_encoded: is required (or {side}_segments)")
+            if segments and (file or getattr(self, f"{side}_raw")):
+                faults.append(f"{side}_segments cannot go with {side}_encoded or {side}_raw")
+        if self.end is not None and self.end <= (self.start or 0):
+            faults.append("end must come after start")
+        return faults
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ComputeVmaf:
+    reference_path: InputFile
+    distorted_path: InputFile
+    width: int
+    height: int
+    bitdepth: Depth | None = argument("Default 8", default=None)
+    model_version: str | None = argument("Default vmaf_v0.6.1", default=None)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class GetReport:
+    report_id: str
+    view: Literal["summary", "frames", "worst", "plot"] = "summary"
+    start: float | None = argument("Seconds into the reference", default=None, minimum=0)
+    end: float | None = argument(default=None, minimum=0)
+    page: int = argument("Of frames", default=1, minimum=1)
+    page_size: int = argument(default=100, minimum=1, maximum=100_000)
+    metrics: tuple[str, ...] = argument('Default: the score alone; ["all"] for all', default=())
+    n: int = argument("Worst stretches", default=5, minimum=1, maximum=32)
+    export: Literal["csv", "json", "html"] | None = argument("Write a file", default=None)
+    output: OutputFile | None = argument("Default: a new file in the outputs folder", default=None)
+    overwrite: bool = False
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ProbeMedia:
+    path: str | None = argument("A file or a folder; omit it for the allowed folders", default=None)
+    page: int = argument(default=1, minimum=1)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class _Scored:
+    """A report, or two files to score first."""
+
+    report_id: str | None = argument("Instead of ref and dis", default=None)
+    ref: InputFile | None = argument("Encoded, y4m, or raw with its geometry", default=None)
+    dis: InputFile | None = None
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ScoredPair(ModelOptions, RawGeometry, _Scored):
+    def __attrs_post_init__(self) -> None:
+        of_files = (
+            self.ref,
+            self.dis,
+            self.width,
+            self.height,
+            self.pixfmt,
+            self.bitdepth,
+            self.fps,
+        )
+        if self.report_id is None and not (self.ref and self.dis):
+            raise ValueError("give report_id, or ref and dis")
+        if self.report_id and (
+            any(of_files) or (self.model, self.backend) != (DEFAULT_MODEL, "auto")
+        ):
+            raise ValueError("report_id already fixes the files and the model; leave those out")
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class DescribeWorstFrames(ScoredPair):
+    n: int = argument(default=5, minimum=1, maximum=32)
+    distinct: bool = argument("Spread the picks over separate moments", default=False)
+    images: bool = argument("Attach the pictures", default=False)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ViewFrame(ScoredPair):
+    frame: int | None = argument("A frameNum; default: the worst", default=None, minimum=0)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class DescribeModel:
+    name: str = argument("A name from list_models, or a path")
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ProbeBackend:
+    backend: Literal["cpu", "cuda", "sycl", "hip", "metal"]

@@ -1,0 +1,202 @@
+"""Scoring in this process."""
+
+import ctypes as c
+import json
+import math
+import os
+import re
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.engines import libvmaf
+from vmaf_host_scoring.engines.engine import Column, Scores, check_complete
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.video import Frame
+from vmaf_host_scoring.metrics.models import Model
+from vmaf_host_scoring.metrics.recipe import Recipe
+
+_PICTURE_POOL_BYTES = 1 << 30
+
+
+class BuiltinEngine:
+    name = "builtin"
+    backend = "cpu"
+
+    def __init__(self) -> None:
+        self.version = libvmaf.version()
+
+    def start(
+        self, recipe: Recipe, geometry: Geometry, *, threads: int, subsample: int
+    ) -> "BuiltinRun":
+        return BuiltinRun(recipe, geometry, threads, subsample)
+
+
+class BuiltinRun:
+    def __init__(self, recipe: Recipe, geometry: Geometry, threads: int, subsample: int) -> None:
+        self._lib = libvmaf.library()
+        self._recipe = recipe
+        self._geometry = geometry
+        self._subsample = subsample
+        self._planes = 3 if recipe.reads_chroma else 1
+        self._count = 0
+        self._vmaf = c.c_void_p()
+        self._models: list[tuple[c.c_void_p, c.c_void_p]] = []
+        with ExitStack() as cleanup:
+            self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            cleanup.callback(self._release)
+            # Each thread would truncate the heatmaps that the others are writing.
+            self._set_up(0 if recipe.heatmaps else self._affordable(threads))
+            self._cleanup = cleanup.pop_all()
+
+    def feed(self, reference: Frame, distorted: Frame) -> None:
+        # Read first: a picture that is fetched but never handed back would hang the close.
+        sides = [[frame.plane(n) for n in range(self._planes)] for frame in (reference, distorted)]
+        if any(planes[0].shape != self._geometry.shape(0) for planes in sides):
+            raise ValueError("a frame does not have the run's size")
+        pictures = libvmaf.Picture(), libvmaf.Picture()
+        for picture, planes in zip(pictures, sides, strict=True):
+            _check(self._lib.vmaf_fetch_preallocated_picture(self._vmaf, c.byref(picture)), "run")
+            for index, plane in enumerate(planes):
+                rows, columns, stride = picture.h[index], picture.w[index], picture.stride[index]
+                memory = (c.c_char * (rows * stride)).from_address(picture.data[index])
+                view = np.frombuffer(memory, plane.dtype).reshape(rows, -1)
+                view[:, :columns] = plane[:rows, :columns]
+        status = self._lib.vmaf_read_pictures(self._vmaf, *map(c.byref, pictures), self._count)
+        if status:
+            for picture in pictures:
+                self._lib.vmaf_picture_unref(c.byref(picture))
+        _check(status, f"measure frame {self._count}")
+        self._count += 1
+
+    def finish(self) -> Scores:
+        _check(self._lib.vmaf_read_pictures(self._vmaf, None, None, 0), "finish")
+        scored = range(0, self._count, self._subsample)
+        if self._recipe.predict:
+            self._predict(scored)
+        # The public API names its metrics only in a report, which rounds their values.
+        report = self._folder / "names.xml"
+        _check(self._lib.vmaf_write_output(self._vmaf, bytes(report), libvmaf.OUTPUT_XML), "report")
+        with report.open() as lines:
+            tail = "".join(line for line in lines if "<frame " not in line)
+        if not tail.endswith("</VMAF>\n"):
+            raise ToolError("disk_full", "The temporary folder is full", "Free some space there.")
+        stored_names = _stored_names()
+        columns = {
+            name: self._column(stored_names.get(name, name), scored)
+            for name in re.findall(r'<metric name="([^"]+)"', tail)
+        }
+        check_complete(self._recipe, columns)
+        aggregates = re.findall(r'(\w+)="([^"]+)"', tail.partition("<aggregate_metrics")[2])
+        return Scores(columns, {name: float(value) for name, value in aggregates})
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _affordable(self, threads: int) -> int:
+        return max(1, min(threads, _PICTURE_POOL_BYTES // (2 * self._geometry.frame_bytes)))
+
+    def _set_up(self, threads: int) -> None:
+        lib, geometry = self._lib, self._geometry
+        configuration = libvmaf.Configuration(
+            libvmaf.LOG_ERRORS, threads, self._subsample, self._recipe.cpumask, 0
+        )
+        _check(lib.vmaf_init(c.byref(self._vmaf), configuration), "start")
+        # Features go first: of two alike, libvmaf keeps the first one's options.
+        for feature in self._recipe.features:
+            options = self._dictionary(feature.options)
+            _check(
+                lib.vmaf_use_feature(self._vmaf, feature.name.encode(), options), f"use {feature}"
+            )
+        for model in self._recipe.models:
+            self._use_model(model)
+        # The pool bounds the frames in flight: a pair for each thread, one waiting, and the two
+        # references that motion looks back on.
+        pool = libvmaf.PictureConfiguration(
+            geometry.width,
+            geometry.height,
+            geometry.depth,
+            libvmaf.PIXEL_FORMATS[geometry.chroma],
+            2 * threads + 6,
+        )
+        _check(lib.vmaf_preallocate_pictures(self._vmaf, pool), "allocate pictures")
+
+    def _use_model(self, model: Model) -> None:
+        lib, request = self._lib, model.request
+        flags = request.disable_clip * libvmaf.DISABLE_CLIP
+        flags |= request.enable_transform * libvmaf.ENABLE_TRANSFORM
+        configuration = c.byref(libvmaf.ModelConfiguration(request.name.encode(), flags))
+        single, collection = c.c_void_p(), c.c_void_p()
+        handles = [c.byref(single), c.byref(collection)][: 1 + model.is_collection]
+        kind = "vmaf_model_collection" if model.is_collection else "vmaf_model"
+        if request.version:
+            status = getattr(lib, f"{kind}_load")(*handles, configuration, request.version.encode())
+        else:
+            checked_copy = self._folder / "model.json"
+            checked_copy.write_text(json.dumps(model.definition))
+            load = getattr(lib, f"{kind}_load_from_path")
+            status = load(*handles, configuration, bytes(checked_copy))
+        _check(status, f"load the model {request}", "invalid_model")
+        self._models.append((single, collection))
+        for overload in request.overloads:
+            status = getattr(lib, f"{kind}_feature_overload")(
+                single, *handles[1:], overload.name.encode(), self._dictionary(overload.options)
+            )
+            _check(status, f"apply {overload}", "invalid_model")
+        if collection:
+            status = lib.vmaf_use_features_from_model_collection(self._vmaf, collection)
+        else:
+            status = lib.vmaf_use_features_from_model(self._vmaf, single)
+        _check(status, f"use the model {request}", "invalid_model")
+
+    def _dictionary(self, options: dict[str, str]) -> c.c_void_p:
+        handle = c.c_void_p()
+        for key, value in options.items():
+            self._lib.vmaf_feature_dictionary_set(c.byref(handle), key.encode(), os.fsencode(value))
+        return handle
+
+    def _predict(self, scored: range) -> None:
+        lib, value, interval = self._lib, c.c_double(), libvmaf.CollectionScore()
+        for single, collection in self._models:
+            for index in scored:
+                status = lib.vmaf_score_at_index(self._vmaf, single, c.byref(value), index)
+                if collection and not status:
+                    status = lib.vmaf_score_at_index_model_collection(
+                        self._vmaf, collection, c.byref(interval), index
+                    )
+                _check(status, f"score frame {index}")
+
+    def _column(self, name: str, scored: range) -> Column:
+        column = np.full(self._count, math.nan)
+        value, key = c.c_double(), name.encode()
+        for index in scored:
+            status = self._lib.vmaf_feature_score_at_index(self._vmaf, key, c.byref(value), index)
+            _check(status, f"measure {name} on frame {index}")
+            column[index] = value.value
+        return column
+
+    def _release(self) -> None:
+        if self._vmaf:
+            self._lib.vmaf_close(self._vmaf)
+        for single, collection in self._models:
+            self._lib.vmaf_model_destroy(single)
+            if collection:
+                self._lib.vmaf_model_collection_destroy(collection)
+
+
+def _stored_names() -> dict[str, str]:
+    provided = (name for each in libvmaf.extractors().values() for name in each.provides)
+    return {libvmaf.reported_name(name): name for name in provided}
+
+
+def _check(status: int, action: str, code: str = "engine_failed") -> None:
+    if status:
+        raise ToolError(
+            code,
+            f"libvmaf could not {action}",
+            "Check that the model and the feature options suit these frames; the server's stderr "
+            "has libvmaf's own message.",
+        )

@@ -1,0 +1,191 @@
+"""Scoring in an external `vmaf` program."""
+
+import json
+import math
+import re
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.engines.engine import Scores, check_complete
+from vmaf_host_scoring.engines.pipes import PipeWriter
+from vmaf_host_scoring.engines.program import GPU_BACKENDS, Program
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.video import Frame
+from vmaf_host_scoring.metrics.recipe import Recipe
+
+_NO_GPU = str(2**32 - 1)
+
+
+@attrs.frozen
+class ExternalEngine:
+    program: Program
+    backend: str = "cpu"
+    device: int | None = None
+    gpumask: int | None = None
+    name = "cli"
+
+    @property
+    def version(self) -> str:
+        return self.program.version or "unknown"
+
+    def start(
+        self, recipe: Recipe, geometry: Geometry, *, threads: int, subsample: int
+    ) -> "ExternalRun":
+        return ExternalRun(self, recipe, geometry, threads, subsample)
+
+    def backend_flags(self) -> list[str]:
+        mask = [] if self.gpumask is None else ["--gpumask", str(self.gpumask)]
+        if self.program.dialect == "netflix":
+            # A CUDA build of Netflix's program uses the GPU unless it is masked.
+            must_mask = self.backend == "cpu" and self.program.gpu_backends
+            return ["--gpumask", _NO_GPU] if must_mask else mask
+        others = (f"--no_{name}" for name in GPU_BACKENDS if name != self.backend)
+        flags = [flag for flag in others if flag in self.program.flags]
+        if self.backend == "cuda":
+            return flags + (mask or ["--gpumask", "0"])
+        if self.backend != "cpu":
+            flags += [f"--{self.backend}_device", str(self.device or 0)]
+        return flags + mask
+
+
+class ExternalRun:
+    def __init__(
+        self,
+        engine: ExternalEngine,
+        recipe: Recipe,
+        geometry: Geometry,
+        threads: int,
+        subsample: int,
+    ) -> None:
+        across, down = geometry.chroma_shift
+        if geometry.width % (1 << across) or geometry.height % (1 << down):
+            if recipe.reads_chroma:
+                raise ToolError(
+                    "odd_frame_size",
+                    f"The vmaf program misreads the chroma planes of {geometry}",
+                    "Use the built-in engine, or crop both videos to an even size.",
+                )
+            geometry = attrs.evolve(geometry, chroma="444")
+        self._engine, self._recipe, self._geometry = engine, recipe, geometry
+        self._subsample = subsample
+        self._count = 0
+        self._ended = False
+        self._blank_chroma = bytes(2 * geometry.plane_bytes(1))
+        with ExitStack() as cleanup:
+            self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            self._pipes = [PipeWriter(self._folder, name) for name in ("ref.yuv", "dis.yuv")]
+            with (self._folder / "log").open("wb") as log:
+                self._process = subprocess.Popen(
+                    self._argv(threads),
+                    cwd=self._folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                )
+            for pipe in self._pipes:
+                pipe.start(lambda: self._process.poll() is None)
+            cleanup.callback(self._stop)
+            self._cleanup = cleanup.pop_all()
+
+    def feed(self, reference: Frame, distorted: Frame) -> None:
+        if self._process.poll() is not None:
+            raise self._failure("stopped early")
+        for pipe, frame in zip(self._pipes, (reference, distorted), strict=True):
+            if self._recipe.reads_chroma:
+                pipe.send(b"".join(frame.plane(index).tobytes() for index in range(3)))
+            else:
+                pipe.send(frame.plane(0).tobytes() + self._blank_chroma)
+        self._count += 1
+
+    def finish(self) -> Scores:
+        self._end_streams()
+        if self._process.wait():
+            raise self._failure("failed")
+        try:
+            report = json.loads((self._folder / "report.json").read_text(errors="replace"))
+            frames = {each["frameNum"]: each["metrics"] for each in report["frames"]}
+            columns = {name: np.full(self._count, math.nan) for name in frames[0]}
+            for index in range(0, self._count, self._subsample):
+                for name, column in columns.items():
+                    column[index] = frames[index][name]
+            aggregates = {
+                name: math.nan if value is None else float(value)
+                for name, value in report.get("aggregate_metrics", {}).items()
+            }
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            raise self._failure(f"did not report on all {self._count} frames") from None
+        wanted = self._engine.backend
+        if wanted != "cpu" and (
+            "using CPU" in self._log() or report.get("backend_used", wanted) != wanted
+        ):
+            raise self._failure(f"did not run on {wanted}", "backend_unavailable")
+        check_complete(self._recipe, columns)
+        return Scores(columns, aggregates)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _argv(self, threads: int) -> list[str]:
+        geometry, recipe, program = self._geometry, self._recipe, self._engine.program
+        argv = [str(program.path), "-r", self._pipes[0].path, "-d", self._pipes[1].path]
+        argv += ["--width", str(geometry.width), "--height", str(geometry.height)]
+        argv += [
+            "-p",
+            geometry.chroma,
+            "-b",
+            str(geometry.depth),
+            "-q",
+            "-o",
+            "report.json",
+            "--json",
+        ]
+        for number, model in enumerate(recipe.models):
+            # The checked bytes, under a name with no colon; older programs also lack the v1 models.
+            (self._folder / f"model{number}.json").write_text(json.dumps(model.definition))
+            argv += ["-m", f"path=model{number}.json{model.request.modifiers()}"]
+        for feature in recipe.features:
+            if any(re.search("[:=]", value) for value in feature.options.values()):
+                raise ToolError(
+                    "invalid_feature",
+                    f"The vmaf program cannot take : or = inside an option of {feature.name}",
+                    "Use a path without them.",
+                )
+            argv += ["--feature", str(feature)]
+        if "--precision" in program.flags:
+            argv += ["--precision", "max"]
+        if self._subsample > 1:
+            argv += ["--subsample", str(self._subsample)]
+        if self._engine.backend == "cpu" and not recipe.heatmaps:
+            argv += ["--threads", str(threads)]
+        if recipe.cpumask:
+            argv += ["--cpumask", str(recipe.cpumask)]
+        return argv + ["--no_prediction"] * (not recipe.predict) + self._engine.backend_flags()
+
+    def _end_streams(self) -> None:
+        if not self._ended:
+            self._ended = True
+            for pipe in self._pipes:
+                pipe.send(None)
+
+    def _stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._end_streams()
+
+    def _log(self) -> str:
+        return (self._folder / "log").read_text(errors="replace").strip()
+
+    def _failure(self, what: str, code: str = "engine_failed") -> ToolError:
+        return ToolError(
+            code,
+            f"{self._engine.program.path} {what} (exit status {self._process.poll()}): "
+            f"{self._log()[-600:] or 'it said nothing'}",
+            "Check that this build has the feature, model or backend; list_extractors and "
+            "probe_backend try them.",
+        )

@@ -1,0 +1,140 @@
+"""Opening media so that it can never make FFmpeg open anything else."""
+
+import bisect
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.media.video import open_regular
+
+# FFmpeg gets a nameless byte stream, no protocols, and only demuxers that read nothing but it.
+_DEMUXERS = (
+    "mov,matroska,mpegts,mpeg,avi,flv,mxf,nut,ivf,ogg,asf,dv,gxf,wtv,rm,yuv4mpegpipe,h264,hevc,"
+    "vvc,obu,av1,m4v,mpegvideo,vc1,h263,dirac,dnxhd,apv,gif,apng,mjpeg,"
+    "png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
+)
+_OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
+_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
+_CONTINUATION_BOXES = (b"styp", b"moof", b"sidx", b"emsg", b"prft")
+_MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
+_TS_PACKET = 188
+
+
+class _JoinedFiles(io.RawIOBase):
+    """Several files read as one, with only one of them open at a time."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+        self._starts = [0, *accumulate(path.stat().st_size for path in paths)]
+        self._position = 0
+        self._current = 0
+        self._file = open_regular(paths[0])
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        target = offset + (0, self._position, self._starts[-1])[whence]
+        if target < 0:
+            return -1
+        self._position = target
+        return target
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        index = bisect.bisect_right(self._starts, self._position) - 1
+        if index >= len(self._paths):
+            return b""
+        if index != self._current:
+            self._file.close()
+            self._file, self._current = open_regular(self._paths[index]), index
+        self._file.seek(self._position - self._starts[index])
+        data = self._file.read(size)
+        self._position += len(data)
+        return data
+
+    def close(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+        super().close()
+
+
+@contextmanager
+def open_container(paths: Sequence[Path]) -> Iterator[InputContainer]:
+    with _JoinedFiles(paths) as file:
+        try:
+            source: Any = file
+            container = av.open(
+                source,
+                "r",
+                container_options=dict(_OPTIONS),
+                buffer_size=1 << 18,
+                metadata_errors="replace",
+            )
+        except av.FFmpegError as error:
+            raise _unreadable(paths[0], error) from None
+        with container:
+            yield container
+
+
+def first_video_stream(container: InputContainer, name: str) -> av.VideoStream:
+    for stream in container.streams.video:
+        if not stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails):
+            if stream.codec_context is None:
+                raise ToolError(
+                    "unsupported_codec",
+                    f"There is no decoder for the video in {name}",
+                    "Convert it to a lossless format such as FFV1 or y4m first.",
+                )
+            return stream
+    art = ", only cover art" if container.streams.video else ""
+    raise ToolError("no_video", f"{name} has no video{art}", "Give a file with a video stream.")
+
+
+def group_segments(paths: Sequence[Path]) -> list[list[Path]]:
+    """Join each segment that cannot stand alone to the ones before it."""
+    groups: list[list[Path]] = []
+    in_transport_stream = False
+    for path in paths:
+        with open_regular(path) as file:
+            head = file.read(_TS_PACKET + 1)
+        is_transport_stream = head[::_TS_PACKET] == b"GG"
+        continues = head[4:8] in _CONTINUATION_BOXES or head.startswith(_MATROSKA_CLUSTER)
+        if groups and (continues or (is_transport_stream and in_transport_stream)):
+            groups[-1].append(path)
+        else:
+            groups.append([path])
+        in_transport_stream = is_transport_stream
+    return groups
+
+
+def _unreadable(path: Path, error: av.FFmpegError) -> ToolError:
+    with open_regular(path) as file:
+        head = file.read(2048)
+    if any(mark in head for mark in _PLAYLIST_MARKS):
+        return ToolError(
+            "playlist_refused",
+            f"{path} is a playlist, which could name files outside the allowed folders",
+            "List its media files, in order and init segment first, in reference_segments or "
+            "distorted_segments.",
+        )
+    hint = "The file is cut short, damaged or not video."
+    if head[4:8] in _CONTINUATION_BOXES:
+        hint = "This is a media segment: list it after its init segment."
+    elif path.suffix.lower() in (".yuv", ".raw"):
+        hint = "Raw YUV needs its geometry: use vmaf_score, or give reference_raw or distorted_raw."
+    return ToolError("unreadable_media", f"{path} cannot be read as video: {error.strerror}", hint)

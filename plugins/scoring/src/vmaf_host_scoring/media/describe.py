@@ -1,0 +1,118 @@
+"""A stream's properties, taken from decoded frames because headers lie."""
+
+import math
+import struct
+from fractions import Fraction
+
+import av
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.media.geometry import DEPTHS, Geometry
+from vmaf_host_scoring.media.video import VideoInfo
+
+_MATRICES = {1: "bt709", 5: "bt601", 6: "bt601", 7: "smpte240m", 9: "bt2020"}
+_HDR_TRANSFERS = {16: "pq", 18: "hlg"}
+_FULL_RANGE = 2
+# The signs of a display matrix's a, b, c and d, and the filters that apply it.
+_ORIENTATIONS = {
+    (1, 0, 0, 1): (),
+    (-1, 0, 0, 1): ("hflip",),
+    (1, 0, 0, -1): ("vflip",),
+    (-1, 0, 0, -1): ("hflip", "vflip"),
+    (0, 1, -1, 0): ("transpose=clock",),
+    (0, -1, 1, 0): ("transpose=cclock",),
+    (0, 1, 1, 0): ("transpose=cclock_flip",),
+    (0, -1, -1, 0): ("transpose=clock_flip",),
+}
+
+
+def describe_stream(stream: av.VideoStream, frames: list[av.VideoFrame], name: str) -> VideoInfo:
+    first = frames[0]
+    layout = first.format
+    rgb = layout.is_rgb or layout.has_palette
+    rate = _rate(stream, frames)
+    return VideoInfo(
+        geometry=planar_geometry(first),
+        pix_fmt=layout.name,
+        codec=stream.codec_context.codec.canonical_name,
+        rate=rate,
+        frame_count=stream.frames or _estimated_count(stream, rate),
+        pixel_aspect=stream.sample_aspect_ratio or None,
+        orientation=_orientation(first, name),
+        interlaced=any(frame.interlaced_frame for frame in frames),
+        full_range=is_full_range(first),
+        matrix=None if rgb else _MATRICES.get(first.colorspace),
+        transfer=_HDR_TRANSFERS.get(first.color_trc, "sdr"),
+        rgb=rgb,
+        film_grain=any(_side_data(frame, "FILM_GRAIN_PARAMS") is not None for frame in frames),
+    )
+
+
+def is_full_range(frame: av.VideoFrame) -> bool:
+    layout = frame.format
+    return not layout.is_rgb and (
+        frame.color_range == _FULL_RANGE or layout.name.startswith("yuvj")
+    )
+
+
+def planar_geometry(frame: av.VideoFrame) -> Geometry:
+    layout = frame.format
+    bits = max(component.bits for component in layout.components)
+    depth = next((depth for depth in DEPTHS if depth >= bits), 16)
+    if layout.is_rgb or layout.has_palette:
+        chroma = "444"
+    elif len(layout.components) < 3:
+        chroma = "420"
+    elif layout.chroma_width(16) == 16:
+        chroma = "444"
+    else:
+        chroma = "422" if layout.chroma_height(16) == 16 else "420"
+    return Geometry(frame.width, frame.height, chroma, depth)
+
+
+def _rate(stream: av.VideoStream, frames: list[av.VideoFrame]) -> Fraction | None:
+    claims = [rate for rate in (stream.guessed_rate, stream.average_rate) if rate and rate < 1000]
+    stamps = [frame.pts for frame in frames if frame.pts is not None]
+    if len(stamps) > 2 and stamps[-1] > stamps[0] and stream.time_base:
+        # Interlaced streams often claim their field rate.
+        seen = (len(stamps) - 1) / ((stamps[-1] - stamps[0]) * stream.time_base)
+        return next((rate for rate in claims if abs(rate / seen - 1) < 0.3), seen)
+    return claims[0] if claims else None
+
+
+def _estimated_count(stream: av.VideoStream, rate: Fraction | None) -> int | None:
+    if stream.duration and stream.time_base:
+        seconds = float(stream.duration * stream.time_base)
+    else:
+        seconds = (getattr(stream.container, "duration", None) or 0) / av.time_base
+    return round(seconds * rate) if rate and seconds > 0 else None
+
+
+def _orientation(frame: av.VideoFrame, name: str) -> tuple[str, ...]:
+    matrix = _side_data(frame, "DISPLAYMATRIX")
+    if matrix is None:
+        return ()
+    a, b, _, c, d = struct.unpack_from("=5i", matrix)
+    scale = max(map(abs, (a, b, c, d)))
+    if not scale:
+        return ()
+    signs = tuple(
+        0 if abs(each) < scale / 50 else int(math.copysign(1, each)) for each in (a, b, c, d)
+    )
+    for known, filters in _ORIENTATIONS.items():
+        if signs == known:
+            return filters
+    raise ToolError(
+        "unsupported_rotation",
+        f"{name} is tagged with a rotation of {frame.rotation} degrees",
+        "Only quarter turns can be compared; remove the tag or bake the rotation in.",
+    )
+
+
+def _side_data(frame: av.VideoFrame, kind: str) -> bytes | None:
+    try:
+        return next(
+            (bytes(each) for key, each in frame.side_data.items() if key.name == kind), None
+        )
+    except ValueError:  # a kind of side data that PyAV has no name for
+        return None

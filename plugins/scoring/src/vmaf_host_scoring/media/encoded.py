@@ -1,0 +1,214 @@
+"""Decoding a video file, or a list of segments, frame by frame."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.media.container import first_video_stream, group_segments, open_container
+from vmaf_host_scoring.media.describe import describe_stream
+from vmaf_host_scoring.media.geometry import MAX_PIXELS
+from vmaf_host_scoring.media.seeking import Seeker, SeekFailed
+from vmaf_host_scoring.media.timeline import Packets, Tally, Timeline, read_timeline
+from vmaf_host_scoring.media.video import DecodedFrame, Frames, Times, VideoInfo
+
+_PROBED_FRAMES = 3
+_WORTH_A_SEEK = 24
+_MAX_FAULTS = 20
+# Without "explode", some decoders paper over damage and report nothing.
+_DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
+_WITHOUT_GRAIN = {"export_side_data": "film_grain"}
+
+
+class EncodedVideo:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        *,
+        threads: int = 1,
+        allow_errors: bool = False,
+        film_grain: bool = True,
+    ) -> None:
+        self.name = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+        self.faults: list[str] = []
+        self._groups = group_segments(paths)
+        self._threads = threads
+        self._allow_errors = allow_errors
+        self._options = _DECODER_OPTIONS | ({} if film_grain else _WITHOUT_GRAIN)
+        self._bitrate: float | None = None
+        self._first_stamp: int | None = None
+        self.info = self._probe()
+
+    def frames(self, first: int = 0) -> Frames:
+        if first >= _WORTH_A_SEEK and self.timeline:
+            try:
+                with self.seeker(self._threads) as seeker:
+                    for frame in seeker.frames(range(first, len(self.timeline.stamps))):
+                        yield frame
+                        first += 1
+                return
+            except SeekFailed:
+                pass  # decoding from the start gives the same frames, or the real error
+        with closing(self._from_start()) as frames:
+            yield from islice(frames, first, None)
+
+    @contextmanager
+    def seeker(self, threads: int) -> Iterator[Seeker]:
+        if self.timeline is None:
+            raise SeekFailed
+        with open_container(self._groups[0]) as container:
+            stream = first_video_stream(container, self.name)
+            _configure(stream, threads, self._options)
+            yield Seeker(container, stream, self.timeline)
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        # An interlaced stream may hold each field in a packet of its own.
+        if len(self._groups) > 1 or self.info.interlaced or self.faults or self._allow_errors:
+            return None
+        with open_container(self._groups[0]) as container:
+            stream = first_video_stream(container, self.name)
+            timeline = read_timeline(container, stream, self._first_stamp)
+            if timeline:
+                self._check_whole(stream, len(timeline.stamps), timeline.tally.end_of_last_packet)
+            return timeline
+
+    def times(self) -> Times:
+        if self.timeline:
+            return np.multiply(self.timeline.stamps - self.timeline.stamps[0], self.timeline.tick)
+        return np.array([frame.time for frame in self._from_start()])
+
+    def can_seek(self) -> bool:
+        return self.timeline is not None
+
+    def bitrate_kbps(self) -> float | None:
+        """Of the video packets alone, over the whole file."""
+        if self.info.codec == "rawvideo":
+            return None
+        if self._bitrate is None and self.timeline:
+            seconds = float(self.times()[-1]) + self.info.frame_seconds
+            return self.timeline.tally.bytes * 8 / 1000 / seconds
+        return self._bitrate
+
+    def close(self) -> None:
+        """Each pass over the frames opens and closes the files itself."""
+
+    def _probe(self) -> VideoInfo:
+        with open_container(self._groups[0]) as container:
+            stream = first_video_stream(container, self.name)
+            _configure(stream, 1, _DECODER_OPTIONS | _WITHOUT_GRAIN)
+            with closing(self._decode(stream, container.demux(stream))) as pictures:
+                frames = list(islice(pictures, _PROBED_FRAMES))
+            if not frames:
+                raise ToolError(
+                    "unreadable_media",
+                    f"No frame of {self.name} can be decoded",
+                    "The file is cut short, damaged or encrypted.",
+                )
+            self._first_stamp = frames[0].pts
+            return describe_stream(stream, frames, self.name)
+
+    def _from_start(self) -> Frames:
+        clock = _Clock(self.info.frame_seconds)
+        tally = Tally()
+        for group in self._groups:
+            with open_container(group) as container:
+                stream = first_video_stream(container, self.name)
+                _configure(stream, self._threads, self._options)
+                clock.restart()
+                packets = tally.count(container.demux(stream))
+                count = 0
+                for picture in self._decode(stream, packets):
+                    count += 1
+                    yield DecodedFrame(picture, clock.time_of(picture))
+                self._check_whole(stream, count, tally.end_of_last_packet)
+        if clock.end:
+            self._bitrate = tally.bytes * 8 / 1000 / clock.end
+
+    def _decode(
+        self, stream: av.VideoStream, packets: Packets
+    ) -> Generator[av.VideoFrame, None, None]:
+        count = 0
+        while True:
+            try:
+                packet = next(packets, None)
+            except (av.FFmpegError, IndexError) as error:
+                self._damaged(f"reading stops after frame {count}: {error}", count)
+                yield from stream.decode(None)
+                return
+            if packet is None:
+                return
+            try:
+                pictures = packet.decode()
+            except av.FFmpegError as error:
+                self._damaged(f"near frame {count}: {error.strerror}", count)
+                continue
+            if packet.is_corrupt and stream.container.format.name != "mpegts":
+                # In a transport stream the flag also marks the seam between two segments.
+                self._damaged(f"a packet near frame {count} is cut short", count)
+            for picture in pictures:
+                if picture.is_corrupt:
+                    self._damaged(f"frame {count} is damaged", count)
+                count += 1
+                yield picture
+
+    def _damaged(self, what: str, frames_so_far: int) -> None:
+        # A capture that starts between keyframes has errors before its first frame only.
+        if frames_so_far and not self._allow_errors:
+            raise ToolError(
+                "corrupt_media",
+                f"{self.name} is corrupt: {what}",
+                "Get an intact copy. With allow_errors, vmaf_score_encoded scores what decodes.",
+            )
+        if what not in self.faults and len(self.faults) < _MAX_FAULTS:
+            self.faults.append(what)
+
+    def _check_whole(self, stream: av.VideoStream, count: int, end_of_last_packet: int) -> None:
+        """Some demuxers take a file that is cut short for one that ends."""
+        container = stream.container
+        size = getattr(container, "size", None) or 0
+        if container.format.name == "yuv4mpegpipe":
+            if size > end_of_last_packet:
+                self._damaged(f"it ends in the middle of frame {count}", count)
+        elif container.format.name.startswith("mov"):
+            entries = stream.index_entries
+            if len(entries) and entries[-1].pos + entries[-1].size > size:
+                self._damaged(f"it is cut short after frame {count}", count)
+
+
+class _Clock:
+    """Rising times from zero, whatever the timestamps do."""
+
+    def __init__(self, step: float) -> None:
+        self._step = step
+        self._last = -step
+        self._origin: float | None = None
+
+    @property
+    def end(self) -> float:
+        return self._last + self._step
+
+    def restart(self) -> None:
+        self._origin = None
+
+    def time_of(self, picture: av.VideoFrame) -> float:
+        stamp = None if picture.pts is None or not picture.time_base else picture.time
+        if stamp is None:
+            self._last = self.end
+            return self._last
+        if self._origin is None or stamp - self._origin <= self._last:
+            self._origin = stamp - self.end
+        self._last = stamp - self._origin
+        return self._last
+
+
+def _configure(stream: av.VideoStream, threads: int, options: dict[str, str]) -> None:
+    decoder = stream.codec_context
+    decoder.options = dict(options)
+    decoder.thread_count = threads
+    decoder.thread_type = "AUTO"

@@ -1,0 +1,1 @@
+"""What to measure: models, features and their options."""

@@ -1,0 +1,158 @@
+"""VMAF models: the built-in ones, and JSON files."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, ToolError, nearest
+from vmaf_host_scoring.engines import libvmaf
+from vmaf_host_scoring.media.video import open_regular
+from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
+
+_V1_USES = {
+    "3d0h": "1080p TV at 3 picture heights",
+    "5d0h": "phone, at 5 picture heights",
+    "1d5h_2160": "4K at 1.5 picture heights",
+    "3d0h_2160": "4K TV at 3 picture heights; scores reach 110",
+}
+USES = {
+    "vmaf_v0.6.1": "the default: 1080p TV at 3 picture heights",
+    "vmaf_v0.6.1neg": "as the default, but gives no credit for sharpening; for comparing codecs",
+    "vmaf_4k_v0.6.1": "4K TV at 1.5 picture heights",
+    "vmaf_4k_v0.6.1neg": "4K, with no credit for sharpening",
+    "vmaf_b_v0.6.3": "1080p, with a bootstrap confidence interval",
+    **{
+        f"vmaf_v1.0.16_{name}": f"v1 (sees banding and colour): {use}"
+        for name, use in _V1_USES.items()
+    },
+    **{f"vmaf_v1.0.16_hfr_{name}": f"v1 for 50-60 fps: {use}" for name, use in _V1_USES.items()},
+}
+_MAX_MODEL_BYTES = 20_000_000
+_MAX_LISTED_FILES = 5000
+
+
+@attrs.frozen
+class Model:
+    request: ModelRequest
+    definition: dict[str, Any] = attrs.field(repr=False)
+    """The whole JSON document, as it was checked."""
+
+    @property
+    def is_collection(self) -> bool:
+        return "model_dict" not in self.definition
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return model_details(self.definition)
+
+    def features(self) -> list[Feature]:
+        """The extractors that the model runs, with their final options."""
+        names = self.details["feature_names"]
+        stored = self.details.get("feature_opts_dicts") or [{}] * len(names)
+        features = []
+        for name, options in zip(names, stored, strict=True):
+            extractor = extractor_of(name)
+            final = {key: json.dumps(value).strip('"') for key, value in options.items()}
+            for overload in self.request.overloads:
+                final |= overload.options if overload.name == extractor else {}
+            features.append(Feature(extractor, final))
+        return features
+
+
+def load_model(request: ModelRequest, context: Context) -> Model:
+    if request.version is not None:
+        if request.version in built_in_models():
+            return Model(request, json.loads(built_in_models()[request.version]))
+        path = find_model_file(request.version, context)
+    else:
+        path = context.guard.input_file(str(request.path))
+    return Model(attrs.evolve(request, version=None, path=str(path)), read_definition(path))
+
+
+@cache
+def built_in_models() -> dict[str, bytes]:
+    return {name: text for name in USES if (text := libvmaf.embedded_model(name))}
+
+
+def model_files(context: Context) -> list[Path]:
+    """Files in the home's `models`, and in any root that is a folder named `model` or `models`."""
+    found: set[Path] = set()
+    for root in context.guard.read_roots:
+        if root.name in ("model", "models"):
+            for path, _ in zip(root.rglob("*"), range(_MAX_LISTED_FILES), strict=False):
+                is_model = path.suffix in (".json", ".onnx", ".pkl") and path.is_file()
+                if is_model and context.guard.allows(path):
+                    found.add(path)
+    return sorted(found)
+
+
+def find_model_file(name: str, context: Context) -> Path:
+    files = model_files(context)
+    matches = [path for path in files if name in (path.name, path.stem)]
+    if len(matches) == 1:
+        return context.guard.input_file(matches[0])
+    if matches:
+        listed = ", ".join(map(str, matches))
+        raise ToolError("ambiguous_model", f"{name!r} matches {listed}", "Give the path instead.")
+    known = [*built_in_models(), *(path.stem for path in files)]
+    raise ToolError(
+        "unknown_model",
+        f"There is no model {name[:100]!r}{nearest(name, known)}",
+        "list_models gives the names. For a file, write path=FILE.json.",
+    )
+
+
+def read_definition(path: Path) -> dict[str, Any]:
+    with open_regular(path) as file:
+        text = file.read(_MAX_MODEL_BYTES)
+    try:
+        definition: dict[str, Any] = json.loads(text)
+        parts = [definition] if "model_dict" in definition else list(definition.values())
+        for part in parts:
+            _check_details(part["model_dict"])
+        model_details(definition)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ToolError(
+            "invalid_model",
+            f"{path} is not a VMAF model in JSON: {cause}",
+            "Give a JSON model as in libvmaf's model folder. ONNX models go in tiny_model.",
+        ) from None
+    return definition
+
+
+def model_details(definition: dict[str, Any]) -> dict[str, Any]:
+    details: dict[str, Any] = (definition if "model_dict" in definition else definition["0"])[
+        "model_dict"
+    ]
+    return details
+
+
+def extractor_of(feature_name: str) -> str:
+    for name, extractor in libvmaf.extractors().items():
+        if feature_name in extractor.provides:
+            return name
+    if found := re.match(r"VMAF_feature_(adm|aim|vif|motion)", feature_name):
+        return "float_" + found[1].replace("aim", "adm")
+    return feature_name
+
+
+def _check_details(details: dict[str, Any]) -> None:
+    names = details["feature_names"]
+    if not (names and isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise ValueError("feature_names must list names")
+    if not isinstance(details["model"], str):
+        raise ValueError("model must be a libsvm model")
+    if details["norm_type"] != "none":
+        for key in ("slopes", "intercepts"):
+            if len(details[key]) != len(names) + 1:
+                raise ValueError(f"{key} must have one number more than feature_names")
+    options = details.get("feature_opts_dicts") or [{}] * len(names)
+    if len(options) != len(names):
+        raise ValueError("feature_opts_dicts must match feature_names")
+    if any(key.endswith("path") for each in options for key in each.keys()):  # noqa: SIM118
+        raise ValueError("a model may not name other files")

@@ -1,0 +1,84 @@
+"""What the scoring pack hands to the host. It imports no video library."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from vmaf_host import Check, Command, Context, Tool, hookimpl
+from vmaf_host_scoring import arguments
+from vmaf_host_scoring.commands import commands
+
+VMAF_HOST_API = 1
+
+_BULKY = {
+    "frames": 'get_report with view="frames" pages them; detail="frames" sends them all.',
+    "output": 'get_report with export="csv" writes a file; detail="frames" sends it all.',
+}
+
+
+def _tool(name: str, module: str, takes: type, description: str, **traits: Any) -> Tool:
+    run = f"vmaf_host_scoring.tools.{module}:{name}"
+    return Tool(name=name, description=description, arguments=takes, run=run, **traits)
+
+
+def _listing(name: str, description: str, takes: type = arguments.NoArguments) -> Tool:
+    return _tool(name, "catalogue", takes, description, light=True, preload=True)
+
+
+@hookimpl
+def vmaf_host_tools() -> Iterable[Tool]:
+    # CAMBI's heatmaps_path makes the scoring tools write, though never over a file.
+    scoring = {"bulky": _BULKY, "preload": True, "read_only": False}
+    return [
+        _tool(
+            "vmaf_score_encoded",
+            "score",
+            arguments.ScoreEncoded,
+            "Score an encode against its reference; the usual choice, for any video file. Conforms "
+            "size, range and orientation, and aligns the frames. Read summary.text and warnings "
+            "first. Decide on summary.as_played (0-100; 93+ is excellent, 6 points is about one "
+            "visible step). report_id feeds get_report, describe_worst_frames and view_frame.",
+            **scoring,
+        ),
+        _tool(
+            "vmaf_score",
+            "score",
+            arguments.ScoreRaw,
+            "Score two raw YUV or y4m files of one size, frame N against frame N. Raw files need "
+            "width, height, pixfmt and bitdepth. Only warns of misalignment. Replies as "
+            "vmaf_score_encoded does.",
+            **scoring,
+        ),
+        _tool(
+            "compute_vmaf",
+            "score",
+            arguments.ComputeVmaf,
+            "The mean VMAF of two raw 4:2:0 files of equal length. vmaf_score says more.",
+        ),
+        _listing("list_models", "The VMAF models that run here, and what each is for."),
+        _listing(
+            "describe_model",
+            "A VMAF model's type, features and score range.",
+            arguments.DescribeModel,
+        ),
+        _listing("list_features", "The names that `feature` accepts."),
+        _listing("list_extractors", "The feature extractors that run here, with their options."),
+        _listing("list_backends", "Which of cpu, cuda, sycl, hip and metal can score here."),
+        _listing(
+            "probe_backend",
+            "Score one frame on a backend. Read runtime_healthy and error.",
+            arguments.ProbeBackend,
+        ),
+        _listing("vmaf_version", "The versions of libvmaf, FFmpeg and any external vmaf program."),
+    ]
+
+
+@hookimpl
+def vmaf_host_commands() -> Iterable[Command]:
+    return commands()
+
+
+@hookimpl
+def vmaf_host_checks(context: Context) -> Iterable[Check]:
+    from vmaf_host_scoring.checks import health_checks
+
+    return health_checks(context)

@@ -1,0 +1,1 @@
+"""open -> conform -> pair frames -> engine -> report."""

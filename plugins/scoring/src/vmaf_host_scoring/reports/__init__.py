@@ -1,0 +1,1 @@
+"""Scores as replies, files and pictures."""

@@ -1,0 +1,151 @@
+"""The tools that say what can run here."""
+
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import av
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.arguments import DescribeModel, MetricOptions, NoArguments, ProbeBackend
+from vmaf_host_scoring.engines import libvmaf
+from vmaf_host_scoring.engines.choose import choose_engine
+from vmaf_host_scoring.engines.external import ExternalEngine
+from vmaf_host_scoring.engines.program import (
+    GPU_BACKENDS,
+    Program,
+    find_program,
+    optional_program,
+    program_path,
+)
+from vmaf_host_scoring.engines.trial import flat_frame, run_frames
+from vmaf_host_scoring.metrics import models
+from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
+from vmaf_host_scoring.metrics.recipe import Recipe, build_recipe
+
+
+def list_models(_: NoArguments, context: Context) -> dict[str, Any]:
+    entries = [_built_in_entry(name) for name in models.built_in_models()]
+    for path in models.model_files(context):
+        try:
+            model = models.load_model(ModelRequest(path=str(path)), context)
+            choose_engine(MetricOptions(), Recipe(models=(model,)))
+        except ToolError:
+            continue
+        entries.append(_file_entry(path))
+    return {"models": entries}
+
+
+def describe_model(arguments: DescribeModel, context: Context) -> dict[str, Any]:
+    name = arguments.name.removeprefix("version=").removeprefix("path=")
+    is_path = Path(name).name != name or (
+        name.endswith(".json") and context.guard.allows(name) and Path(name).exists()
+    )
+    if is_path:
+        request = ModelRequest(path=name)
+    else:
+        stem = name.removesuffix(".json")
+        request = ModelRequest(version=stem if stem in models.built_in_models() else name)
+    model = models.load_model(request, context)
+    version, path = model.request.version, model.request.path
+    entry = _built_in_entry(version) if version else _file_entry(Path(str(path)))
+    return entry | {
+        "model_type": model.details.get("model_type"),
+        "feature_names": model.details["feature_names"],
+        "extractors": sorted({str(feature) for feature in model.features()}),
+        "score_clip": model.details.get("score_clip"),
+        "bootstrap": model.is_collection,
+    }
+
+
+def list_features(_: NoArguments, context: Context) -> dict[str, Any]:
+    names = {each["name"] for each in list_extractors(_, context)["extractors"]}
+    features = sorted(names | {"vmaf", "ms_ssim", "integer_adm", "integer_vif", "integer_motion"})
+    return {"features": features, "count": len(features)}
+
+
+def list_extractors(_: NoArguments, context: Context) -> dict[str, Any]:
+    entries: list[dict[str, Any]] = [
+        {"name": name, "backend": "cpu", "source": "libvmaf", "options": list(extractor.options)}
+        for name, extractor in libvmaf.extractors().items()
+    ]
+    entries.append({"name": "xpsnr", "backend": "cpu", "source": "ffmpeg", "options": []})
+    if program := optional_program():
+        source = str(program.path)
+        entries += [{"name": name, "backend": "cpu", "source": source} for name in _extras(program)]
+    return {"extractors": entries}
+
+
+def list_backends(_: NoArguments, context: Context) -> dict[str, bool]:
+    program = optional_program()
+    claimed = program.gpu_backends if program else ()
+    usable = [name for name in claimed if _probe(name, context)["runtime_healthy"]]
+    return {"cpu": True} | {name: name in usable for name in GPU_BACKENDS}
+
+
+def probe_backend(arguments: ProbeBackend, context: Context) -> dict[str, Any]:
+    return _probe(arguments.backend, context)
+
+
+def vmaf_version(_: NoArguments, context: Context) -> dict[str, Any]:
+    external: dict[str, Any] | None = None
+    if path := program_path():
+        try:
+            program = find_program("The second engine")
+            external = {"binary_path": path, "version": program.version, "dialect": program.dialect}
+        except ToolError as error:
+            external = {"binary_path": path, "error": error.message}
+    return {
+        "binary_path": libvmaf.library_path(),
+        "version": libvmaf.version(),
+        "build_flags": list_backends(_, context),
+        "error": None,
+        "pyav": av.__version__,
+        "ffmpeg": av.ffmpeg_version_info,
+        "external": external,
+    }
+
+
+def _probe(backend: Any, context: Context) -> dict[str, Any]:
+    reply = {"backend": backend, "compiled_in": False, "runtime_healthy": False}
+    reply |= {"latency_ms": None, "score": None, "error": None}
+    options = MetricOptions(backend=backend)
+    try:
+        recipe = build_recipe(options, context)
+        engine = choose_engine(options, recipe)
+        reply["compiled_in"] = True
+        started = time.perf_counter()
+        frame = flat_frame(64)
+        score = run_frames(engine, recipe, [(frame, frame)]).columns["vmaf"][0]
+    except ToolError as error:
+        return reply | {"error": f"{error.message}. {error.hint}"}
+    latency = round((time.perf_counter() - started) * 1000, 1)
+    return reply | {"runtime_healthy": True, "latency_ms": latency, "score": round(score, 6)}
+
+
+@lru_cache(maxsize=4)
+def _extras(program: Program) -> list[str]:
+    """The extractors that the program has and our libvmaf lacks; each is tried."""
+    frame, found = flat_frame(192), []
+    for name in libvmaf.EXTRACTOR_NAMES:
+        if name not in libvmaf.extractors():
+            recipe = Recipe(models=(), features=(Feature(name),), predict=False)
+            try:
+                run_frames(ExternalEngine(program), recipe, [(frame, frame)])
+            except ToolError:
+                continue
+            found.append(name)
+    return found
+
+
+def _built_in_entry(name: str) -> dict[str, Any]:
+    size = len(models.built_in_models()[name])
+    entry = {"name": name, "path": f"version={name}", "format": "json", "size_bytes": size}
+    return entry | {"built_in": True, "use": models.USES[name]}
+
+
+def _file_entry(path: Path) -> dict[str, Any]:
+    size = path.stat().st_size
+    entry = {"name": path.stem, "path": str(path), "format": path.suffix[1:], "size_bytes": size}
+    return entry | {"built_in": False}

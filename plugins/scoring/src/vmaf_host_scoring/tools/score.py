@@ -1,0 +1,168 @@
+"""vmaf_score, vmaf_score_encoded and compute_vmaf."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, Reply, ToolError
+from vmaf_host_scoring.arguments import (
+    ComputeVmaf,
+    ConformOptions,
+    FrameRange,
+    MetricOptions,
+    PairingOptions,
+    RawGeometry,
+    RawSide,
+    ScoreEncoded,
+    ScoreOptions,
+    ScoreRaw,
+    TinyOptions,
+)
+from vmaf_host_scoring.media.encoded import EncodedVideo
+from vmaf_host_scoring.media.guess import geometry_hint, is_y4m, refuse_if_not_raw
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.pipeline.pair import PairRequest
+from vmaf_host_scoring.pipeline.request import ScoreRequest, group_of
+from vmaf_host_scoring.pipeline.score import score
+from vmaf_host_scoring.reports.formats import Precision, frame_entries, render
+from vmaf_host_scoring.reports.store import Report
+
+
+def vmaf_score(arguments: ScoreRaw, context: Context) -> Reply:
+    _refuse_tiny_options(arguments)
+    assert arguments.ref is not None
+    return _reply(score(raw_request(arguments.ref, arguments.dis, arguments), context), arguments)
+
+
+def vmaf_score_encoded(arguments: ScoreEncoded, context: Context) -> Reply:
+    _refuse_tiny_options(arguments)
+    reference = _source(
+        arguments.reference_encoded, arguments.reference_segments, arguments.reference_raw
+    )
+    distorted = _source(
+        arguments.distorted_encoded, arguments.distorted_segments, arguments.distorted_raw
+    )
+    report = score(encoded_request(reference, distorted, arguments), context)
+    paths = {"reference_encoded": reference.paths[0], "distorted_encoded": distorted.paths[0]}
+    return _reply(report, arguments, **paths)
+
+
+def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
+    if min(arguments.width, arguments.height) < 1:
+        raise ToolError(
+            "invalid_arguments", "width and height must be positive", "Give the frame size."
+        )
+    version, depth = arguments.model_version or "vmaf_v0.6.1", arguments.bitdepth or 8
+    geometry = RawGeometry(
+        width=arguments.width, height=arguments.height, pixfmt="420", bitdepth=depth
+    )
+    request = raw_request(arguments.reference_path, arguments.distorted_path, geometry)
+    report = score(attrs.evolve(request, metrics=MetricOptions(model=version)), context)
+    facts = report.facts
+    counts = facts["alignment"]["reference_frames"], facts["alignment"]["distorted_frames"]
+    if counts[0] != counts[1]:
+        raise ToolError(
+            "length_mismatch",
+            f"The reference has {counts[0]} frames and the distorted video {counts[1]}",
+            "vmaf_score scores the overlap, and vmaf_score_encoded aligns the two.",
+        )
+    return {
+        "score": Precision().rounded(facts["summary"]["mean"]),
+        "frames_scored": counts[0],
+        "model_version": version,
+        "bitdepth": depth,
+        "reference_path": arguments.reference_path,
+        "distorted_path": arguments.distorted_path,
+        "pool_method": "mean",
+        "warnings": facts["warnings"],
+        "report_id": report.id,
+    }
+
+
+def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> ScoreRequest:
+    sources = [
+        _raw_source(path, arguments, other)
+        for path, other in ((reference, distorted), (distorted, reference))
+    ]
+    return ScoreRequest(
+        pair=PairRequest(
+            sources[0], sources[1], ConformOptions(deinterlace="off", scale_to="reference")
+        ),
+        metrics=group_of(arguments, MetricOptions),
+        frames=group_of(arguments, FrameRange),
+        pairing=PairingOptions(align="index"),
+        one_size=True,
+    )
+
+
+def encoded_request(reference: Source, distorted: Source, arguments: object) -> ScoreRequest:
+    return ScoreRequest(
+        pair=PairRequest(reference, distorted, group_of(arguments, ConformOptions)),
+        metrics=group_of(arguments, MetricOptions),
+        frames=group_of(arguments, FrameRange),
+        pairing=group_of(arguments, PairingOptions),
+    )
+
+
+def _source(file: Path | None, segments: tuple[Path, ...], raw: RawSide | None) -> Source:
+    return Source((file,) if file else segments, raw)
+
+
+def _raw_source(path: Path, stated: RawGeometry, other: Path) -> Source:
+    given = {name: getattr(stated, name) for name in ("width", "height", "pixfmt", "bitdepth")}
+    if is_y4m(path):
+        header = _y4m_geometry(path)
+        # The two may differ in depth, which one argument cannot state.
+        others = _y4m_geometry(other) if is_y4m(other) else given
+        for name, value in given.items():
+            if value not in (None, header[name], others[name] if name == "bitdepth" else None):
+                raise ToolError(
+                    "geometry_mismatch",
+                    f"{name} is {value}, but the header of {path} says {header[name]}",
+                    "A y4m file needs no width, height, pixfmt or bitdepth.",
+                )
+        return Source((path,))
+    refuse_if_not_raw(path)
+    if missing := [name for name, value in given.items() if value is None]:
+        raise ToolError(
+            "invalid_arguments",
+            f"{path} is raw, so it needs {', '.join(missing)}",
+            geometry_hint(path),
+        )
+    return Source((path,), RawSide(**given, fps=stated.fps))
+
+
+def _y4m_geometry(path: Path) -> dict[str, Any]:
+    geometry = EncodedVideo([path]).info.geometry
+    return dict(
+        zip(("width", "height", "pixfmt", "bitdepth"), attrs.astuple(geometry), strict=True)
+    )
+
+
+def _refuse_tiny_options(arguments: TinyOptions) -> None:
+    given = attrs.asdict(group_of(arguments, TinyOptions))
+    if names := [name for name, value in given.items() if value is not None and value is not False]:
+        raise ToolError(
+            "pack_missing",
+            f"{', '.join(names)}: ONNX models need the tinyai pack, which is not loaded",
+            "Leave these arguments out to score with VMAF alone.",
+        )
+
+
+def _reply(report: Report, options: ScoreOptions, **extra: object) -> Reply:
+    precision = Precision(options.precision)
+    data = precision.rounded(report.facts) | {"report_id": report.id, **extra}
+    data |= {"fps": report.facts["fps"], "backend_requested": options.backend}
+    output_format = next(iter(options.formats()), "json")
+    wants_frames = options.detail != "summary"
+    if output_format == "json":
+        data["pooled_metrics"] = precision.rounded(report.pooled_metrics)
+        data["aggregate_metrics"] = precision.rounded(report.aggregate_metrics)
+        if wants_frames:
+            data["frames"] = frame_entries(report, precision)
+    else:
+        data["format"] = output_format
+        if wants_frames:
+            data["output"] = render(report, output_format, precision)
+    return Reply(data, uncapped=options.detail == "frames")

@@ -1,0 +1,61 @@
+"""Set up `.venv` beside this file, then run the demo, the tests or the linters in it.
+
+python3 run.py demo
+python3 run.py test [pytest's arguments]
+python3 run.py lint
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTEST = ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
+TASKS = {
+    "demo": [["vmaf-host", "demo"]],
+    "test": [PYTEST],
+    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+}
+
+
+def install(task: str) -> None:
+    import tomllib
+    import venv
+
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    folders = [ROOT / member for member in settings["tool"]["uv"]["workspace"]["members"]]
+    wanted = b"".join((folder / "pyproject.toml").read_bytes() for folder in (ROOT, *folders))
+    stamp = VENV / f"{task}-{hashlib.sha256(wanted + bytes(ROOT)).hexdigest()[:16]}.installed"
+    if stamp.exists():
+        return
+    print(f"Installing into {VENV} ...", file=sys.stderr)
+    if not (BIN / "pip").exists():
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    packages = [f"--editable={folder}" for folder in folders]
+    groups = settings["dependency-groups"]
+    packages += {"demo": [], "test": groups["test"], "lint": groups["test"] + groups["lint"]}[task]
+    run(["python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages])
+    stamp.touch()
+
+
+def run(command: list[str]) -> None:
+    if status := subprocess.call([str(BIN / command[0]), *command[1:]], cwd=ROOT):
+        sys.exit(status)
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"vmaf-host needs Python 3.11 or newer; this is {sys.version.split()[0]}")
+    if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
+        sys.exit(__doc__)
+    install(sys.argv[1])
+    for command in TASKS[sys.argv[1]]:
+        run(command + sys.argv[2:])
+
+
+if __name__ == "__main__":
+    main()
