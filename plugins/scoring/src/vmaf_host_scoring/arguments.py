@@ -43,7 +43,7 @@ class MetricOptions(ModelOptions):
         default=(),
         max_items=32,
     )
-    subsample: int = argument("Score every Nth frame", default=1, minimum=1, maximum=2**31)
+    subsample: int = argument("Score every Nth frame", default=1, minimum=1)
     aom_ctc: Literal["v1.0", "v2.0", "v3.0", "v4.0", "v5.0", "v6.0", "v7.0"] | None = None
     nflx_ctc: Literal["v1.0"] | None = None
     disable_clip: bool | None = None

@@ -6,7 +6,7 @@ from vmaf_host_scoring.engines import libvmaf
 from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.engine import Engine
 from vmaf_host_scoring.engines.external import ExternalEngine
-from vmaf_host_scoring.engines.program import find_program, program_path
+from vmaf_host_scoring.engines.program import find_program, optional_program
 from vmaf_host_scoring.metrics.recipe import Recipe
 
 
@@ -21,11 +21,20 @@ def choose_engine(options: MetricOptions, recipe: Recipe) -> Engine:
             f"{reason} needs an external vmaf program, but engine is builtin",
             "Leave out engine, and set VMAF_BIN if the program is not on PATH.",
         )
-    if backend != "cpu" and program_path() is None:
-        raise _no_backend(backend, "there is no external vmaf program")
-    program = find_program(reason)
+    try:
+        program = find_program(reason)
+    except ToolError as error:
+        raise (
+            error
+            if backend == "cpu"
+            else ToolError("backend_unavailable", error.message, error.hint)
+        ) from None
     if backend not in ("cpu", *program.gpu_backends):
-        raise _no_backend(backend, f"{program.path} cannot use it")
+        raise ToolError(
+            "backend_unavailable",
+            f"{program.path} cannot use the {backend} backend on this machine",
+            f'Use backend: "cpu", or point VMAF_BIN at a vmaf program built with {backend}.',
+        )
     if backend == "cuda" and options.gpumask:
         raise _contradiction("A gpumask other than 0 turns CUDA off")
     return ExternalEngine(program, backend, device, options.gpumask)
@@ -49,7 +58,7 @@ def _reason_for_program(options: MetricOptions, recipe: Recipe, backend: str) ->
     for feature in recipe.all_features():
         if feature.name not in known:
             can_exist = feature.name in libvmaf.EXTRACTOR_NAMES
-            if can_exist or (program_path() and options.engine != "builtin"):
+            if can_exist or (options.engine != "builtin" and optional_program()):
                 return f"The feature {feature.name}"
             raise ToolError(
                 "invalid_feature",
@@ -59,14 +68,6 @@ def _reason_for_program(options: MetricOptions, recipe: Recipe, backend: str) ->
     if options.gpumask:
         return "gpumask"
     return 'engine: "cli"' if options.engine == "cli" else None
-
-
-def _no_backend(backend: str, why: str) -> ToolError:
-    return ToolError(
-        "backend_unavailable",
-        f"The {backend} backend is not available: {why}",
-        f'Use backend: "cpu", or point VMAF_BIN at a vmaf program built with {backend}.',
-    )
 
 
 def _contradiction(message: str) -> ToolError:

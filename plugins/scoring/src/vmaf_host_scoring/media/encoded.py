@@ -80,7 +80,7 @@ class EncodedVideo:
 
     def times(self) -> Times:
         if self.timeline:
-            return np.multiply(self.timeline.stamps - self.timeline.stamps[0], self.timeline.tick)
+            return self.timeline.times
         return np.array([frame.time for frame in self._from_start()])
 
     def can_seek(self) -> bool:

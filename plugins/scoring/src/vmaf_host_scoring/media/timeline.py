@@ -1,12 +1,15 @@
 """Where each frame is, from the packets alone, so that a seek can be exact."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import attrs
 import av
 import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
+
+from vmaf_host_scoring.media.video import Times
 
 Packets = Iterator["av.Packet[av.VideoStream]"]
 
@@ -39,6 +42,10 @@ class Timeline:
     key_decode_stamps: NDArray[np.int64]
     tick: float
     tally: Tally
+
+    @cached_property
+    def times(self) -> Times:
+        return np.asarray((self.stamps - self.stamps[0]) * self.tick)
 
     def keyframe_before(self, index: int) -> tuple[int, int]:
         """The presentation and decoding stamps of the keyframe that frame `index` needs."""

@@ -157,7 +157,7 @@ def _names_a_file(key: str, value: str) -> bool:
 def _check_option(extractor: str, key: str, value: str) -> None:
     known = libvmaf.extractors().get(extractor)
     if known is None:
-        return  # an external program's; it is asked before it runs
+        return  # only an external program has it, and cannot be asked for its options
     if key not in known.options:
         raise ToolError(
             "invalid_feature",

@@ -16,6 +16,7 @@ from vmaf_host_scoring.metrics.sizes import check_frame_size, simd_is_wrong
 from vmaf_host_scoring.pipeline.pair import Pair, open_pair
 from vmaf_host_scoring.pipeline.request import ScoreRequest
 from vmaf_host_scoring.pipeline.stretch import Job
+from vmaf_host_scoring.pipeline.window import END
 
 _AUTO = re.compile(r"(?:version=)?auto(:.*)?", re.DOTALL)
 _V1_DEPTH = 10
@@ -42,7 +43,9 @@ def open_job(request: ScoreRequest, context: Context, threads: int) -> Iterator[
             recipe = attrs.evolve(recipe, cpumask=NO_SIMD)
             pair.conversions.append("libvmaf ran without SIMD, which miscomputes ADM at this width")
         with _heatmaps_published(recipe, context) as recipe:
-            yield Job(pair=pair, recipe=recipe, engine=engine, subsample=options.subsample)
+            yield Job(
+                pair=pair, recipe=recipe, engine=engine, subsample=min(options.subsample, END)
+            )
 
 
 def mismatched_model_warning(job: Job) -> str | None:
@@ -75,7 +78,7 @@ def _model_for(pair: Pair) -> str:
     depth = pair.distorted.video.info.geometry.depth
     cambi = f"cambi.enc_width={width}:cambi.enc_height={height}:cambi.enc_bitdepth={depth}"
     pair.conversions.append(
-        f"model auto: v1 for {geometry.size} at {1 / pair.reference.frame_seconds:.4g} fps, measured "
+        f"model auto: v1 for {geometry.size} at {1 / pair.reference.frame_seconds:.4g} fps, "
         f"at {geometry.depth} bits, with CAMBI set for a {width}x{height} {depth}-bit encode"
     )
     return f"version=vmaf_v1.0.16_{rate}{display}:{cambi}"

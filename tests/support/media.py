@@ -1,0 +1,81 @@
+"""Test video, and the outside judge of our numbers: ffmpeg's own libvmaf filter."""
+
+import json
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+import imageio_ffmpeg
+
+from support.server import SHARED
+
+FFMPEG = imageio_ffmpeg.get_ffmpeg_exe()
+MEDIA = SHARED / "media"
+LOSSLESS = "-c:v libx264 -preset ultrafast -qp 0"
+X264 = "-c:v libx264 -preset veryfast"
+_BY_INDEX = "settb=1/25,setpts=N"
+
+
+def ffmpeg(*arguments, cwd=None):
+    """Strings are split as a shell would; paths are kept whole."""
+    argv = [p for a in arguments for p in (shlex.split(a) if isinstance(a, str) else [str(a)])]
+    done = subprocess.run(
+        [FFMPEG, "-nostdin", "-y", *argv], cwd=cwd, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stderr
+
+
+def make_footage(path, frames=48):
+    """640x272 at 24000/1001: real footage where there is some, else a moving fractal."""
+    if (MEDIA / "bikes.mp4").exists():
+        cut = f"-vf trim=start_frame=76:end_frame={76 + frames},setpts=PTS-STARTPTS"
+        ffmpeg("-r 24000/1001 -i", MEDIA / "bikes.mp4", cut, LOSSLESS, path)
+    else:
+        source = "mandelbrot=s=1600x400:r=24000/1001:start_scale=0.6:end_pts=200:maxiter=200"
+        pan = "crop=640:272:n*5:64,gblur=sigma=0.8,eq=contrast=0.8,format=yuv420p"
+        ffmpeg(f"-f lavfi -i {source} -vf {pan} -frames:v {frames}", LOSSLESS, path)
+    return path
+
+
+def judge(reference, distorted, options="", ref="null", dis="null", inputs="", shortest=True):
+    """ffmpeg's report on frames paired by position, after the filters `ref` and `dis`."""
+    graph = (
+        f"[0:v]{dis},{_BY_INDEX}[d];[1:v]{ref},{_BY_INDEX}[r];"
+        f"[d][r]libvmaf=log_fmt=json:log_path=log.json:shortest={int(shortest)}:{options}"
+    ).rstrip(":")
+    with tempfile.TemporaryDirectory() as folder:
+        sides = (inputs, "-i", Path(distorted), inputs, "-i", Path(reference))
+        ffmpeg(*sides, "-lavfi", shlex.quote(graph), "-an -f null -", cwd=folder)
+        return json.loads(Path(folder, "log.json").read_text())
+
+
+def mean(report, metric="vmaf"):
+    return report["pooled_metrics"][metric]["mean"]
+
+
+class Studio:
+    """Makes each derived file once, in one folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.reference = make_footage(folder / "ref.mp4")
+        self.encode = self.make("encode.mp4", X264, "-crf 33")
+
+    def make(self, name, *arguments, source=None, before=""):
+        path = self.folder / name
+        if not path.exists():
+            ffmpeg(before, "-i", source or self.reference, *arguments, path)
+        return path
+
+    def lossless(self, name, filters, extra="", source=None):
+        return self.make(name, "-vf", shlex.quote(filters), LOSSLESS, extra, source=source)
+
+    def raw_pair(self, pix_fmt="yuv420p", frames=6):
+        sides = {"ref": self.reference, "dis": self.encode}
+        options = f"-frames:v {frames} -pix_fmt {pix_fmt} -f rawvideo"
+        return {
+            name: self.make(f"{name}_{pix_fmt}_{frames}.yuv", options, source=source)
+            for name, source in sides.items()
+        }

@@ -1,0 +1,114 @@
+"""The installed command, driven by the SDK's real client."""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+
+COMMAND = str(Path(sys.executable).with_name("vmaf-host"))
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+
+
+def environment(home, **variables):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("VMAF")}
+    # A program that happens to be installed must not change what the tests see.
+    ours = {"VMAF_HOST_HOME": home, "VMAF_BIN": Path(home, "no-vmaf"), **variables}
+    return kept | {name: str(value) for name, value in ours.items()}
+
+
+def run(home, *arguments, **variables):
+    return subprocess.run(
+        [COMMAND, *map(str, arguments)],
+        env=environment(home, **variables),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def _refuse(constant):
+    raise AssertionError(f"{constant} is not JSON")
+
+
+class Server:
+    def __init__(self, home, *flags, mode="auto", **variables):
+        self.home = Path(home)
+        self._parameters = StdioServerParameters(
+            command=COMMAND, args=list(map(str, flags)), env=environment(home, **variables)
+        )
+        self._mode = mode
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            client = Client(self._parameters, mode=self._mode)
+            self.client = stack.enter_context(self._portal.wrap_async_context_manager(client))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def tools(self):
+        return self._portal.call(self.client.list_tools).tools
+
+    def start(self, tool, arguments, **options):
+        plain = json.loads(json.dumps(arguments, default=str))
+        return self._portal.start_task_soon(partial(self.client.call_tool, tool, plain, **options))
+
+    def raw(self, tool, /, **arguments):
+        return self.start(tool, arguments).result()
+
+    def call(self, tool, /, **arguments):
+        result = self.raw(tool, **arguments)
+        assert not result.is_error, result.content[0].text
+        return body(result)
+
+    def fail(self, tool, /, **arguments):
+        result = self.raw(tool, **arguments)
+        assert result.is_error, result.content[0].text[:500]
+        error = body(result)
+        assert set(error) == {"error", "code", "hint"} and all(error.values())
+        assert "Traceback" not in result.content[0].text
+        return error
+
+    def score(self, reference, distorted, **arguments):
+        files = {"reference_encoded": reference, "distorted_encoded": distorted}
+        return self.call("vmaf_score_encoded", **files, **arguments)
+
+    def refuse(self, reference, distorted, **arguments):
+        files = {"reference_encoded": reference, "distorted_encoded": distorted}
+        return self.fail("vmaf_score_encoded", **files, **arguments)
+
+
+def body(result):
+    return json.loads(result.content[0].text, parse_constant=_refuse)
+
+
+def images(result):
+    return [base64.b64decode(block.data) for block in result.content[1:]]
+
+
+def codes(reply):
+    return {warning["code"] for warning in reply["warnings"]}
+
+
+def per_frame(reply, metric="vmaf"):
+    return [frame["metrics"][metric] for frame in reply["frames"]]
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
