@@ -12,7 +12,7 @@ CONTRACT = SHARED / "compat/tools.json"
 def test_the_contract_is_kept(server):
     ours = {tool.name: tool.input_schema for tool in server.tools()}
     for name, theirs in json.loads(CONTRACT.read_text())["tools"].items():
-        if theirs["pack"] == "scoring" and name in ours:
+        if theirs["pack"] == "scoring":
             assert set(ours[name].get("required", ())) <= set(theirs["required"]), name
             for argument, schema in theirs["properties"].items():
                 mine = dict(ours[name]["properties"][argument])

@@ -77,9 +77,14 @@ def test_a_wrong_geometry_is_refused_with_the_likely_one(server, studio, pix_fmt
     assert error["code"] == "geometry_mismatch" and f"best first: {truth}" in error["hint"]
 
 
-def test_a_wrong_geometry_that_divides_the_file_is_doubted(server, studio):
-    swapped = GEOMETRY | {"width": 272, "height": 640}
-    assert "geometry_suspect" in codes(server.call("vmaf_score", **studio.raw_pair(), **swapped))
+@pytest.mark.parametrize(
+    "stated", [{"width": 272, "height": 640}, {"pixfmt": "444"}, {"height": 544}, {"bitdepth": 16}]
+)
+def test_a_wrong_geometry_that_divides_the_file_is_doubted(server, studio, stated):
+    assert "geometry_suspect" in codes(
+        server.call("vmaf_score", **studio.raw_pair(), **GEOMETRY | stated)
+    )
+    assert not codes(server.call("vmaf_score", **studio.raw_pair(), **GEOMETRY))
 
 
 def test_an_encoded_file_is_not_taken_for_raw(server, studio):
@@ -96,6 +101,7 @@ def test_empty_foreign_and_corrupt_files(server, studio):
         "text.mp4": (b"hello " * 500, "unreadable_media"),
         "headless.mp4": (studio.encode.read_bytes()[:5000], "unreadable_media"),
         "cut.mp4": (fast[:middle], "corrupt_media"),
+        "cut.mkv": (studio.make("whole.mkv", "-c copy").read_bytes()[:-9000], "corrupt_media"),
         "cut.y4m": (y4m[:-1000], "corrupt_media"),
         "holed.mp4": (
             fast[:middle] + bytes(range(256)) * 4 + fast[middle + 1024 :],

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -133,12 +134,26 @@ def _instance(converter: cattrs.BaseConverter, value: Any, cls: type) -> Any:
 
     unknown = [name for name in given if name not in fields][: _FAULTS_SHOWN + 1]
     names = unknown + [n for n, f in fields.items() if f.required or given.get(n) is not None]
-    values = _collect((f".{shortened(name, 60)}", partial(build, name)) for name in names)
-    try:
-        return cls(**dict(zip(names, values, strict=True)))
-    except (ValueError, ToolError) as error:
-        fault = error if isinstance(error, ToolError) else _invalid(str(error))
-        raise _Faults([("", fault)]) from None
+    values: dict[str, Any] = {}
+    found: list[tuple[str, ToolError]] = []
+    for name in names:
+        try:
+            (values[name],) = _collect([(f".{shortened(name, 60)}", partial(build, name))])
+        except _Faults as faults:
+            found += faults.found
+    if all(name in values for name, field in fields.items() if field.required):
+        try:
+            instance = cls(**values)
+        except ToolError as error:
+            found.append(("", error))
+        except ValueError as error:
+            # A rule about a field that has failed would only miss it.
+            failed = set(names) - set(values)
+            rules = (r for r in str(error).split("; ") if not failed & set(re.findall(r"\w+", r)))
+            found += [("", _invalid(rule)) for rule in rules]
+    if found:
+        raise _Faults(found)
+    return instance
 
 
 def _bounded(value: Any, field: Field) -> Any:

@@ -214,6 +214,9 @@ def _config(options: argparse.Namespace, terminal: Terminal) -> int:
     if not (read_roots or settings.write_roots):
         read_roots = (Path.cwd(),)
         print(f"No --allow was given, so the client may read {Path.cwd()}", file=sys.stderr)
+    for root in (*read_roots, *settings.write_roots):
+        if not root.is_dir():
+            print(f"Warning: {root} is not a folder", file=sys.stderr)
     # Clients start servers with a bare environment, so the entry carries ours.
     script = Path(sys.argv[0]).absolute()
     arguments = [] if script.stem == "vmaf-host" else ["-P", "-m", "vmaf_host"]

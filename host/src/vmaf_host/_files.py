@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from vmaf_host._guard import already_exists
 
 _PARTIAL = ".partial-"
+_DAY = 86_400
 
 
 @contextmanager
@@ -42,20 +44,25 @@ def _rename_if_absent(temporary: Path, path: Path) -> None:
 
 
 def trim_folder(folder: Path, limit: float, *, keep: Collection[Path] = ()) -> None:
-    """Remove a folder's oldest files until they fit in `limit` bytes."""
+    """Remove the oldest files under a folder until they fit in `limit` bytes."""
     files = []
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:
-        for entry in entries:
+    for parent, _, names in os.walk(folder):
+        for name in names:
             # Another server may be trimming the same folder.
             with suppress(FileNotFoundError):
-                if entry.is_file(follow_symlinks=False) and not entry.name.startswith(_PARTIAL):
-                    status = entry.stat()
-                    files.append((status.st_mtime_ns, status.st_size, entry.path))
+                status = os.lstat(path := os.path.join(parent, name))
+                is_being_written = (
+                    name.startswith(_PARTIAL) and time.time() - status.st_mtime < _DAY
+                )
+                if not is_being_written:
+                    files.append((status.st_mtime_ns, status.st_size, path))
     excess = sum(size for _, size, _ in files) - limit
     for _, size, name in sorted(files):
         if excess <= 0:
             return
-        if Path(name) not in keep:
-            with suppress(OSError):
-                os.unlink(name)
+        if (oldest := Path(name)) not in keep:
             excess -= size
+            with suppress(OSError):
+                oldest.unlink()
+                if oldest.parent != folder:
+                    oldest.parent.rmdir()

@@ -41,7 +41,6 @@ class MetricOptions(ModelOptions):
     feature: tuple[str, ...] = argument(
         'More metrics: "psnr", "float_ssim", "xpsnr", "cambi=OPTION=VALUE"',
         default=(),
-        max_items=32,
     )
     subsample: int = argument("Score every Nth frame", default=1, minimum=1)
     aom_ctc: Literal["v1.0", "v2.0", "v3.0", "v4.0", "v5.0", "v6.0", "v7.0"] | None = None
@@ -224,7 +223,7 @@ class GetReport:
     start: float | None = argument("Seconds into the reference", default=None, minimum=0)
     end: float | None = argument(default=None, minimum=0)
     page: int = argument("Of frames", default=1, minimum=1)
-    page_size: int = argument(default=100, minimum=1, maximum=100_000)
+    page_size: int | None = argument(default=None, minimum=1, maximum=100_000)
     metrics: tuple[str, ...] = argument('Default: the score alone; ["all"] for all', default=())
     n: int = argument("Worst stretches", default=5, minimum=1, maximum=32)
     export: Literal["csv", "json", "html"] | None = argument("Write a file", default=None)

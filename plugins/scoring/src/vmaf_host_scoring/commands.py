@@ -5,10 +5,12 @@ import math
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from vmaf_host import Command, Terminal, ToolError
+from vmaf_host_scoring.notices import UNTRUSTWORTHY
 
 _PASSED_ON = ("model", "feature", "neg", "align", "offset", "start", "end", "crop", "scale_to")
 
@@ -93,9 +95,10 @@ def _configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(text)
-    return number
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
 
 
 def _score(options: argparse.Namespace, terminal: Terminal) -> int:
@@ -118,11 +121,20 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
         terminal.print("\n".join(readable(reply)))
         if options.html:
             terminal.print(f"  {'page':<10}{reply['html']}")
-    played = reply["summary"].get("as_played", -math.inf)
-    if options.fail_under is not None and played < options.fail_under:
-        print(f"as_played is {played:.3f}, under {options.fail_under:g}", file=sys.stderr)
+    if options.fail_under is not None and (failure := _failure(reply, options.fail_under)):
+        print(failure, file=sys.stderr)
         return 1
     return 0
+
+
+def _failure(reply: Mapping[str, Any], threshold: float) -> str | None:
+    played = reply["summary"].get("as_played")
+    if played is None:
+        raise ToolError("invalid_arguments", "--fail-under needs a score", "Drop no_prediction.")
+    if played < threshold:
+        return f"as_played is {played:.3f}, under {threshold:g}"
+    doubts = (each["code"] for each in reply["warnings"] if each["code"] in UNTRUSTWORTHY)
+    return next((f"the score cannot pass with the warning {code}" for code in doubts), None)
 
 
 def _arguments(options: argparse.Namespace) -> dict[str, Any]:

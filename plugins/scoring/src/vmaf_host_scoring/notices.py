@@ -2,6 +2,9 @@
 
 import attrs
 
+UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered")
+"""With one of these, the score is not about compression at all."""
+
 
 @attrs.frozen
 class Notice:

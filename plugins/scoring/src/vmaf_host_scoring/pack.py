@@ -11,7 +11,7 @@ VMAF_HOST_API = 1
 
 _BULKY = {
     "frames": 'get_report with view="frames" pages them; detail="frames" sends them all.',
-    "output": 'get_report with export="csv" writes a file; detail="frames" sends it all.',
+    "output": 'detail="frames" sends it; get_report pages or exports the same scores.',
 }
 
 
@@ -53,6 +53,45 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "score",
             arguments.ComputeVmaf,
             "The mean VMAF of two raw 4:2:0 files of equal length. vmaf_score says more.",
+        ),
+        _tool(
+            "probe_media",
+            "probe",
+            arguments.ProbeMedia,
+            "Find and inspect videos. With no path it lists the allowed folders; for a folder, its "
+            "media; for a file, its streams and the traps that affect a score.",
+            light=True,
+        ),
+        _tool(
+            "get_report",
+            "report",
+            arguments.GetReport,
+            "Read a stored score without scoring again: pages of frames, the worst stretches, a "
+            "plot over time (an image), or an export. start and end narrow the views.",
+            bulky={"frames": "Ask for a smaller page_size."},
+            read_only=False,
+            destructive=True,
+        ),
+        _tool(
+            "describe_worst_frames",
+            "seeing",
+            arguments.DescribeWorstFrames,
+            "The lowest-scoring frames, each with a PNG and a measured description of where and "
+            "how it is damaged. Give report_id if you have one.",
+        ),
+        _tool(
+            "view_frame",
+            "seeing",
+            arguments.ViewFrame,
+            "Show one frame as an image: reference, distorted and error map, with a 1:1 crop of "
+            "the worst region. Give report_id if you have one.",
+        ),
+        _tool(
+            "run_benchmark",
+            "benchmark",
+            arguments.NoArguments,
+            "Time each usable backend at three sizes, on generated video. Takes seconds.",
+            idempotent=False,
         ),
         _listing("list_models", "The VMAF models that run here, and what each is for."),
         _listing(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.container import InputContainer
+from av.container import Container, InputContainer
 from av.stream import Disposition
 
 from vmaf_host import ToolError
@@ -25,8 +25,10 @@ _DEMUXERS = (
 _OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
 _CONTINUATION_BOXES = (b"styp", b"moof", b"sidx", b"emsg", b"prft")
+MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 _MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
-_TS_PACKET = 188
+TS_PACKET = 188
 
 
 class _JoinedFiles(io.RawIOBase):
@@ -91,18 +93,39 @@ def open_container(paths: Sequence[Path]) -> Iterator[InputContainer]:
             yield container
 
 
+def video_streams(container: Container) -> list[av.VideoStream]:
+    stills = Disposition.attached_pic | Disposition.timed_thumbnails
+    return [stream for stream in container.streams.video if not stream.disposition & stills]
+
+
 def first_video_stream(container: InputContainer, name: str) -> av.VideoStream:
-    for stream in container.streams.video:
-        if not stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails):
-            if stream.codec_context is None:
-                raise ToolError(
-                    "unsupported_codec",
-                    f"There is no decoder for the video in {name}",
-                    "Convert it to a lossless format such as FFV1 or y4m first.",
-                )
-            return stream
-    art = ", only cover art" if container.streams.video else ""
-    raise ToolError("no_video", f"{name} has no video{art}", "Give a file with a video stream.")
+    streams = video_streams(container)
+    if not streams:
+        art = ", only cover art" if container.streams.video else ""
+        raise ToolError("no_video", f"{name} has no video{art}", "Give a file with a video stream.")
+    if streams[0].codec_context is None:
+        raise ToolError(
+            "unsupported_codec",
+            f"There is no decoder for the video in {name}",
+            "Convert it to a lossless format such as FFV1 or y4m first.",
+        )
+    return streams[0]
+
+
+def stated_size(path: Path) -> int:
+    """The least size that a Matroska or AVI file's header promises; 0 if it promises none."""
+    with open_regular(path) as file:
+        head = file.read(256).ljust(256, b"\0")
+    if head.startswith(b"RIFF"):
+        size = int.from_bytes(head[4:8], "little")
+        return 0 if size == 2**32 - 1 else size
+    at = head.find(_MATROSKA_SEGMENT, 0, 200) + 4
+    if not head.startswith(MATROSKA_MAGIC) or at < 4:
+        return 0
+    length = 9 - head[at].bit_length()
+    unknown = (1 << 7 * length) - 1
+    size = int.from_bytes(head[at : at + length]) & unknown
+    return 0 if size == unknown else at + length + size
 
 
 def group_segments(paths: Sequence[Path]) -> list[list[Path]]:
@@ -111,8 +134,8 @@ def group_segments(paths: Sequence[Path]) -> list[list[Path]]:
     in_transport_stream = False
     for path in paths:
         with open_regular(path) as file:
-            head = file.read(_TS_PACKET + 1)
-        is_transport_stream = head[::_TS_PACKET] == b"GG"
+            head = file.read(TS_PACKET + 1)
+        is_transport_stream = head[::TS_PACKET] == b"GG"
         continues = head[4:8] in _CONTINUATION_BOXES or head.startswith(_MATROSKA_CLUSTER)
         if groups and (continues or (is_transport_stream and in_transport_stream)):
             groups[-1].append(path)

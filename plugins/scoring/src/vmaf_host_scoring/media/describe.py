@@ -7,6 +7,7 @@ from fractions import Fraction
 import av
 
 from vmaf_host import ToolError
+from vmaf_host_scoring.media.container import video_streams
 from vmaf_host_scoring.media.geometry import DEPTHS, Geometry
 from vmaf_host_scoring.media.video import VideoInfo
 
@@ -44,6 +45,7 @@ def describe_stream(stream: av.VideoStream, frames: list[av.VideoFrame], name: s
         matrix=None if rgb else _MATRICES.get(first.colorspace),
         transfer=_HDR_TRANSFERS.get(first.color_trc, "sdr"),
         rgb=rgb,
+        video_streams=len(video_streams(stream.container)),
         film_grain=any(_side_data(frame, "FILM_GRAIN_PARAMS") is not None for frame in frames),
     )
 

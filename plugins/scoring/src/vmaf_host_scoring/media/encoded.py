@@ -10,7 +10,12 @@ import av
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.media.container import first_video_stream, group_segments, open_container
+from vmaf_host_scoring.media.container import (
+    first_video_stream,
+    group_segments,
+    open_container,
+    stated_size,
+)
 from vmaf_host_scoring.media.describe import describe_stream
 from vmaf_host_scoring.media.geometry import MAX_PIXELS
 from vmaf_host_scoring.media.seeking import Seeker, SeekFailed
@@ -75,7 +80,9 @@ class EncodedVideo:
             stream = first_video_stream(container, self.name)
             timeline = read_timeline(container, stream, self._first_stamp)
             if timeline:
-                self._check_whole(stream, len(timeline.stamps), timeline.tally.end_of_last_packet)
+                self._check_whole(
+                    self._groups[0], stream, len(timeline.stamps), timeline.tally.end_of_last_packet
+                )
             return timeline
 
     def times(self) -> Times:
@@ -126,7 +133,7 @@ class EncodedVideo:
                 for picture in self._decode(stream, packets):
                     count += 1
                     yield DecodedFrame(picture, clock.time_of(picture))
-                self._check_whole(stream, count, tally.end_of_last_packet)
+                self._check_whole(group, stream, count, tally.end_of_last_packet)
         if clock.end:
             self._bitrate = tally.bytes * 8 / 1000 / clock.end
 
@@ -168,7 +175,9 @@ class EncodedVideo:
         if what not in self.faults and len(self.faults) < _MAX_FAULTS:
             self.faults.append(what)
 
-    def _check_whole(self, stream: av.VideoStream, count: int, end_of_last_packet: int) -> None:
+    def _check_whole(
+        self, group: list[Path], stream: av.VideoStream, count: int, end_of_last_packet: int
+    ) -> None:
         """Some demuxers take a file that is cut short for one that ends."""
         container = stream.container
         size = getattr(container, "size", None) or 0
@@ -179,6 +188,8 @@ class EncodedVideo:
             entries = stream.index_entries
             if len(entries) and entries[-1].pos + entries[-1].size > size:
                 self._damaged(f"it is cut short after frame {count}", count)
+        elif len(group) == 1 and stated_size(group[0]) > size:
+            self._damaged(f"it is cut short after frame {count}", count)
 
 
 class _Clock:

@@ -1,14 +1,15 @@
 """Telling what a headerless file really holds."""
 
 import re
+from io import FileIO
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.media.container import open_container
-from vmaf_host_scoring.media.geometry import CHROMA_FORMATS, DEPTHS, Geometry
+from vmaf_host_scoring.media.container import MATROSKA_MAGIC, TS_PACKET, open_container
+from vmaf_host_scoring.media.geometry import CHROMA_FORMATS, Geometry
 from vmaf_host_scoring.media.video import Plane, open_regular
 
 _COMMON_SIZES = (
@@ -17,18 +18,19 @@ _COMMON_SIZES = (
     "854x480 960x540 1024x576 1024x768 1280x720 1440x1080 1920x800 1920x1080 1920x1088 2048x858 "
     "2048x1080 2560x1440 2560x1600 3840x1600 3840x2160 4096x2160 7680x4320 720x1280 1080x1920"
 )
-_SAMPLE_BYTES = 1 << 22
+_SAMPLE_BYTES = 1 << 18
+_SAMPLED_ROWS = 12
+_CLEARLY_BETTER = 0.75
 _Y4M_MAGIC = b"YUV4MPEG2"
 _MAGICS = (
     _Y4M_MAGIC,
-    b"\x1a\x45\xdf\xa3",
+    MATROSKA_MAGIC,
     b"RIFF",
     b"DKIF",
     b"\0\0\0\1",
     b"FLV\1",
     b"\x06\x0e\x2b",
 )
-_TS_PACKET = 188
 
 
 def is_y4m(path: Path) -> bool:
@@ -39,11 +41,9 @@ def is_y4m(path: Path) -> bool:
 def is_encoded(path: Path) -> bool:
     """Whether the file starts as a container or a bitstream does, and is one."""
     with open_regular(path) as file:
-        head = file.read(_TS_PACKET * 4 + 1)
+        head = file.read(TS_PACKET * 4 + 1)
     if not (
-        head[4:8] in (b"ftyp", b"moov")
-        or head.startswith(_MAGICS)
-        or head[::_TS_PACKET] == b"G" * 5
+        head[4:8] in (b"ftyp", b"moov") or head.startswith(_MAGICS) or head[::TS_PACKET] == b"G" * 5
     ):
         return False
     try:
@@ -74,55 +74,94 @@ def geometry_hint(path: Path, stated: Geometry | None = None) -> str:
         return "Check width, height, pixfmt and bitdepth; the file may also be cut short."
     size = path.stat().st_size
     listed = "; ".join(f"{each} ({size // each.frame_bytes} frames)" for each in likely)
-    return f"Likely geometries, best first: {listed}. Or the file is cut short."
+    return f"Likely geometries, best first: {listed}."
 
 
 def likely_geometries(path: Path, stated: Geometry | None = None) -> list[Geometry]:
     """Geometries that divide the file, those under which it looks most like video first."""
-    size = path.stat().st_size
-    named = _sizes(path.name) + ([(stated.width, stated.height)] if stated else [])
-    with open_regular(path) as file:
-        head = np.frombuffer(file.read(_SAMPLE_BYTES), np.uint8)
-        words = head[: head.size // 2 * 2].view("<u2")
-        fitting_depth = next(
-            depth for depth in DEPTHS[1:] if not int(words.max(initial=0)) >> depth
-        )
-        depths = [fitting_depth] if fitting_depth < 16 else [8, 16]
-        candidates = [
-            geometry
-            for (width, height), chroma, depth in product(
-                dict.fromkeys(named + _sizes(_COMMON_SIZES)), CHROMA_FORMATS, depths
-            )
-            if size % (geometry := Geometry(width, height, chroma, depth)).frame_bytes == 0
-        ]
-        costs = {}
-        for geometry in candidates:
-            file.seek(geometry.frame_bytes if size > geometry.frame_bytes else 0)
-            following = file.read(min(_SAMPLE_BYTES, geometry.plane_bytes(0)))
-            bonus = 0.5 if (geometry.width, geometry.height) in _sizes(path.name) else 1.0
-            costs[geometry] = bonus * _roughness(head, np.frombuffer(following, np.uint8), geometry)
-    return sorted(candidates, key=costs.__getitem__)
-
-
-def row_disorder(luma: Plane) -> float:
-    """Vertical over horizontal roughness: near 1 for a picture, far more at a wrong width."""
-    samples = luma[: 1 + _SAMPLE_BYTES // 8 // luma.shape[1]].astype(np.float32)
-    if min(samples.shape) < 2:
-        return 1.0
-    down, across = (float(np.abs(np.diff(samples, axis=axis)).mean()) for axis in (0, 1))
-    return (down + 0.1) / (across + 0.1)
-
-
-def _roughness(head: Plane, following: Plane, geometry: Geometry) -> float:
-    """A wrong width breaks up the rows; a wrong frame size makes the next frame a stranger."""
-    rows = following.size // geometry.dtype.itemsize // geometry.width
-    length = rows * geometry.width * geometry.dtype.itemsize
-    first, second = (
-        data[:length].view(geometry.dtype).reshape(rows, -1) / 2.0 ** (geometry.depth - 8)
-        for data in (head, following)
+    named = _sizes(path.name)
+    costs = _costs(path, named + (_relatives(stated) if stated else []) + _sizes(_COMMON_SIZES))
+    return sorted(
+        costs, key=lambda each: costs[each] * (0.8 if (each.width, each.height) in named else 1)
     )
-    steps = (np.diff(first, axis=0), np.diff(first, axis=1), (first - second) / 8)
-    return sum(float(np.abs(step).mean()) for step in steps if step.size) + 0.01
+
+
+def doubt_about(path: Path, stated: Geometry) -> str | None:
+    """Why a geometry that does divide the file may still be wrong."""
+    with open_regular(path) as file:
+        luma = _rows(file, stated, (path.stat().st_size // stated.frame_bytes) // 2, 0)
+    down, across, two_across = (
+        float(np.abs(step).mean()) + 0.1
+        for step in (luma[:, 1] - luma[:, 0], np.diff(luma), luma[..., 2:] - luma[..., :-2])
+    )
+    if stated.depth > 10 and 0 < luma.max() < 64 and luma.min() < 8:
+        return "is almost black, as if it had fewer bits"
+    if across > 3 * two_across + 2:
+        return "looks packed (such as UYVY), and only planar YUV is read"
+    if down + across < 0.3:
+        return None  # a flat picture says nothing
+    costs = _costs(path, _sizes(path.name) + _relatives(stated))
+    if down > 4 * across + 2 or min(costs.values(), default=np.inf) < _CLEARLY_BETTER * costs.get(
+        stated, 0
+    ):
+        return "looks less like a picture than it does under another geometry"
+    return None
+
+
+def _relatives(stated: Geometry) -> list[tuple[int, int]]:
+    """The sizes that a mistaken one is most often a multiple or a swap of."""
+    width, height = stated.width, stated.height
+    sizes = [(width, height), (height, width), (width, height // 2), (width // 2, height // 2)]
+    return [size for size in sizes if min(size) > 2]
+
+
+def _costs(path: Path, sizes: list[tuple[int, int]]) -> dict[Geometry, float]:
+    total = path.stat().st_size
+    with open_regular(path) as file:
+        file.seek(total // 4 * 2)
+        head = file.read(_SAMPLE_BYTES)
+        peak = int(np.frombuffer(head, "<u2", len(head) // 2).max(initial=0))
+        depths = next(([depth] for depth in (10, 12) if not peak >> depth), [8, 16])
+        geometries = (
+            Geometry(width, height, chroma, depth)
+            for (width, height), chroma, depth in product(
+                dict.fromkeys(sizes), CHROMA_FORMATS, depths
+            )
+        )
+        return {
+            each: _strangeness(file, each, total // each.frame_bytes)
+            for each in geometries
+            if total % each.frame_bytes == 0
+        }
+
+
+def _strangeness(file: FileIO, geometry: Geometry, count: int) -> float:
+    """A wrong width breaks up the rows, a wrong frame size makes neighbours strangers, and a
+    wrong layout puts luma where the calmer chroma should be."""
+    cost = 1.0
+    for frame in (count // 3, 2 * count // 3):
+        luma, u, v, next_luma = (
+            _rows(file, geometry, min(number, count - 1), plane)
+            for number, plane in ((frame, 0), (frame, 1), (frame, 2), (frame + 1, 0))
+        )
+        cost += float(np.abs(luma - next_luma).mean()) / 4
+        for rows in (luma, u, v):
+            cost += float(np.abs(rows[:, 1] - rows[:, 0]).mean() + np.abs(np.diff(rows)).mean()) / 2
+        cost += float(u.std() + v.std() + np.abs(u - 128).mean() + np.abs(v - 128).mean()) / 8
+    return cost
+
+
+def _rows(file: FileIO, geometry: Geometry, frame: int, plane: int) -> Plane:
+    """Pairs of neighbouring rows from all over a plane, on the 8-bit scale."""
+    height, width = geometry.shape(plane)
+    start = frame * geometry.frame_bytes + sum(map(geometry.plane_bytes, range(plane)))
+    rows = np.zeros((_SAMPLED_ROWS, 2, width), geometry.dtype)
+    for index, pair in enumerate(rows):
+        file.seek(
+            start + (2 * index + 1) * max(0, height - 2) // (2 * _SAMPLED_ROWS) * pair[0].nbytes
+        )
+        file.readinto(pair.data)
+    return rows * np.float32(2 ** (8 - geometry.depth))
 
 
 def _sizes(text: str) -> list[tuple[int, int]]:

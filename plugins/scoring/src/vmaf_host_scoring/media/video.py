@@ -67,6 +67,7 @@ class VideoInfo:
     """"sdr", "pq" or "hlg"."""
     rgb: bool = False
     film_grain: bool = False
+    video_streams: int = 1
 
     @property
     def frame_seconds(self) -> float:

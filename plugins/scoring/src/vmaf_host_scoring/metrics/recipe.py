@@ -188,7 +188,8 @@ def _check_viewing_conditions(feature: Feature) -> None:
         raise ToolError(
             "invalid_model",
             f"libvmaf cannot model {height:g} lines seen from {distance:g} picture heights",
-            f"view_distance times display_height must be {_LEAST_ANGULAR_RESOLUTION} or more.",
+            f"view_distance times display_height must be {_LEAST_ANGULAR_RESOLUTION} or more. "
+            "The v0 models assume 3 and 1080, so for 4K at 1.5 give display_height: 2160 too.",
         )
 
 

@@ -59,7 +59,7 @@ def _least_size(feature: Feature, geometry: Geometry) -> tuple[int, int]:
     side = _LEAST_SIDE.get(feature.name, _USUAL_LEAST_SIDE)
     if feature.name == "cambi":
         window = int(feature.options.get("window_size", 65)) * (geometry.width + geometry.height)
-        side = max(side, window // 6000 + 2)
+        side = max(side, 8 * (window // 6000 + 1))  # the window must fit its smallest scale
     if feature.name == "float_ssim":
         side = max(side, 11 * int(feature.options.get("scale", 1)))
     return side, side

@@ -1,6 +1,10 @@
 """Cheap statistics of the pictures, behind the warnings that a score cannot give."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from vmaf_host_scoring.media.video import Frame, Plane
@@ -9,13 +13,14 @@ Clues = NDArray[np.float64]
 """Sums, so that those of several stretches add up."""
 
 DIFFERING, SAMPLED, DETAIL, OTHER_DETAIL, CONTRAST, OTHER_CONTRAST = range(6)
-COLOUR, OTHER_COLOUR, COLOUR_ERROR = range(6, 9)
+COLOUR, OTHER_COLOUR, COLOUR_ERROR, PATCHES, DISPLACED_PATCHES = range(6, 11)
 SAMPLE_EVERY = 24
 _ROWS = 64
+_PATCH, _REACH = 64, 8
 
 
 def no_clues() -> Clues:
-    return np.zeros(COLOUR_ERROR + 1)
+    return np.zeros(DISPLACED_PATCHES + 1)
 
 
 def are_equal(reference: Frame, distorted: Frame) -> bool:
@@ -35,7 +40,31 @@ def sample_clues(reference: Frame, distorted: Frame, depth: int) -> Clues:
         colours.append(np.stack([_some_rows(frame.plane(n), depth) - 128 for n in (1, 2)]))
         clues[COLOUR + side] = np.square(colours[side]).mean()
     clues[COLOUR_ERROR] = np.square(colours[0] - colours[1]).mean()
+    votes = list(_displacements(reference.plane(0), distorted.plane(0), depth))
+    clues[PATCHES], clues[DISPLACED_PATCHES] = len(votes), sum(votes)
     return clues
+
+
+def _displacements(reference: Plane, distorted: Plane, depth: int) -> Iterator[bool]:
+    """For each patch with some texture, whether it fits far better a few pixels away."""
+    side = _PATCH + 2 * _REACH
+    height, width = reference.shape
+    if min(height, width) < side:
+        return
+    for top, left in product(
+        *(((size - side) // 5, (size - side) * 4 // 5) for size in (height, width))
+    ):
+        area, wanted = (
+            plane[top : top + side, left : left + side].astype(np.float32) / 2 ** (depth - 8)
+            for plane in (reference, distorted)
+        )
+        patch = wanted[_REACH:-_REACH, _REACH:-_REACH]
+        windows = sliding_window_view(area, patch.shape)
+        errors = np.concatenate(
+            [(line - patch).var(axis=(1, 2)) for line in (windows[_REACH], windows[:, _REACH])]
+        )
+        if errors.max() > 2 * errors.min() + 8:
+            yield bool(errors[_REACH] > 1.5 * errors.min() + 2)
 
 
 def _some_rows(plane: Plane, depth: int) -> NDArray[np.float32]:

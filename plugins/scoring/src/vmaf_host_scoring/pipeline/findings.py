@@ -1,7 +1,6 @@
 """What the caller must know to trust a score."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from vmaf_host_scoring.alignment.path import Positions
 from vmaf_host_scoring.alignment.plan import Plan, consecutive_runs
 from vmaf_host_scoring.alignment.signatures import UNRELATED, Vectors
-from vmaf_host_scoring.media.guess import geometry_hint, row_disorder
+from vmaf_host_scoring.media.guess import doubt_about, geometry_hint
 from vmaf_host_scoring.media.raw import RawVideo
 from vmaf_host_scoring.metrics.presets import NEG
 from vmaf_host_scoring.notices import Notice, plural
@@ -49,7 +48,7 @@ def describe_alignment(result: Measurement, window: Window) -> dict[str, Any]:
         "frames_scored": int(np.count_nonzero(~result.table.held)),
         "dropped": len(plan.dropped),
         "duplicated": len(plan.duplicated),
-        "confident": result.advice.is_certain and _agree(plan, result.advice),
+        "confident": result.advice.is_certain and result.is_aligned,
         "note": _METHODS[plan.method] + verdict,
     }
 
@@ -66,10 +65,10 @@ def pairing_notices(result: Measurement, window: Window, pair: Pair) -> Iterator
             f"{_METHODS[plan.method]}.",
         )
     yield from _edits(plan, window, "")
-    if not _agree(plan, advice):
+    if not result.is_aligned:
         cure = (
-            " This was NOT corrected, so the score is too low: use vmaf_score_encoded with "
-            "align: auto and no offset."
+            " This was NOT corrected, so the score is too low. vmaf_score_encoded corrects it, "
+            "unless align, offset or a frame_skip argument fixes the pairing."
         )
         yield from _edits(advice, window, cure)
     elif window.mode == "auto" and (plan.better_shift or not plan.is_certain):
@@ -108,7 +107,9 @@ def content_notices(distances: Vectors, pair: Pair) -> Iterator[Notice]:
         )
 
 
-def picture_notices(found: clues.Clues, table: Table, job: Job) -> Iterator[Notice]:
+def picture_notices(
+    found: clues.Clues, table: Table, job: Job, is_aligned: bool
+) -> Iterator[Notice]:
     pair = job.pair
     if not found[clues.DIFFERING]:
         yield Notice(
@@ -126,6 +127,12 @@ def picture_notices(found: clues.Clues, table: Table, job: Job) -> Iterator[Noti
             "levels_differ",
             f"The distorted video has {contrast:.2f} times the reference's contrast. One may be "
             "full range without saying so. VMAF rewards added contrast; neg: true does not.",
+        )
+    if is_aligned and found[clues.DISPLACED_PATCHES] > max(1, 0.4 * found[clues.PATCHES]):
+        yield Notice(
+            "misregistered",
+            "The pictures do not line up: one is shifted, or cropped by a few pixels. The score "
+            "measures that, not compression; crop and reference_crop can cut both to one area.",
         )
     colour = mean[clues.COLOUR]
     if colour > 2 and (
@@ -155,6 +162,7 @@ def source_notices(job: Job) -> Iterator[Notice]:
             f"Only one frame in {job.subsample} was scored. A fixed step can beat with the "
             "encoder's frame pattern and move the mean by several points.",
         )
+    checked = set()
     for name, side in job.pair.sides.items():
         video = side.video
         if video.faults:
@@ -162,27 +170,27 @@ def source_notices(job: Job) -> Iterator[Notice]:
                 "decode_errors",
                 f"The {name} video decoded with errors: {'; '.join(video.faults[:3])}.",
             )
+        if video.info.video_streams > 1:
+            yield Notice(
+                "several_videos",
+                f"The {name} file has {video.info.video_streams} video streams; the first was "
+                "scored. To score another, copy it to a file of its own.",
+            )
         if side.changes_midway:
             yield Notice(
                 "format_changes",
                 f"The {name} video changes size or format midway; every frame was brought to "
                 f"{job.pair.geometry}, bicubic.",
             )
-        if isinstance(video, RawVideo) and (doubt := _doubt_about_geometry(video)):
+        if isinstance(video, RawVideo) and video.info.geometry not in checked:
+            checked.add(video.info.geometry)
+            if not (doubt := doubt_about(video.path, video.info.geometry)):
+                continue
             hint = geometry_hint(video.path, video.info.geometry)
             yield Notice(
                 "geometry_suspect",
                 f"Read as {video.info.geometry}, the {name} video {doubt}. {hint}",
             )
-
-
-def _doubt_about_geometry(video: RawVideo) -> str | None:
-    with closing(video.frames((video.info.frame_count or 1) // 2)) as frames:
-        luma = next(frames).plane(0)
-    depth = video.info.geometry.depth
-    if depth > 10 and 0 < int(luma.max()) < 1 << (depth - 2) and int(luma.min()) < 1 << (depth - 5):
-        return "is almost black, as if it had fewer bits"
-    return "does not look like a picture" if row_disorder(luma) > 4 else None
 
 
 def _swap_notice(pair: Pair, detail: float, contrast: float) -> Iterator[Notice]:
@@ -203,10 +211,6 @@ def _swap_notice(pair: Pair, detail: float, contrast: float) -> Iterator[Notice]
             f"The distorted video holds more detail than the reference{sizes_said}. If the two "
             "are swapped, the score is too high.",
         )
-
-
-def _agree(plan: Plan, other: Plan) -> bool:
-    return np.array_equal(plan.positions, other.positions)
 
 
 def _edits(plan: Plan, window: Window, cure: str) -> Iterator[Notice]:

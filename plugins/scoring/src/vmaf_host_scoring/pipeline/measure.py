@@ -53,6 +53,10 @@ class Measurement:
     advice: Plan
     """What the pictures say; `plan` differs from it if the caller chose the pairing."""
 
+    @property
+    def is_aligned(self) -> bool:
+        return np.array_equal(self.plan.positions, self.advice.positions)
+
 
 def measure(runner: Runner, window: Window) -> Measurement:
     pair = runner.job.pair

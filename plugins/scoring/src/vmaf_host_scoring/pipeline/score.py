@@ -103,7 +103,7 @@ def _exact(runner: Runner, window: Window) -> Outcome:
         notices=[
             *findings.content_notices(result.distances, job.pair),
             *findings.pairing_notices(result, window, job.pair),
-            *findings.picture_notices(result.clues, result.table, job),
+            *findings.picture_notices(result.clues, result.table, job, result.is_aligned),
         ],
     )
 

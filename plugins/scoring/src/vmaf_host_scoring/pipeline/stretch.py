@@ -131,6 +131,7 @@ class Reader:
         columns: dict[str, Column] = {}
         aggregates: dict[str, float] = {}
         given_up = followed = False
+        is_due = not stretch.before
         with closing(job.start(threads, job.subsample)) as run:
             self._feed(run, lead_in)
             for position, numbers in enumerate(
@@ -143,8 +144,11 @@ class Reader:
                     watcher.watch(frame)
                 if not found[clues.DIFFERING]:
                     found[clues.DIFFERING] = not clues.are_equal(*frames)
-                if numbers[0] % clues.SAMPLE_EVERY == 0 or not (position or stretch.before):
+                is_due |= numbers[0] % clues.SAMPLE_EVERY == 0
+                # A held frame differs from its reference for reasons that are already reported.
+                if is_due and (position == 0 or numbers[1] != stretch.partners[position - 1]):
                     found += clues.sample_clues(*frames, depth)
+                    is_due = False
                 self._tick()
                 if given_up := bool(
                     give_up and give_up(watchers[0].signatures, watchers[1].signatures)

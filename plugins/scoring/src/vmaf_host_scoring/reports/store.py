@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 from vmaf_host import Context, ToolError, trim_folder
+from vmaf_host_scoring.engines.engine import Column
 
 FORMAT, VERSION = "vmaf-host-report", 1
 _FOLDER = "reports"
@@ -41,6 +43,16 @@ class Report:
 
     def frame_number(self, row: int) -> int:
         return int(self.rows["reference"][row]) - self.frame_base
+
+    def scores(self) -> Column:
+        """The key metric for every row, held ones too."""
+        if self.key is None:
+            raise ToolError(
+                "no_scores",
+                f"Report {self.id} was made with no_prediction, so it ranks no frames",
+                "Score the pair again with a model.",
+            )
+        return np.array(self.metrics[self.key], np.float64)
 
     def own_rows(self) -> list[int]:
         return [row for row, held in enumerate(self.rows["held"]) if not held]

@@ -6,7 +6,7 @@ import numpy as np
 
 from vmaf_host_scoring.engines.engine import Column
 from vmaf_host_scoring.media.video import Times
-from vmaf_host_scoring.notices import plural
+from vmaf_host_scoring.notices import UNTRUSTWORTHY, plural
 
 _BANDS = ((93, "excellent"), (80, "good"), (60, "fair"), (40, "poor"), (-np.inf, "bad"))
 
@@ -47,7 +47,7 @@ def sentence(summary: dict[str, Any], frames: int, warning_codes: list[str]) -> 
             f"{np.floor(summary['coverage'] * 1000) / 10:g}% of the reference"
         )
     worst = summary["worst_second"]
-    verdict = "not a measure of quality" if "content_mismatch" in warning_codes else quality
+    verdict = "not a measure of quality" if set(UNTRUSTWORTHY) & set(warning_codes) else quality
     text += (
         f": {verdict}; the worst second averages {worst['mean']:.1f}, from {worst['start']:.2f} s"
     )

@@ -8,10 +8,7 @@ import attrs
 from vmaf_host import Context, Reply, ToolError
 from vmaf_host_scoring.arguments import (
     ComputeVmaf,
-    ConformOptions,
-    FrameRange,
     MetricOptions,
-    PairingOptions,
     RawGeometry,
     RawSide,
     ScoreEncoded,
@@ -19,14 +16,12 @@ from vmaf_host_scoring.arguments import (
     ScoreRaw,
     TinyOptions,
 )
-from vmaf_host_scoring.media.encoded import EncodedVideo
-from vmaf_host_scoring.media.guess import geometry_hint, is_y4m, refuse_if_not_raw
 from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.pipeline.pair import PairRequest
-from vmaf_host_scoring.pipeline.request import ScoreRequest, group_of
+from vmaf_host_scoring.pipeline.request import group_of
 from vmaf_host_scoring.pipeline.score import score
 from vmaf_host_scoring.reports.formats import Precision, frame_entries, render
 from vmaf_host_scoring.reports.store import Report
+from vmaf_host_scoring.tools.requests import encoded_request, raw_request
 
 
 def vmaf_score(arguments: ScoreRaw, context: Context) -> Reply:
@@ -80,64 +75,8 @@ def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
     }
 
 
-def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> ScoreRequest:
-    sources = [
-        _raw_source(path, arguments, other)
-        for path, other in ((reference, distorted), (distorted, reference))
-    ]
-    return ScoreRequest(
-        pair=PairRequest(
-            sources[0], sources[1], ConformOptions(deinterlace="off", scale_to="reference")
-        ),
-        metrics=group_of(arguments, MetricOptions),
-        frames=group_of(arguments, FrameRange),
-        pairing=PairingOptions(align="index"),
-        one_size=True,
-    )
-
-
-def encoded_request(reference: Source, distorted: Source, arguments: object) -> ScoreRequest:
-    return ScoreRequest(
-        pair=PairRequest(reference, distorted, group_of(arguments, ConformOptions)),
-        metrics=group_of(arguments, MetricOptions),
-        frames=group_of(arguments, FrameRange),
-        pairing=group_of(arguments, PairingOptions),
-    )
-
-
 def _source(file: Path | None, segments: tuple[Path, ...], raw: RawSide | None) -> Source:
     return Source((file,) if file else segments, raw)
-
-
-def _raw_source(path: Path, stated: RawGeometry, other: Path) -> Source:
-    given = {name: getattr(stated, name) for name in ("width", "height", "pixfmt", "bitdepth")}
-    if is_y4m(path):
-        header = _y4m_geometry(path)
-        # The two may differ in depth, which one argument cannot state.
-        others = _y4m_geometry(other) if is_y4m(other) else given
-        for name, value in given.items():
-            if value not in (None, header[name], others[name] if name == "bitdepth" else None):
-                raise ToolError(
-                    "geometry_mismatch",
-                    f"{name} is {value}, but the header of {path} says {header[name]}",
-                    "A y4m file needs no width, height, pixfmt or bitdepth.",
-                )
-        return Source((path,))
-    refuse_if_not_raw(path)
-    if missing := [name for name, value in given.items() if value is None]:
-        raise ToolError(
-            "invalid_arguments",
-            f"{path} is raw, so it needs {', '.join(missing)}",
-            geometry_hint(path),
-        )
-    return Source((path,), RawSide(**given, fps=stated.fps))
-
-
-def _y4m_geometry(path: Path) -> dict[str, Any]:
-    geometry = EncodedVideo([path]).info.geometry
-    return dict(
-        zip(("width", "height", "pixfmt", "bitdepth"), attrs.astuple(geometry), strict=True)
-    )
 
 
 def _refuse_tiny_options(arguments: TinyOptions) -> None:

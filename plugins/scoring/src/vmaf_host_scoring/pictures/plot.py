@@ -1,0 +1,50 @@
+"""Quality over time."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vmaf_host_scoring.pictures.chart import COLOURS, Chart, score_span
+from vmaf_host_scoring.reports.store import Report
+from vmaf_host_scoring.reports.summary import worst_stretches
+
+_COLUMNS = 500
+
+
+def plot_over_time(report: Report, rows: range) -> bytes:
+    part = slice(rows.start, rows.stop)
+    scores, times = report.scores()[part], np.array(report.rows["time"][part])
+    held = np.array(report.rows["held"][part])
+    span = float(times[0]), float(times[-1] + report.frame_seconds)
+    name = Path(report.pair["distorted"]["paths"][0]).name
+    chart = Chart(
+        name[:90],
+        "seconds",
+        str(report.key).upper()[:7],
+        span,
+        score_span(scores.min(), scores.max()),
+    )
+    worst = worst_stretches(scores, times, report.frame_seconds, 1)[0]
+    chart.band(worst["start"], worst["end"], "#fff0d6")
+    if len(scores) <= 2 * _COLUMNS:
+        chart.line(list(zip(times, scores, strict=True)), COLOURS[0])
+        chart.legend("sampled frames" if "estimate" in report.facts else "each frame", COLOURS[0])
+    else:
+        # Averaging alone would hide a single bad frame.
+        groups = np.array_split(np.arange(len(scores)), _COLUMNS)
+        for group in groups:
+            at = float(times[group].mean())
+            chart.line([(at, scores[group].min()), (at, scores[group].max())], "#a5c8ee", 2.5)
+        chart.line([(times[group].mean(), scores[group].mean()) for group in groups], COLOURS[0])
+        chart.legend("local mean", COLOURS[0])
+        chart.legend("lowest to highest", "#a5c8ee")
+    chart.line([(time, scores.mean()) for time in span], COLOURS[2], 1)
+    chart.legend(f"{'as played' if held.any() else 'mean'} {scores.mean():.2f}", COLOURS[2])
+    chart.legend(f"worst second {worst['mean']:.1f}", "#ffd99a")
+    if held.any():
+        step = 1 + int(held.sum()) // 4000
+        chart.dots(
+            list(zip(times[held][::step], scores[held][::step], strict=True)), COLOURS[1], 2.5
+        )
+        chart.legend(f"missing from the encode ({held.sum()})", COLOURS[1])
+    return chart.png()

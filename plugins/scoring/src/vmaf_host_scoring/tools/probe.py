@@ -1,0 +1,203 @@
+"""probe_media."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import av
+import numpy as np
+from av.stream import Disposition
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.arguments import ProbeMedia
+from vmaf_host_scoring.media.container import first_video_stream, open_container
+from vmaf_host_scoring.media.encoded import EncodedVideo
+from vmaf_host_scoring.media.guess import is_encoded, likely_geometries
+from vmaf_host_scoring.notices import Notice
+from vmaf_host_scoring.pipeline.framing import View, find_picture
+
+_RAW_SUFFIXES = (".yuv", ".raw")
+_SUFFIXES = (
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".mpg", ".mpeg", ".m2v",
+    ".avi", ".flv", ".mxf", ".nut", ".ivf", ".obu", ".ogv", ".wmv", ".3gp", ".dv", ".y4m", ".264",
+    ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif", *_RAW_SUFFIXES,
+)  # fmt: skip
+_PAGE = 60
+_MOST_BYTES_TO_SCAN = 2_000_000_000
+
+
+def probe_media(arguments: ProbeMedia, context: Context) -> dict[str, Any]:
+    guard = context.guard
+    if arguments.path is None:
+        return {
+            "roots": [root for root in guard.read_roots if root.is_dir()],
+            "write_roots": guard.write_roots,
+            "hint": "Call again with one of these as path. --allow DIR adds a folder.",
+        }
+    try:
+        folder = guard.input_folder(arguments.path)
+    except ToolError as error:
+        if error.code != "not_a_folder":
+            raise
+        return _file(guard.input_file(arguments.path))
+    return _folder(folder, arguments.page, context)
+
+
+def _folder(folder: Path, page: int, context: Context) -> dict[str, Any]:
+    with os.scandir(folder) as found:
+        entries = sorted(
+            (entry.is_dir(), Path(entry.path))
+            for entry in found
+            if not entry.name.startswith(".")
+            and (entry.is_dir() or (entry.is_file() and entry.name.lower().endswith(_SUFFIXES)))
+            and context.guard.allows(entry.path)
+        )
+    pages = max(1, -(-len(entries) // _PAGE))
+    if page > pages:
+        raise ToolError("invalid_arguments", f"There is no page {page}", f"There are {pages}.")
+    shown = entries[(page - 1) * _PAGE :][:_PAGE]
+    return {
+        "folder": folder,
+        "media": [_glance(path, context) for is_folder, path in shown if not is_folder],
+        "folders": [path for is_folder, path in shown if is_folder],
+        "page": page,
+        "pages": pages,
+    }
+
+
+def _glance(path: Path, context: Context) -> dict[str, Any]:
+    entry: dict[str, Any] = {"path": path}
+    try:
+        resolved = context.guard.input_file(path)
+        entry["bytes"] = resolved.stat().st_size
+        if path.suffix.lower() in _RAW_SUFFIXES:
+            return entry | {"codec": "raw"}
+        with open_container([resolved]) as container:
+            stream = first_video_stream(container, path.name)
+            return entry | {
+                "codec": stream.codec_context.codec.canonical_name,
+                "size": f"{stream.width}x{stream.height}",
+                "seconds": container.duration and round(container.duration / av.time_base, 2),
+            }
+    except (ToolError, OSError) as error:
+        return entry | {"problem": getattr(error, "code", "unreadable_media")}
+
+
+def _file(path: Path) -> dict[str, Any]:
+    size = path.stat().st_size
+    reply: dict[str, Any] = {"path": path, "bytes": size}
+    if path.suffix.lower() in _RAW_SUFFIXES and not is_encoded(path):
+        keys = "width", "height", "pixfmt", "bitdepth"
+        likely = [
+            dict(zip(keys, attrs.astuple(each), strict=True)) | {"frames": size // each.frame_bytes}
+            for each in likely_geometries(path)[:5]
+        ]
+        trap = Notice("raw", "The file states no geometry; these are guesses, the best first.")
+        return reply | {"container": "raw", "likely_geometries": likely, "traps": [trap]}
+    with open_container([path]) as container:
+        reply["container"] = container.format.name
+        reply["streams"] = [_stream(stream) for stream in container.streams]
+        start = (container.start_time or 0) / av.time_base
+    try:
+        video = EncodedVideo([path])
+    except ToolError as error:
+        return reply | {"video": None, "traps": [Notice(error.code, error.message)]}
+    traps = list(_traps(video, start, reply["streams"]))
+    details = _video(video)
+    if size <= _MOST_BYTES_TO_SCAN:
+        try:
+            traps += _scanned_traps(video, details)
+        except ToolError as error:
+            traps.append(Notice(error.code, error.message))
+    return reply | {"video": details, "traps": traps}
+
+
+def _stream(stream: av.stream.Stream) -> dict[str, Any]:
+    decoder = stream.codec_context
+    kind = "cover art" if stream.disposition & Disposition.attached_pic else stream.type
+    return {"index": stream.index, "type": kind, "codec": decoder and decoder.codec.canonical_name}
+
+
+def _video(video: EncodedVideo) -> dict[str, Any]:
+    info = video.info
+    shown = View(video, info.orientation).whole
+    return {
+        "codec": info.codec,
+        "width": shown.width,
+        "height": shown.height,
+        "pix_fmt": info.pix_fmt,
+        "bitdepth": info.geometry.depth,
+        "fps": info.rate and round(float(info.rate), 3),
+        "frames": info.frame_count,
+        "frames_counted": False,
+        "seconds": info.frame_count and round(info.frame_count * info.frame_seconds, 3),
+        "range": "full" if info.full_range else "limited",
+        "matrix": info.matrix,
+        "transfer": info.transfer,
+    }
+
+
+def _traps(video: EncodedVideo, start: float, streams: list[dict[str, Any]]) -> Iterator[Notice]:
+    info, geometry = video.info, video.info.geometry
+    traps = {
+        "interlaced": (
+            info.interlaced,
+            "Interlaced; it is deinterlaced to meet a progressive video.",
+        ),
+        "rotated": (info.orientation, "Tagged to be turned; it is compared as displayed."),
+        "hdr_uncalibrated": (
+            info.transfer != "sdr",
+            "HDR, which VMAF's models are not trained on.",
+        ),
+        "full_range": (info.full_range, "Full range; the encode is converted to the reference's."),
+        "rgb": (info.rgb, "RGB; it is converted to YUV."),
+        "non_square_pixels": (
+            info.pixel_aspect not in (None, 1),
+            f"Pixels are {info.pixel_aspect} as wide as high.",
+        ),
+        "odd_size": (
+            geometry.width % 2 or geometry.height % 2,
+            "An odd size; ciede cannot be measured.",
+        ),
+        "frame_too_small": (min(geometry.width, geometry.height) < 33, "Too small for any model."),
+        "film_grain": (info.film_grain, "Synthetic film grain counts as damage; see film_grain."),
+        "late_start": (
+            start > 0.1,
+            f"Timestamps start at {start:.3f} s; times count from the first frame.",
+        ),
+        "cover_art": (
+            any(each["type"] == "cover art" for each in streams),
+            "The cover art is ignored.",
+        ),
+        "several_videos": (
+            info.video_streams > 1,
+            "Only the first video is scored.",
+        ),
+        "decode_errors": (video.faults, "Its first frames decode with errors."),
+    }
+    return (Notice(code, message) for code, (applies, message) in traps.items() if applies)
+
+
+def _scanned_traps(video: EncodedVideo, details: dict[str, Any]) -> list[Notice]:
+    """What only the packets and some frames can tell; it corrects `details` too."""
+    traps = []
+    if video.can_seek():
+        times, step = video.times(), video.info.frame_seconds
+        details |= {
+            "frames": len(times),
+            "frames_counted": True,
+            "seconds": round(times[-1] + step, 3),
+        }
+        details["bitrate_kbps"] = (bitrate := video.bitrate_kbps()) and round(bitrate, 1)
+        if uneven := int(np.count_nonzero(np.abs(np.diff(times) / step - 1) > 0.3)):
+            traps.append(
+                Notice(
+                    "variable_frame_rate", f"{uneven} frames last longer or shorter than the rest."
+                )
+            )
+    view = View(video, video.info.orientation)
+    if (picture := find_picture(view)) != view.whole:
+        traps.append(Notice("black_bars", f"The picture lies in {picture} (W:H:X:Y); see crop."))
+    return traps

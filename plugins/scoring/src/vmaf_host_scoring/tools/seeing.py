@@ -1,0 +1,97 @@
+"""describe_worst_frames and view_frame."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, Reply, ToolError, trim_folder
+from vmaf_host_scoring.arguments import DescribeWorstFrames, ScoredPair, ViewFrame
+from vmaf_host_scoring.media.guess import is_encoded, is_y4m
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.pictures.sheet import REPLY_BYTES, encoded, make_sheet
+from vmaf_host_scoring.pictures.stills import stills
+from vmaf_host_scoring.pictures.worst import describe, title, worst_rows
+from vmaf_host_scoring.pipeline.score import score
+from vmaf_host_scoring.reports.store import Report, load_report
+from vmaf_host_scoring.tools.requests import encoded_request, raw_request, raw_source
+
+_PICTURE_BYTES = 1_000_000_000
+_LAYOUT = "Columns: reference, distorted, error. Top: whole frame. Bottom: the worst region at 1:1."
+
+
+def describe_worst_frames(arguments: DescribeWorstFrames, context: Context) -> Reply:
+    report = _report(arguments, context)
+    rows = worst_rows(report, arguments.n, distinct=arguments.distinct)
+    entries, images = {}, {}
+    for pair in stills(report, rows, context):
+        entry = entries[pair.row] = describe(report, pair)
+        data = encoded(pair.distorted.picture, compress_level=1)
+        entry["png"] = _keep(data, f"{report.id}/frame_{entry['frame_index']:06d}.png", context)
+        if arguments.images:
+            images[pair.row] = make_sheet(pair, title(entry), REPLY_BYTES // len(rows)).image
+    trim_folder(
+        context.home / "pictures", _PICTURE_BYTES, keep=[e["png"] for e in entries.values()]
+    )
+    data_of_reply: dict[str, Any] = {"model_id": None, "frames": [entries[row] for row in rows]}
+    if images:
+        data_of_reply["images"] = f"One for each frame, in order. {_LAYOUT}"
+    return Reply(data_of_reply | _about(report), tuple(images[row] for row in rows if images))
+
+
+def view_frame(arguments: ViewFrame, context: Context) -> Reply:
+    report = _report(arguments, context)
+    if arguments.frame is None:
+        row = worst_rows(report, 1, distinct=False)[0]
+    else:
+        row = _row_of(report, arguments.frame)
+    (pair,) = stills(report, [row], context)
+    entry = describe(report, pair)
+    sheet = make_sheet(pair, title(entry))
+    suffix = sheet.image.mime_type.rpartition("/")[2]
+    path = _keep(sheet.image.data, f"{report.id}/view_{entry['frame_index']:06d}.{suffix}", context)
+    trim_folder(context.home / "pictures", _PICTURE_BYTES, keep=[path])
+    shown = {"crop": attrs.asdict(sheet.crop), "layout": _LAYOUT, "file": path}
+    return Reply(entry | shown | _about(report), (sheet.image,))
+
+
+def _about(report: Report) -> dict[str, Any]:
+    return {"report_id": report.id, "warnings": report.facts["warnings"]}
+
+
+def _report(arguments: ScoredPair, context: Context) -> Report:
+    if arguments.report_id is not None:
+        return load_report(arguments.report_id, context)
+    assert arguments.ref and arguments.dis
+    paths = arguments.ref, arguments.dis
+    has_geometry = arguments.width or arguments.height
+    are_raw = [
+        is_y4m(path) or (not is_encoded(path) and bool(has_geometry or path.suffix == ".yuv"))
+        for path in paths
+    ]
+    if all(are_raw) and has_geometry:
+        return score(raw_request(*paths, arguments), context)
+    reference, distorted = (
+        raw_source(path, arguments, path) if is_raw else Source((path,))
+        for path, is_raw in zip(paths, are_raw, strict=True)
+    )
+    return score(encoded_request(reference, distorted, arguments), context)
+
+
+def _row_of(report: Report, frame: int) -> int:
+    numbers = report.rows["reference"]
+    wanted = frame + report.frame_base
+    closest = min(range(len(numbers)), key=lambda row: abs(numbers[row] - wanted))
+    if numbers[closest] != wanted:
+        raise ToolError(
+            "no_frames",
+            f"Frame {frame} was not scored in report {report.id}",
+            f"The nearest is frame {report.frame_number(closest)}.",
+        )
+    return closest
+
+
+def _keep(data: bytes, name: str, context: Context) -> Path:
+    with context.store("pictures", name) as temporary:
+        temporary.write_bytes(data)
+    return context.home / "pictures" / name
