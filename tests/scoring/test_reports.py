@@ -147,12 +147,8 @@ def test_probe_media(server, studio, tmp_path):
     (folder / "sub").mkdir(parents=True)
     (folder / "notes.txt").write_text("x")
     (folder / "link.mp4").symlink_to(shutil.copy(studio.encode, tmp_path / "outside.mp4"))
-    filters = (
-        "-vf select='lt(n\\,20)+not(mod(n\\,3))',pad=640:360:0:44,setsar=4/3,setparams=range=pc"
-    )
-    trapped = studio.make(
-        "listing/trapped.mp4", filters.replace("\\", "\\\\"), "-fps_mode passthrough", X264
-    )
+    filters = "select='lt(n,20)+not(mod(n,3))',pad=640:360:0:44,setsar=4/3,setparams=range=pc"
+    trapped = studio.lossless("listing/trapped.mp4", filters, "-fps_mode passthrough")
     listing = server.call("probe_media", path=folder)
     assert [(each["path"], each["size"]) for each in listing["media"]] == [
         (str(trapped), "640x360")

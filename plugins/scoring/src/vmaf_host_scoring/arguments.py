@@ -82,7 +82,18 @@ class FrameRange:
 
 
 @attrs.frozen(kw_only=True, slots=False)
+class EstimateOptions:
+    tolerance: float | None = argument(
+        "Estimate by sampling, to +/- this many points (95%); 0.5 suits long videos",
+        default=None,
+        minimum=0.01,
+    )
+    seed: int = argument("Of that sample", default=0, minimum=0)
+
+
+@attrs.frozen(kw_only=True, slots=False)
 class ReplyOptions:
+    cache: bool = True
     detail: Literal["auto", "summary", "frames"] = argument(
         "Per-frame scores: if they fit, never, or always", default="auto"
     )
@@ -98,7 +109,7 @@ class ReplyOptions:
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, MetricOptions):
+class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, EstimateOptions, MetricOptions):
     # Reserved by VMAFx, which accepts only these values.
     target_width: Literal[0] = argument(default=0, listed=False)
     target_height: Literal[0] = argument(default=0, listed=False)
@@ -116,6 +127,8 @@ class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, MetricOptions):
             "precision must be legacy, max, full or 1 to 17": self.precision not in precisions,
             "give one of aom_ctc and nflx_ctc": self.aom_ctc and self.nflx_ctc,
             "tiny_device and dnn_ep differ": len(devices) > 1,
+            "tolerance cannot go with subsample or no_prediction": self.tolerance
+            and (self.subsample > 1 or self.no_prediction),
             "no_reference needs tiny_model": self.no_reference and not self.tiny_model,
         }
         return [fault for fault, broken in rules.items() if broken]
@@ -204,6 +217,31 @@ class ScoreEncoded(ScoreOptions, PairingOptions, ConformOptions, _EncodedFiles):
         if self.end is not None and self.end <= (self.start or 0):
             faults.append("end must come after start")
         return faults
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class _Contest:
+    reference: InputFile
+    # Plain text, guarded one by one, so that a bad path fails only its own row.
+    encodes: tuple[str, ...] = argument("Paths", default=(), max_items=200)
+    groups: dict[str, tuple[str, ...]] = argument(
+        'Paths by name, for BD-rate against the first: {"x264": [...], "av1": [...]}',
+        default=attrs.Factory(dict),
+    )
+    plot: bool = argument("Attach a rate-quality plot", default=False)
+    reference_raw: RawSide | None = None
+    start: float | None = argument(default=None, minimum=0)
+    end: float | None = argument(default=None, minimum=0)
+    crop: str | None = None
+    scale_to: str | None = None
+    cache: bool = True
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class CompareEncodes(EstimateOptions, ModelOptions, _Contest):
+    def __attrs_post_init__(self) -> None:
+        if not (self.encodes or any(self.groups.values())):
+            raise ValueError("give encodes, or groups of them")
 
 
 @attrs.frozen(kw_only=True, slots=False)

@@ -12,7 +12,19 @@ from typing import Any
 from vmaf_host import Command, Terminal, ToolError
 from vmaf_host_scoring.notices import UNTRUSTWORTHY
 
-_PASSED_ON = ("model", "feature", "neg", "align", "offset", "start", "end", "crop", "scale_to")
+_PASSED_ON = (
+    "model",
+    "feature",
+    "neg",
+    "align",
+    "offset",
+    "start",
+    "end",
+    "crop",
+    "scale_to",
+    "tolerance",
+    "cache",
+)
 
 
 def commands() -> list[Command]:
@@ -69,6 +81,10 @@ def _configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a name, a JSON file or auto (default: vmaf_v0.6.1)")
     parser.add_argument("--feature", action="append", help="also measure this, such as psnr")
     parser.add_argument("--neg", action="store_true", default=None, help="also score the NEG model")
+    parser.add_argument(
+        "--tolerance", type=_finite, metavar="POINTS", help="estimate by sampling, to +/- this"
+    )
+    parser.add_argument("--no-cache", dest="cache", action="store_false", help="score afresh")
     parser.add_argument("--align", choices=("auto", "index", "time"), help="how frames are paired")
     parser.add_argument(
         "--offset", type=int, metavar="N", help="the reference frame that DIS starts at"

@@ -55,6 +55,14 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "The mean VMAF of two raw 4:2:0 files of equal length. vmaf_score says more.",
         ),
         _tool(
+            "compare_encodes",
+            "compare",
+            arguments.CompareEncodes,
+            "Rank many encodes of one reference by as_played, with their bitrates; faster than "
+            "scoring each. beaten_by names an encode that wins on both. A negative bd_rate percent "
+            "means that the group needs fewer bits. Each row has a report_id, or its own error.",
+        ),
+        _tool(
             "probe_media",
             "probe",
             arguments.ProbeMedia,

@@ -1,6 +1,6 @@
 """A video as the engine sees it: turned, cropped, scaled and converted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from fractions import Fraction
 from itertools import islice
@@ -60,8 +60,11 @@ class Conformed:
 
     def frames(self, first: int = 0) -> Frames:
         skipped = 0 if self.conversion.fields else first
-        with closing(self.video.frames(skipped)) as frames:
-            yield from islice(self.convert(frames), first - skipped, None)
+        with closing(self.convert(self.video.frames(skipped))) as frames:
+            yield from islice(frames, first - skipped, None)
+
+    def pick(self, indices: Sequence[int]) -> Frames:
+        return self.convert(self.video.pick(indices))
 
     def can_seek(self) -> bool:
         return not self.conversion.fields and self.video.can_seek()
@@ -71,19 +74,20 @@ class Conformed:
             return np.array([frame.time for frame in self.frames()])
         return self.video.times()
 
-    def convert(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+    def convert(self, frames: Frames) -> Frames:
         graph, layout = None, None
-        for frame in frames:
-            if (current := _layout(frame)) != layout or layout is None:
+        with closing(frames):
+            for frame in frames:
+                if (current := _layout(frame)) != layout:
+                    if graph:
+                        yield from _filtered(graph, None)
+                    graph, layout = self._graph_for(frame), current
                 if graph:
-                    yield from _filtered(graph, None)
-                graph, layout = self._graph_for(frame), current
-            if graph:
-                picture = frame.as_av()
-                picture.pts, picture.time_base = round(frame.time / _TICK), _TICK
-                yield from _filtered(graph, picture)
-            else:
-                yield frame
+                    picture = frame.as_av()
+                    picture.pts, picture.time_base = round(frame.time / _TICK), _TICK
+                    yield from _filtered(graph, picture)
+                else:
+                    yield frame
         if graph:
             yield from _filtered(graph, None)
 

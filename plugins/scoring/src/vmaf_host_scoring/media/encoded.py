@@ -1,7 +1,7 @@
 """Decoding a video file, or a list of segments, frame by frame."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -52,8 +52,9 @@ class EncodedVideo:
     def frames(self, first: int = 0) -> Frames:
         if first >= _WORTH_A_SEEK and self.timeline:
             try:
-                with self.seeker(self._threads) as seeker:
-                    for frame in seeker.frames(range(first, len(self.timeline.stamps))):
+                rest = range(first, len(self.timeline.stamps))
+                with closing(self.pick(rest, self._threads)) as frames:
+                    for frame in frames:
                         yield frame
                         first += 1
                 return
@@ -62,14 +63,16 @@ class EncodedVideo:
         with closing(self._from_start()) as frames:
             yield from islice(frames, first, None)
 
-    @contextmanager
-    def seeker(self, threads: int) -> Iterator[Seeker]:
+    def pick(self, indices: Sequence[int], threads: int = 1) -> Frames:
         if self.timeline is None:
             raise SeekFailed
         with open_container(self._groups[0]) as container:
             stream = first_video_stream(container, self.name)
-            _configure(stream, threads, self._options)
-            yield Seeker(container, stream, self.timeline)
+            # H.264 calls its entry into an open group of pictures an error. It still marks the
+            # frames that it has had to conceal.
+            lenient = {"err_detect": "crccheck"} if self.info.codec == "h264" else {}
+            _configure(stream, threads, self._options | lenient)
+            yield from Seeker(container, stream, self.timeline).frames(indices)
 
     @cached_property
     def timeline(self) -> Timeline | None:

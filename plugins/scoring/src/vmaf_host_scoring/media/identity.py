@@ -1,8 +1,12 @@
 """Telling whether a file is still the one that was read."""
 
+import hashlib
 from pathlib import Path
 
 from vmaf_host import ToolError
+from vmaf_host_scoring.media.video import open_regular
+
+_PIECE = 1 << 14
 
 
 def identity(path: Path) -> list[int]:
@@ -15,3 +19,13 @@ def changed_while_read(name: object = "A video") -> ToolError:
     return ToolError(
         "file_changed", f"{name} changed while it was read", "Call again when it is complete."
     )
+
+
+def fingerprint(path: Path) -> list[object]:
+    """The identity and a little of the content, for file systems whose times are coarse."""
+    known, digest = identity(path), hashlib.sha256()
+    with open_regular(path) as file:
+        for place in (0, known[0] // 2, max(0, known[0] - _PIECE)):
+            file.seek(place)
+            digest.update(file.read(_PIECE))
+    return [*known, digest.hexdigest()]

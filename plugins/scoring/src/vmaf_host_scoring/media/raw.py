@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -44,7 +45,10 @@ class RawVideo:
             raise
 
     def frames(self, first: int = 0) -> Frames:
-        for index in range(first, self._count):
+        return self.pick(range(first, self._count))
+
+    def pick(self, indices: Sequence[int]) -> Frames:
+        for index in indices:
             yield _RawFrame(self, index, index * self.info.frame_seconds)
 
     def times(self) -> Times:

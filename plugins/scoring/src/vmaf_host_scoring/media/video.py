@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from fractions import Fraction
 from io import FileIO
 from pathlib import Path
@@ -85,6 +85,9 @@ class Video(Protocol):
     """Damage that was met, and tolerated, while reading."""
 
     def frames(self, first: int = 0) -> Frames: ...
+
+    def pick(self, indices: Sequence[int]) -> Frames:
+        """These frames, in rising order, on one thread. Only where `can_seek`."""
 
     def times(self) -> Times:
         """When each frame is shown. This reads the whole file, and decodes it if it must."""

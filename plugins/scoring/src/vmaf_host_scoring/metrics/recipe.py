@@ -136,7 +136,7 @@ def _check_overloads(model: Model) -> None:
                 f"It uses {', '.join(used)}.",
             )
         for key, value in overload.options.items():
-            if _names_a_file(key, value):
+            if names_a_file(key, value):
                 raise ToolError(
                     "invalid_model", f"A model option cannot name a file: {key}", "Use feature."
                 )
@@ -146,11 +146,11 @@ def _check_overloads(model: Model) -> None:
 def _check_options(feature: Feature, context: Context) -> None:
     for key, value in feature.options.items():
         _check_option(feature.name, key, value)
-        if key != "heatmaps_path" and _names_a_file(key, value):
+        if key != "heatmaps_path" and names_a_file(key, value):
             feature.options[key] = str(context.guard.input_file(value))
 
 
-def _names_a_file(key: str, value: str) -> bool:
+def names_a_file(key: str, value: str) -> bool:
     return key.endswith(("path", "file", "dir")) or bool(re.search(r"[/\\]", value))
 
 

@@ -1,14 +1,17 @@
 """Quality over time."""
 
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vmaf_host_scoring.pictures.chart import COLOURS, Chart, score_span
+from vmaf_host_scoring.pictures.chart import COLOURS, Chart, Point, score_span
 from vmaf_host_scoring.reports.store import Report
 from vmaf_host_scoring.reports.summary import worst_stretches
 
 _COLUMNS = 500
+_MOST_LABELS = 16
 
 
 def plot_over_time(report: Report, rows: range) -> bytes:
@@ -47,4 +50,35 @@ def plot_over_time(report: Report, rows: range) -> bytes:
             list(zip(times[held][::step], scores[held][::step], strict=True)), COLOURS[1], 2.5
         )
         chart.legend(f"missing from the encode ({held.sum()})", COLOURS[1])
+    return chart.png()
+
+
+def plot_rate_and_quality(rows: list[dict[str, Any]], curves: dict[str, list[Point]]) -> bytes:
+    points = [(row["bitrate_kbps"], row["as_played"]) for row in rows]
+    rates, scores = zip(*points, strict=True)
+    span = min(rates) / 1.2, max(rates) * 1.2
+    chart = Chart(
+        "Quality against bitrate",
+        "kb/s",
+        "VMAF",
+        span,
+        score_span(min(scores) - 2, max(scores)),
+        log_x=True,
+    )
+    colours: dict[Point, str] = {}
+    for colour, (group, curve) in zip(cycle(COLOURS), curves.items()):
+        chart.line(curve, colour)
+        chart.legend(group[:30], colour)
+        colours |= dict.fromkeys(curve, colour)
+    if not curves:
+        chart.line(
+            sorted(p for p, row in zip(points, rows, strict=True) if not row["beaten_by"]),
+            COLOURS[0],
+        )
+    for point, row in zip(points, rows, strict=True):
+        chart.dots([point], colours.get(point, COLOURS[-1]), 5, hollow=bool(row["beaten_by"]))
+        if len(rows) <= _MOST_LABELS:
+            chart.label(point, Path(row["path"]).name[:30])
+    if any(row["beaten_by"] for row in rows):
+        chart.legend("hollow: another is better on both counts", "white")
     return chart.png()

@@ -14,7 +14,8 @@ from vmaf_host_scoring.metrics.presets import NEG
 from vmaf_host_scoring.notices import Notice, plural
 from vmaf_host_scoring.pipeline import clues
 from vmaf_host_scoring.pipeline.framing import shape_mismatch
-from vmaf_host_scoring.pipeline.measure import Measurement, Table
+from vmaf_host_scoring.pipeline.measure import Measurement
+from vmaf_host_scoring.pipeline.outcome import Table
 from vmaf_host_scoring.pipeline.pair import Pair
 from vmaf_host_scoring.pipeline.stretch import Job
 from vmaf_host_scoring.pipeline.window import Window, have_one_rate
@@ -160,7 +161,7 @@ def source_notices(job: Job) -> Iterator[Notice]:
         yield Notice(
             "subsample_bias",
             f"Only one frame in {job.subsample} was scored. A fixed step can beat with the "
-            "encoder's frame pattern and move the mean by several points.",
+            "encoder's frame pattern and move the mean by several points; tolerance does not.",
         )
     checked = set()
     for name, side in job.pair.sides.items():
@@ -194,12 +195,14 @@ def source_notices(job: Job) -> Iterator[Notice]:
 
 
 def _swap_notice(pair: Pair, detail: float, contrast: float) -> Iterator[Notice]:
-    reference, distorted = (side.video.bitrate_kbps() for side in pair.sides.values())
     sizes = [
         view.size[0] * view.size[1] for view in (pair.framing.reference, pair.framing.distorted)
     ]
+    if detail <= 1.08 and sizes[1] <= sizes[0]:
+        return
+    reference, distorted = (side.video.bitrate_kbps() for side in pair.sides.values())
     if reference and distorted:
-        looks_better = distorted > 1.5 * reference and (detail > 1.08 or sizes[1] > sizes[0])
+        looks_better = distorted > 1.5 * reference
     else:
         looks_better = not distorted and detail > 1.15
     if looks_better and contrast < 1.1:

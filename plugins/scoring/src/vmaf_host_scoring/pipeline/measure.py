@@ -9,7 +9,6 @@ from contextlib import closing
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from vmaf_host_scoring.alignment.path import Positions
 from vmaf_host_scoring.alignment.plan import (
@@ -23,23 +22,11 @@ from vmaf_host_scoring.alignment.plan import (
 from vmaf_host_scoring.alignment.signatures import Track, Vectors
 from vmaf_host_scoring.engines.engine import Column
 from vmaf_host_scoring.media.identity import changed_while_read
-from vmaf_host_scoring.media.video import Times
 from vmaf_host_scoring.pipeline.clues import Clues
+from vmaf_host_scoring.pipeline.outcome import Table
 from vmaf_host_scoring.pipeline.runner import Runner
 from vmaf_host_scoring.pipeline.stretch import LEAD_IN, LEAD_OUT, Scored, Seen, Stretch
 from vmaf_host_scoring.pipeline.window import END, Window, have_one_rate, nothing_to_score
-
-
-@attrs.frozen(kw_only=True)
-class Table:
-    """One row for each reference frame that was scored; frames count from each file's start."""
-
-    reference: Positions
-    distorted: Positions
-    times: Times
-    held: NDArray[np.bool_]
-    """The encode lacks the frame, so the row counts only towards `as_played`."""
-    columns: dict[str, Column]
 
 
 @attrs.frozen(kw_only=True)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import attrs
 import cattrs
 
-from vmaf_host_scoring.arguments import FrameRange, MetricOptions, PairingOptions
+from vmaf_host_scoring.arguments import EstimateOptions, FrameRange, MetricOptions, PairingOptions
 from vmaf_host_scoring.pipeline.pair import PairRequest
 
 _Group = TypeVar("_Group", bound=attrs.AttrsInstance)
@@ -20,6 +20,7 @@ class ScoreRequest:
     metrics: MetricOptions = attrs.field(factory=MetricOptions)
     frames: FrameRange = attrs.field(factory=FrameRange)
     pairing: PairingOptions = attrs.field(factory=PairingOptions)
+    estimate: EstimateOptions = attrs.field(factory=EstimateOptions)
     one_size: bool = False
     """Refuse to scale, as `vmaf_score` does."""
 

@@ -9,6 +9,7 @@ from contextlib import closing
 import attrs
 
 from vmaf_host_scoring.alignment.plan import looks_misaligned
+from vmaf_host_scoring.media.broadcast import Listener
 from vmaf_host_scoring.pipeline.checkpoints import Checkpoints
 from vmaf_host_scoring.pipeline.stretch import Job, Reader, Scored, Seen, Stretch
 from vmaf_host_scoring.pipeline.window import END
@@ -39,14 +40,20 @@ class _Abandoned(Exception):
 
 class Runner:
     def __init__(
-        self, job: Job, threads: Callable[[], int], progress: Progress, checkpoints: Checkpoints
+        self,
+        job: Job,
+        threads: Callable[[], int],
+        progress: Progress,
+        checkpoints: Checkpoints,
+        shared_reference: Listener | None = None,
     ) -> None:
         self.job = job
         self.progress = progress
         self.resumed_frames = 0
         self._threads = threads
         self._checkpoints = checkpoints
-        self._reader = Reader(job, progress.advance)
+        self._reader = Reader(job, progress.advance, shared_reference)
+        self._shared_reference = shared_reference
         self._scored: dict[object, Scored] = {}
 
     @property
@@ -80,7 +87,8 @@ class Runner:
         """Yield in order. A tentative stretch is given up when its pairs look wrong."""
         lanes = self._threads() // _THREADS_A_DECODER_FEEDS
         sides = self.job.pair.sides.values()
-        if lanes < 2 or self.job.engine.backend != "cpu" or not all(s.can_seek() for s in sides):
+        must_keep_order = self._shared_reference or self.job.engine.backend != "cpu"
+        if lanes < 2 or must_keep_order or not all(side.can_seek() for side in sides):
             for stretch in stretches:
                 yield self._score(stretch, self._reader, self._threads(), tentative)
         else:

@@ -1,21 +1,26 @@
 """A request in, a stored report out."""
 
 import time
-from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
 from vmaf_host import Context, ToolError
+from vmaf_host_scoring.arguments import EstimateOptions
 from vmaf_host_scoring.engines import xpsnr
+from vmaf_host_scoring.media.broadcast import Listener
 from vmaf_host_scoring.media.identity import changed_while_read, identity
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.pipeline import findings
+from vmaf_host_scoring.pipeline.cache import cache_key, find_cached, remember
 from vmaf_host_scoring.pipeline.checkpoints import Checkpoints
-from vmaf_host_scoring.pipeline.measure import Table, measure
+from vmaf_host_scoring.pipeline.estimate import CannotEstimate, estimate
+from vmaf_host_scoring.pipeline.measure import measure
+from vmaf_host_scoring.pipeline.outcome import Outcome
 from vmaf_host_scoring.pipeline.request import ScoreRequest, to_json
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
 from vmaf_host_scoring.pipeline.setup import mismatched_model_warning, open_job
@@ -27,43 +32,60 @@ from vmaf_host_scoring.reports.summary import pooled, sentence, summarise
 _MOST_THREADS = 128
 
 
-@attrs.frozen(kw_only=True)
-class Outcome:
-    table: Table
-    aggregates: dict[str, float]
-    coverage: float
-    alignment: dict[str, Any]
-    notices: list[Notice]
-
-
-def score(request: ScoreRequest, context: Context) -> Report:
-    def threads() -> int:
-        return min(_MOST_THREADS, request.metrics.threads or context.cores)
-
-    report = compute(
-        request, context, threads, Progress(context.progress), Checkpoints(context, None)
-    )
-    save_report(report, context)
-    return report
-
-
-def compute(
+def score(
     request: ScoreRequest,
     context: Context,
-    threads: Callable[[], int],
-    progress: Progress,
-    checkpoints: Checkpoints,
-) -> Report:
+    *,
+    use_cache: bool = True,
+    rivals: int = 1,
+    progress: Progress | None = None,
+    shared_reference: Listener | None = None,
+) -> tuple[Report, bool]:
+    """Return the report, and whether it came from the cache. `rivals` share the call's cores."""
+
+    def threads() -> int:
+        return min(_MOST_THREADS, request.metrics.threads or -(-context.cores // rivals))
+
     started = time.perf_counter()
     sources = {path: identity(path) for path in request.paths}
+    key = cache_key(request, context)
+    if use_cache and key and (known := find_cached(key, context)):
+        return known, True
+    checkpoints = Checkpoints(context, key if use_cache else None)
     with open_job(request, context, threads()) as job:
         window = choose_window(job.pair, request.frames, request.pairing)
-        with closing(Runner(job, threads, progress, checkpoints)) as runner:
-            outcome = _exact(runner, window)
-        facts = _facts(job, outcome)
+        runner = Runner(
+            job, threads, progress or Progress(context.progress), checkpoints, shared_reference
+        )
+        with closing(runner):
+            outcome = (
+                _estimated(runner, window, request.estimate, threads())
+                if request.estimate.tolerance
+                else _exact(runner, window)
+            )
+        facts = _facts(job, outcome, request.estimate)
     for path, before in sources.items():
         if identity(path) != before:
             raise changed_while_read(path)
+    scored = len(outcome.table.held) - runner.resumed_frames
+    facts["fps"] = round(max(0, scored) / (time.perf_counter() - started), 2)
+    if runner.resumed_frames:
+        facts["resumed_frames"] = runner.resumed_frames
+    report = _report(job, window, outcome, facts, sources)
+    save_report(report, context)
+    if use_cache and key:
+        remember(key, report, context)
+    checkpoints.discard()
+    return report, False
+
+
+def _report(
+    job: Job,
+    window: Window,
+    outcome: Outcome,
+    facts: dict[str, Any],
+    sources: dict[Path, list[int]],
+) -> Report:
     table = outcome.table
     own = {name: column[~table.held] for name, column in table.columns.items()}
     aggregates = outcome.aggregates | {n: xpsnr.average(own[n]) for n in xpsnr.NAMES if n in own}
@@ -75,7 +97,7 @@ def compute(
         frame_seconds=job.pair.reference.frame_seconds,
         frame_base=window.skipped[0],
         key=job.recipe.key,
-        facts=facts | {"fps": round(len(table.held) / (time.perf_counter() - started), 2)},
+        facts=facts,
         pooled_metrics={
             name: {kind: finite(value) for kind, value in pooled(column).items()}
             for name, column in own.items()
@@ -93,6 +115,17 @@ def compute(
     )
 
 
+def _estimated(runner: Runner, window: Window, options: EstimateOptions, threads: int) -> Outcome:
+    assert options.tolerance is not None
+    runner.close()  # a sample seeks, so it leaves any shared pass over the reference
+    try:
+        return estimate(runner, window, options.tolerance, options.seed, threads)
+    except CannotEstimate as reason:
+        outcome = _exact(runner, window)
+        outcome.notices.append(Notice("not_sampled", f"Every frame was scored, because {reason}."))
+        return outcome
+
+
 def _exact(runner: Runner, window: Window) -> Outcome:
     job, result = runner.job, measure(runner, window)
     return Outcome(
@@ -108,7 +141,7 @@ def _exact(runner: Runner, window: Window) -> Outcome:
     )
 
 
-def _facts(job: Job, outcome: Outcome) -> dict[str, Any]:
+def _facts(job: Job, outcome: Outcome, options: EstimateOptions) -> dict[str, Any]:
     notices = [*outcome.notices, *job.pair.notices, *findings.source_notices(job)]
     bitrate = job.pair.distorted.video.bitrate_kbps()
     summary: dict[str, Any] = {
@@ -126,9 +159,10 @@ def _facts(job: Job, outcome: Outcome) -> dict[str, Any]:
             )
         own = played[~table.held]
         summary = summarise(own, played, table.times, job.pair.reference.frame_seconds) | summary
-        summary["text"] = sentence(
-            summary, len(own), list(dict.fromkeys(each.code for each in notices))
-        )
+        codes = list(dict.fromkeys(each.code for each in notices))
+        if sample := outcome.sample:
+            summary |= {"mean": sample.mean, "as_played": outcome.as_played, "worst_second": None}
+        summary["text"] = sentence(summary, len(own), codes, sample.margin if sample else None)
     else:
         summary["text"] = "No model was run; see pooled_metrics."
     facts = {
@@ -141,6 +175,15 @@ def _facts(job: Job, outcome: Outcome) -> dict[str, Any]:
         "backend_used": job.engine.backend,
         "version": job.engine.version,
     }
+    if options.tolerance:
+        mean, margin = summary["mean"], outcome.sample.margin if outcome.sample else 0.0
+        facts["estimate"] = {
+            "mean": mean,
+            "low": mean - margin,
+            "high": mean + margin,
+            "frames_scored": outcome.alignment["frames_scored"],
+            "exact": outcome.sample is None,
+        }
     if warning := mismatched_model_warning(job):
         facts["mismatched_model_warning"] = warning
     return facts

@@ -10,6 +10,7 @@ from shutil import copyfile
 import attrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.choose import choose_engine
 from vmaf_host_scoring.metrics.recipe import NO_SIMD, Recipe, build_recipe
 from vmaf_host_scoring.metrics.sizes import check_frame_size, simd_is_wrong
@@ -29,8 +30,6 @@ _LARGEST_1080P_AREA = 2560 * 1440
 def open_job(request: ScoreRequest, context: Context, threads: int) -> Iterator[Job]:
     options, automatic = request.metrics, _AUTO.fullmatch(request.metrics.model)
     pair_request = attrs.evolve(request.pair, least_depth=_V1_DEPTH) if automatic else request.pair
-    if not automatic:
-        build_recipe(options, context)  # a bad option is refused before any video is opened
     with open_pair(pair_request, threads) as pair:
         if request.one_size:
             _refuse_other_sizes(pair)
@@ -46,6 +45,13 @@ def open_job(request: ScoreRequest, context: Context, threads: int) -> Iterator[
             yield Job(
                 pair=pair, recipe=recipe, engine=engine, subsample=min(options.subsample, END)
             )
+
+
+def recipe_before_opening(options: MetricOptions, context: Context) -> Recipe:
+    """Check the options before any video is read; `auto` stands for its usual choice."""
+    if automatic := _AUTO.fullmatch(options.model):
+        options = attrs.evolve(options, model=f"version=vmaf_v1.0.16_3d0h{automatic[1] or ''}")
+    return build_recipe(options, context)
 
 
 def mismatched_model_warning(job: Job) -> str | None:

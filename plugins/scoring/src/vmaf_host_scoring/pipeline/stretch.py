@@ -9,6 +9,7 @@ import numpy as np
 from vmaf_host_scoring.alignment.signatures import COLUMNS, ROWS, Signatures, signature
 from vmaf_host_scoring.engines.engine import Column, Engine, Run
 from vmaf_host_scoring.engines.xpsnr import WithXpsnr
+from vmaf_host_scoring.media.broadcast import Listener
 from vmaf_host_scoring.media.video import ASSUMED_RATE, Frame, Times
 from vmaf_host_scoring.metrics.recipe import Recipe
 from vmaf_host_scoring.pipeline import clues
@@ -98,10 +99,10 @@ class Watcher:
 class Reader:
     """A place in both videos. Consecutive stretches cost it no seek."""
 
-    def __init__(self, job: Job, tick: Callable[[], None]) -> None:
+    def __init__(self, job: Job, tick: Callable[[], None], shared: Listener | None = None) -> None:
         self._job = job
         self._tick = tick
-        self.cursors = Cursor(job.pair.reference), Cursor(job.pair.distorted)
+        self.cursors = Cursor(job.pair.reference, shared), Cursor(job.pair.distorted)
 
     def close(self) -> None:
         for cursor in self.cursors:

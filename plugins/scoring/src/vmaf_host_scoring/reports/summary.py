@@ -38,19 +38,27 @@ def summarise(own: Column, played: Column, times: Times, frame_seconds: float) -
     }
 
 
-def sentence(summary: dict[str, Any], frames: int, warning_codes: list[str]) -> str:
+def sentence(
+    summary: dict[str, Any], frames: int, warning_codes: list[str], margin: float | None
+) -> str:
+    """`margin` is None for an exact score."""
     quality = next(word for floor, word in _BANDS if summary["as_played"] >= floor)
     text = f"VMAF {summary['mean']:.2f} over {plural(frames)}"
+    if margin is not None:
+        interval = f"{summary['mean']:.2f} +/- {margin:.2f} (95%)"
+        text = f"ESTIMATE: VMAF {interval} from {frames} sampled frames"
     if summary["coverage"] < 1:
         text += (
             f", but {summary['as_played']:.2f} as played, since the encode holds only "
             f"{np.floor(summary['coverage'] * 1000) / 10:g}% of the reference"
         )
-    worst = summary["worst_second"]
-    verdict = "not a measure of quality" if set(UNTRUSTWORTHY) & set(warning_codes) else quality
     text += (
-        f": {verdict}; the worst second averages {worst['mean']:.1f}, from {worst['start']:.2f} s"
+        ": not a measure of quality" if set(UNTRUSTWORTHY) & set(warning_codes) else f": {quality}"
     )
+    if worst := summary["worst_second"]:
+        text += f"; the worst second averages {worst['mean']:.1f}, from {worst['start']:.2f} s"
+    else:
+        text += "; the minimum and percentiles are of the sample alone"
     return text + (f"; mind the warnings ({', '.join(warning_codes)})." if warning_codes else ".")
 
 

@@ -8,6 +8,7 @@ import attrs
 from vmaf_host import ToolError
 from vmaf_host_scoring.arguments import (
     ConformOptions,
+    EstimateOptions,
     FrameRange,
     MetricOptions,
     PairingOptions,
@@ -32,6 +33,7 @@ def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> Sco
         ),
         metrics=group_of(arguments, MetricOptions),
         frames=group_of(arguments, FrameRange),
+        estimate=group_of(arguments, EstimateOptions),
         pairing=PairingOptions(align="index"),
         one_size=True,
     )
@@ -42,6 +44,7 @@ def encoded_request(reference: Source, distorted: Source, arguments: object) -> 
         pair=PairRequest(reference, distorted, group_of(arguments, ConformOptions)),
         metrics=group_of(arguments, MetricOptions),
         frames=group_of(arguments, FrameRange),
+        estimate=group_of(arguments, EstimateOptions),
         pairing=group_of(arguments, PairingOptions),
     )
 

@@ -27,7 +27,9 @@ from vmaf_host_scoring.tools.requests import encoded_request, raw_request
 def vmaf_score(arguments: ScoreRaw, context: Context) -> Reply:
     _refuse_tiny_options(arguments)
     assert arguments.ref is not None
-    return _reply(score(raw_request(arguments.ref, arguments.dis, arguments), context), arguments)
+    request = raw_request(arguments.ref, arguments.dis, arguments)
+    report, cached = score(request, context, use_cache=arguments.cache)
+    return _reply(report, arguments, cached=cached)
 
 
 def vmaf_score_encoded(arguments: ScoreEncoded, context: Context) -> Reply:
@@ -38,9 +40,10 @@ def vmaf_score_encoded(arguments: ScoreEncoded, context: Context) -> Reply:
     distorted = _source(
         arguments.distorted_encoded, arguments.distorted_segments, arguments.distorted_raw
     )
-    report = score(encoded_request(reference, distorted, arguments), context)
+    request = encoded_request(reference, distorted, arguments)
+    report, cached = score(request, context, use_cache=arguments.cache)
     paths = {"reference_encoded": reference.paths[0], "distorted_encoded": distorted.paths[0]}
-    return _reply(report, arguments, **paths)
+    return _reply(report, arguments, cached=cached, **paths)
 
 
 def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
@@ -53,7 +56,7 @@ def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
         width=arguments.width, height=arguments.height, pixfmt="420", bitdepth=depth
     )
     request = raw_request(arguments.reference_path, arguments.distorted_path, geometry)
-    report = score(attrs.evolve(request, metrics=MetricOptions(model=version)), context)
+    report, cached = score(attrs.evolve(request, metrics=MetricOptions(model=version)), context)
     facts = report.facts
     counts = facts["alignment"]["reference_frames"], facts["alignment"]["distorted_frames"]
     if counts[0] != counts[1]:
@@ -72,6 +75,7 @@ def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
         "pool_method": "mean",
         "warnings": facts["warnings"],
         "report_id": report.id,
+        "cached": cached,
     }
 
 

@@ -56,7 +56,10 @@ def view_frame(arguments: ViewFrame, context: Context) -> Reply:
 
 
 def _about(report: Report) -> dict[str, Any]:
-    return {"report_id": report.id, "warnings": report.facts["warnings"]}
+    about = {"report_id": report.id, "warnings": report.facts["warnings"]}
+    if not report.facts.get("estimate", {}).get("exact", True):
+        about["note"] = "The report is an estimate, so only its sampled frames are known."
+    return about
 
 
 def _report(arguments: ScoredPair, context: Context) -> Report:
@@ -70,12 +73,12 @@ def _report(arguments: ScoredPair, context: Context) -> Report:
         for path in paths
     ]
     if all(are_raw) and has_geometry:
-        return score(raw_request(*paths, arguments), context)
+        return score(raw_request(*paths, arguments), context)[0]
     reference, distorted = (
         raw_source(path, arguments, path) if is_raw else Source((path,))
         for path, is_raw in zip(paths, are_raw, strict=True)
     )
-    return score(encoded_request(reference, distorted, arguments), context)
+    return score(encoded_request(reference, distorted, arguments), context)[0]
 
 
 def _row_of(report: Report, frame: int) -> int:
