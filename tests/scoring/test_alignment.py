@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.media import X264, judge, mean
-from vmaf_host_scoring.alignment.plan import by_content, by_index
+from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.signatures import Track, signature
 from vmaf_host_scoring.media.encoded import EncodedVideo
 
@@ -32,9 +32,7 @@ def plan_for(reference, distorted):
     tracks = Track(0, 0.04), Track(0, 0.04)
     for track, marks in zip(tracks, (reference, distorted), strict=True):
         track.extend(marks, [n * 0.04 for n in range(len(marks))])
-    return by_content(
-        *tracks, by_index(*tracks, 0), None, 10, equal_lengths=len(reference) == len(distorted)
-    )
+    return by_content(*tracks, 0, 0, 10)
 
 
 @pytest.mark.parametrize("content", CONTENT)

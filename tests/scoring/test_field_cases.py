@@ -370,3 +370,35 @@ def test_xpsnr_equals_ffmpeg(server, studio):
     theirs = float(log.partition("XPSNR  y:")[2].split()[0])
     reply = server.score(studio.reference, studio.encode, feature=["xpsnr"])
     assert reply["aggregate_metrics"]["xpsnr_y"] == close(theirs, 1e-3)
+
+
+@pytest.mark.parametrize(("start", "end"), [(20, 40), (22, 40), (5, 22), (5, 24)])
+def test_a_drop_at_the_edge_of_a_time_range(server, studio, start, end):
+    dropped = studio.lossless("drop4.mp4", f"select='not(between(n,20,23))',{RETIME}")
+    reply = server.score(studio.reference, dropped, start=start * 1.001 / 24, end=end * 1.001 / 24)
+    missing = len(set(range(start, end)) & set(range(20, 24)))
+    assert reply["alignment"]["dropped"] == missing
+    assert codes(reply) - {"identical"} == {"dropped_frames"}
+    assert (
+        reply["summary"]["coverage"] == close(1 - missing / (end - start))
+        and reply["summary"]["min"] > 97
+    )
+
+
+@pytest.mark.parametrize("rate", ["15", "19.18"])
+def test_a_lossy_rate_conversion_gets_the_true_pairs(server, studio, rate):
+    exact = studio.lossless(f"exact{rate}.mp4", f"fps={rate}")
+    replies = [
+        server.score(studio.reference, each)
+        for each in (exact, studio.make(f"lossy{rate}.mp4", X264, "-crf 38", source=exact))
+    ]
+    assert replies[0]["summary"]["min"] > 97 and "pulldown" not in codes(replies[1])
+    assert [f["frameNum"] for f in replies[0]["frames"]] == [
+        f["frameNum"] for f in replies[1]["frames"]
+    ]
+
+
+def test_blank_frames_are_named(server, studio):
+    blank = studio.lossless("blank.mp4", "drawbox=c=black:t=fill:enable='between(n,24,26)'")
+    (warning,) = server.score(studio.reference, blank)["warnings"]
+    assert warning["code"] == "wrong_pictures" and "24-26" in warning["message"]

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 
 import attrs
 import numpy as np

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 from PIL import Image
 
+from vmaf_host_scoring.alignment.signatures import UNRELATED, normalised, signature
 from vmaf_host_scoring.media.conformed import Box
 from vmaf_host_scoring.pictures.stills import Samples
 
@@ -71,6 +72,13 @@ def diagnose(
     if inside.mean() < _VISIBLE_ERROR**2:
         text = f"No visible damage: the error is under {_VISIBLE_ERROR} of 255 levels everywhere."
         return Damage(place, region, [], text)
+    marks = normalised(
+        np.array([signature(each[0].astype(np.uint8), 8) for each in (reference, distorted)])
+    )
+    if np.square(marks[0] - marks[1]).sum() > UNRELATED:
+        return Damage(
+            place, region, [], "Another picture altogether: blank, ruined, or a wrong moment."
+        )
     share = float(inside.sum() / errors.sum())
     area = region if share > 0.5 or errors.size > _MOST_PIXELS else Box(width, height)
     symptoms = sorted(

@@ -8,8 +8,8 @@ from contextlib import closing
 import attrs
 import numpy as np
 
+from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.path import NOISE_FLOOR
-from vmaf_host_scoring.alignment.plan import by_content, by_index
 from vmaf_host_scoring.alignment.signatures import (
     UNRELATED,
     Track,
@@ -134,8 +134,9 @@ def _opening_offset(runner: Runner, window: Window) -> int:
                     track.extend(seen.signatures, seen.times.tolist())
             if not (len(reference) and len(distorted)):
                 return 0
-            prior = by_index(reference, distorted, window.frames_apart)
-            plan = by_content(reference, distorted, prior, None, window.reach, equal_lengths=True)
+            plan = by_content(
+                reference, distorted, window.frames_apart, window.seconds_apart, window.reach
+            )
             if plan.method == "index" and plan.is_certain:
                 break
     return plan.offset
@@ -250,10 +251,9 @@ class _Sampler:
 def _notices(
     sampler: _Sampler, window: Window, found: int, counts: tuple[int, int], table: Table
 ) -> Iterator[Notice]:
-    picks, is_aligned = sampler.picks.values(), not sampler.looks_misaligned()
-    yield from findings.content_notices(
-        np.array([each.distance for each in picks]), sampler.job.pair
-    )
+    is_aligned = not sampler.looks_misaligned()
+    fits = np.array([sampler.picks[frame].distance for frame in table.reference.tolist()])
+    yield from findings.content_notices(fits, table.reference - window.skipped[0], sampler.job.pair)
     if found:
         yield Notice(
             "frame_offset",

@@ -13,6 +13,7 @@ from vmaf_host_scoring.media.video import Plane
 from vmaf_host_scoring.notices import Notice
 
 _PULLDOWN = Fraction(4, 5)
+_DEINTERLACERS = ("bwdif", "yadif")
 _SEARCHED_FRAMES = 60
 _COMPARED_FRAMES = 4
 
@@ -55,7 +56,7 @@ def match_fields(
                 "deinterlacer that differs from the encoder's lowers the score.",
             )
         )
-    if telecined:
+    if telecined and (flagged or conversions):
         notices.append(
             Notice(
                 "pulldown",
@@ -76,7 +77,7 @@ def _methods(mode: str, ratio: Fraction, is_flagged: bool) -> list[_Method]:
             (f"{name}=mode=send_{unit}",),
             Fraction(1 + by_field),
         )
-        for name in ("bwdif", "yadif")
+        for name in _DEINTERLACERS
     ]
     if mode != "auto" or by_field:
         return deinterlacers
@@ -86,7 +87,14 @@ def _methods(mode: str, ratio: Fraction, is_flagged: bool) -> list[_Method]:
             for order in ("tff", "bff")
         ]
         return [untouched, *inverse, *(deinterlacers if is_flagged else [])]
-    return [*deinterlacers, untouched]
+    second_field = [
+        _Method(
+            f"deinterlaced with {name}, from each frame's second field",
+            (f"{name}=mode=send_field", "select=mod(n,2)", "setpts=PTS-STARTPTS"),
+        )
+        for name in _DEINTERLACERS
+    ]
+    return [*deinterlacers, untouched, *second_field]
 
 
 def _applied(side: Conformed, method: _Method) -> Conformed:

@@ -45,13 +45,18 @@ def describe_alignment(result: Measurement, window: Window) -> dict[str, Any]:
         "method": plan.method,
         "offset": window.offset + plan.offset,
         "reference_frames": len(plan.matched),
-        "distorted_frames": len(plan.positions),
+        "distorted_frames": _distorted_count(plan, window),
         "frames_scored": int(np.count_nonzero(~result.table.held)),
         "dropped": len(plan.dropped),
         "duplicated": len(plan.duplicated),
         "confident": result.advice.is_certain and result.is_aligned,
         "note": _METHODS[plan.method] + verdict,
     }
+
+
+def _distorted_count(plan: Plan, window: Window) -> int:
+    inside = (plan.positions >= 0) & (plan.positions < len(plan.matched))
+    return len(plan.positions) if window.is_whole else int(inside.sum())
 
 
 def pairing_notices(result: Measurement, window: Window, pair: Pair) -> Iterator[Notice]:
@@ -73,9 +78,9 @@ def pairing_notices(result: Measurement, window: Window, pair: Pair) -> Iterator
         )
         yield from _edits(advice, window, cure)
     elif window.mode == "auto" and (plan.better_shift or not plan.is_certain):
-        yield from _doubts(plan)
-    counts = len(plan.matched), len(plan.positions)
-    missing = counts[0] - plan.body.stop
+        yield from _doubts(plan, window)
+    counts = len(plan.matched), _distorted_count(plan, window)
+    missing = 0 if plan.continues[1] else counts[0] - plan.body.stop
     extra = int(np.count_nonzero(plan.positions >= counts[0])) * window.is_whole
     # At unlike rates the last frames never coincide.
     slack = 0 if have_one_rate(pair) else round(max(counts) / min(counts))
@@ -91,7 +96,7 @@ def pairing_notices(result: Measurement, window: Window, pair: Pair) -> Iterator
         )
 
 
-def content_notices(distances: Vectors, pair: Pair) -> Iterator[Notice]:
+def content_notices(distances: Vectors, frames: Positions, pair: Pair) -> Iterator[Notice]:
     if pair.framing.stretched and np.median(distances) > _SAME_PICTURE:
         framing = pair.framing
         raise shape_mismatch(
@@ -105,6 +110,12 @@ def content_notices(distances: Vectors, pair: Pair) -> Iterator[Notice]:
             f"{share:.0%} of the pairs do not show the same picture. The videos are unrelated, "
             "turned or cropped differently, ruined, or further apart than max_offset. Do not "
             "read this score as compression quality.",
+        )
+    elif (strangers := frames[distances > 2 * UNRELATED]).size:
+        yield Notice(
+            "wrong_pictures",
+            f"The encode is blank, ruined or shows something else in {plural(strangers.size)}: "
+            f"{_runs(strangers)}. They count in the score.",
         )
 
 
@@ -123,7 +134,7 @@ def picture_notices(
     contrast = (mean[clues.OTHER_CONTRAST] + 1) / (mean[clues.CONTRAST] + 1)
     detail = (mean[clues.OTHER_DETAIL] + 0.5) / (mean[clues.DETAIL] + 0.5)
     yield from _swap_notice(pair, detail / contrast**2, contrast)
-    if abs(contrast - 1) > 0.1 and mean[clues.CONTRAST] > 8 and detail > 0.1:
+    if is_aligned and abs(contrast - 1) > 0.1 and mean[clues.CONTRAST] > 8 and detail > 0.1:
         yield Notice(
             "levels_differ",
             f"The distorted video has {contrast:.2f} times the reference's contrast. One may be "
@@ -136,8 +147,10 @@ def picture_notices(
             "measures that, not compression; crop and reference_crop can cut both to one area.",
         )
     colour = mean[clues.COLOUR]
-    if colour > 2 and (
-        mean[clues.OTHER_COLOUR] < colour / 3 or mean[clues.COLOUR_ERROR] > 0.7 * colour + 20
+    if (
+        is_aligned
+        and colour > 2
+        and (mean[clues.OTHER_COLOUR] < colour / 3 or mean[clues.COLOUR_ERROR] > 0.7 * colour + 20)
     ):
         yield Notice(
             "chroma_loss",
@@ -221,7 +234,7 @@ def _edits(plan: Plan, window: Window, cure: str) -> Iterator[Notice]:
         offset, late = window.offset + plan.offset, plan.offset > 0
         effect = (
             " The missing start counts only in as_played; the start argument leaves it out."
-            if plan.body.start
+            if plan.body.start and not plan.continues[0]
             else " That was corrected."
         )
         yield Notice(
@@ -245,14 +258,14 @@ def _edits(plan: Plan, window: Window, cure: str) -> Iterator[Notice]:
         )
 
 
-def _doubts(plan: Plan) -> Iterator[Notice]:
+def _doubts(plan: Plan, window: Window) -> Iterator[Notice]:
     if plan.better_shift:
         yield Notice(
             "alignment_uncertain",
             f"offset: {plan.better_shift} fits the pictures a little better, but heavy compression "
             f"can do that too. {_METHODS[plan.method]}; pass offset if you know better.",
         )
-    elif "content" in plan.method or len(plan.positions) != len(plan.matched):
+    elif "content" in plan.method or _distorted_count(plan, window) != len(plan.matched):
         yield Notice(
             "alignment_uncertain",
             f"The pictures are too alike or too degraded to show the exact pairing. "

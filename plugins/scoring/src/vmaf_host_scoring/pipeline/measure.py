@@ -10,16 +10,15 @@ from contextlib import closing
 import attrs
 import numpy as np
 
+from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.path import Positions
 from vmaf_host_scoring.alignment.plan import (
     Plan,
-    by_content,
     by_index,
     by_time,
     make_plan,
-    pair_distances,
 )
-from vmaf_host_scoring.alignment.signatures import Track, Vectors
+from vmaf_host_scoring.alignment.signatures import Track, Vectors, paired_distances
 from vmaf_host_scoring.engines.engine import Column
 from vmaf_host_scoring.media.identity import changed_while_read
 from vmaf_host_scoring.pipeline.clues import Clues
@@ -35,7 +34,7 @@ class Measurement:
     aggregates: dict[str, float]
     clues: Clues
     distances: Vectors
-    """Between the pictures of each pair, at the best alignment."""
+    """Of each reference frame from its best partner; 0 if it has none."""
     plan: Plan
     advice: Plan
     """What the pictures say; `plan` differs from it if the caller chose the pairing."""
@@ -48,18 +47,26 @@ class Measurement:
 def measure(runner: Runner, window: Window) -> Measurement:
     pair = runner.job.pair
     with (
-        closing(Track(window.reference.start, pair.reference.frame_seconds)) as reference,
+        closing(Track(window.surveyed.start, pair.reference.frame_seconds)) as reference,
         closing(Track(window.distorted.start, pair.distorted.frame_seconds)) as distorted,
     ):
         _first_pass(runner, window, reference, distorted)
-        for name, track in (("reference", reference), ("distorted", distorted)):
-            if not len(track):
+        margin = window.reference.start - window.surveyed.start
+        part = range(margin, min(len(reference), margin + len(window.reference)))
+        for name, frames in (("reference", part), ("distorted", distorted)):
+            if not len(frames):
                 raise nothing_to_score(f"The {name} video has no frames in that range")
-        plan, advice = _plans(window, reference, distorted)
+        whole_plan, whole_advice = _plans(window, reference, distorted)
+        plan, advice = whole_plan.cut(part), whole_advice.cut(part)
         if not plan.body:
-            raise nothing_to_score("At that offset the videos have no frames in common")
-        distances = pair_distances(reference, distorted, advice if advice.body else plan)
-        times = reference.times
+            raise nothing_to_score("The distorted video has none of those frames of the reference")
+        best = advice if advice.body else plan
+        shown = np.flatnonzero(best.matched)
+        distances = np.zeros(len(part))
+        distances[shown] = paired_distances(
+            reference, shown + margin, distorted, best.partners[shown]
+        )
+        times = reference.times[margin : part.stop]
     numbers = np.arange(len(times)) + window.reference.start
     partners = plan.partners + window.distorted.start
     body = plan.body
@@ -92,7 +99,7 @@ def measure(runner: Runner, window: Window) -> Measurement:
 
 def _first_pass(runner: Runner, window: Window, reference: Track, distorted: Track) -> None:
     pair, apart = runner.job.pair, window.frames_apart
-    tracks, ranges = (reference, distorted), (window.reference, window.distorted)
+    tracks, ranges = (reference, distorted), (window.surveyed, window.distorted)
     counts = [side.video.info.frame_count or 0 for side in pair.sides.values()]
 
     def watch_until(side: int, stop: int) -> None:
@@ -159,21 +166,16 @@ def _stretches(
 
 
 def _plans(window: Window, reference: Track, distorted: Track) -> tuple[Plan, Plan]:
-    priors = {
-        "index": by_index(reference, distorted, window.frames_apart),
-        "time": by_time(reference, distorted, window.seconds_apart),
-    }
     advice = by_content(
-        reference,
-        distorted,
-        priors["index"],
-        priors["time"],
-        window.reach,
-        equal_lengths=len(reference) == len(distorted),
+        reference, distorted, window.frames_apart, window.seconds_apart, window.reach
     )
     if window.mode == "auto":
         return advice, advice
-    return make_plan(reference, distorted, priors[window.mode], window.mode), advice
+    if window.mode == "index":
+        positions = by_index(reference, distorted, window.frames_apart)
+    else:
+        positions = by_time(reference, distorted, window.seconds_apart)
+    return make_plan(reference, distorted, positions, window.mode), advice
 
 
 def _fill(columns: dict[str, Column], span: range, results: list[Scored]) -> None:

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import attrs
 
-from vmaf_host_scoring.alignment.plan import looks_misaligned
+from vmaf_host_scoring.alignment.content import looks_misaligned
 from vmaf_host_scoring.media.broadcast import Listener
 from vmaf_host_scoring.pipeline.checkpoints import Checkpoints
 from vmaf_host_scoring.pipeline.stretch import Job, Reader, Scored, Seen, Stretch

@@ -128,15 +128,19 @@ def _estimated(runner: Runner, window: Window, options: EstimateOptions, threads
 
 def _exact(runner: Runner, window: Window) -> Outcome:
     job, result = runner.job, measure(runner, window)
+    frames = np.arange(len(result.distances)) + window.reference.start - window.skipped[0]
+    content = list(findings.content_notices(result.distances, frames, job.pair))
     return Outcome(
         table=result.table,
         aggregates=result.aggregates,
         coverage=float(result.plan.matched.mean()),
         alignment=findings.describe_alignment(result, window),
         notices=[
-            *findings.content_notices(result.distances, job.pair),
+            *content,
             *findings.pairing_notices(result, window, job.pair),
-            *findings.picture_notices(result.clues, result.table, job, result.is_aligned),
+            *findings.picture_notices(
+                result.clues, result.table, job, result.is_aligned and not content
+            ),
         ],
     )
 
@@ -163,6 +167,8 @@ def _facts(job: Job, outcome: Outcome, options: EstimateOptions) -> dict[str, An
         if sample := outcome.sample:
             summary |= {"mean": sample.mean, "as_played": outcome.as_played, "worst_second": None}
         summary["text"] = sentence(summary, len(own), codes, sample.margin if sample else None)
+        if not (sample or codes or outcome.alignment["confident"]):
+            summary["text"] += " The pictures cannot confirm that the frames line up."
     else:
         summary["text"] = "No model was run; see pooled_metrics."
     facts = {

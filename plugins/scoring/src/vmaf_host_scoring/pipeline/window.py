@@ -16,6 +16,9 @@ END = 2**31
 @attrs.frozen(kw_only=True)
 class Window:
     reference: range
+    """The frames to score."""
+    surveyed: range
+    """Those and a margin, without which an edit at the edge could not be seen."""
     distorted: range
     mode: str
     """auto, index or time."""
@@ -56,6 +59,7 @@ def choose_window(pair: Pair, frames: FrameRange, pairing: PairingOptions) -> Wi
         raise nothing_to_score("The range holds no frame of the reference")
     window = Window(
         reference=range(first, stop),
+        surveyed=range(first, stop),
         distorted=range(skipped[1], END),
         mode=mode,
         skipped=skipped,
@@ -81,16 +85,19 @@ def nothing_to_score(why: str) -> ToolError:
 def _narrowed(window: Window, pair: Pair) -> Window:
     """Read only as much of the distorted video as could match the reference's part."""
     ends = [window.reference.start, window.reference.stop]
+    if window.mode == "auto":
+        reach = math.ceil(window.reach / pair.reference.frame_seconds)
+        ends = [max(window.skipped[0], ends[0] - reach), min(END, ends[1] + reach)]
     edges = [end - window.frames_apart for end in ends]
     margin = 0
     if window.mode != "index":
         times = (_time_of(pair.reference, end) - window.seconds_apart for end in ends)
         edges += [_frame_at(pair.distorted, time) for time in times]
-        margin = 1 + (window.mode == "auto") * math.ceil(
-            window.reach / pair.distorted.frame_seconds
-        )
+        margin = 1 + (window.mode == "auto") * math.ceil(1 / pair.distorted.frame_seconds)
     first = max(window.skipped[1], min(edges) - margin)
-    return attrs.evolve(window, distorted=range(first, min(END, max(edges) + margin)))
+    return attrs.evolve(
+        window, surveyed=range(*ends), distorted=range(first, min(END, max(edges) + margin))
+    )
 
 
 def _frame_at(video: Conformed, seconds: float) -> int:
