@@ -45,7 +45,7 @@ class Bench:
         server = Connection(
             [HOST], VMAF_MCP_ALLOW=self.footage.folder, VMAF_HOST_HOME=self.scratch / home
         )
-        self.score(server, self.footage.pair, frame_cnt=2, cache=False)
+        self.score(server, self.footage.pair, frame_cnt=2, align="index", cache=False)
         return server
 
     def score(self, server: Connection, pair: object, **options: object) -> dict:

@@ -18,6 +18,8 @@ import attrs
 
 from vmaf_host._settings import Settings
 
+# Huge pages for large buffers, and no BLAS threads that spin while they wait.
+_TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_THREAD_TIMEOUT": "4"}
 _SCRATCH_PREFIX = "vmaf-host-scratch-"
 
 
@@ -38,7 +40,7 @@ class WorkerProcess:
                 [sys.executable, "-P", "-m", "vmaf_host._worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env={**os.environ, "TMPDIR": self._scratch},
+                env={**_TUNING, **os.environ, "TMPDIR": self._scratch},
                 start_new_session=True,
                 pass_fds=inherited,
             )

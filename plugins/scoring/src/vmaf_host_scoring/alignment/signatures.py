@@ -14,7 +14,7 @@ Signatures = NDArray[np.uint16]
 ROWS, COLUMNS = 24, 40
 UNRELATED = 0.3
 """The distance beyond which two frames do not show the same picture."""
-_SAMPLED_ROWS = 270
+_SAMPLED_ROWS = 160
 _LEVEL = 256
 _FLAT_VARIANCE = 50.0
 _KEPT_IN_MEMORY = 1 << 22

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Iterable
 from fractions import Fraction
 
 import av
@@ -46,8 +47,12 @@ def describe_stream(stream: av.VideoStream, frames: list[av.VideoFrame], name: s
         transfer=_HDR_TRANSFERS.get(first.color_trc, "sdr"),
         rgb=rgb,
         video_streams=len(video_streams(stream.container)),
-        film_grain=any(_side_data(frame, "FILM_GRAIN_PARAMS") is not None for frame in frames),
+        film_grain=has_film_grain(frames),
     )
+
+
+def has_film_grain(frames: Iterable[av.VideoFrame]) -> bool:
+    return any(_side_data(frame, "FILM_GRAIN_PARAMS") is not None for frame in frames)
 
 
 def is_full_range(frame: av.VideoFrame) -> bool:

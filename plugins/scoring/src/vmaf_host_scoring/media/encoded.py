@@ -1,11 +1,13 @@
 """Decoding a video file, or a list of segments, frame by frame."""
 
+import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+import attrs
 import av
 import numpy as np
 
@@ -16,7 +18,7 @@ from vmaf_host_scoring.media.container import (
     open_container,
     stated_size,
 )
-from vmaf_host_scoring.media.describe import describe_stream
+from vmaf_host_scoring.media.describe import describe_stream, has_film_grain
 from vmaf_host_scoring.media.geometry import MAX_PIXELS
 from vmaf_host_scoring.media.seeking import Seeker, SeekFailed
 from vmaf_host_scoring.media.timeline import Packets, Tally, Timeline, read_timeline
@@ -31,6 +33,8 @@ _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
 
 class EncodedVideo:
+    info: VideoInfo
+
     def __init__(
         self,
         paths: Sequence[Path],
@@ -46,8 +50,11 @@ class EncodedVideo:
         self._allow_errors = allow_errors
         self._options = _DECODER_OPTIONS | ({} if film_grain else _WITHOUT_GRAIN)
         self._bitrate: float | None = None
+        self._handover = threading.Lock()
         self._first_stamp: int | None = None
-        self.info = self._probe()
+        # The pass that describes the video goes on to be the first one that is asked for.
+        self._first_pass: Frames | None = self._from_start()
+        self._opening = list(islice(self._first_pass, 1))
 
     def frames(self, first: int = 0) -> Frames:
         if first >= _WORTH_A_SEEK and self.timeline:
@@ -60,8 +67,11 @@ class EncodedVideo:
                 return
             except SeekFailed:
                 pass  # decoding from the start gives the same frames, or the real error
-        with closing(self._from_start()) as frames:
-            yield from islice(frames, first, None)
+        with self._handover:
+            rest, opening = self._first_pass or self._from_start(), self._opening
+            self._first_pass, self._opening = None, []
+        with closing(rest):
+            yield from islice(chain(opening, rest), first, None)
 
     def pick(self, indices: Sequence[int], threads: int = 1) -> Frames:
         if self.timeline is None:
@@ -91,7 +101,7 @@ class EncodedVideo:
     def times(self) -> Times:
         if self.timeline:
             return self.timeline.times
-        return np.array([frame.time for frame in self._from_start()])
+        return np.array([frame.time for frame in self.frames()])
 
     def can_seek(self) -> bool:
         return self.timeline is not None
@@ -106,39 +116,49 @@ class EncodedVideo:
         return self._bitrate
 
     def close(self) -> None:
-        """Each pass over the frames opens and closes the files itself."""
-
-    def _probe(self) -> VideoInfo:
-        with open_container(self._groups[0]) as container:
-            stream = first_video_stream(container, self.name)
-            _configure(stream, 1, _DECODER_OPTIONS | _WITHOUT_GRAIN)
-            with closing(self._decode(stream, container.demux(stream))) as pictures:
-                frames = list(islice(pictures, _PROBED_FRAMES))
-            if not frames:
-                raise ToolError(
-                    "unreadable_media",
-                    f"No frame of {self.name} can be decoded",
-                    "The file is cut short, damaged or encrypted.",
-                )
-            self._first_stamp = frames[0].pts
-            return describe_stream(stream, frames, self.name)
+        if self._first_pass:
+            self._first_pass.close()
 
     def _from_start(self) -> Frames:
-        clock = _Clock(self.info.frame_seconds)
-        tally = Tally()
+        clock, tally = None, Tally()
         for group in self._groups:
             with open_container(group) as container:
                 stream = first_video_stream(container, self.name)
                 _configure(stream, self._threads, self._options)
+                pictures = self._decode(stream, tally.count(container.demux(stream)))
+                opening = list(islice(pictures, _PROBED_FRAMES))
+                if not hasattr(self, "info"):
+                    self._describe(stream, opening)
+                clock = clock or _Clock(self.info.frame_seconds)
                 clock.restart()
-                packets = tally.count(container.demux(stream))
                 count = 0
-                for picture in self._decode(stream, packets):
+                while picture := opening.pop(0) if opening else next(pictures, None):
                     count += 1
                     yield DecodedFrame(picture, clock.time_of(picture))
                 self._check_whole(group, stream, count, tally.end_of_last_packet)
-        if clock.end:
+        if clock and clock.end:
             self._bitrate = tally.bytes * 8 / 1000 / clock.end
+
+    def _describe(self, stream: av.VideoStream, frames: list[av.VideoFrame]) -> None:
+        if not frames:
+            raise ToolError(
+                "unreadable_media",
+                f"No frame of {self.name} can be decoded",
+                "The file is cut short, damaged or encrypted.",
+            )
+        self._first_stamp = frames[0].pts
+        self.info = describe_stream(stream, frames, self.name)
+        if self.info.codec == "av1" and not self.info.film_grain:
+            self.info = attrs.evolve(self.info, film_grain=self._has_film_grain())
+
+    def _has_film_grain(self) -> bool:
+        """The decoder tells only when it is asked to leave the grain out."""
+        with open_container(self._groups[0]) as container:
+            stream = first_video_stream(container, self.name)
+            _configure(stream, 1, _DECODER_OPTIONS | _WITHOUT_GRAIN)
+            return has_film_grain(
+                islice(self._decode(stream, container.demux(stream)), _PROBED_FRAMES)
+            )
 
     def _decode(
         self, stream: av.VideoStream, packets: Packets

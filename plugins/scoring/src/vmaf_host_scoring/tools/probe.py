@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -104,13 +105,14 @@ def _file(path: Path) -> dict[str, Any]:
         video = EncodedVideo([path])
     except ToolError as error:
         return reply | {"video": None, "traps": [Notice(error.code, error.message)]}
-    traps = list(_traps(video, start, reply["streams"]))
-    details = _video(video)
-    if size <= _MOST_BYTES_TO_SCAN:
-        try:
-            traps += _scanned_traps(video, details)
-        except ToolError as error:
-            traps.append(Notice(error.code, error.message))
+    with closing(video):
+        traps = list(_traps(video, start, reply["streams"]))
+        details = _video(video)
+        if size <= _MOST_BYTES_TO_SCAN:
+            try:
+                traps += _scanned_traps(video, details)
+            except ToolError as error:
+                traps.append(Notice(error.code, error.message))
     return reply | {"video": details, "traps": traps}
 
 

@@ -1,5 +1,6 @@
 """From a tool's arguments to a request for the pipeline."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,8 @@ def raw_source(path: Path, stated: RawGeometry, other: Path) -> Source:
 
 
 def _y4m_geometry(path: Path) -> dict[str, Any]:
-    geometry = EncodedVideo([path]).info.geometry
+    with closing(EncodedVideo([path])) as video:
+        geometry = video.info.geometry
     return dict(
         zip(("width", "height", "pixfmt", "bitdepth"), attrs.astuple(geometry), strict=True)
     )
