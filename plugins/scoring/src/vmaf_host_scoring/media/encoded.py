@@ -59,8 +59,8 @@ class EncodedVideo:
     def frames(self, first: int = 0) -> Frames:
         if first >= _WORTH_A_SEEK and self.timeline:
             try:
-                rest = range(first, len(self.timeline.stamps))
-                with closing(self.pick(rest, self._threads)) as frames:
+                later = range(first, len(self.timeline.stamps))
+                with closing(self.pick(later, self._threads)) as frames:
                     for frame in frames:
                         yield frame
                         first += 1

@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-_FEWEST, _MOST_AT_FIRST = 48, 384
-_FIRST_SHARE = 1 / 40
+_FEWEST = 48
+_USUAL_SPREAD = 3.0
+_MOST_AT_FIRST = 1 / 10
 _MOST_GROWTH = 8
 
 
@@ -29,8 +30,8 @@ def sample_mean(
     over half the frames, so that it saves nothing.
     """
     chance = np.random.default_rng(seed)
-    # Each round decodes much of the video again, so the first is generous.
-    strata = min(_MOST_AT_FIRST, max(_FEWEST, round(count * _FIRST_SHARE)))
+    # Each round decodes much of the video again, so the first aims to be enough for usual video.
+    strata = max(_FEWEST, round(min(count * _MOST_AT_FIRST, (2 * _USUAL_SPREAD / tolerance) ** 2)))
     known: dict[int, float] = {}
     while strata <= count // 2:
         edges = np.arange(strata + 1) * count // strata
