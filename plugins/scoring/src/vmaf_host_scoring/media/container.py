@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import Container, InputContainer
 from av.stream import Disposition
 
@@ -76,7 +77,14 @@ class _JoinedFiles(io.RawIOBase):
 
 
 @contextmanager
-def open_container(paths: Sequence[Path]) -> Iterator[InputContainer]:
+def open_container(
+    paths: Sequence[Path], hardware: tuple[str, str] | None = None
+) -> Iterator[InputContainer]:
+    decoder = (
+        HWAccel(hardware[0], hardware[1] or None, allow_software_fallback=False)
+        if hardware
+        else None
+    )
     with _JoinedFiles(paths) as file:
         try:
             source: Any = file
@@ -86,6 +94,7 @@ def open_container(paths: Sequence[Path]) -> Iterator[InputContainer]:
                 container_options=dict(_OPTIONS),
                 buffer_size=1 << 18,
                 metadata_errors="replace",
+                hwaccel=decoder,
             )
         except av.FFmpegError as error:
             raise _unreadable(paths[0], error) from None

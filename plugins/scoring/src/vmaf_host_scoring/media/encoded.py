@@ -42,11 +42,13 @@ class EncodedVideo:
         threads: int = 1,
         allow_errors: bool = False,
         film_grain: bool = True,
+        hardware: tuple[str, str] | None = None,
     ) -> None:
         self.name = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
         self.faults: list[str] = []
         self._groups = group_segments(paths)
         self._threads = threads
+        self._hardware = hardware
         self._allow_errors = allow_errors
         self._options = _DECODER_OPTIONS | ({} if film_grain else _WITHOUT_GRAIN)
         self._bitrate: float | None = None
@@ -76,7 +78,7 @@ class EncodedVideo:
     def pick(self, indices: Sequence[int], threads: int = 1) -> Frames:
         if self.timeline is None:
             raise SeekFailed
-        with open_container(self._groups[0]) as container:
+        with open_container(self._groups[0], self._hardware) as container:
             stream = first_video_stream(container, self.name)
             # H.264 calls its entry into an open group of pictures an error. It still marks the
             # frames that it has had to conceal.
@@ -122,7 +124,7 @@ class EncodedVideo:
     def _from_start(self) -> Frames:
         clock, tally = None, Tally()
         for group in self._groups:
-            with open_container(group) as container:
+            with open_container(group, self._hardware) as container:
                 stream = first_video_stream(container, self.name)
                 _configure(stream, self._threads, self._options)
                 pictures = self._decode(stream, tally.count(container.demux(stream)))

@@ -17,13 +17,19 @@ from vmaf_host_scoring.media.video import Video
 class Source:
     paths: tuple[Path, ...]
     raw: RawSide | None = None
+    hardware: tuple[str, str] | None = None
+    """The kind and device of a hardware decoder, which must then be used."""
 
     def open(
         self, *, threads: int = 1, allow_errors: bool = False, film_grain: bool = True
     ) -> Video:
         if self.raw is None:
             return EncodedVideo(
-                self.paths, threads=threads, allow_errors=allow_errors, film_grain=film_grain
+                self.paths,
+                threads=threads,
+                allow_errors=allow_errors,
+                film_grain=film_grain,
+                hardware=self.hardware,
             )
         raw = self.raw
         refuse_if_not_raw(self.paths[0])

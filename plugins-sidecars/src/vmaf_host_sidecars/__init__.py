@@ -1,0 +1,1 @@
+"""The sidecars pack of vmaf-host. Its tools are its public interface."""

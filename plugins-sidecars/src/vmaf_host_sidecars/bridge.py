@@ -1,0 +1,81 @@
+"""Running VMAFx's own sidecar programs."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+
+import attrs
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.api import Source, program_path
+from vmaf_host_sidecars.arguments import Engine
+
+
+@attrs.frozen
+class Finished:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+@attrs.frozen
+class Sidecar:
+    name: str
+    variable: str
+
+    def wanted(self, engine: Engine) -> bool:
+        return engine == "cli" or (engine == "auto" and bool(os.environ.get(self.variable)))
+
+    def run(self, arguments: Sequence[object], *, check: bool = True) -> Finished:
+        argv = [
+            self._path(),
+            *(decimal(each) if isinstance(each, float) else str(each) for each in arguments),
+        ]
+        try:
+            done = subprocess.run(
+                argv, capture_output=True, text=True, errors="replace", check=False
+            )
+        except OSError as error:
+            raise self._missing(f"{argv[0]} does not run: {error.strerror}") from None
+        if check and done.returncode:
+            raise self.failure(
+                f"exit status {done.returncode}: {(done.stderr or done.stdout).strip()[-800:]}"
+            )
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    def failure(self, what: str) -> ToolError:
+        return ToolError(
+            "sidecar_failed", f"{self.name} failed, {what}", 'engine: "builtin" runs without it.'
+        )
+
+    def require_raw(self, source: Source) -> tuple[int, int]:
+        if source.raw is None:
+            raise ToolError(
+                "invalid_arguments", f"{self.name} reads only raw YUV", 'Pass engine: "builtin".'
+            )
+        source.open().close()  # the same check of the size as the built-in way makes
+        return source.raw.width, source.raw.height
+
+    def _path(self) -> str:
+        if named := os.environ.get(self.variable):
+            return named
+        folders = [str(vmaf.parent)] if (vmaf := program_path()) else []
+        folders.append("/usr/local/bin")
+        if checkout := os.environ.get("VMAF_ROOT"):
+            folders += [str(Path(checkout, name)) for name in ("core/build/tools", "build/tools")]
+        if found := shutil.which(self.name, path=os.pathsep.join(folders)):
+            return found
+        raise self._missing(f"{self.name} was not found")
+
+    def _missing(self, message: str) -> ToolError:
+        return ToolError(
+            "engine_missing", message, f'Set {self.variable}, or pass engine: "builtin".'
+        )
+
+
+def decimal(value: float) -> str:
+    """The shortest form, with no exponent and no trailing `.0`."""
+    return format(Decimal(repr(value + 0.0)).normalize(), "f")

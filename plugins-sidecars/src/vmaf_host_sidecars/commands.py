@@ -1,0 +1,148 @@
+"""`vmaf-host tune` and `vmaf-host ladder`."""
+
+import argparse
+from typing import Any
+
+from vmaf_host import Command, Terminal
+
+_SHARED = ("src", "model", "preset", "maxrate", "bufsize", "keyint", "statistic", "overwrite")
+_RAW = ("width", "height", "pix_fmt", "framerate")
+_LINES = (2160, 1440, 1080, 720, 540, 360)
+
+
+def commands() -> list[Command]:
+    return [
+        Command(
+            name="tune",
+            help="find the smallest encode that reaches a VMAF",
+            configure=_configure_tune,
+            run=_tune,
+        ),
+        Command(
+            name="ladder", help="build a bitrate ladder", configure=_configure_ladder, run=_ladder
+        ),
+    ]
+
+
+def _configure_shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("src", metavar="SRC", help="the source video")
+    parser.add_argument(
+        "--encoder",
+        default="libx264",
+        help="libx264 (the default), libx265, libsvtav1 or libvpx-vp9",
+    )
+    parser.add_argument("--preset", help="default: medium")
+    parser.add_argument("--model", help="default: vmaf_v0.6.1")
+    parser.add_argument("--statistic", help="mean (the default), harmonic_mean, p10, p5 or p1")
+    parser.add_argument("--maxrate", help="such as 4M")
+    parser.add_argument("--bufsize", help="default: twice maxrate")
+    parser.add_argument("--keyint", type=int, metavar="FRAMES")
+    parser.add_argument(
+        "--param", action="append", default=[], metavar="KEY=VALUE", help="for the encoder"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace existing files")
+    parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
+    raw = parser.add_argument_group("for raw YUV")
+    raw.add_argument("--width", type=int)
+    raw.add_argument("--height", type=int)
+    raw.add_argument("--pix-fmt")
+    raw.add_argument("--framerate", type=float)
+
+
+def _configure_tune(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--target", type=float, default=93, help="default: 93")
+    parser.add_argument("-o", "--output", metavar="OUT", help="write the encode here")
+    _configure_shared(parser)
+
+
+def _configure_ladder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--resolutions", metavar="WxH,...", help="default: the source's, and up to three below"
+    )
+    parser.add_argument(
+        "--targets", default="95,88,78,65", metavar="N,...", help="default: 95,88,78,65"
+    )
+    parser.add_argument("--rungs", type=int, help="at most; default: 5")
+    parser.add_argument(
+        "--format", choices=("hls", "dash", "json"), default="hls", help="default: hls"
+    )
+    parser.add_argument(
+        "-o", "--output-dir", metavar="DIR", help="write the manifest and renditions here"
+    )
+    _configure_shared(parser)
+
+
+def _call(
+    tool: str, options: argparse.Namespace, terminal: Terminal, **own: object
+) -> dict[str, Any]:
+    arguments = {name: getattr(options, name) for name in (*_SHARED, *_RAW)}
+    arguments["encoder_params"] = dict(pair.partition("=")[::2] for pair in options.param)
+    reply = dict(terminal.call(tool, arguments | own).data)
+    if options.json:
+        terminal.print_json(reply)
+    else:
+        for note in reply["notes"]:
+            terminal.print(f"note: {note}")
+    return reply
+
+
+def _tune(options: argparse.Namespace, terminal: Terminal) -> int:
+    reply = _call(
+        "run_compare",
+        options,
+        terminal,
+        encoders=options.encoder,
+        target_vmaf=options.target,
+        output=options.output,
+    )
+    for row in () if options.json else reply["rows"]:
+        if not row["ok"]:
+            terminal.print(f"{row['codec']}: {row['error']}")
+            continue
+        kind = "predicted from samples" if row["predicted"] else "measured"
+        terminal.print(
+            f"{row['codec']} CRF {row['best_crf']:g}: VMAF {row['vmaf_score']:.2f} "
+            f"({reply['statistic']}, {kind}) at {row['bitrate_kbps']:.0f} kb/s"
+        )
+        terminal.print(f"  wrote {row['output']}" if "output" in row else f"  {row['command']}")
+    return 0
+
+
+def _ladder(options: argparse.Namespace, terminal: Terminal) -> int:
+    own = {"encoder": options.encoder, "format": options.format, "quality_tiers": options.rungs}
+    own |= {"resolutions": options.resolutions or _usual_resolutions(options, terminal)}
+    reply = _call(
+        "run_ladder",
+        options,
+        terminal,
+        target_vmafs=options.targets,
+        output_dir=options.output_dir,
+        **own,
+    )
+    if options.json:
+        return 0
+    terminal.print(f"{'size':<11}{'kb/s':>8}{'peak':>8}{'VMAF':>8}{'CRF':>8}  codecs")
+    for rung in reply.get("renditions") or reply["manifest"]["renditions"]:
+        size = f"{rung['width']}x{rung['height']}"
+        figures = f"{rung['bitrate_kbps']:8.0f}{rung['bandwidth_bps'] / 1000:8.0f}"
+        figures += f"{rung['vmaf']:8.2f}{rung['crf']:8g}"
+        terminal.print(f"{size:<11}{figures}  {rung['codecs']}")
+    for target in reply["unreachable_targets"]:
+        terminal.print(f"no rung reaches {target:g}")
+    if "output" in reply:
+        terminal.print(f"wrote {reply['output']}")
+    return 0
+
+
+def _usual_resolutions(options: argparse.Namespace, terminal: Terminal) -> str:
+    width, height = options.width, options.height
+    if not (width and height):
+        video = terminal.call("probe_media", {"path": options.src}).data.get("video") or {}
+        # With no size to go by, the tool itself says what is wrong with the file.
+        width, height = video.get("width", 64), video.get("height", 64)
+    short = min(width, height)
+    lower = [lines for lines in _LINES if lines < 0.9 * short][:3] or [short * 3 // 4, short // 2]
+    return ",".join(
+        "x".join(str(round(side * n / short / 2) * 2) for side in (width, height))
+        for n in (short, *lower)
+    )

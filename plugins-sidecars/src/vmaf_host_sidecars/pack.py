@@ -1,0 +1,94 @@
+"""What the sidecars pack hands to the host. It imports no video library."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol
+
+from vmaf_host import Command, Context, Tool, hookimpl, hookspec
+from vmaf_host_sidecars import arguments
+from vmaf_host_sidecars.commands import commands
+
+VMAF_HOST_API = 1
+
+
+class Hooks(Protocol):
+    @hookspec(firstresult=True)
+    def sidecars__saliency(
+        self, model: Path, planes: tuple[Any, ...], depth: int, context: Context
+    ) -> Any:
+        """Run a guarded model on a frame's Y, U and V arrays; return an array like Y, of 0 to 1."""
+
+
+def _tool(name: str, module: str, takes: type, description: str, **traits: Any) -> Tool:
+    run = f"vmaf_host_sidecars.tools.{module}:{name}"
+    return Tool(name=name, description=description, arguments=takes, run=run, **traits)
+
+
+@hookimpl
+def vmaf_host_hookspecs() -> object:
+    return Hooks
+
+
+@hookimpl
+def vmaf_host_tools() -> Iterable[Tool]:
+    writes = {"read_only": False, "destructive": True}
+    return [
+        _tool(
+            "run_compare",
+            "compare",
+            arguments.Compare,
+            "Find the smallest encode that reaches a VMAF target, for each encoder; with output, "
+            "write it and measure all of it. Slow: it encodes about 3 times for each target. Read "
+            "rows: best_crf, vmaf_score, bitrate_kbps, command. predicted means only samples were "
+            "encoded.",
+            **writes,
+        ),
+        _tool(
+            "run_ladder",
+            "ladder",
+            arguments.Ladder,
+            "Build a bitrate ladder from the convex hull over resolutions, each scored at the "
+            "source's size. Slow: it encodes the whole source many times.",
+            **writes,
+        ),
+        _tool(
+            "run_tune_per_shot",
+            "tune_per_shot",
+            arguments.TunePerShot,
+            "Measure the CRF that brings each shot to the target; with render, write and score the "
+            "joined file. end_frame is exclusive. Slow.",
+            **writes,
+        ),
+        _tool(
+            "vmaf_per_shot",
+            "per_shot",
+            arguments.PerShot,
+            "List a video's shots; end_frame is inclusive. predicted_crf is only a heuristic: "
+            "run_tune_per_shot measures it.",
+        ),
+        _tool(
+            "vmaf_roi",
+            "roi",
+            arguments.Roi,
+            "A map of QP offsets that moves quality to a frame's salient part, or with no model to "
+            "its centre. Encoders take the addroi or svt_roi_map key.",
+        ),
+        _tool(
+            "vmaf_bench",
+            "bench",
+            arguments.Bench,
+            "Time each feature extractor, or with validate compare SIMD, scalar and GPU results.",
+            idempotent=False,
+        ),
+        _tool(
+            "vmaf_vpl",
+            "vpl",
+            arguments.Vpl,
+            "Score two encoded videos with hardware decoding. Prefer vmaf_score_encoded.",
+        ),
+    ]
+
+
+@hookimpl
+def vmaf_host_commands() -> Iterable[Command]:
+    return commands()

@@ -1,0 +1,121 @@
+"""Finding the cuts in a video."""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from itertools import pairwise
+
+import attrs
+import numpy as np
+
+from vmaf_host_scoring.api import (
+    Column,
+    Conformed,
+    Conversion,
+    Plane,
+    Video,
+    distances,
+    normalised,
+    signature,
+)
+
+_LONGEST_FLASH = 5
+_NEIGHBOURS = 4
+_LEAST_CHANGE, _LEAST_CONTRAST = 0.3, 2.2
+_SHORTEST_SHOT = 4
+_FLASH_LEVELS = 12
+
+
+@attrs.frozen
+class Scan:
+    """One value for each frame."""
+
+    variance: Column
+    motion: Column
+    """The mean absolute change from the frame before, on a scale of 0 to 1."""
+    brightness: Column
+    changes: Plane
+    """How unlike each frame is to those 1, 2, 3... frames before it, whatever the brightness."""
+
+    def shots(self, threshold: float | None = None) -> list[range]:
+        """With a threshold, VMAFx's rule: any mean luma change that large is a cut."""
+        candidates = (
+            _cuts(self)
+            if threshold is None
+            else np.flatnonzero(255 * self.motion >= threshold).tolist()
+        )
+        starts = [0]
+        for frame in candidates:
+            if frame - starts[-1] >= _SHORTEST_SHOT:
+                starts.append(frame)
+        return [range(*ends) for ends in pairwise([*starts, len(self.motion)])]
+
+
+def scan(video: Video, tick: Callable[[], None]) -> Scan:
+    info = video.info
+    peak, depth = 2**info.geometry.depth - 1, info.geometry.depth
+    planar = Conformed(
+        video, Conversion(target=info.geometry, matrix="bt709" if info.rgb else None)
+    )
+    recent: deque[Plane] = deque(maxlen=_LONGEST_FLASH + 1)
+    rows, previous = [], None
+    with closing(planar.frames()) as frames:
+        for frame in frames:
+            luma, mark = frame.plane(0), signature(frame.plane(0), depth)
+            moved = (
+                0.0
+                if previous is None
+                else float((np.maximum(luma, previous) - np.minimum(luma, previous)).mean())
+            )
+            mean = float(luma.mean())
+            variance = float(np.einsum("ij,ij->", luma, luma, dtype=np.int64)) / luma.size - mean**2
+            vector = normalised(mark[None])
+            changes = np.zeros(_LONGEST_FLASH + 1)
+            if recent:
+                changes[: len(recent)] = distances(vector, np.concatenate(recent))[0]
+            rows.append([variance / peak**2, moved / peak, 255 * mean / peak, *changes])
+            recent.appendleft(vector)
+            previous = luma
+            tick()
+    table = np.array(rows)
+    return Scan(table[:, 0], table[:, 1], table[:, 2], table[:, 3:])
+
+
+def _cuts(found: Scan) -> list[int]:
+    """A cut stands out from its neighbours, which fast motion does not."""
+    # The change of pattern misses a cut between flat pictures, which the plain change sees.
+    change = found.changes[:, 0] + np.square(4 * found.motion)
+    cuts, flashes = [], _flashes(found, change)
+    for frame in np.flatnonzero(change > _LEAST_CHANGE).tolist():
+        around = [
+            change[n]
+            for n in range(max(1, frame - _NEIGHBOURS), min(len(change), frame + _NEIGHBOURS + 1))
+            if n != frame and n not in flashes
+        ]
+        # The largest neighbour may be the other end of a very short shot.
+        usual = sorted(around)[-2] if len(around) > 1 else 0.0
+        if frame not in flashes and change[frame] > _LEAST_CONTRAST * usual:
+            cuts.append(frame)
+    return cuts
+
+
+def _flashes(found: Scan, change: Column) -> set[int]:
+    """The frames of each brief leap in brightness, or brief other picture, within one shot."""
+    flashes: set[int] = set()
+    for first in np.flatnonzero(change > _LEAST_CHANGE).tolist():
+        for after in range(first + 1, min(len(change), first + _LONGEST_FLASH + 1)):
+            levels = found.brightness[first - 1 : after + 1]
+            leap = max(
+                levels[1:-1].min() - levels[[0, -1]].max(),
+                levels[[0, -1]].min() - levels[1:-1].max(),
+            )
+            across = found.changes[after, after - first]
+            # In a moving shot, the two sides differ about as frames that far apart do before it.
+            usual = max(
+                found.changes[first - 1, after - first],
+                found.changes[min(len(change) - 1, 2 * after - first + 1), after - first],
+            )
+            comes_back = across < min(change[first], change[after]) / 4
+            if comes_back or (leap > _FLASH_LEVELS and across < 2 * usual + _LEAST_CHANGE):
+                flashes.update(range(first, after + 1))
+    return flashes

@@ -1,0 +1,1 @@
+"""Encoding, and the search for a CRF."""

@@ -1,0 +1,171 @@
+"""Encoding frames of the source, and the ffmpeg command that does the same."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+import attrs
+import av
+import av.logging
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.api import Conformed, Conversion, Geometry, plane_of, turned
+from vmaf_host_sidecars.bridge import decimal
+from vmaf_host_sidecars.tuning.encoders import Settings
+from vmaf_host_sidecars.tuning.master import Master, displayed
+
+_LEAST_TIMESCALE = 10_000
+
+
+@attrs.frozen
+class Recipe:
+    """Everything about an encode but its CRF and its frames."""
+
+    master: Master
+    settings: Settings
+    geometry: Geometry
+
+    @property
+    def time_base(self) -> Fraction:
+        numerator = self.master.rate.numerator
+        return Fraction(1, numerator * -(-_LEAST_TIMESCALE // numerator))
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        """That which keeps the source's displayed shape."""
+        info = self.master.video.info
+        shown, aspect = displayed(info), info.pixel_aspect or Fraction(1)
+        across, down = turned((aspect.numerator, aspect.denominator), info.orientation)
+        exact = Fraction(
+            across * shown.width * self.geometry.height, down * shown.height * self.geometry.width
+        )
+        return exact.limit_denominator(2000)
+
+    def encode(self, crf: float, span: range, path: Path, tick: Callable[[], None]) -> None:
+        """Write the video alone, as MP4, with times that start at zero."""
+        master, geometry, info = self.master, self.geometry, self.master.video.info
+        conversion = Conversion(
+            target=geometry,
+            orientation=info.orientation,
+            full_range=False if info.rgb else None,
+            matrix="bt709" if info.rgb else None,
+        )
+        options = {"video_track_timescale": str(self.time_base.denominator)}
+        with (
+            av.open(path, "w", format="mp4", container_options=options) as container,
+            closing(
+                Conformed(master.video, conversion, self.settings.threads).frames(span.start)
+            ) as frames,
+        ):
+            stream = self._open_stream(container, crf)
+            try:
+                for number, frame in zip(span, islice(frames, len(span)), strict=True):
+                    # A fresh frame, without the source's picture types, side data and field flags.
+                    picture = av.VideoFrame(geometry.width, geometry.height, geometry.pix_fmt)
+                    for plane in range(3):
+                        plane_of(picture, plane)[:] = frame.plane(plane)
+                    for name, value in master.tags.items():
+                        setattr(picture, name, value)
+                    picture.pts = round(
+                        (master.times[number] - master.times[span.start]) / self.time_base
+                    )
+                    picture.time_base = self.time_base
+                    self._mux(container, stream, picture)
+                    tick()
+                self._mux(container, stream, None)
+            except av.FFmpegError as error:
+                if isinstance(error, OSError):
+                    raise
+                raise self._refusal(str(error)) from None
+
+    def command(self, crf: float, output: object, span: range | None = None) -> list[str]:
+        """With a span, only those frames and no audio."""
+        master, geometry = self.master, self.geometry
+        argv = ["ffmpeg"]
+        if raw := master.source.raw:
+            stored = master.video.info.geometry
+            argv += [
+                "-f",
+                "rawvideo",
+                "-pix_fmt",
+                stored.pix_fmt,
+                "-s",
+                stored.size,
+                "-r",
+                decimal(raw.fps or 0),
+            ]
+        filters = (
+            [f"trim=start_frame={span.start}:end_frame={span.stop}", "setpts=PTS-STARTPTS"]
+            if span
+            else []
+        )
+        matrix = ":out_color_matrix=bt709:out_range=tv" if master.video.info.rgb else ""
+        filters += [
+            f"scale={geometry.width}:{geometry.height}:flags=bicubic{matrix}",
+            f"format={geometry.pix_fmt}",
+        ]
+        argv += ["-i", file_argument(master.path), "-map", "0:V:0", "-vf", ",".join(filters)]
+        argv += ["-fps_mode", "passthrough", "-c:v", self.settings.encoder.name]
+        for key, value in self.settings.options(crf).items():
+            argv += [f"-{key}:v", value]
+        audio = [] if span else ["-map", "0:a?", "-c:a", "copy"]
+        return [*argv, *audio, file_argument(output)]
+
+    def _open_stream(self, container: av.container.OutputContainer, crf: float) -> av.VideoStream:
+        os.environ.setdefault("SVT_LOG", "1")
+        stream = container.add_stream(self.settings.encoder.name, self.master.rate)
+        assert isinstance(stream, av.VideoStream)
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = (
+            self.geometry.width,
+            self.geometry.height,
+            self.geometry.pix_fmt,
+        )
+        encoder.time_base = stream.time_base = self.time_base
+        encoder.sample_aspect_ratio = self.pixel_aspect
+        encoder.thread_type = "AUTO"
+        for name, value in self.master.tags.items():
+            setattr(encoder, name, value)
+        encoder.options = self.settings.options(crf)
+        # The encoders only log a parameter that they cannot parse, and go on without it.
+        av.logging.set_level(av.logging.WARNING)
+        av.logging.set_skip_repeated(False)
+        try:
+            with av.logging.Capture() as logs:
+                encoder.open()
+        except av.FFmpegError as error:
+            raise self._refusal(
+                " ".join(text.strip() for _, _, text in logs) or str(error)
+            ) from None
+        finally:
+            av.logging.set_level(None)
+        for _, _, text in logs:
+            if text.startswith(("Error parsing", "Unknown option", "Invalid value")):
+                raise self._refusal(text.strip())
+        return stream
+
+    def _mux(
+        self,
+        container: av.container.OutputContainer,
+        stream: av.VideoStream,
+        picture: av.VideoFrame | None,
+    ) -> None:
+        for packet in stream.encode(picture):
+            packet.duration = round(1 / self.master.rate / self.time_base)
+            container.mux(packet)
+
+    def _refusal(self, reason: str) -> ToolError:
+        return ToolError(
+            "encoder_failed",
+            f"{self.settings.encoder.name} refused to encode {self.geometry}: {reason}",
+            "Check preset, maxrate and encoder_params.",
+        )
+
+
+def file_argument(path: object) -> str:
+    """A name that ffmpeg cannot take for an option or a protocol."""
+    text = str(path)
+    return text if text.startswith("/") else f"file:{text}"

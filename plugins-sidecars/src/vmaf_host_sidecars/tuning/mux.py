@@ -1,0 +1,144 @@
+"""Joining encoded pieces, with the source's audio, into a finished file."""
+
+import heapq
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.api import first_video_stream, open_container
+from vmaf_host_sidecars.tuning.encoders import Encoder
+from vmaf_host_sidecars.tuning.master import Master
+
+Piece = tuple[Path, float]
+"""A video-only file, and the time that it starts at."""
+
+_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+_FRAGMENTED = "frag_keyframe+delay_moov+default_base_moof+global_sidx+dash+skip_trailer"
+
+
+def check_output(path: Path, master: Master, encoder: Encoder) -> None:
+    """Refuse now what could not be written after the search."""
+    if path == master.path or (path.exists() and path.samefile(master.path)):
+        raise ToolError("output_exists", f"{path} is the source", "Choose another name.")
+    if path.suffix.lower() not in _FORMATS:
+        raise ToolError(
+            "invalid_arguments",
+            f"{path.name} has no known container",
+            f"End it in {', '.join(_FORMATS)}.",
+        )
+    if misfits := unsupported_codecs(path.suffix.lower(), master, encoder):
+        raise ToolError(
+            "unsupported_format",
+            f"A {path.suffix} file cannot hold {' or '.join(misfits)}",
+            "Write a .mkv file, which holds the source's audio as it is.",
+        )
+
+
+def unsupported_codecs(suffix: str, master: Master, encoder: Encoder) -> list[str]:
+    codecs = [av.Codec(encoder.name, "w").canonical_name, *audio_codecs(master)]
+    with av.open(io.BytesIO(), "w", format=_FORMATS[suffix]) as container:
+        held = {
+            av.Codec(name).canonical_name for name in container.supported_codecs if name in codecs
+        }
+        held |= container.supported_codecs | {
+            c for c in codecs[:1] if encoder.name in container.supported_codecs
+        }
+    if suffix == ".mov":
+        held -= {"av1", "vp9", "opus", "flac"}
+    return [codec for codec in codecs if codec not in held]
+
+
+def audio_codecs(master: Master) -> list[str]:
+    if master.source.raw:
+        return []
+    with open_container([master.path]) as container:
+        return [each.codec_context.codec.canonical_name for each in container.streams.audio]
+
+
+def mux(
+    pieces: Sequence[Piece],
+    master: Master,
+    path: Path,
+    *,
+    audio: bool = True,
+    fragment_seconds: float | None = None,
+) -> None:
+    """With no pieces, the audio alone. A fragmented file gets only the first audio track."""
+    options = {}
+    if fragment_seconds:
+        options = {"movflags": _FRAGMENTED} | (
+            {} if pieces else {"frag_duration": str(round(fragment_seconds * 1e6))}
+        )
+    elif _FORMATS[path.suffix.lower()] in ("mp4", "mov"):
+        options = {"movflags": "faststart"}
+    with ExitStack() as stack:
+        output = stack.enter_context(
+            av.open(
+                f"file:{path}", "w", format=_FORMATS[path.suffix.lower()], container_options=options
+            )
+        )
+        feeds = []
+        if pieces:
+            with open_container([pieces[0][0]]) as first:
+                stream = output.add_stream_from_template(first.streams.video[0], opaque=True)
+                if (
+                    first.streams.video[0].codec_context.name == "hevc"
+                    and output.format.name != "matroska"
+                ):
+                    stream.codec_context.codec_tag = "hvc1"
+            feeds.append(_video_packets(pieces, stream))
+        if audio and not master.source.raw:
+            source = stack.enter_context(open_container([master.path]))
+            tracks = source.streams.audio[: 1 if fragment_seconds else None]
+            copies = {
+                each.index: output.add_stream_from_template(each, opaque=True) for each in tracks
+            }
+            for each in tracks:
+                copies[each.index].metadata.update(
+                    {k: v for k, v in each.metadata.items() if k in ("language", "title")}
+                )
+            video = first_video_stream(source, str(master.path))
+            start = (video.start_time or 0) * (video.time_base or Fraction(1))
+            if tracks:
+                feeds.append(_audio_packets(source.demux(tracks), copies, start))
+        for packet in heapq.merge(*feeds, key=lambda each: each.dts * each.time_base):
+            output.mux(packet)
+
+
+def _video_packets(pieces: Sequence[Piece], stream: Any) -> Iterator[Any]:
+    """Pieces may reorder by different depths, so decoding times are made anew."""
+
+    def packets() -> Iterator[Any]:
+        for path, start in pieces:
+            with open_container([path]) as container:
+                for packet in container.demux(video=0):
+                    if packet.size and packet.pts is not None and packet.time_base:
+                        packet.pts += round(start / packet.time_base)
+                        yield packet
+
+    timing = [(packet.pts, packet.duration) for packet in packets()]
+    shown = sorted(stamp for stamp, _ in timing)
+    rank = {stamp: index for index, stamp in enumerate(shown)}
+    delay = max(index - rank[stamp] for index, (stamp, _) in enumerate(timing))
+    step = shown[1] - shown[0] if len(shown) > 1 else 1
+    decoded = [shown[0] - step * (delay - n) for n in range(delay)] + shown
+    for packet, stamp in zip(packets(), decoded, strict=False):
+        packet.dts, packet.stream = stamp, stream
+        yield packet
+
+
+def _audio_packets(
+    packets: Iterator[Any], copies: dict[int, Any], start: Fraction
+) -> Iterator[Any]:
+    for packet in packets:
+        if packet.size and packet.pts is not None and packet.dts is not None:
+            shift = round(start / packet.time_base)
+            packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
+            packet.stream = copies[packet.stream.index]
+            yield packet

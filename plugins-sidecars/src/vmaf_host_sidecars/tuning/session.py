@@ -1,0 +1,116 @@
+"""What the three tuning tools share."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.api import frame_scores
+from vmaf_host_sidecars.arguments import Tuning
+from vmaf_host_sidecars.progress import Ticker
+from vmaf_host_sidecars.shots import scan
+from vmaf_host_sidecars.tuning.encode import Recipe
+from vmaf_host_sidecars.tuning.master import Master, open_master
+from vmaf_host_sidecars.tuning.probe import Probe, Prober, statistics
+from vmaf_host_sidecars.tuning.search import Found, search
+
+_MOST_TARGETS = 16
+
+
+@attrs.frozen
+class Session:
+    arguments: Tuning
+    master: Master
+    folder: Path
+    context: Context
+    tick: Ticker
+
+    def prober(self, recipe: Recipe, spans: Sequence[range] = (), *, keep: bool = False) -> Prober:
+        return Prober(
+            recipe, spans or [self.master.frames], self.folder, self.context, self.tick, keep=keep
+        )
+
+    def score(self, probe: Probe) -> float:
+        return probe.scores[self.arguments.statistic]
+
+    def find(self, prober: Prober, target: float, start: float | None = None) -> Found:
+        known = {crf: self.score(probe) for crf, probe in prober.probes.items()}
+        settings = prober.recipe.settings
+        return search(
+            lambda crf: self.score(prober.probe(crf)),
+            known,
+            target,
+            settings.encoder,
+            settings.crf_step,
+            start,
+        )
+
+    def find_with_file(self, prober: Prober, target: float, start: float | None = None) -> Found:
+        """The answer is then the very file that was measured, never a remembered probe."""
+        while (found := self.find(prober, target, start)).is_met and found.crf not in prober.files:
+            prober.encode(found.crf)
+        return found
+
+    def shots(self, threshold: float | None = None) -> list[range]:
+        self.tick.stage = "finding shots"
+        return scan(self.master.video, self.tick).shots(threshold)
+
+    def why_unmet(self, prober: Prober, found: Found, target: float) -> str:
+        master, span = self.master, prober.spans[0]
+        best = self.score(prober.probes[found.crf])
+        itself = frame_scores(
+            master.source, master.source, span, master.model, self.context, self.tick
+        )
+        ceiling = (
+            statistics(itself)[self.arguments.statistic]
+            if span.start == 0 and len(prober.spans) == 1
+            else math.inf
+        )
+        if ceiling < target:
+            reason = f"the source scores only {ceiling:.2f} against itself (little motion)"
+        elif prober.recipe.settings.maxrate:
+            reason = "maxrate holds it back"
+        else:
+            reason = "more bits do not raise it further"
+        return (
+            f"{target:g} is out of reach: {reason}. The best was {best:.2f}, at CRF {found.crf:g}"
+        )
+
+    def common(self) -> dict[str, Any]:
+        arguments = self.arguments
+        return {
+            "src": self.master.path,
+            "model": arguments.model,
+            "statistic": arguments.statistic,
+            "notes": self.master.notes,
+        }
+
+
+@contextmanager
+def open_session(arguments: Tuning, context: Context) -> Iterator[Session]:
+    with open_master(arguments, context) as master, tempfile.TemporaryDirectory() as folder:
+        yield Session(arguments, master, Path(folder), context, Ticker(context))
+
+
+def parse_targets(text: str) -> list[float]:
+    try:
+        targets = list(dict.fromkeys(float(part) for part in text.split(",")))
+    except ValueError:
+        targets = []
+    if not 0 < len(targets) <= _MOST_TARGETS or not all(0 < target <= 110 for target in targets):
+        raise ToolError(
+            "invalid_arguments",
+            f"{text[:60]!r} is not a list of targets",
+            f"Give up to {_MOST_TARGETS} scores above 0, separated by commas: 95,90.",
+        )
+    return targets
+
+
+def whole_if_possible(crf: float) -> float:
+    """Callers of VMAFx read an integer."""
+    return int(crf) if crf == int(crf) else crf
