@@ -179,3 +179,15 @@ def test_run_benchmark(tmp_path):
     assert ran == {"576x324", "1920x1080", "3840x2160"} and reply["exit_code"] == 0
     assert reply["stdout"].count("SKIP") == 12
     assert json.loads(next((tmp_path / "out").iterdir()).read_text())["rows"] == reply["rows"]
+
+
+def test_a_range_has_its_own_bitrate(server, studio):
+    uneven = studio.make("uneven.mp4", X264, "-g 24 -x264-params zones=0,23,q=45/24,47,q=15")
+    first_half = studio.make("first_half.mp4", "-c copy -frames:v 24", source=uneven)
+    rates = [
+        server.score(studio.reference, uneven, end=1),
+        server.score(studio.reference, first_half),
+    ]
+    assert rates[0]["summary"]["bitrate_kbps"] == pytest.approx(
+        rates[1]["summary"]["bitrate_kbps"], rel=0.01
+    )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support.media import X264, judge, mean
-from support.server import Server, codes, per_frame, wait_for
+from support.server import Server, codes, per_frame, run, wait_for
 from vmaf_host_scoring import arguments
 from vmaf_host_scoring.engines.libvmaf import embedded_model
 from vmaf_host_scoring.pipeline.sampling import sample_mean
@@ -191,3 +191,18 @@ def test_the_interval_covers_and_does_not_beat_with_a_gop(period):
     assert (
         np.mean([abs(each.mean - scores.mean()) <= each.margin <= 0.5 for each in samples]) >= 0.93
     )
+
+
+def test_an_estimate_passes_a_threshold_only_with_its_whole_interval(server, long_pair, tmp_path):
+    estimate = server.score(*long_pair, tolerance=3)["estimate"]
+    for threshold, status in ((estimate["mean"] - 0.01, 1), (estimate["low"] - 0.01, 0)):
+        assert (
+            run(
+                tmp_path, "score", *long_pair, "--tolerance", 3, "--fail-under", threshold
+            ).returncode
+            == status
+        )
+    ranking = server.call(
+        "compare_encodes", reference=long_pair[0], encodes=long_pair[1:], tolerance=3
+    )
+    assert ranking["text"].startswith("ESTIMATE")

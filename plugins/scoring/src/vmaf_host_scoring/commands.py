@@ -63,7 +63,8 @@ def readable(reply: Mapping[str, Any]) -> Iterator[str]:
     if "mismatched_model_warning" in reply:
         rows.append(("note", reply["mismatched_model_warning"]))
     rows += [("warning", f"{each['code']}: {each['message']}") for each in reply["warnings"]]
-    for label, text in [*rows, ("report", reply["report_id"])]:
+    rows.append(("report", reply["report_id"] + ", from the cache" * reply["cached"]))
+    for label, text in rows:
         yield textwrap.fill(text, 100, initial_indent=f"  {label:<10}", subsequent_indent=" " * 12)
 
 
@@ -149,6 +150,9 @@ def _failure(reply: Mapping[str, Any], threshold: float) -> str | None:
         raise ToolError("invalid_arguments", "--fail-under needs a score", "Drop no_prediction.")
     if played < threshold:
         return f"as_played is {played:.3f}, under {threshold:g}"
+    estimate = reply.get("estimate")
+    if estimate and played - (estimate["mean"] - estimate["low"]) < threshold:
+        return f"undecided: the estimate's interval reaches under {threshold:g}; lower --tolerance"
     doubts = (each["code"] for each in reply["warnings"] if each["code"] in UNTRUSTWORTHY)
     return next((f"the score cannot pass with the warning {code}" for code in doubts), None)
 

@@ -108,14 +108,16 @@ class EncodedVideo:
     def can_seek(self) -> bool:
         return self.timeline is not None
 
-    def bitrate_kbps(self) -> float | None:
-        """Of the video packets alone, over the whole file."""
+    def bitrate_kbps(self, frames: range | None = None) -> float | None:
         if self.info.codec == "rawvideo":
             return None
-        if self._bitrate is None and self.timeline:
-            seconds = float(self.times()[-1]) + self.info.frame_seconds
-            return self.timeline.tally.bytes * 8 / 1000 / seconds
-        return self._bitrate
+        if frames is None and self._bitrate:
+            return self._bitrate
+        if self.timeline is None:
+            return None
+        part = slice(frames.start, frames.stop) if frames else slice(None)
+        seconds = float(np.ptp(self.timeline.times[part])) + self.info.frame_seconds
+        return int(self.timeline.sizes[part].sum()) * 8 / 1000 / seconds
 
     def close(self) -> None:
         if self._first_pass:

@@ -71,7 +71,7 @@ class RawVideo:
     def can_seek(self) -> bool:
         return True
 
-    def bitrate_kbps(self) -> None:
+    def bitrate_kbps(self, frames: range | None = None) -> None:
         return None
 
     def close(self) -> None:

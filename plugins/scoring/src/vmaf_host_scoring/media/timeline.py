@@ -38,6 +38,7 @@ class Tally:
 class Timeline:
     stamps: NDArray[np.int64]
     """Presentation timestamps, in display order."""
+    sizes: NDArray[np.int64]
     key_stamps: NDArray[np.int64]
     key_decode_stamps: NDArray[np.int64]
     tick: float
@@ -62,7 +63,7 @@ def read_timeline(
         container.format.name.startswith(_CONTAINERS) and codec in _CODECS and stream.time_base
     ):
         return None
-    stamps, keys, tally = [], [], Tally()
+    stamps, sizes, keys, tally = [], [], [], Tally()
     try:
         for packet in tally.count(container.demux(stream)):
             if not packet.size:
@@ -73,6 +74,7 @@ def read_timeline(
                 keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
             if not packet.is_discard:
                 stamps.append(packet.pts)
+                sizes.append(packet.size)
     except (av.FFmpegError, IndexError):
         return None
     if not (keys and stamps):
@@ -84,4 +86,11 @@ def read_timeline(
         return None
     if (np.diff(key_stamps) <= 0).any():
         return None
-    return Timeline(ordered, key_stamps, key_decode_stamps, float(stream.time_base), tally)
+    return Timeline(
+        ordered,
+        np.array(sizes)[np.argsort(stamps)],
+        key_stamps,
+        key_decode_stamps,
+        float(stream.time_base),
+        tally,
+    )

@@ -95,7 +95,8 @@ class Video(Protocol):
     def can_seek(self) -> bool:
         """Whether `frames(first)` and `times()` are cheap."""
 
-    def bitrate_kbps(self) -> float | None: ...
+    def bitrate_kbps(self, frames: range | None = None) -> float | None:
+        """Of the video packets alone; None where it cannot be known."""
 
     def close(self) -> None: ...
 

@@ -30,6 +30,7 @@ class Chart:
         self._draw = ImageDraw.Draw(self._image)
         self._log_x = log_x
         self._x_span, self._y_span = x_span, y_span
+        self._labels: list[Point] = []
         self._legend_at = float(_LEFT)
         for x in _log_ticks(*x_span) if log_x else _ticks(*x_span):
             self.line([(x, y_span[0]), (x, y_span[1])], "#e9ecef", 1)
@@ -63,6 +64,9 @@ class Chart:
 
     def label(self, point: Point, text: str) -> None:
         x, y = self._place(point)
+        while any(abs(x - other[0]) < 90 and abs(y - other[1]) < 13 for other in self._labels):
+            y += 13
+        self._labels.append((x, y))
         is_near_right = x > _WIDTH * 0.8
         self._text(
             (x + (-7 if is_near_right else 7), y + 5),

@@ -57,8 +57,10 @@ def plot_rate_and_quality(rows: list[dict[str, Any]], curves: dict[str, list[Poi
     points = [(row["bitrate_kbps"], row["as_played"]) for row in rows]
     rates, scores = zip(*points, strict=True)
     span = min(rates) / 1.2, max(rates) * 1.2
+    is_estimate = any(not row.get("estimate", {}).get("exact", True) for row in rows)
+    title = "ESTIMATE: " * is_estimate + "Quality as played, against bitrate"
     chart = Chart(
-        "Quality against bitrate",
+        title,
         "kb/s",
         "VMAF",
         span,

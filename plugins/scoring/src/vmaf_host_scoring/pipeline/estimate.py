@@ -29,7 +29,7 @@ from vmaf_host_scoring.pipeline.window import Window, have_one_rate
 
 _OPENING_FRAMES = 48
 _CLUES_EVERY = 8
-_MISFIT_RATIO, _MISFIT_RUN = 3.0, 3
+_MISFIT_RATIO, _MISFIT_RUN, _CERTAIN_MISFIT = 3.0, 3, 8.0
 
 
 class CannotEstimate(Exception):
@@ -92,7 +92,7 @@ def estimate(runner: Runner, window: Window, tolerance: float, seed: int, thread
             "duplicated": None,
             "confident": False,
             "note": "Alignment was checked only at the start and at the sampled frames; a freeze "
-            "or other short fault between them is not seen.",
+            "or other short fault between them is not seen, nor is it in the interval.",
         },
         notices=notices,
         sample=sample,
@@ -181,9 +181,10 @@ class _Sampler:
         is_off = np.array(
             [each.misfit > _MISFIT_RATIO or each.distance > UNRELATED for each in picks]
         )
-        # One misfit is a skipped frame; an edit shifts all that follows it.
+        # One mild misfit is a frame that the encoder skipped; an edit shifts all that follows.
         crowded = np.convolve(is_off, np.ones(2 * _MISFIT_RUN))
-        return bool(crowded.max() >= _MISFIT_RUN or is_off[-2:].all())
+        is_certain = any(each.misfit > _CERTAIN_MISFIT for each in picks)
+        return is_certain or bool(crowded.max() >= _MISFIT_RUN or is_off[-2:].all())
 
     def table(self, times: np.typing.NDArray[np.float64]) -> Table:
         frames = sorted(self.picks)

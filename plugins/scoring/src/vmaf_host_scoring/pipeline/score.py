@@ -63,7 +63,7 @@ def score(
                 if request.estimate.tolerance
                 else _exact(runner, window)
             )
-        facts = _facts(job, outcome, request.estimate)
+        facts = _facts(job, window, outcome, request.estimate)
     for path, before in sources.items():
         if identity(path) != before:
             raise changed_while_read(path)
@@ -145,9 +145,12 @@ def _exact(runner: Runner, window: Window) -> Outcome:
     )
 
 
-def _facts(job: Job, outcome: Outcome, options: EstimateOptions) -> dict[str, Any]:
+def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions) -> dict[str, Any]:
     notices = [*outcome.notices, *job.pair.notices, *findings.source_notices(job)]
-    bitrate = job.pair.distorted.video.bitrate_kbps()
+    shown = outcome.table.distorted
+    is_whole = window.is_whole and not any(window.skipped)
+    part = None if is_whole else range(int(shown.min()), int(shown.max()) + 1)
+    bitrate = job.pair.distorted.video.bitrate_kbps(part)
     summary: dict[str, Any] = {
         "coverage": outcome.coverage,
         "bitrate_kbps": bitrate and round(bitrate, 3),

@@ -24,9 +24,11 @@ def bd_rate(anchor: Curve, test: Curve) -> tuple[float, float, float]:
             raise ValueError(
                 f"each group needs {FEWEST_POINTS} scored encodes or more; 4 are usual"
             )
-        if (np.diff(qualities) <= 0).any() or (np.diff(rates) <= 0).any():
+        falls = np.flatnonzero((np.diff(qualities) <= 0) | (np.diff(rates) <= 0))
+        if falls.size:
+            first, second = rates[falls[0] :][:2]
             raise ValueError(
-                "quality must rise with bitrate in each group; leave out those that fall"
+                f"quality must rise with bitrate, unlike from {first:.0f} to {second:.0f} kb/s"
             )
     low, high = max(q[0] for _, q in curves), min(q[-1] for _, q in curves)
     if high <= low:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,12 @@ def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
     for rank, row in enumerate(ranked, 1):
         row |= {"rank": rank, "beaten_by": _beaten_by(row, ranked)}
     curves = {group: _points([rows[path] for path in paths]) for group, paths in groups.items()}
+    bd_rates = list(_bd_rates(curves))
     data = {
         "reference": arguments.reference,
-        "text": _verdict(ranked, len(rows)),
+        "text": _verdict(ranked, len(rows), bd_rates),
         "encodes": ranked + [row for row in rows.values() if "error" in row],
-        "bd_rate": list(_bd_rates(curves)),
+        "bd_rate": bd_rates,
     }
     if arguments.plot and (drawable := [row for row in ranked if _is_comparable(row)]):
         return Reply(Precision().rounded(data), (Image(plot_rate_and_quality(drawable, curves)),))
@@ -115,7 +117,7 @@ def _is_comparable(row: Row) -> bool:
 def _beaten_by(row: Row, ranked: list[Row]) -> str | None:
     """The best encode that is no worse on either count, and better on one."""
     own = row["as_played"], -(row["bitrate_kbps"] or 0)
-    for other in filter(_is_comparable, ranked if row["bitrate_kbps"] else ()):
+    for other in filter(_is_comparable, ranked if _is_comparable(row) else ()):
         theirs = other["as_played"], -other["bitrate_kbps"]
         if theirs != own and theirs[0] >= own[0] and theirs[1] >= own[1]:
             return str(other["path"])
@@ -142,21 +144,33 @@ def _bd_rates(curves: dict[str, list[tuple[float, float]]]) -> Iterator[Row]:
             yield entry | {"percent": percent, "vmaf_range": span}
 
 
-def _verdict(ranked: list[Row], count: int) -> str:
+def _verdict(ranked: list[Row], count: int, bd_rates: list[Row]) -> str:
     trusted = [row for row in ranked if row["trusted"]]
     if not trusted:
         return "No encode has a score that can be trusted; see each row."
     best = trusted[0]
     text = f"Best quality: {Path(best['path']).name}, {best['as_played']:.2f} as played"
     text += f" at {best['bitrate_kbps']:.0f} kb/s." if best["bitrate_kbps"] else "."
-    if (
-        len(trusted) > 1
-        and "estimate" in best
-        and best["estimate"]["low"] < trusted[1].get("estimate", {}).get("high", 0)
-    ):
-        text += " The estimates overlap, so the lead is not certain."
+    if any(map(_margin, trusted)):
+        text = (
+            f"ESTIMATE, to +/- {max(map(_margin, trusted)):.2f}, with alignment checked only at "
+            f"the samples. {text}"
+        )
+        if any(
+            a["as_played"] - b["as_played"] < _margin(a) + _margin(b) for a, b in pairwise(trusted)
+        ):
+            text += " Some intervals overlap, so the order is not certain."
     if beaten := sum(bool(row["beaten_by"]) for row in trusted):
         text += f" {beaten} of {count} lose to another on both quality and bitrate."
     if len(trusted) < count:
-        text += f" {count - len(trusted)} of {count} could not be judged; see their rows."
+        text += (
+            f" {count - len(trusted)} of {count} could not be judged or plotted; see their rows."
+        )
+    for entry in bd_rates:
+        result = entry.get("error") or f"{entry['percent']:+.1f}%"
+        text += f" BD-rate of {entry['group']} against {entry['anchor']}: {result}."
     return text
+
+
+def _margin(row: Row) -> float:
+    return float(row["estimate"]["high"] - row["estimate"]["mean"]) if "estimate" in row else 0.0
