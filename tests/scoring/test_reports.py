@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from support.media import judge
+from support.media import X264, judge
 from support.server import Server, body, images, per_frame, run
 
 
