@@ -4,6 +4,7 @@ import math
 import random
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -325,3 +326,31 @@ def test_the_commands(three_shots, tmp_path):
     assert done.returncode == 0 and 93 <= mean(judge(three_shots, tmp_path / "out.mp4")) <= 93.5
     done = run(tmp_path, "ladder", three_shots, "--preset", "veryfast", "--targets", "97,65")
     assert done.returncode == 0 and "320x180" in done.stdout and "avc1." in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("adts.ts", "aac"), ("pcm.mov", "pcm_s24le"), ("mp2.ts", "mp2")]
+)
+def test_a_streamed_ladder_has_audio_that_players_take(server, studio, three_shots, name, codec):
+    source = studio.make(name, f"-c:v copy -c:a {codec}", source=three_shots)
+    call = {"src": source, "resolutions": "320x180", "target_vmafs": "80", "format": "hls", **FAST}
+    reply = server.call("run_ladder", **call, output_dir=studio.folder / f"{name}.d")
+    assert ',mp4a.40.2"' in reply["manifest"] and bool(reply["notes"]) == (codec != "aac")
+    assert "time=00:00:03.0" in ffmpeg("-i", Path(reply["output"]), "-map 0:a -xerror -f null -")
+    assert (
+        server.fail("run_ladder", **call | {"resolutions": "180x320"})["code"] == "shape_mismatch"
+    )
+
+
+def test_sound_before_the_first_picture_stays_in_sync(server, studio, three_shots, tmp_path):
+    source, output = studio.folder / "late_video.ts", studio.folder / "late_video.mp4"
+    ffmpeg("-itsoffset 0.5 -i", three_shots, "-i", three_shots, "-map 0:v -map 1:a -c copy", source)
+    plan = server.call(
+        "run_tune_per_shot", src=source, target_vmaf=80, output=output, render=True, **FAST
+    )
+    rendered = shutil.move(output, tmp_path / "rendered.mp4")
+    for command in (*plan["segment_commands"], plan["concat_command"]):
+        subprocess.run([FFMPEG, *command[1:]], check=True, capture_output=True)
+    wanted = timing(source)[0] - timing(source, "audio")[0]
+    for path in (rendered, output):
+        assert timing(path)[0] - timing(path, "audio")[0] == pytest.approx(wanted, abs=0.04)

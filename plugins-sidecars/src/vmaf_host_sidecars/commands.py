@@ -42,10 +42,10 @@ def _configure_shared(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="replace existing files")
     parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
+    parser.add_argument("--pix-fmt", help="of the encode, and of a raw source")
     raw = parser.add_argument_group("for raw YUV")
     raw.add_argument("--width", type=int)
     raw.add_argument("--height", type=int)
-    raw.add_argument("--pix-fmt")
     raw.add_argument("--framerate", type=float)
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from vmaf_host_sidecars.tuning.encode import Recipe
 from vmaf_host_sidecars.tuning.encoders import settings_for
 from vmaf_host_sidecars.tuning.hull import Point, spaced, upper_hull
 from vmaf_host_sidecars.tuning.manifests import Track
-from vmaf_host_sidecars.tuning.mux import audio_codecs, check_output, mux
+from vmaf_host_sidecars.tuning.mux import audio_codecs, audio_lead, check_output, mux, needs_aac
 from vmaf_host_sidecars.tuning.probe import Prober
 from vmaf_host_sidecars.tuning.session import (
     Session,
@@ -60,11 +61,13 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             context.guard.output_file(
                 folder / _MANIFESTS[arguments.format], overwrite=arguments.overwrite
             )
-            check_output(folder / "rendition.mp4", master, settings.encoder)
+            if arguments.format == "json":
+                check_output(folder / "rendition.mp4", master, settings.encoder)
         recipes = {
             size: Recipe(master, settings, master.geometry_for(settings.encoder, size))
             for size in sizes
         }
+        master.notes.extend(_notes(list(recipes.values()), arguments))
         probers = {
             size: session.prober(recipe, keep=bool(folder)) for size, recipe in recipes.items()
         }
@@ -97,7 +100,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
         elif arguments.format == "dash":
             every = [*tracks, audio] if audio else tracks
             manifest = manifests.dash_manifest(
-                every, master.seconds(master.frames), float(keyint / master.rate)
+                every, master.seconds(master.frames), keyint, master.rate
             )
         else:
             entries = [
@@ -123,6 +126,28 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
         if folder:
             data["output"] = _publish(session, folder, _MANIFESTS[arguments.format], manifest)
     return Reply(data, (Image(_plot(samples, rungs)),) if arguments.plot else ())
+
+
+def _notes(recipes: list[Recipe], arguments: Ladder) -> Iterator[str]:
+    master = recipes[0].master
+    for recipe in recipes:
+        size, aspect = recipe.geometry, recipe.pixel_aspect
+        shape = size.width / size.height
+        if (shape - 1) * (shape * aspect - 1) < -0.1:
+            raise ToolError(
+                "shape_mismatch",
+                f"{size.size} lies across the source as it is displayed",
+                f"Give {size.height}x{size.width}; probe_media shows the displayed size.",
+            )
+        if abs(aspect - 1) > 0.05:
+            yield f"{size.size} keeps the source's shape with pixels of {aspect}."
+    if recipes[0].geometry.depth > 8 and recipes[0].settings.encoder.name == "libx264":
+        yield "Few players take 10-bit H.264; pix_fmt yuv420p gives 8 bits."
+    if arguments.output_dir and arguments.format != "json":
+        if needs_aac(master):
+            yield f"The {audio_codecs(master)[0]} audio was encoded as AAC, for players' sake."
+        if lead := audio_lead(master):
+            yield f"The {lead:.2f} s of sound before the first picture are not played."
 
 
 def _choose(
@@ -210,6 +235,7 @@ def _track(session: Session, prober: Prober, rung: Point, arguments: Ladder) -> 
         peak_bps=probe.peak_bps,
         average_bps=round(rung.bitrate * 1000),
         size=rung.size,
+        pixel_aspect=prober.recipe.pixel_aspect,
     )
     if not arguments.output_dir:
         return track

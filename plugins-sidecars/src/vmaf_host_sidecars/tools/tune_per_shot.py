@@ -11,7 +11,7 @@ from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import TunePerShot
 from vmaf_host_sidecars.tuning.encode import Recipe, file_argument
 from vmaf_host_sidecars.tuning.encoders import settings_for
-from vmaf_host_sidecars.tuning.mux import check_output, mux
+from vmaf_host_sidecars.tuning.mux import audio_lead, check_output, mux
 from vmaf_host_sidecars.tuning.probe import statistics
 from vmaf_host_sidecars.tuning.session import (
     Session,
@@ -151,6 +151,8 @@ def _concat_command(
     data = base64.b64encode(listing.encode("utf-8", "surrogateescape")).decode()
     argv = [
         "ffmpeg",
+        "-itsoffset",
+        f"{audio_lead(master):.6f}",
         "-f",
         "concat",
         "-safe",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -25,6 +26,7 @@ class Track:
     average_bps: int
     size: tuple[int, int] | None = None
     """None for audio."""
+    pixel_aspect: Fraction = Fraction(1)
     layout: Layout | None = None
 
 
@@ -70,14 +72,14 @@ def hls_media(name: str, layout: Layout, durations: Sequence[float]) -> str:
     return "\n".join([*lines, "#EXT-X-ENDLIST"]) + "\n"
 
 
-def dash_manifest(tracks: Sequence[Track], seconds: float, segment_seconds: float) -> str:
+def dash_manifest(tracks: Sequence[Track], seconds: float, keyint: int, rate: Fraction) -> str:
     root = ElementTree.Element(
         "MPD",
         xmlns="urn:mpeg:dash:schema:mpd:2011",
         type="static",
         profiles="urn:mpeg:dash:profile:isoff-on-demand:2011",
         mediaPresentationDuration=f"PT{seconds:.3f}S",
-        minBufferTime=f"PT{segment_seconds:.3f}S",
+        minBufferTime=f"PT{float(keyint / rate):.3f}S",
     )
     period, sets = ElementTree.SubElement(root, "Period"), {}
     for number, track in enumerate(tracks):
@@ -88,6 +90,9 @@ def dash_manifest(tracks: Sequence[Track], seconds: float, segment_seconds: floa
             )
         facts = {"id": f"r{number}", "bandwidth": str(track.peak_bps)}
         facts |= dict(zip(("width", "height"), map(str, track.size or ()), strict=False))
+        if track.size:
+            aspect = track.pixel_aspect
+            facts |= {"frameRate": str(rate), "sar": f"{aspect.numerator}:{aspect.denominator}"}
         representation = ElementTree.SubElement(
             sets[kind], "Representation", facts, codecs=track.codecs, mimeType=f"{kind}/mp4"
         )

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.bitstream import BitStreamFilterContext
+from av.container import InputContainer, OutputContainer
 
 from vmaf_host import ToolError
 from vmaf_host_scoring.api import first_video_stream, open_container
@@ -19,6 +21,8 @@ Piece = tuple[Path, float]
 """A video-only file, and the time that it starts at."""
 
 _FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+_STREAMABLE_AUDIO = ("aac", "ac3", "eac3", "mp3", "opus", "flac")
+_LONGEST_PRIMING = 0.1
 _FRAGMENTED = "frag_keyframe+delay_moov+default_base_moof+global_sidx+dash+skip_trailer"
 
 
@@ -61,6 +65,25 @@ def audio_codecs(master: Master) -> list[str]:
         return [each.codec_context.codec.canonical_name for each in container.streams.audio]
 
 
+def needs_aac(master: Master) -> bool:
+    """Whether the first audio track is one that HLS and DASH players do not take."""
+    return any(codec not in _STREAMABLE_AUDIO for codec in audio_codecs(master)[:1])
+
+
+def audio_lead(master: Master) -> float:
+    """The seconds of sound before the first picture; an encoder's priming does not count."""
+    if not audio_codecs(master):
+        return 0.0
+    with open_container([master.path]) as source:
+        lead = _video_start(source, master) - (source.start_time or 0) / av.time_base
+    return lead if lead > _LONGEST_PRIMING else 0.0
+
+
+def _video_start(source: InputContainer, master: Master) -> float:
+    video = first_video_stream(source, str(master.path))
+    return float((video.start_time or 0) * (video.time_base or 0))
+
+
 def mux(
     pieces: Sequence[Piece],
     master: Master,
@@ -70,6 +93,8 @@ def mux(
     fragment_seconds: float | None = None,
 ) -> None:
     """With no pieces, the audio alone. A fragmented file gets only the first audio track."""
+    # Segments count from the first picture; a plain file keeps any sound before it.
+    lead = 0.0 if fragment_seconds else audio_lead(master)
     options = {}
     if fragment_seconds:
         options = {"movflags": _FRAGMENTED} | (
@@ -92,21 +117,27 @@ def mux(
                     and output.format.name != "matroska"
                 ):
                     stream.codec_context.codec_tag = "hvc1"
-            feeds.append(_video_packets(pieces, stream))
+            feeds.append(_video_packets([(piece, at + lead) for piece, at in pieces], stream))
         if audio and not master.source.raw:
             source = stack.enter_context(open_container([master.path]))
+            start = _video_start(source, master) - lead
             tracks = source.streams.audio[: 1 if fragment_seconds else None]
-            copies = {
-                each.index: output.add_stream_from_template(each, opaque=True) for each in tracks
-            }
-            for each in tracks:
-                copies[each.index].metadata.update(
-                    {k: v for k, v in each.metadata.items() if k in ("language", "title")}
+            if tracks and fragment_seconds and needs_aac(master):
+                feeds.append(
+                    _as_aac(source.decode(tracks[0]), _aac_stream(output, tracks[0]), start)
                 )
-            video = first_video_stream(source, str(master.path))
-            start = (video.start_time or 0) * (video.time_base or Fraction(1))
-            if tracks:
-                feeds.append(_audio_packets(source.demux(tracks), copies, start))
+            elif tracks:
+                copies = {each.index: _copied_stream(output, each) for each in tracks}
+                packets = source.demux(tracks)
+                if fragment_seconds and tracks[0].codec_context.name == "aac":
+                    # FFmpeg unwraps a transport stream's AAC by itself, except in this layout.
+                    unwrap = BitStreamFilterContext("aac_adtstoasc", tracks[0])
+                    packets = (
+                        out
+                        for each in packets
+                        for out in unwrap.filter(each if each.size else None)
+                    )
+                feeds.append(_audio_packets(packets, copies, tracks[0].time_base, start))
         for packet in heapq.merge(*feeds, key=lambda each: each.dts * each.time_base):
             output.mux(packet)
 
@@ -133,12 +164,34 @@ def _video_packets(pieces: Sequence[Piece], stream: Any) -> Iterator[Any]:
         yield packet
 
 
+def _copied_stream(output: OutputContainer, track: av.AudioStream) -> av.AudioStream:
+    stream = output.add_stream_from_template(track, opaque=True)
+    stream.metadata.update({k: v for k, v in track.metadata.items() if k in ("language", "title")})
+    return stream
+
+
 def _audio_packets(
-    packets: Iterator[Any], copies: dict[int, Any], start: Fraction
+    packets: Iterator[Any], copies: dict[int, Any], usual_time_base: Fraction | None, start: float
 ) -> Iterator[Any]:
     for packet in packets:
         if packet.size and packet.pts is not None and packet.dts is not None:
+            packet.time_base = packet.time_base or usual_time_base
             shift = round(start / packet.time_base)
             packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
-            packet.stream = copies[packet.stream.index]
+            packet.stream = copies[packet.stream_index]
             yield packet
+
+
+def _aac_stream(output: OutputContainer, track: av.AudioStream) -> av.AudioStream:
+    layout = {1: "mono", 6: "5.1"}.get(track.layout.nb_channels, "stereo")
+    stream = output.add_stream("aac", rate=48_000, layout=layout)
+    stream.bit_rate = 64_000 * stream.layout.nb_channels
+    return stream
+
+
+def _as_aac(frames: Iterator[av.AudioFrame], stream: av.AudioStream, start: float) -> Iterator[Any]:
+    for frame in frames:
+        if frame.pts is not None and frame.time_base:
+            frame.pts -= round(start / frame.time_base)
+        yield from stream.encode(frame)
+    yield from stream.encode(None)
