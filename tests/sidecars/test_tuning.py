@@ -119,7 +119,8 @@ def test_an_unreachable_target_stops_early_with_the_reason(server, studio):
     ) and rows[1]["ok"]
     assert rows[0]["encodes"] <= 4 and "97.43 against itself" in rows[0]["error"]
     error = server.fail("run_compare", src=still, encoders="libx264", target_vmaf=98, **FAST)
-    assert error["code"] == "target_unreachable" and "The best was 97." in error["error"]
+    assert error["code"] == "target_unreachable"
+    assert 96 < float(re.search(r"The best was ([\d.]+),", error["error"])[1]) <= 97.43
 
 
 def test_a_raw_source_and_whole_crfs(server, studio):

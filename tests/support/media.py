@@ -34,7 +34,7 @@ def make_footage(path, frames=48):
         ffmpeg("-r 24000/1001 -i", MEDIA / "bikes.mp4", cut, LOSSLESS, path)
     else:
         source = "mandelbrot=s=1600x400:r=24000/1001:start_scale=0.6:end_pts=200:maxiter=200"
-        pan = "crop=640:272:n*5:64,gblur=sigma=0.8,eq=contrast=0.8,format=yuv420p"
+        pan = "crop=640:272:n*5:64,gblur=sigma=0.8,eq=contrast=0.8:saturation=0.2,format=yuv420p"
         ffmpeg(f"-f lavfi -i {source} -vf {pan} -frames:v {frames}", LOSSLESS, path)
     return path
 
