@@ -5,7 +5,11 @@ from pathlib import Path
 from vmaf_host import ToolError
 from vmaf_host_scoring import RawSide
 from vmaf_host_scoring.api import Source, geometry_hint, is_encoded
-from vmaf_host_sidecars.arguments import Chroma, Depth
+from vmaf_host_sidecars.arguments import Chroma, Depth, PerShot, Roi
+
+
+def reference_of(given: PerShot | Roi) -> Source:
+    return source_of(given.reference, given.width, given.height, given.pixel_format, given.bitdepth)
 
 
 def source_of(

@@ -12,7 +12,7 @@ from vmaf_host_sidecars.arguments import PerShot
 from vmaf_host_sidecars.bridge import Sidecar
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.shots import Scan, scan
-from vmaf_host_sidecars.sources import source_of
+from vmaf_host_sidecars.sources import reference_of
 
 _PROGRAM = Sidecar("vmaf-perShot", "VMAF_PER_SHOT_BIN")
 _MOST_SHOTS = 4096
@@ -21,13 +21,7 @@ _NOTE = "predicted_crf is a heuristic, and nothing was encoded; run_tune_per_sho
 
 
 def vmaf_per_shot(arguments: PerShot, context: Context) -> dict[str, Any]:
-    source = source_of(
-        arguments.reference,
-        arguments.width,
-        arguments.height,
-        arguments.pixel_format,
-        arguments.bitdepth,
-    )
+    source = reference_of(arguments)
     reply = {"format": arguments.format, "exit_code": 0, "stderr": "", "note": _NOTE}
     if _PROGRAM.wanted(arguments.engine):
         return reply | _bridged(arguments, source) | {"engine": "cli", "detector": "threshold"}

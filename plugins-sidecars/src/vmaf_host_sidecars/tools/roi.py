@@ -13,7 +13,7 @@ from vmaf_host_scoring.api import Conformed, Conversion, Source
 from vmaf_host_sidecars import roi_maps
 from vmaf_host_sidecars.arguments import Roi
 from vmaf_host_sidecars.bridge import Sidecar
-from vmaf_host_sidecars.sources import source_of
+from vmaf_host_sidecars.sources import reference_of
 from vmaf_host_sidecars.tuning.master import displayed
 
 _PROGRAM = Sidecar("vmaf_roi", "VMAF_ROI_BIN")
@@ -27,13 +27,7 @@ _CENTRE = (
 
 
 def vmaf_roi(arguments: Roi, context: Context) -> dict[str, Any]:
-    source = source_of(
-        arguments.reference,
-        arguments.width,
-        arguments.height,
-        arguments.pixel_format,
-        arguments.bitdepth,
-    )
+    source = reference_of(arguments)
     with closing(source.open(threads=context.cores)) as video:
         info = video.info
         geometry = displayed(info)

@@ -47,12 +47,9 @@ def check_output(path: Path, master: Master, encoder: Encoder) -> None:
 def unsupported_codecs(suffix: str, master: Master, encoder: Encoder) -> list[str]:
     codecs = [av.Codec(encoder.name, "w").canonical_name, *audio_codecs(master)]
     with av.open(io.BytesIO(), "w", format=_FORMATS[suffix]) as container:
-        held = {
-            av.Codec(name).canonical_name for name in container.supported_codecs if name in codecs
-        }
-        held |= container.supported_codecs | {
-            c for c in codecs[:1] if encoder.name in container.supported_codecs
-        }
+        held = set(container.supported_codecs)
+    if encoder.name in held:  # the list may name a codec by its encoder
+        held.add(codecs[0])
     if suffix == ".mov":
         held -= {"av1", "vp9", "opus", "flac"}
     return [codec for codec in codecs if codec not in held]
