@@ -43,7 +43,9 @@ def install(task: str) -> None:
 
 
 def run(command: list[str]) -> None:
-    if status := subprocess.call([str(BIN / command[0]), *command[1:]], cwd=ROOT):
+    # The tests start hundreds of processes, and each would compile our source again.
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    if status := subprocess.call([str(BIN / command[0]), *command[1:]], cwd=ROOT, env=variables):
         sys.exit(status)
 
 

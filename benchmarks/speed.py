@@ -18,10 +18,9 @@ from pathlib import Path
 
 import psutil
 from footage import Footage, ffmpeg
-from wire import Connection
+from wire import COMMAND, Connection, PeakMemory
 
 CORES = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else os.cpu_count()
-HOST = str(Path(sys.executable).with_name("vmaf-host"))
 PROGRAM = os.environ.get("VMAF_BIN")
 RAW = {"width": 1920, "height": 1080, "pixfmt": "420", "bitdepth": 8}
 
@@ -43,7 +42,7 @@ class Bench:
     def host(self, home: str = "home") -> Connection:
         """Warm: it has scored once, but not what is about to be asked."""
         server = Connection(
-            [HOST], VMAF_MCP_ALLOW=self.footage.folder, VMAF_HOST_HOME=self.scratch / home
+            [COMMAND], VMAF_MCP_ALLOW=self.footage.folder, VMAF_HOST_HOME=self.scratch / home
         )
         self.score(server, self.footage.pair, frame_cnt=2, align="index", cache=False)
         return server
@@ -173,7 +172,7 @@ class Bench:
                 return time.perf_counter() - started
 
         bare = [sys.executable, str(Path(__file__).with_name("bare_server.py"))]
-        rounds = [(listed([HOST]), listed(bare)) for _ in range(3 * self.runs)]
+        rounds = [(listed([COMMAND]), listed(bare)) for _ in range(3 * self.runs)]
         ours, theirs = map(statistics.median, zip(*rounds, strict=True))
         show("Start to tools/list", ours, "bare SDK server", theirs)
 
@@ -183,14 +182,13 @@ class Bench:
             with self.host() as server:
                 files = dict(zip(("reference_encoded", "distorted_encoded"), pair, strict=True))
                 scoring = server.request("tools/call", name="vmaf_score_encoded", arguments=files)
-                root, peak, delays = psutil.Process(server.process.pid), 0, []
-                while not scoring.done():
-                    family = [root, *root.children(recursive=True)]
-                    peak = max(peak, sum(each.memory_info().rss for each in family))
-                    delays.append(timed(partial(server.call, "list_models")))
-                    time.sleep(0.05)
+                delays = []
+                with PeakMemory(server.process.pid) as peak:
+                    while not scoring.done():
+                        delays.append(timed(partial(server.call, "list_models")))
+                        time.sleep(0.05)
                 assert not scoring.result().get("isError")
-            print(f"| Peak memory{name} | {peak / 1e6:.0f} MB | | |")
+            print(f"| Peak memory{name} | {peak.megabytes:.0f} MB | | |")
         usual, worst = statistics.median(delays) * 1e3, max(delays) * 1e3
         print(f"| list_models while scoring | {usual:.0f} ms, at worst {worst:.0f} | | |")
 

@@ -4,9 +4,39 @@ import itertools
 import json
 import os
 import subprocess
+import sys
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
+
+import psutil
+
+COMMAND = str(Path(sys.executable).with_name("vmaf-host"))
+
+
+class PeakMemory:
+    """The most that a process and its descendants held at once, during the block."""
+
+    def __init__(self, pid: int) -> None:
+        self.megabytes = 0.0
+        self._root = psutil.Process(pid)
+        self._over = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over.set()
+
+    def _watch(self) -> None:
+        while not self._over.wait(0.05):
+            with suppress(psutil.NoSuchProcess):
+                family = [self._root, *self._root.children(recursive=True)]
+                held = sum(each.memory_info().rss for each in family)
+                self.megabytes = max(self.megabytes, held / 1e6)
 
 
 class Connection:

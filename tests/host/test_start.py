@@ -100,4 +100,4 @@ def test_declaring_tools_imports_nothing_heavy(tmp_path):
     done = run(tmp_path, "tools", PYTHONPROFILEIMPORTTIME=1)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pluggy" in imported
-    assert not imported & {"av", "numpy", "PIL", "mcp", "onnx", "grpc"}
+    assert not imported & {"av", "numpy", "PIL", "mcp", "onnx", "pyarrow", "scipy", "grpc", "dask"}

@@ -12,7 +12,7 @@ CONTRACT = SHARED / "compat/tools.json"
 def test_the_contract_is_kept(server):
     ours = {tool.name: tool.input_schema for tool in server.tools()}
     for name, theirs in json.loads(CONTRACT.read_text())["tools"].items():
-        if theirs["pack"] in ("scoring", "sidecars"):
+        if theirs["pack"] in ("scoring", "sidecars", "tinyai"):
             assert set(ours[name].get("required", ())) <= set(theirs["required"]), name
             for argument, schema in theirs["properties"].items():
                 mine = dict(ours[name]["properties"][argument])
@@ -29,7 +29,7 @@ def test_the_listing_leaves_room_in_a_context(server):
 
 def test_every_listed_model_and_feature_runs(server, studio):
     clip = studio.lossless("big.mp4", "scale=752:320,trim=end_frame=2")
-    models = server.call("list_models")["models"]
+    models = [each for each in server.call("list_models")["models"] if each["format"] == "json"]
     assert len(models) >= 13
     for model in models:
         assert 90 < server.score(clip, clip, model=model["name"])["summary"]["mean"] <= 110

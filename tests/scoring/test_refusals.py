@@ -119,7 +119,7 @@ def test_empty_foreign_and_corrupt_files(server, studio):
 @pytest.mark.parametrize(
     ("arguments", "code", "named"),
     [
-        ({"tiny_threads": 0}, "pack_missing", "tinyai"),
+        ({"tiny_threads": 0}, "invalid_arguments", "tiny_model"),
         ({"backend": "cuda"}, "backend_unavailable", "cuda"),
         ({"hip_device": 0}, "backend_unavailable", "hip"),
         ({"gpumask": 1}, "engine_missing", "gpumask"),

@@ -110,9 +110,8 @@ def test_the_svt_map_moves_quality_to_the_centre(server, raw, tmp_path):
     )
 
 
-def test_saliency_comes_through_the_hook(server, studio, raw, tmp_path):
+def test_saliency_comes_through_the_hook(studio, raw, tmp_path):
     call = {"reference": raw, **SIZE, "frame": 0, "saliency_model": studio.encode}
-    assert "tinyai" in server.fail("vmaf_roi", **call)["error"]
     hook = """
         @hookimpl
         def sidecars__saliency(planes):
@@ -121,6 +120,7 @@ def test_saliency_comes_through_the_hook(server, studio, raw, tmp_path):
             return left
     """
     install(tmp_path, "left", hook)
-    with Server(tmp_path / "home", "--allow", studio.folder, PYTHONPATH=tmp_path) as own:
+    packs = {"PYTHONPATH": tmp_path, "VMAF_HOST_PLUGINS": "left,sidecars"}
+    with Server(tmp_path / "home", "--allow", studio.folder, **packs) as own:
         reply = own.call("vmaf_roi", **call)
     assert reply["saliency"] == "onnx" and reply["qpfile"].endswith("\n-6 6 6 6 6 6 6 6 6\n")

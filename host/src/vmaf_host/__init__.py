@@ -4,7 +4,7 @@ from vmaf_host._context import Context
 from vmaf_host._declarations import Check, Command, Image, Reply, Tool
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
-from vmaf_host._files import trim_folder
+from vmaf_host._files import open_regular, trim_folder
 from vmaf_host._guard import Guard
 from vmaf_host._hooks import API_VERSION, hookimpl, hookspec
 from vmaf_host._host import Host
@@ -33,5 +33,6 @@ __all__ = [
     "hookimpl",
     "hookspec",
     "nearest",
+    "open_regular",
     "trim_folder",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -46,6 +47,20 @@ class Context:
         if now - self._last_progress >= _PROGRESS_INTERVAL or done == total:
             self._last_progress = now
             self._send({"progress": [done, total, message]})
+
+    def part(self, index: int, count: int) -> Context:
+        """This context, for one of `count` equal steps: its progress fills that share of ours."""
+
+        def send(message: dict[str, Any]) -> None:
+            if "progress" in message:
+                done, total, text = message["progress"]
+                share = min(1, done / total) if total else 0
+                message = {"progress": [index + share, count, f"{index + 1} of {count}: {text}"]}
+            self._send(message)
+
+        part = copy.copy(self)
+        part._send = send
+        return part
 
     def write(self, path: str | Path, *, overwrite: bool = False) -> AbstractContextManager[Path]:
         """Guard an output, and yield a temporary name that becomes `path` on success."""

@@ -1,12 +1,15 @@
-"""Writing and pruning files so that a reader never meets half of one."""
+"""Opening, writing and pruning files so that a reader never hangs or meets half of one."""
 
 import os
 import secrets
+import stat
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 
+from vmaf_host._errors import ToolError
 from vmaf_host._guard import already_exists
 
 _PARTIAL = ".partial-"
@@ -66,3 +69,16 @@ def trim_folder(folder: Path, limit: float, *, keep: Collection[Path] = ()) -> N
                 oldest.unlink()
                 if oldest.parent != folder:
                     oldest.parent.rmdir()
+
+
+def open_regular(path: Path) -> FileIO:
+    """Open a guarded path, even if a FIFO or a link has taken its place since the check."""
+    extra = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+    file = FileIO(path, "r", opener=lambda name, flags: os.open(name, flags | extra))
+    status = os.fstat(file.fileno())
+    if stat.S_ISREG(status.st_mode) and status.st_size:
+        return file
+    file.close()
+    if stat.S_ISREG(status.st_mode):
+        raise ToolError("empty_file", f"{path} is empty", "Check the step that wrote it.")
+    raise ToolError("not_a_file", f"{path} is not a regular file", "Give the path of a file.")

@@ -14,7 +14,7 @@ VMAF_HOST_API = 1
 class Hooks(Protocol):
     @hookspec(firstresult=True)
     def sidecars__saliency(
-        self, model: Path, planes: tuple[Any, ...], depth: int, context: Context
+        self, model: Path, planes: tuple[Any, ...], depth: int, full_range: bool, context: Context
     ) -> Any:
         """Run a guarded model on a frame's Y, U and V arrays; return an array like Y, of 0 to 1."""
 

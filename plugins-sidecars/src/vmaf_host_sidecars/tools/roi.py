@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import Conformed, Conversion, Source
+from vmaf_host_scoring.api import Conformed, Conversion, Source, VideoInfo
 from vmaf_host_sidecars import roi_maps
 from vmaf_host_sidecars.arguments import Roi
 from vmaf_host_sidecars.bridge import Sidecar
@@ -51,7 +51,7 @@ def vmaf_roi(arguments: Roi, context: Context) -> dict[str, Any]:
     else:
         if arguments.saliency_model:
             cells = roi_maps.cell_means(
-                _saliency(arguments.saliency_model, planes, geometry.depth, context), cell
+                _saliency(arguments.saliency_model, planes, info, context), cell
             )
         else:
             cells = roi_maps.centre_prior(width, height, cell)
@@ -85,10 +85,15 @@ def vmaf_roi(arguments: Roi, context: Context) -> dict[str, Any]:
 
 
 def _saliency(
-    model: Path, planes: tuple[Any, ...], depth: int, context: Context
+    model: Path, planes: tuple[Any, ...], info: VideoInfo, context: Context
 ) -> roi_maps.Saliency:
     found = context.call_hook(
-        "sidecars__saliency", model=model, planes=planes, depth=depth, context=context
+        "sidecars__saliency",
+        model=model,
+        planes=planes,
+        depth=info.geometry.depth,
+        full_range=bool(info.full_range),
+        context=context,
     )
     if not found:
         raise ToolError(

@@ -6,6 +6,7 @@ from typing import Any
 from vmaf_host import Check, Command, Context, Tool, hookimpl
 from vmaf_host_scoring import arguments
 from vmaf_host_scoring.commands import commands
+from vmaf_host_scoring.hooks import Hooks
 
 VMAF_HOST_API = 1
 
@@ -101,10 +102,10 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "Time each usable backend at three sizes, on generated video. Takes seconds.",
             idempotent=False,
         ),
-        _listing("list_models", "The VMAF models that run here, and what each is for."),
+        _listing("list_models", "The VMAF and ONNX models here, and what each is for."),
         _listing(
             "describe_model",
-            "A VMAF model's type, features and score range.",
+            "A model's type, features and range; for ONNX, its inputs and whether it may run.",
             arguments.DescribeModel,
         ),
         _listing("list_features", "The names that `feature` accepts."),
@@ -117,6 +118,11 @@ def vmaf_host_tools() -> Iterable[Tool]:
         ),
         _listing("vmaf_version", "The versions of libvmaf, FFmpeg and any external vmaf program."),
     ]
+
+
+@hookimpl
+def vmaf_host_hookspecs() -> object:
+    return Hooks
 
 
 @hookimpl

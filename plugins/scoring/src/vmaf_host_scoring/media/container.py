@@ -14,8 +14,7 @@ from av.codec.hwaccel import HWAccel
 from av.container import Container, InputContainer
 from av.stream import Disposition
 
-from vmaf_host import ToolError
-from vmaf_host_scoring.media.video import open_regular
+from vmaf_host import ToolError, open_regular
 
 # FFmpeg gets a nameless byte stream, no protocols, and only demuxers that read nothing but it.
 _DEMUXERS = (

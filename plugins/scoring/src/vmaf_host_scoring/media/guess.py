@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from vmaf_host import ToolError
+from vmaf_host import ToolError, open_regular
 from vmaf_host_scoring.media.container import MATROSKA_MAGIC, TS_PACKET, open_container
 from vmaf_host_scoring.media.geometry import CHROMA_FORMATS, Geometry
-from vmaf_host_scoring.media.video import Plane, open_regular
+from vmaf_host_scoring.media.video import Plane
 
 _COMMON_SIZES = (
     "160x90 176x144 320x180 320x240 352x240 352x288 384x216 384x288 416x240 426x240 480x270 "

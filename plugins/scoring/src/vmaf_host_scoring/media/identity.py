@@ -3,8 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from vmaf_host import ToolError
-from vmaf_host_scoring.media.video import open_regular
+from vmaf_host import ToolError, open_regular
 
 _PIECE = 1 << 14
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import av
 import numpy as np
 
-from vmaf_host import ToolError
+from vmaf_host import ToolError, open_regular
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.guess import geometry_hint, looks_like_16_bit_words
 from vmaf_host_scoring.media.identity import changed_while_read
-from vmaf_host_scoring.media.video import Frames, Plane, Times, VideoInfo, open_regular, plane_of
+from vmaf_host_scoring.media.video import Frames, Plane, Times, VideoInfo, plane_of
 
 
 class RawVideo:

@@ -1,11 +1,7 @@
 """What every source of frames offers."""
 
-import os
-import stat
 from collections.abc import Generator, Sequence
 from fractions import Fraction
-from io import FileIO
-from pathlib import Path
 from typing import Any, Protocol
 
 import attrs
@@ -13,7 +9,6 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host import ToolError
 from vmaf_host_scoring.media.geometry import Geometry
 
 Plane = NDArray[Any]
@@ -107,16 +102,3 @@ def plane_of(picture: av.VideoFrame, index: int) -> Plane:
     dtype = np.dtype("<u2" if picture.format.components[0].bits > 8 else "u1")
     strides = (plane.line_size, dtype.itemsize)
     return np.ndarray((plane.height, plane.width), dtype, memoryview(plane), strides=strides)
-
-
-def open_regular(path: Path) -> FileIO:
-    """Open a guarded path, even if a FIFO or a link has taken its place since the check."""
-    extra = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
-    file = FileIO(path, "r", opener=lambda name, flags: os.open(name, flags | extra))
-    status = os.fstat(file.fileno())
-    if stat.S_ISREG(status.st_mode) and status.st_size:
-        return file
-    file.close()
-    if stat.S_ISREG(status.st_mode):
-        raise ToolError("empty_file", f"{path} is empty", "Check the step that wrote it.")
-    raise ToolError("not_a_file", f"{path} is not a regular file", "Give the path of a file.")

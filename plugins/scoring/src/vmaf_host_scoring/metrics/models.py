@@ -8,9 +8,8 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import Context, ToolError, nearest
+from vmaf_host import Context, ToolError, nearest, open_regular
 from vmaf_host_scoring.engines import libvmaf
-from vmaf_host_scoring.media.video import open_regular
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
 
 _V1_USES = {
@@ -87,7 +86,8 @@ def model_files(context: Context) -> list[Path]:
                 is_model = path.suffix in (".json", ".onnx", ".pkl") and path.is_file()
                 if is_model and context.guard.allows(path):
                     found.add(path)
-    return sorted(found)
+    sidecars = {path.with_suffix(".json") for path in found if path.suffix == ".onnx"}
+    return sorted(found - sidecars)
 
 
 def find_model_file(name: str, context: Context) -> Path:

@@ -9,9 +9,11 @@ import attrs
 from vmaf_host import Context, ToolError, nearest
 from vmaf_host_scoring.arguments import DEFAULT_MODEL, MetricOptions
 from vmaf_host_scoring.engines import libvmaf
+from vmaf_host_scoring.hooks import TinyModel
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest, parse_feature, parse_model
 from vmaf_host_scoring.metrics.models import Model, built_in_models, load_model
 from vmaf_host_scoring.metrics.presets import NEG, preset
+from vmaf_host_scoring.metrics.tiny import extractors_for
 
 NO_SIMD = 0xFFFF
 _ALIASES = {"ms_ssim": "float_ms_ssim", "integer_adm": "adm", "integer_vif": "vif"}
@@ -31,6 +33,7 @@ class Recipe:
     cpumask: int = 0
     heatmaps: Path | None = None
     """The guarded folder that CAMBI's maps go to."""
+    tiny: TinyModel | None = None
 
     @property
     def key(self) -> str | None:
@@ -46,7 +49,7 @@ class Recipe:
         return any(feature.name not in _LUMA_ONLY for feature in self.all_features())
 
 
-def build_recipe(options: MetricOptions, context: Context) -> Recipe:
+def build_recipe(options: MetricOptions, context: Context, tiny: TinyModel | None = None) -> Recipe:
     requests, preset_features = _with_preset(_main_model(options), options)
     if options.neg and not any(request.name == NEG for request in requests):
         requests.append(_neg_twin(requests[0]))
@@ -58,6 +61,8 @@ def build_recipe(options: MetricOptions, context: Context) -> Recipe:
     ]
     for model in models:
         _check_overloads(model)
+    measured = [each for model in models for each in model.features() if not options.no_prediction]
+    features += [f for f in map(Feature, extractors_for(tiny) if tiny else ()) if f not in measured]
     heatmaps = None
     for feature in features:
         if "heatmaps_path" in feature.options:
@@ -70,6 +75,7 @@ def build_recipe(options: MetricOptions, context: Context) -> Recipe:
         predict=not options.no_prediction,
         cpumask=options.cpumask or 0,
         heatmaps=heatmaps,
+        tiny=tiny,
     )
     for feature in recipe.all_features():
         _check_viewing_conditions(feature)

@@ -13,6 +13,7 @@ import av
 from vmaf_host import Context, ToolError, trim_folder
 from vmaf_host_scoring.engines import libvmaf
 from vmaf_host_scoring.engines.program import program_path
+from vmaf_host_scoring.hooks import TinyModel
 from vmaf_host_scoring.media.identity import fingerprint
 from vmaf_host_scoring.metrics.recipe import names_a_file
 from vmaf_host_scoring.pipeline.request import ScoreRequest, to_json
@@ -24,7 +25,7 @@ _MAX_BYTES = 400_000  # about 5,000 entries
 _FORMAT = 1
 
 
-def cache_key(request: ScoreRequest, context: Context) -> str | None:
+def cache_key(request: ScoreRequest, context: Context, tiny: TinyModel | None = None) -> str | None:
     """From the whole request, so that a new option is in it without anyone remembering.
 
     None for a call that must run, because it writes files.
@@ -39,6 +40,7 @@ def cache_key(request: ScoreRequest, context: Context) -> str | None:
     parts = [
         _versions(),
         to_json(request),
+        tiny and tiny.identity,
         [model.definition for model in recipe.models],
         [fingerprint(path) for path in files],
         program and program.is_file() and [str(program), fingerprint(program.resolve())],

@@ -8,6 +8,7 @@ import numpy as np
 from vmaf_host_scoring.alignment.path import Positions
 from vmaf_host_scoring.alignment.plan import Plan, consecutive_runs
 from vmaf_host_scoring.alignment.signatures import UNRELATED, Vectors
+from vmaf_host_scoring.media.conformed import Conformed
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint
 from vmaf_host_scoring.media.raw import RawVideo
 from vmaf_host_scoring.metrics.presets import NEG
@@ -169,15 +170,15 @@ def picture_notices(
             )
 
 
-def source_notices(job: Job) -> Iterator[Notice]:
-    if job.subsample > 1:
+def source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Notice]:
+    if subsample > 1:
         yield Notice(
             "subsample_bias",
-            f"Only one frame in {job.subsample} was scored. A fixed step can beat with the "
+            f"Only one frame in {subsample} was scored. A fixed step can beat with the "
             "encoder's frame pattern and move the mean by several points; tolerance does not.",
         )
     checked = set()
-    for name, side in job.pair.sides.items():
+    for name, side in sides.items():
         video = side.video
         if video.faults:
             yield Notice(
@@ -194,7 +195,7 @@ def source_notices(job: Job) -> Iterator[Notice]:
             yield Notice(
                 "format_changes",
                 f"The {name} video changes size or format midway; every frame was brought to "
-                f"{job.pair.geometry}, bicubic.",
+                f"{side.conversion.target}, bicubic.",
             )
         if isinstance(video, RawVideo) and video.info.geometry not in checked:
             checked.add(video.info.geometry)

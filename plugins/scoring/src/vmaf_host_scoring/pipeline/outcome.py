@@ -24,6 +24,9 @@ class Table:
     """The encode lacks the frame, so the row counts only towards `as_played`."""
     columns: dict[str, Column]
 
+    def own_columns(self) -> dict[str, Column]:
+        return {name: column[~self.held] for name, column in self.columns.items()}
+
 
 @attrs.frozen(kw_only=True)
 class Outcome:

@@ -6,7 +6,13 @@ from typing import Any, TypeVar
 import attrs
 import cattrs
 
-from vmaf_host_scoring.arguments import EstimateOptions, FrameRange, MetricOptions, PairingOptions
+from vmaf_host_scoring.arguments import (
+    EstimateOptions,
+    FrameRange,
+    MetricOptions,
+    PairingOptions,
+    TinyOptions,
+)
 from vmaf_host_scoring.pipeline.pair import PairRequest
 
 _Group = TypeVar("_Group", bound=attrs.AttrsInstance)
@@ -21,6 +27,7 @@ class ScoreRequest:
     frames: FrameRange = attrs.field(factory=FrameRange)
     pairing: PairingOptions = attrs.field(factory=PairingOptions)
     estimate: EstimateOptions = attrs.field(factory=EstimateOptions)
+    tiny: TinyOptions = attrs.field(factory=TinyOptions)
     one_size: bool = False
     """Refuse to scale, as `vmaf_score` does."""
 

@@ -14,20 +14,27 @@ from vmaf_host_scoring.arguments import EstimateOptions
 from vmaf_host_scoring.engines import xpsnr
 from vmaf_host_scoring.media.broadcast import Listener
 from vmaf_host_scoring.media.identity import changed_while_read, identity
-from vmaf_host_scoring.notices import Notice
+from vmaf_host_scoring.metrics.tiny import (
+    feature_scores,
+    load_tiny_model,
+    tiny_facts,
+    tiny_sentence,
+)
+from vmaf_host_scoring.notices import UNTRUSTWORTHY, Notice
 from vmaf_host_scoring.pipeline import findings
 from vmaf_host_scoring.pipeline.cache import cache_key, find_cached, remember
 from vmaf_host_scoring.pipeline.checkpoints import Checkpoints
 from vmaf_host_scoring.pipeline.estimate import CannotEstimate, estimate
 from vmaf_host_scoring.pipeline.measure import measure
+from vmaf_host_scoring.pipeline.no_reference import score_alone
 from vmaf_host_scoring.pipeline.outcome import Outcome
 from vmaf_host_scoring.pipeline.request import ScoreRequest, to_json
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
 from vmaf_host_scoring.pipeline.setup import mismatched_model_warning, open_job
 from vmaf_host_scoring.pipeline.stretch import Job
 from vmaf_host_scoring.pipeline.window import Window, choose_window
-from vmaf_host_scoring.reports.store import Report, finite, save_report
-from vmaf_host_scoring.reports.summary import pooled, sentence, summarise
+from vmaf_host_scoring.reports.store import Report, finite, pooled_metrics, save_report
+from vmaf_host_scoring.reports.summary import sentence, summarise
 
 _MOST_THREADS = 128
 
@@ -47,12 +54,15 @@ def score(
         return min(_MOST_THREADS, request.metrics.threads or -(-context.cores // rivals))
 
     started = time.perf_counter()
+    tiny = load_tiny_model(request.tiny, context)
+    if tiny and request.tiny.no_reference:
+        return score_alone(request, tiny, context), False
     sources = {path: identity(path) for path in request.paths}
-    key = cache_key(request, context)
+    key = cache_key(request, context, tiny)
     if use_cache and key and (known := find_cached(key, context)):
         return known, True
     checkpoints = Checkpoints(context, key if use_cache else None)
-    with open_job(request, context, threads()) as job:
+    with open_job(request, context, threads(), tiny) as job:
         window = choose_window(job.pair, request.frames, request.pairing)
         runner = Runner(
             job, threads, progress or Progress(context.progress), checkpoints, shared_reference
@@ -62,6 +72,10 @@ def score(
                 _estimated(runner, window, request.estimate, threads())
                 if request.estimate.tolerance
                 else _exact(runner, window)
+            )
+        if tiny and tiny.features:
+            outcome.table.columns.update(
+                feature_scores(tiny, outcome.table.columns, outcome.table.held)
             )
         facts = _facts(job, window, outcome, request.estimate)
     for path, before in sources.items():
@@ -87,7 +101,7 @@ def _report(
     sources: dict[Path, list[int]],
 ) -> Report:
     table = outcome.table
-    own = {name: column[~table.held] for name, column in table.columns.items()}
+    own = table.own_columns()
     aggregates = outcome.aggregates | {n: xpsnr.average(own[n]) for n in xpsnr.NAMES if n in own}
     return Report(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -98,10 +112,7 @@ def _report(
         frame_base=window.skipped[0],
         key=job.recipe.key,
         facts=facts,
-        pooled_metrics={
-            name: {kind: finite(value) for kind, value in pooled(column).items()}
-            for name, column in own.items()
-        },
+        pooled_metrics=pooled_metrics(own),
         aggregate_metrics={name: finite(value) for name, value in aggregates.items()},
         rows={
             "reference": table.reference.tolist(),
@@ -146,13 +157,20 @@ def _exact(runner: Runner, window: Window) -> Outcome:
 
 
 def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions) -> dict[str, Any]:
-    notices = [*outcome.notices, *job.pair.notices, *findings.source_notices(job)]
+    notices = [
+        *outcome.notices,
+        *job.pair.notices,
+        *findings.source_notices(job.pair.sides, job.subsample),
+    ]
+    tiny = job.recipe.tiny
+    notices += [Notice(**each) for each in tiny.warnings] if tiny else []
     shown = outcome.table.distorted
     is_whole = window.is_whole and not any(window.skipped)
     part = None if is_whole else range(int(shown.min()), int(shown.max()) + 1)
     bitrate = job.pair.distorted.video.bitrate_kbps(part)
     summary: dict[str, Any] = {
         "coverage": outcome.coverage,
+        "trusted": not any(each.code in UNTRUSTWORTHY for each in notices),
         "bitrate_kbps": bitrate and round(bitrate, 3),
     }
     table = outcome.table
@@ -174,7 +192,7 @@ def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions)
             summary["text"] += " The pictures cannot confirm that the frames line up."
     else:
         summary["text"] = "No model was run; see pooled_metrics."
-    facts = {
+    facts: dict[str, Any] = {
         "summary": summary,
         "warnings": [attrs.asdict(each) for each in notices],
         "alignment": outcome.alignment,
@@ -184,6 +202,9 @@ def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions)
         "backend_used": job.engine.backend,
         "version": job.engine.version,
     }
+    if tiny:
+        facts["tiny_model"] = tiny_facts(tiny, table.own_columns())
+        summary["text"] += f" {tiny_sentence(facts['tiny_model'])}"
     if options.tolerance:
         mean, margin = summary["mean"], outcome.sample.margin if outcome.sample else 0.0
         facts["estimate"] = {

@@ -12,6 +12,7 @@ import attrs
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.choose import choose_engine
+from vmaf_host_scoring.hooks import TinyModel
 from vmaf_host_scoring.metrics.recipe import NO_SIMD, Recipe, build_recipe
 from vmaf_host_scoring.metrics.sizes import check_frame_size, simd_is_wrong
 from vmaf_host_scoring.pipeline.pair import Pair, open_pair
@@ -27,7 +28,9 @@ _LARGEST_1080P_AREA = 2560 * 1440
 
 
 @contextmanager
-def open_job(request: ScoreRequest, context: Context, threads: int) -> Iterator[Job]:
+def open_job(
+    request: ScoreRequest, context: Context, threads: int, tiny: TinyModel | None = None
+) -> Iterator[Job]:
     options, automatic = request.metrics, _AUTO.fullmatch(request.metrics.model)
     pair_request = attrs.evolve(request.pair, least_depth=_V1_DEPTH) if automatic else request.pair
     with open_pair(pair_request, threads) as pair:
@@ -35,7 +38,7 @@ def open_job(request: ScoreRequest, context: Context, threads: int) -> Iterator[
             _refuse_other_sizes(pair)
         if automatic:
             options = attrs.evolve(options, model=_model_for(pair) + (automatic[1] or ""))
-        recipe = build_recipe(options, context)
+        recipe = build_recipe(options, context, tiny)
         engine = choose_engine(options, recipe)
         check_frame_size(recipe, pair.geometry)
         if simd_is_wrong(recipe, pair.geometry):

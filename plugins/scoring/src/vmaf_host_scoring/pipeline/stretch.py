@@ -8,6 +8,7 @@ import numpy as np
 
 from vmaf_host_scoring.alignment.signatures import COLUMNS, ROWS, Signatures, signature
 from vmaf_host_scoring.engines.engine import Column, Engine, Run
+from vmaf_host_scoring.engines.picture_model import WithPictureModel
 from vmaf_host_scoring.engines.xpsnr import WithXpsnr
 from vmaf_host_scoring.media.broadcast import Listener
 from vmaf_host_scoring.media.video import ASSUMED_RATE, Frame, Times
@@ -34,6 +35,8 @@ class Job:
     def start(self, threads: int, subsample: int) -> Run:
         geometry = self.pair.geometry
         run = self.engine.start(self.recipe, geometry, threads=threads, subsample=subsample)
+        if self.recipe.tiny and not self.recipe.tiny.features:
+            run = WithPictureModel(run, self.recipe.tiny, geometry.depth, subsample)
         if self.recipe.xpsnr:
             return WithXpsnr(run, geometry, self.pair.reference.rate or ASSUMED_RATE)
         return run
@@ -125,7 +128,9 @@ class Reader:
     ) -> Scored:
         job, depth = self._job, self._job.pair.geometry.depth
         if stretch.models_only:
-            job = attrs.evolve(job, recipe=attrs.evolve(job.recipe, features=(), xpsnr=False))
+            job = attrs.evolve(
+                job, recipe=attrs.evolve(job.recipe, features=(), xpsnr=False, tiny=None)
+            )
         # Padding keeps the stretch's first frame on libvmaf's grid of subsampled frames.
         lead_in = [*stretch.before[:1]] * (-len(stretch.before) % job.subsample) + [*stretch.before]
         watchers, found = (Watcher(depth), Watcher(depth)), clues.no_clues()

@@ -13,6 +13,7 @@ import numpy as np
 
 from vmaf_host import Context, ToolError, trim_folder
 from vmaf_host_scoring.engines.engine import Column
+from vmaf_host_scoring.reports.summary import pooled
 
 FORMAT, VERSION = "vmaf-host-report", 1
 _FOLDER = "reports"
@@ -49,8 +50,8 @@ class Report:
         if self.key is None:
             raise ToolError(
                 "no_scores",
-                f"Report {self.id} was made with no_prediction, so it ranks no frames",
-                "Score the pair again with a model.",
+                f"Report {self.id} holds no VMAF scores, so it ranks no frames",
+                'Its frames are in view="frames" and the exports; or score the pair with a model.',
             )
         return np.array(self.metrics[self.key], np.float64)
 
@@ -64,6 +65,13 @@ class Report:
 
 def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
+
+
+def pooled_metrics(columns: dict[str, Column]) -> dict[str, dict[str, float | None]]:
+    return {
+        name: {kind: finite(value) for kind, value in pooled(column).items()}
+        for name, column in columns.items()
+    }
 
 
 def save_report(report: Report, context: Context) -> None:

@@ -20,14 +20,21 @@ from vmaf_host_scoring.engines.program import (
     program_path,
 )
 from vmaf_host_scoring.engines.trial import flat_frame, run_frames
+from vmaf_host_scoring.hooks import no_onnx_pack
 from vmaf_host_scoring.metrics import models
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
 from vmaf_host_scoring.metrics.recipe import Recipe, build_recipe
+
+_LISTED = ("kind", "inputs", "operators", "gate", "unusable")
 
 
 def list_models(_: NoArguments, context: Context) -> dict[str, Any]:
     entries = [_built_in_entry(name) for name in models.built_in_models()]
     for path in models.model_files(context):
+        if path.suffix == ".onnx":
+            for facts in context.call_hook("scoring__describe_onnx", path=path, context=context):
+                entries.append(_file_entry(path) | {k: facts[k] for k in _LISTED if k in facts})
+            continue
         try:
             model = models.load_model(ModelRequest(path=str(path)), context)
             choose_engine(MetricOptions(), Recipe(models=(model,)))
@@ -40,16 +47,18 @@ def list_models(_: NoArguments, context: Context) -> dict[str, Any]:
 def describe_model(arguments: DescribeModel, context: Context) -> dict[str, Any]:
     name = arguments.name.removeprefix("version=").removeprefix("path=")
     is_path = Path(name).name != name or (
-        name.endswith(".json") and context.guard.allows(name) and Path(name).exists()
+        name.endswith((".json", ".onnx")) and context.guard.allows(name) and Path(name).exists()
     )
-    if is_path:
-        request = ModelRequest(path=name)
+    if (stem := name.removesuffix(".json")) in models.built_in_models() and not is_path:
+        request, entry = ModelRequest(version=stem), _built_in_entry(stem)
     else:
-        stem = name.removesuffix(".json")
-        request = ModelRequest(version=stem if stem in models.built_in_models() else name)
+        path = context.guard.input_file(name) if is_path else models.find_model_file(name, context)
+        request, entry = ModelRequest(path=str(path)), _file_entry(path)
+        if path.suffix == ".onnx":
+            for facts in context.call_hook("scoring__describe_onnx", path=path, context=context):
+                return entry | {"model_type": "ONNX", "feature_names": None, **facts}
+            raise no_onnx_pack(path.name)
     model = models.load_model(request, context)
-    version, path = model.request.version, model.request.path
-    entry = _built_in_entry(version) if version else _file_entry(Path(str(path)))
     return entry | {
         "model_type": model.details.get("model_type"),
         "feature_names": model.details["feature_names"],

@@ -11,7 +11,6 @@ from vmaf_host import Context, Image, Reply, ToolError
 from vmaf_host_scoring.arguments import CompareEncodes
 from vmaf_host_scoring.media.broadcast import Broadcast, Listener
 from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.notices import UNTRUSTWORTHY
 from vmaf_host_scoring.pictures.plot import plot_rate_and_quality
 from vmaf_host_scoring.pipeline.runner import Progress
 from vmaf_host_scoring.pipeline.score import score
@@ -103,9 +102,9 @@ class _SharedProgress(Progress):
 def _row(name: str, facts: dict[str, Any]) -> Row:
     summary = facts["summary"]
     row = {"path": name} | {
-        key: summary[key] for key in ("as_played", "mean", "p5", "coverage", "bitrate_kbps")
+        key: summary[key]
+        for key in ("as_played", "mean", "p5", "coverage", "bitrate_kbps", "trusted")
     }
-    row["trusted"] = not any(each["code"] in UNTRUSTWORTHY for each in facts["warnings"])
     optional = ("warnings", "conversions", "estimate")
     return row | {key: facts[key] for key in optional if facts.get(key)}
 

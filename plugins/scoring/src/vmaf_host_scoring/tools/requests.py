@@ -15,6 +15,7 @@ from vmaf_host_scoring.arguments import (
     PairingOptions,
     RawGeometry,
     RawSide,
+    TinyOptions,
 )
 from vmaf_host_scoring.media.encoded import EncodedVideo
 from vmaf_host_scoring.media.guess import geometry_hint, is_y4m, refuse_if_not_raw
@@ -35,6 +36,7 @@ def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> Sco
         metrics=group_of(arguments, MetricOptions),
         frames=group_of(arguments, FrameRange),
         estimate=group_of(arguments, EstimateOptions),
+        tiny=group_of(arguments, TinyOptions),
         pairing=PairingOptions(align="index"),
         one_size=True,
     )
@@ -46,6 +48,7 @@ def encoded_request(reference: Source, distorted: Source, arguments: object) -> 
         metrics=group_of(arguments, MetricOptions),
         frames=group_of(arguments, FrameRange),
         estimate=group_of(arguments, EstimateOptions),
+        tiny=group_of(arguments, TinyOptions),
         pairing=group_of(arguments, PairingOptions),
     )
 

@@ -14,10 +14,8 @@ from vmaf_host_scoring.arguments import (
     ScoreEncoded,
     ScoreOptions,
     ScoreRaw,
-    TinyOptions,
 )
 from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.pipeline.request import group_of
 from vmaf_host_scoring.pipeline.score import score
 from vmaf_host_scoring.reports.formats import Precision, frame_entries, render
 from vmaf_host_scoring.reports.store import Report
@@ -25,15 +23,13 @@ from vmaf_host_scoring.tools.requests import encoded_request, raw_request
 
 
 def vmaf_score(arguments: ScoreRaw, context: Context) -> Reply:
-    _refuse_tiny_options(arguments)
-    assert arguments.ref is not None
-    request = raw_request(arguments.ref, arguments.dis, arguments)
+    reference = arguments.ref if arguments.ref and not arguments.no_reference else arguments.dis
+    request = raw_request(reference, arguments.dis, arguments)
     report, cached = score(request, context, use_cache=arguments.cache)
     return _reply(report, arguments, cached=cached)
 
 
 def vmaf_score_encoded(arguments: ScoreEncoded, context: Context) -> Reply:
-    _refuse_tiny_options(arguments)
     reference = _source(
         arguments.reference_encoded, arguments.reference_segments, arguments.reference_raw
     )
@@ -42,7 +38,10 @@ def vmaf_score_encoded(arguments: ScoreEncoded, context: Context) -> Reply:
     )
     request = encoded_request(reference, distorted, arguments)
     report, cached = score(request, context, use_cache=arguments.cache)
-    paths = {"reference_encoded": reference.paths[0], "distorted_encoded": distorted.paths[0]}
+    paths = {
+        "reference_encoded": next(iter(reference.paths), None),
+        "distorted_encoded": distorted.paths[0],
+    }
     return _reply(report, arguments, cached=cached, **paths)
 
 
@@ -81,16 +80,6 @@ def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
 
 def _source(file: Path | None, segments: tuple[Path, ...], raw: RawSide | None) -> Source:
     return Source((file,) if file else segments, raw)
-
-
-def _refuse_tiny_options(arguments: TinyOptions) -> None:
-    given = attrs.asdict(group_of(arguments, TinyOptions))
-    if names := [name for name, value in given.items() if value is not None and value is not False]:
-        raise ToolError(
-            "pack_missing",
-            f"{', '.join(names)}: ONNX models need the tinyai pack, which is not loaded",
-            "Leave these arguments out to score with VMAF alone.",
-        )
 
 
 def _reply(report: Report, options: ScoreOptions, **extra: object) -> Reply:

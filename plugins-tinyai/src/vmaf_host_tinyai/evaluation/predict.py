@@ -1,0 +1,82 @@
+"""A model's predictions for a table's rows."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from vmaf_host import Context, ToolError
+from vmaf_host_tinyai.arguments import Evaluation
+from vmaf_host_tinyai.evaluation.table import Rows, Table
+from vmaf_host_tinyai.models import codec
+from vmaf_host_tinyai.models.gate import pass_gate
+from vmaf_host_tinyai.models.model import (
+    USUAL_FEATURES,
+    FeatureModel,
+    Floats,
+    misfit,
+    notice,
+    require_kind,
+)
+from vmaf_host_tinyai.models.runtime import Session
+from vmaf_host_tinyai.models.sidecar import read_sidecar
+
+
+@attrs.frozen
+class Prediction:
+    values: Floats
+    facts: dict[str, Any]
+
+
+def predict(
+    path: str, table: Table, rows: Rows, arguments: Evaluation, context: Context
+) -> Prediction:
+    checked = pass_gate(path, context)
+    sidecar = read_sidecar(checked.path, context)
+    require_kind(checked, sidecar, "features")
+    # As in VMAFx, a model with no list takes those of the usual features that the table has.
+    present = tuple(filter(table.find, USUAL_FEATURES))
+    takes_all = checked.inputs[0].shape[1] == len(USUAL_FEATURES)
+    model = FeatureModel(checked, sidecar, USUAL_FEATURES if takes_all or not present else present)
+    if arguments.input_name not in (None, "features", model.port.name):
+        raise misfit(
+            checked, f"has no input {arguments.input_name!r}", f"It is called {model.port.name!r}."
+        )
+    hint = f"{checked.path.name} needs it; extract_features makes such a table."
+    features = np.stack([table.numbers(table.require(n, hint), rows) for n in model.features], 1)
+    codecs = _codec_blocks(model, table, rows, arguments) if model.takes_codec else None
+    session = Session(checked, threads=context.cores)
+    facts = {"model": checked.path, "columns": model.features, "scaling": model.scaling}
+    facts |= {"provider": session.provider, "warnings": model.warnings}
+    return Prediction(model.predict(session, features, codecs)[:, 0], facts)
+
+
+def _codec_blocks(model: FeatureModel, table: Table, rows: Rows, given: Evaluation) -> Floats:
+    def column(argument: str, *names: str) -> str:
+        if header := table.find(*names):
+            return header
+        raise ToolError(
+            "missing_column",
+            f"{model.checked.path.name} is codec-aware, and {table.path} has no column {names[0]}",
+            f"Add that column, or give {argument} for all rows.",
+        )
+
+    count, preset_header = len(rows), table.find("preset")
+    encoders, presets = [given.tiny_codec or ""] * count, [given.tiny_preset or ""] * count
+    if given.tiny_codec is None:
+        encoders = table.texts(column("tiny_codec", "encoder", "codec"), rows)
+    if given.tiny_preset is None and preset_header:
+        presets = table.texts(preset_header, rows)
+    crfs = [given.tiny_crf or 0.0] * count
+    if given.tiny_crf is None:
+        crfs = table.numbers(column("tiny_crf", "crf", "cq"), rows).tolist()
+    settings: dict[tuple[str, str, float], int] = {}
+    which = [
+        settings.setdefault(each, len(settings))
+        for each in zip(encoders, presets, crfs, strict=True)
+    ]
+    if not all(codec.knows_preset(model.sidecar, *each[:2]) for each in settings):
+        message = "Rows with no preset that the model knows got the middle one."
+        model.warnings.append(notice("preset_assumed", message))
+    blocks = np.array([codec.codec_block(model.sidecar, *each) for each in settings], np.float32)
+    return blocks[which]

@@ -1,0 +1,48 @@
+"""VMAFx's split: a clip's key alone decides where it goes."""
+
+from hashlib import sha256
+
+import attrs
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_tinyai.evaluation.table import Rows, Table
+
+_SALT = b"vmaf-train-splits-v1:"
+_BANDS = {"test": (0, 0.1), "val": (0.1, 0.2), "train": (0.2, 2)}
+
+
+@attrs.frozen
+class Selection:
+    rows: Rows
+    clips: Rows
+    """For each row, a number that the rows with its key share."""
+
+
+def select(table: Table, split: str, key_column: str | None) -> Selection:
+    if split == "all" and not (key_column or table.find("key")):
+        selection = Selection(np.arange(table.size), np.arange(table.size))
+    else:
+        hint = 'A split needs one: name it in key_column, or pass split: "all".'
+        selection = _by_key(table, table.require(key_column or "key", hint, "no_key_column"), split)
+    if len(selection.rows) < 2:
+        raise ToolError(
+            "too_few_rows",
+            f"The split {split!r} has {len(selection.rows)} of the table's {table.size} rows",
+            'A correlation needs at least 2; test and val get a tenth each. Try split: "all".',
+        )
+    return selection
+
+
+def _by_key(table: Table, header: str, split: str) -> Selection:
+    numbered: dict[str, int] = {}
+    clips = np.array([numbered.setdefault(k, len(numbered)) for k in table.texts(header)], np.intp)
+    if "" in numbered:
+        raise table.gap(header, np.flatnonzero(clips == numbered[""]))
+    if split == "all":
+        return Selection(np.arange(table.size), clips)
+    digests = b"".join([sha256(_SALT + key.encode()).digest()[:8] for key in numbered])
+    place = np.frombuffer(digests, ">u8") / 2.0**64
+    low, high = _BANDS[split]
+    rows = np.flatnonzero(((low <= place) & (place < high))[clips])
+    return Selection(rows, clips[rows])

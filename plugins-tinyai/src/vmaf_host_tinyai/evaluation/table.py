@@ -1,0 +1,181 @@
+"""Reading Parquet, and CSV as people save it."""
+
+import codecs
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from vmaf_host import ToolError, nearest, open_regular
+from vmaf_host_tinyai.models.model import short_name
+
+Rows = NDArray[np.intp]
+
+_MAX_BYTES = 2_000_000_000
+_MAX_ROWS = 20_000_000
+_TITLE_BYTES, _TITLE_LINES = 1 << 18, 50
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_FORMULA = r"^[=+\-@\t\r']"
+
+
+class Table:
+    """`expected` is a column that the header must have; that tells it from title rows."""
+
+    def __init__(self, path: Path, expected: str) -> None:
+        self.path = path
+        with open_regular(path) as file:
+            if (size := file.seek(0, 2)) > _MAX_BYTES:
+                raise self._fault(f"is larger than {_MAX_BYTES // 10**9} GB", "Split it.")
+            file.seek(0)
+            data = file.read(size)
+        self._is_text = not data.startswith(b"PAR1")
+        try:
+            if self._is_text:
+                self.headers, self._columns = self._read_csv(data, expected)
+            else:
+                self.headers, self._columns = self._read_parquet(data)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise self._fault(
+                f"cannot be read: {str(error)[:300]}",
+                "Give Parquet, or CSV whose rows all have the header's number of cells.",
+            ) from None
+        self.size = len(self._columns[0]) if self._columns else 0
+
+    def find(self, *names: str) -> str | None:
+        """The header for the first of these names that has one, however it is spelt."""
+        for name in names:
+            exact = [header for header in self.headers if header == name]
+            alike = exact or [h for h in self.headers if short_name(h) == short_name(name)]
+            if len(alike) > 1:
+                raise self._fault(
+                    f"has {len(alike)} columns for {name}: {', '.join(alike)}", "Keep one of them."
+                )
+            if alike:
+                return alike[0]
+        return None
+
+    def require(self, name: str, hint: str, code: str = "missing_column") -> str:
+        if (header := self.find(name)) is None:
+            raise self._no_column(name, self.headers, hint, code)
+        return header
+
+    def texts(self, header: str, rows: Rows | None = None) -> list[str]:
+        """With "" for a missing value."""
+        column = self._column(header, rows)
+        if not self._is_text:
+            return ["" if v is None or v != v else str(v) for v in column.to_pylist()]
+        guarded = "^'(" + _FORMULA[1:] + ")"
+        values: list[str] = pc.replace_substring_regex(
+            self._decoded(column, header), guarded, r"\1"
+        ).to_pylist()
+        return values
+
+    def numbers(self, header: str, rows: Rows) -> NDArray[np.float64]:
+        cells = column = self._column(header, rows)
+        try:
+            values = column.cast(pa.float64(), safe=False)
+        except pa.ArrowException:
+            cells = self._decoded(column, header)
+            # Scores and features never reach a thousand, so a comma can only be decimal.
+            plain = pc.replace_substring(pc.replace_substring(cells, ",", "."), "\u2212", "-")
+            values = pc.if_else(pc.match_substring_regex(plain, _NUMBER), plain, None)
+            values = values.cast(pa.float64())
+        numbers: NDArray[np.float64] = values.to_numpy(zero_copy_only=False)
+        if (bad := np.flatnonzero(~(abs(numbers) < np.finfo(np.float32).max))).size:
+            held = cells[int(bad[0])].as_py()
+            first = "is empty" if held in (None, "", b"") else f"holds {repr(held)[:60]}"
+            raise self.gap(header, rows[bad], first)
+        return numbers
+
+    def gap(self, header: str, rows: Sequence[int] | Rows, first: str = "is empty") -> ToolError:
+        return ToolError(
+            "missing_values",
+            f"{self.path} has {len(rows)} missing or unreadable value(s) in {header}; data row "
+            f"{rows[0] + 1} {first}",
+            "Fill those cells or remove their rows; no row is dropped silently.",
+        )
+
+    def _column(self, header: str, rows: Rows | None) -> pa.ChunkedArray:
+        column = self._columns[self.headers.index(header)]
+        return column if rows is None or len(rows) == self.size else column.take(rows)
+
+    def _decoded(self, column: pa.ChunkedArray, header: str) -> pa.ChunkedArray:
+        try:
+            return pc.utf8_trim_whitespace(column.cast(pa.string()))
+        except pa.ArrowException:
+            raise self._fault(
+                f"holds neither numbers nor UTF-8 text in {header}", "Save it as CSV UTF-8."
+            ) from None
+
+    def _read_parquet(self, data: bytes) -> tuple[list[str], list[pa.ChunkedArray]]:
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        cells = file.metadata.num_rows * file.metadata.num_columns
+        unpacked = max(8 * cells, sum(group.total_byte_size for group in groups))
+        if file.metadata.num_rows > _MAX_ROWS or unpacked > _MAX_BYTES:
+            raise self._fault(f"is over {_MAX_ROWS} rows, or 2 GB unpacked", "Split it.")
+        table = file.read()
+        return table.column_names, table.columns
+
+    def _read_csv(self, data: bytes, expected: str) -> tuple[list[str], list[pa.ChunkedArray]]:
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            data = data.decode("utf-16").encode()
+        headers, delimiter, start = self._find_header(data, expected)
+        if not data[start : start + _TITLE_BYTES].strip():
+            raise self._fault("has no rows", "Add the clips under the header.")
+        names = [str(n) for n in range(len(headers))]
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[start:]),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=b'"' in data,
+                invalid_row_handler=lambda row: "error" if row.text.strip(",; \t\x1a") else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+        ).columns
+        is_used = np.zeros(len(columns[0]), bool)
+        for column in columns:
+            is_used |= pc.binary_length(column).to_numpy() > 0
+        return headers, columns if is_used.all() else [c.filter(is_used) for c in columns]
+
+    def _find_header(self, data: bytes, expected: str) -> tuple[list[str], str, int]:
+        lines = data[:_TITLE_BYTES].splitlines(keepends=True)[:_TITLE_LINES]
+        if b"\0" in lines[0]:
+            raise self._fault("is neither Parquet nor CSV", "Save a workbook as CSV first.")
+        splits, end = [], 0
+        for line in lines:
+            end += len(line)
+            text = line[:100_000].decode("utf-8-sig", "replace").rstrip("\r\n")
+            for delimiter in ",;\t|":
+                cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+                splits.append(([cell.strip() for cell in cells], delimiter, end))
+        fitting = [s for s in splits if short_name(expected) in map(short_name, s[0])]
+        # A title may hold the word too, but it has fewer cells.
+        best = max(fitting or splits, key=lambda split: sum(map(bool, split[0])))
+        if not fitting:
+            raise self._no_column(expected, best[0], "", "missing_column")
+        return best
+
+    def _no_column(self, name: str, headers: list[str], hint: str, code: str) -> ToolError:
+        listed = ", ".join(header[:40] for header in headers[:60] if header)
+        return ToolError(
+            code,
+            f"{self.path} has no column {name[:80]!r}{nearest(name, headers)}",
+            f"{hint} Its columns: {listed}.".lstrip(),
+        )
+
+    def _fault(self, problem: str, hint: str) -> ToolError:
+        return ToolError("invalid_table", f"{self.path} {problem}", hint)
+
+
+def as_cell(value: object) -> object:
+    """A spreadsheet would run text that looks like a formula. `texts` takes the mark off again."""
+    return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value

@@ -1,0 +1,111 @@
+"""The JSON file beside a model, which says how to feed it."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, ToolError, open_regular
+
+_MAX_BYTES = 1 << 20
+_MAX_ITEMS = 32
+
+
+@attrs.frozen(kw_only=True)
+class Sidecar:
+    path: Path | None = None
+    name: str | None = None
+    kind: str = "fr"
+    output_names: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+    has_scaler: bool | None = None
+    quant_mode: str = "fp32"
+    encoders: tuple[str, ...] = ()
+    preset_value: float | None = None
+    """A constant, in place of the preset's ordinal."""
+    crf_range: tuple[float, float] | None = None
+    states_codec_scaling: bool = False
+
+
+def read_json(path: Path, context: Context, code: str) -> dict[str, Any]:
+    with open_regular(context.guard.input_file(path)) as file:
+        text = file.read(_MAX_BYTES + 1)
+    try:
+        if len(text) > _MAX_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        document = json.loads(text)
+        if not isinstance(document, dict):
+            raise ValueError("it holds no JSON object")
+    except (ValueError, RecursionError) as error:
+        raise ToolError(code, f"{path} cannot be read: {error}", "Mend that file.") from None
+    return document
+
+
+def read_sidecar(model: Path, context: Context) -> Sidecar:
+    paths = [model.with_suffix(".json")]
+    if model.name.endswith(".int8.onnx"):
+        # A quantised copy takes its inputs as the original does.
+        paths.insert(0, model.with_name(model.name.removesuffix(".int8.onnx") + ".json"))
+    path = next(filter(os.path.lexists, paths), None)
+    if path is None:
+        return Sidecar()
+    try:
+        return _parsed(read_json(path, context, "invalid_sidecar"), path)
+    except (ValueError, OverflowError) as error:
+        raise ToolError("invalid_sidecar", f"{path}: {error}", "Mend that file.") from None
+
+
+def _parsed(document: dict[str, Any], path: Path) -> Sidecar:
+    def one(key: str, kind: type, default: Any = None) -> Any:
+        value = document.get(key)
+        return default if value is None else _typed(key, value, kind)
+
+    def many(kind: type, *keys: str) -> tuple[Any, ...]:
+        key = next((key for key in keys if document.get(key)), keys[0])
+        values = one(key, list, [])
+        if len(values) > _MAX_ITEMS:
+            raise ValueError(f"{key} has more than {_MAX_ITEMS} items")
+        return tuple(_typed(key, each, kind) for each in values)
+
+    def norm(key: str, default: str, other: str, *needs: str) -> Any:
+        chosen = one(key, str, default)
+        if chosen not in (default, other):
+            raise ValueError(f"{key} must be {default} or {other}")
+        values = tuple(one(each, float) for each in needs) if chosen == other else None
+        if values and None in values:
+            raise ValueError(f"{key} {other} needs {' and '.join(needs)}")
+        return values
+
+    preset = norm("codec_preset_norm", "ordinal", "constant", "codec_preset_value")
+    sidecar = Sidecar(
+        path=path,
+        name=one("name", str),
+        kind=one("kind", str, "fr"),
+        output_names=many(str, "output_names"),
+        features=many(str, "feature_order", "features"),
+        mean=many(float, "feature_mean", "input_mean"),
+        std=many(float, "feature_std", "input_std"),
+        has_scaler=one("onnx_has_scaler", bool),
+        quant_mode=one("quant_mode", str, "fp32"),
+        encoders=tuple(each.lower() for each in many(str, "encoder_vocab")),
+        preset_value=preset and preset[0],
+        crf_range=norm("codec_crf_norm", "div63", "minmax", "codec_crf_min", "codec_crf_max"),
+        states_codec_scaling=bool(document.keys() & {"codec_preset_norm", "codec_crf_norm"}),
+    )
+    if len(sidecar.mean) != len(sidecar.std) or min(sidecar.std, default=0) < 0:
+        raise ValueError("the means and deviations must be as many, and no deviation negative")
+    return sidecar
+
+
+def _typed(key: str, value: Any, kind: type) -> Any:
+    if kind is float and type(value) in (int, float) and math.isfinite(value):
+        return float(value)
+    if kind is float or not isinstance(value, kind):
+        wanted = {float: "a number", str: "text", bool: "true or false", list: "a list"}[kind]
+        raise ValueError(f"{key} holds {repr(value)[:60]} where it needs {wanted}")
+    return value

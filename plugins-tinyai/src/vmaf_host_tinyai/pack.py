@@ -1,0 +1,71 @@
+"""What the tiny-AI pack hands to the host and to other packs. It imports no ONNX library."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from vmaf_host import Check, Context, Tool, hookimpl
+from vmaf_host_tinyai import arguments
+
+VMAF_HOST_API = 1
+
+
+@hookimpl
+def vmaf_host_tools() -> Iterable[Tool]:
+    return [
+        Tool(
+            name="eval_model_on_split",
+            description="How well an ONNX quality model predicts a table's viewer scores. Read "
+            "text, then plcc and srocc with their intervals; rmse_mapped is in the viewers' units. "
+            "baseline is plain VMAF.",
+            arguments=arguments.EvalModel,
+            run="vmaf_host_tinyai.evaluation.tools:eval_model_on_split",
+        ),
+        Tool(
+            name="compare_models",
+            description="Rank ONNX quality models by plcc on one table. lead.significant says "
+            "whether the winner is really ahead. A model that cannot run is under errors.",
+            arguments=arguments.CompareModels,
+            run="vmaf_host_tinyai.evaluation.tools:compare_models",
+        ),
+        Tool(
+            name="extract_features",
+            description="Score pairs of videos and write the table, with their MOS, that "
+            "compare_models reads. Slow. Pairs that fail are left out, and listed under errors.",
+            arguments=arguments.ExtractFeatures,
+            run="vmaf_host_tinyai.evaluation.extract:extract_features",
+            read_only=False,
+            destructive=True,
+        ),
+    ]
+
+
+@hookimpl
+def vmaf_host_checks() -> Iterable[Check]:
+    from vmaf_host_tinyai.models.runtime import runtime_facts
+
+    version, providers = runtime_facts()
+    return [Check("onnxruntime", "ok", f"{version}: {', '.join(providers)}")]
+
+
+@hookimpl
+def scoring__tiny_model(options: Any, context: Context) -> object:
+    from vmaf_host_tinyai.scorer import Scorer
+
+    return Scorer(options, context)
+
+
+@hookimpl
+def scoring__describe_onnx(path: Path, context: Context) -> dict[str, Any]:
+    from vmaf_host_tinyai.models.describe import describe
+
+    return describe(path, context)
+
+
+@hookimpl
+def sidecars__saliency(
+    model: Path, planes: tuple[Any, ...], depth: int, full_range: bool, context: Context
+) -> object:
+    from vmaf_host_tinyai.saliency import saliency_map
+
+    return saliency_map(model, planes, depth, full_range, context)
