@@ -104,6 +104,7 @@ def test_each_fault_names_its_cause(server, folder, model, table, rated, write_t
     assert "target_column" in fault(rated | {"mos": None})
     assert "no column 'motion2'" in fault(rated | {"motion2": None})
     assert "2 columns for mos" in fault(rated | {"mos": None, "MOS": [1] * 300, "Mos": [2] * 300})
+    assert "totals" in fault(rated | {"key": [*rated["key"][:-1], "Average"]})
     assert "constant_target" in fault(rated | {"mos": [3] * 300})
     assert "constant_prediction" in fault(rated | {name: [0.5] * 300 for name in FEATURES})
     for gap in ("", "NaN", "n/a", "1.234,5"):

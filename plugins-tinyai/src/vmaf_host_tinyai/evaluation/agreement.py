@@ -9,7 +9,7 @@ from scipy import optimize, special, stats
 from vmaf_host_tinyai.models.model import Floats
 
 _PARAMETERS = 4
-_FITTED_ROWS = 20_000
+_FITTED_ROWS = 10_000
 _STARTS = ((0.0, 1.0), (-1.0, 3.0), (1.0, 3.0), (0.0, 0.2))
 
 

@@ -35,14 +35,13 @@ def select(table: Table, split: str, key_column: str | None) -> Selection:
 
 
 def _by_key(table: Table, header: str, split: str) -> Selection:
-    numbered: dict[str, int] = {}
-    clips = np.array([numbered.setdefault(k, len(numbered)) for k in table.texts(header)], np.intp)
-    if "" in numbered:
-        raise table.gap(header, np.flatnonzero(clips == numbered[""]))
+    keys, clips = table.categories(header)
+    if b"" in keys:
+        raise table.gap(header, np.flatnonzero(clips == keys.index(b"")))
     if split == "all":
         return Selection(np.arange(table.size), clips)
-    digests = b"".join([sha256(_SALT + key.encode()).digest()[:8] for key in numbered])
-    place = np.frombuffer(digests, ">u8") / 2.0**64
+    digests = b"".join([sha256(_SALT + key).digest() for key in keys])
+    place = np.frombuffer(digests, ">u8")[::4] / 2.0**64
     low, high = _BANDS[split]
     rows = np.flatnonzero(((low <= place) & (place < high))[clips])
     return Selection(rows, clips[rows])

@@ -22,6 +22,7 @@ _MAX_BYTES = 2_000_000_000
 _MAX_ROWS = 20_000_000
 _TITLE_BYTES, _TITLE_LINES = 1 << 18, 50
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_SUMMARY = re.compile(rb"\s*((grand )?totals?|sum|average|avg|mean):?\s*", re.IGNORECASE)
 _FORMULA = r"^[=+\-@\t\r']"
 
 
@@ -68,14 +69,13 @@ class Table:
 
     def texts(self, header: str, rows: Rows | None = None) -> list[str]:
         """With "" for a missing value."""
-        column = self._column(header, rows)
-        if not self._is_text:
-            return ["" if v is None or v != v else str(v) for v in column.to_pylist()]
-        guarded = "^'(" + _FORMULA[1:] + ")"
-        values: list[str] = pc.replace_substring_regex(
-            self._decoded(column, header), guarded, r"\1"
-        ).to_pylist()
+        values: list[str] = self._text_column(header, rows).to_pylist()
         return values
+
+    def categories(self, header: str) -> tuple[list[bytes], Rows]:
+        """The distinct texts, in UTF-8, and each row's place among them."""
+        encoded = self._text_column(header, None).combine_chunks().dictionary_encode()
+        return encoded.dictionary.cast(pa.binary()).to_pylist(), encoded.indices.to_numpy()
 
     def numbers(self, header: str, rows: Rows) -> NDArray[np.float64]:
         cells = column = self._column(header, rows)
@@ -90,7 +90,8 @@ class Table:
         numbers: NDArray[np.float64] = values.to_numpy(zero_copy_only=False)
         if (bad := np.flatnonzero(~(abs(numbers) < np.finfo(np.float32).max))).size:
             held = cells[int(bad[0])].as_py()
-            first = "is empty" if held in (None, "", b"") else f"holds {repr(held)[:60]}"
+            held = held.decode(errors="replace") if isinstance(held, bytes) else held
+            first = "is empty" if held in (None, "") else f"holds {repr(held)[:60]}"
             raise self.gap(header, rows[bad], first)
         return numbers
 
@@ -105,6 +106,17 @@ class Table:
     def _column(self, header: str, rows: Rows | None) -> pa.ChunkedArray:
         column = self._columns[self.headers.index(header)]
         return column if rows is None or len(rows) == self.size else column.take(rows)
+
+    def _text_column(self, header: str, rows: Rows | None) -> pa.ChunkedArray:
+        column = self._column(header, rows)
+        if self._is_text:
+            guarded = f"^'({_FORMULA[1:]})"
+            return pc.replace_substring_regex(self._decoded(column, header), guarded, r"\1")
+        if column.type not in (pa.string(), pa.large_string()):
+            # As Python spells them, since the split depends on every character.
+            values = [None if v is None or v != v else str(v) for v in column.to_pylist()]
+            column = pa.chunked_array([values], pa.string())
+        return column.fill_null("")
 
     def _decoded(self, column: pa.ChunkedArray, header: str) -> pa.ChunkedArray:
         try:
@@ -144,7 +156,10 @@ class Table:
         is_used = np.zeros(len(columns[0]), bool)
         for column in columns:
             is_used |= pc.binary_length(column).to_numpy() > 0
-        return headers, columns if is_used.all() else [c.filter(is_used) for c in columns]
+        columns = columns if is_used.all() else [column.filter(is_used) for column in columns]
+        if is_used.any() and any(_SUMMARY.fullmatch(c[-1].as_py()) for c in columns[:2]):
+            raise self._fault("ends in a row of totals or averages", "Remove that row.")
+        return headers, columns
 
     def _find_header(self, data: bytes, expected: str) -> tuple[list[str], str, int]:
         lines = data[:_TITLE_BYTES].splitlines(keepends=True)[:_TITLE_LINES]

@@ -1,5 +1,6 @@
 """eval_model_on_split and compare_models."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -144,11 +145,13 @@ class _Trial:
                 f"{name} gives {predicted[0]:g} for all {self.size} rows, so it has no correlation",
                 "Check that the features vary, and the sidecar's order and scaling.",
             )
-        mapping = logistic_mapping(predicted, self._target)
-        mapped = mapping(predicted) if mapping else None
-        figures: dict[str, Any] = correlations(predicted, self._target)
+        with ThreadPoolExecutor(1) as beside:
+            sorting = beside.submit(correlations, predicted, self._target)
+            mapping = logistic_mapping(predicted, self._target)
+            mapped = mapping(predicted) if mapping else None
+            deviations = self._bootstrap.deviations(predicted, mapped)
+        figures: dict[str, Any] = sorting.result()
         figures["rmse_mapped"] = None if mapped is None else rmse(mapped, self._target)
-        deviations = self._bootstrap.deviations(predicted, mapped)
         intervals = {}
         for key, spread in deviations.items():
             ends = self._bootstrap.interval(figures[key], spread)
