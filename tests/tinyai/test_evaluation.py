@@ -188,3 +188,23 @@ def test_from_files_to_a_ranking(server, studio, folder, model):
     )
     for path in (made["output"], folder / "t.parquet"):
         assert evaluate(server, model, path)["srocc"] == pytest.approx(1)
+
+
+def test_doubtful_tables_and_sidecars_are_named(server, folder, model, rated, table, write_table):
+    def table_with(**columns):
+        return write_table(folder / "odd.csv", rated | columns)
+
+    assert "out_of_range" in codes(evaluate(server, model, table_with(adm2=rated["adm2"] * 100)))
+    assert "similar_columns" in codes(evaluate(server, model, table_with(MOS=rated["vmaf"])))
+    assert "codec_unused" in codes(evaluate(server, model, table, tiny_crf=30))
+    odd = save(linear(), folder / "odd.onnx", features=FEATURES, norm_mean=[1] * 6, sha256="0" * 64)
+    reply = server.call("compare_models", models=[odd], features=table, split="all")
+    assert "sidecar_mismatch, scaling_unread" in reply["text"]
+
+    lines = table.read_text().splitlines()
+    lines[5], lines[9] = '"' + lines[5], lines[9].replace(",", '",', 1)
+    (quoted := folder / "quoted.csv").write_text("\n".join(lines))
+    thousands = table_with(mos=["1,246", *range(600, 899)])
+    for features, cause in ((quoted, "takes in whole rows"), (thousands, "thousands")):
+        error = server.fail("eval_model_on_split", model=model, features=features, split="all")
+        assert cause in error["error"]

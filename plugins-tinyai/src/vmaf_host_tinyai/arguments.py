@@ -16,7 +16,7 @@ class Evaluation:
     key_column: str | None = argument("Names the clips, for the split", default=None)
     tiny_codec: str | None = argument("Instead of a codec column", default=None)
     tiny_preset: str | None = None
-    tiny_crf: float | None = None
+    tiny_crf: float | None = argument(default=None, minimum=0, maximum=63)
     plot: bool = False
 
 

@@ -36,6 +36,12 @@ def saliency_map(
     else:
         picture = (_rgb(levels, full_range) - _IMAGENET_MEAN) / _IMAGENET_STD
     found = _run_padded(model, Session(model, threads=context.cores), picture)
+    if found.max() < 0 or found.min() > 1:
+        raise misfit(
+            model,
+            f"gives {found.min():g} to {found.max():g}, and a saliency map lies between 0 and 1",
+            "Export it with its final sigmoid.",
+        )
     steps: Floats = np.floor(found.clip(0, 1) * 255 + 0.5)
     return steps / 255
 

@@ -14,6 +14,7 @@ from vmaf_host_tinyai.models.gate import Checked, pass_gate
 from vmaf_host_tinyai.models.model import (
     FeatureModel,
     Floats,
+    digest_warnings,
     misfit,
     notice,
     require_kind,
@@ -36,6 +37,7 @@ class Scorer:
         if options.tiny_model_verify:
             verify(named, context)
         kind = require_kind(named, sidecar, "features", "image")
+        self.warnings += digest_warnings(named, sidecar) if kind == "image" else []
         self._model = model = self._weights_to_run(named, sidecar, context)
         self._fed = FeatureModel(model, sidecar) if kind == "features" else None
         self.features = self._fed.features if self._fed else ()
@@ -118,6 +120,8 @@ class Scorer:
             self.warnings.append(
                 notice("preset_assumed", f"The model got the middle preset, as {said}.")
             )
+        if doubt := codec.crf_doubt(sidecar, options.tiny_crf, options.tiny_crf):
+            self.warnings.append(notice("out_of_range", doubt))
         return np.array([codec.codec_block(sidecar, options.tiny_codec, preset, options.tiny_crf)])
 
     def _check_options(self) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import secrets
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ def extract_features(arguments: ExtractFeatures, context: Context) -> dict[str, 
     output = arguments.output or context.home / "outputs" / f"features-{secrets.token_hex(4)}.csv"
     if output in (listed, *(pair[side] for pair in pairs for side in ("reference", "distorted"))):
         raise ToolError("invalid_arguments", f"{output} is an input", "Choose another output.")
+    _add_keys(pairs)
     rows, errors, warnings = [], [], []
     for done, pair in enumerate(pairs):
         try:
@@ -62,6 +64,14 @@ def extract_features(arguments: ExtractFeatures, context: Context) -> dict[str, 
     }
 
 
+def _add_keys(pairs: list[Row]) -> None:
+    """Rows with one key count as one clip, so files of one name get their whole paths."""
+    stems = Counter(path.stem for path in {Path(pair["distorted"]) for pair in pairs})
+    for pair in pairs:
+        path = Path(pair["distorted"])
+        pair["key"] = pair.get("key") or (path.stem if stems[path.stem] == 1 else str(path))
+
+
 def _measured(pair: Row, arguments: ExtractFeatures, context: Context) -> tuple[Row, list[Row]]:
     call = {
         "reference_encoded": pair["reference"],
@@ -71,11 +81,13 @@ def _measured(pair: Row, arguments: ExtractFeatures, context: Context) -> tuple[
         "detail": "summary",
         "precision": "max",
     }
+    for side in ("reference", "distorted"):
+        context.guard.input_file(pair[side])
     reply = context.call("vmaf_score_encoded", call).data
     if not reply["summary"]["trusted"]:
         said = " ".join(each["message"] for each in reply["warnings"])
         raise ToolError("untrusted_score", said, "Check that the two files belong together.")
-    row = {"key": Path(pair["distorted"]).stem, "mos": pair["mos"]}
+    row = {"key": pair["key"], "mos": pair["mos"]}
     row |= {name: pair[name] for name in _LABELS if pair.get(name) not in (None, "")}
     row |= {side: str(pair[side]) for side in ("reference", "distorted")}
     means = {short_name(name): each["mean"] for name, each in reply["pooled_metrics"].items()}

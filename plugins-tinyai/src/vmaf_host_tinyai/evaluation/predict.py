@@ -1,5 +1,6 @@
 """A model's predictions for a table's rows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -20,6 +21,8 @@ from vmaf_host_tinyai.models.model import (
 )
 from vmaf_host_tinyai.models.runtime import Session
 from vmaf_host_tinyai.models.sidecar import read_sidecar
+
+_LARGEST_RATIO = 10
 
 
 @attrs.frozen
@@ -44,11 +47,25 @@ def predict(
         )
     hint = f"{checked.path.name} needs it; extract_features makes such a table."
     features = np.stack([table.numbers(table.require(n, hint), rows) for n in model.features], 1)
+    model.warnings += _doubts(model, features, arguments)
     codecs = _codec_blocks(model, table, rows, arguments) if model.takes_codec else None
     session = Session(checked, threads=context.cores)
     facts = {"model": checked.path, "columns": model.features, "scaling": model.scaling}
     facts |= {"provider": session.provider, "warnings": model.warnings}
     return Prediction(model.predict(session, features, codecs)[:, 0], facts)
+
+
+def _doubts(model: FeatureModel, features: Floats, given: Evaluation) -> Iterator[dict[str, str]]:
+    for name, low, high in zip(model.features, features.min(0), features.max(0), strict=True):
+        if name.startswith(("adm", "vif")) and not -0.01 <= low <= high <= _LARGEST_RATIO:
+            message = f"{name} runs from {low:g} to {high:g}; libvmaf's lies between 0 and about 1."
+            yield notice("out_of_range", message)
+    if len(outputs := model.checked.outputs) > 1:
+        yield notice(
+            "first_output", f"Of its {len(outputs)} outputs, {outputs[0].name} was judged."
+        )
+    if not model.takes_codec and {given.tiny_codec, given.tiny_preset, given.tiny_crf} != {None}:
+        yield notice("codec_unused", "It has no codec input, so the tiny_ arguments did nothing.")
 
 
 def _codec_blocks(model: FeatureModel, table: Table, rows: Rows, given: Evaluation) -> Floats:
@@ -78,5 +95,7 @@ def _codec_blocks(model: FeatureModel, table: Table, rows: Rows, given: Evaluati
     if not all(codec.knows_preset(model.sidecar, *each[:2]) for each in settings):
         message = "Rows with no preset that the model knows got the middle one."
         model.warnings.append(notice("preset_assumed", message))
+    if doubt := codec.crf_doubt(model.sidecar, min(crfs), max(crfs)):
+        model.warnings.append(notice("out_of_range", doubt))
     blocks = np.array([codec.codec_block(model.sidecar, *each) for each in settings], np.float32)
     return blocks[which]

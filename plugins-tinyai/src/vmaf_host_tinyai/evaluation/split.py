@@ -24,6 +24,7 @@ def select(table: Table, split: str, key_column: str | None) -> Selection:
         selection = Selection(np.arange(table.size), np.arange(table.size))
     else:
         hint = 'A split needs one: name it in key_column, or pass split: "all".'
+        hint = "key_column must name one." if key_column else hint
         selection = _by_key(table, table.require(key_column or "key", hint, "no_key_column"), split)
     if len(selection.rows) < 2:
         raise ToolError(

@@ -14,7 +14,7 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError, nearest, open_regular
-from vmaf_host_tinyai.models.model import short_name
+from vmaf_host_tinyai.models.model import notice, short_name
 
 Rows = NDArray[np.intp]
 
@@ -31,6 +31,7 @@ class Table:
 
     def __init__(self, path: Path, expected: str) -> None:
         self.path = path
+        self.warnings: dict[str, dict[str, str]] = {}
         with open_regular(path) as file:
             if (size := file.seek(0, 2)) > _MAX_BYTES:
                 raise self._fault(f"is larger than {_MAX_BYTES // 10**9} GB", "Split it.")
@@ -45,7 +46,9 @@ class Table:
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise self._fault(
                 f"cannot be read: {str(error)[:300]}",
-                "Give Parquet, or CSV whose rows all have the header's number of cells.",
+                "Give every row the header's number of cells."
+                if self._is_text
+                else "The Parquet file is damaged; write it again.",
             ) from None
         self.size = len(self._columns[0]) if self._columns else 0
 
@@ -53,7 +56,11 @@ class Table:
         """The header for the first of these names that has one, however it is spelt."""
         for name in names:
             exact = [header for header in self.headers if header == name]
-            alike = exact or [h for h in self.headers if short_name(h) == short_name(name)]
+            alike = [h for h in self.headers if short_name(h) == short_name(name)]
+            if len(exact) == 1 < len(alike):
+                message = f"The table has {' and '.join(alike)}; {name} was used."
+                self.warnings[name] = notice("similar_columns", message)
+            alike = exact or alike
             if len(alike) > 1:
                 raise self._fault(
                     f"has {len(alike)} columns for {name}: {', '.join(alike)}", "Keep one of them."
@@ -83,7 +90,7 @@ class Table:
             values = column.cast(pa.float64(), safe=False)
         except pa.ArrowException:
             cells = self._decoded(column, header)
-            # Scores and features never reach a thousand, so a comma can only be decimal.
+            self._refuse_thousands(cells, header)
             plain = pc.replace_substring(pc.replace_substring(cells, ",", "."), "\u2212", "-")
             values = pc.if_else(pc.match_substring_regex(plain, _NUMBER), plain, None)
             values = values.cast(pa.float64())
@@ -102,6 +109,18 @@ class Table:
             f"{rows[0] + 1} {first}",
             "Fill those cells or remove their rows; no row is dropped silently.",
         )
+
+    def _refuse_thousands(self, cells: pa.ChunkedArray, header: str) -> None:
+        """1,246 among 908 and 875 is no decimal."""
+        with_comma = cells.filter(pc.match_substring(cells, ","))
+        if (
+            pc.all(pc.match_substring_regex(with_comma, r"^-?[1-9]\d?,\d{3}(\.\d*)?$")).as_py()
+            and pc.any(pc.match_substring_regex(cells, r"^-?\d{3}(\.\d*)?$")).as_py()
+        ):
+            raise self._fault(
+                f"holds {with_comma[0]} in {header}, where the comma may mark thousands",
+                "Save the numbers without thousands separators.",
+            )
 
     def _column(self, header: str, rows: Rows | None) -> pa.ChunkedArray:
         column = self._columns[self.headers.index(header)]
@@ -153,6 +172,8 @@ class Table:
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
         ).columns
+        if b'"' in data:
+            self._refuse_swallowed_rows(columns, delimiter)
         is_used = np.zeros(len(columns[0]), bool)
         for column in columns:
             is_used |= pc.binary_length(column).to_numpy() > 0
@@ -160,6 +181,15 @@ class Table:
         if is_used.any() and any(_SUMMARY.fullmatch(c[-1].as_py()) for c in columns[:2]):
             raise self._fault("ends in a row of totals or averages", "Remove that row.")
         return headers, columns
+
+    def _refuse_swallowed_rows(self, columns: list[pa.ChunkedArray], delimiter: str) -> None:
+        for column in columns:
+            for cell in column.filter(pc.match_substring_regex(column, "[\r\n]")).to_pylist():
+                if cell.count(delimiter.encode()) >= len(columns) - 1:
+                    raise self._fault(
+                        f"has a quote that takes in whole rows, at {cell[:40]!r}",
+                        "Remove or close that quote.",
+                    )
 
     def _find_header(self, data: bytes, expected: str) -> tuple[list[str], str, int]:
         lines = data[:_TITLE_BYTES].splitlines(keepends=True)[:_TITLE_LINES]

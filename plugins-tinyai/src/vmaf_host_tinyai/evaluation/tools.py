@@ -86,11 +86,15 @@ class _Trial:
                 "A correlation needs scores that differ; check target_column and the split.",
             )
         self._bootstrap = Bootstrap(selection.clips, self._target)
-        self.warnings = []
+        self._warnings = []
         if (clips := self._bootstrap.clips) < _FEW_CLIPS:
             effect = "there are no intervals" if clips < LEAST_CLIPS else "the intervals are rough"
-            self.warnings.append(notice("few_clips", f"With {clips} independent clips, {effect}."))
+            self._warnings.append(notice("few_clips", f"With {clips} independent clips, {effect}."))
         self._baseline = self._plain_vmaf()
+
+    @property
+    def warnings(self) -> list[dict[str, str]]:
+        return [*self._warnings, *self._table.warnings.values()]
 
     def judge_model(self, path: str) -> _Judged:
         found = predict(path, self._table, self._rows, self._arguments, self._context)
@@ -121,6 +125,9 @@ class _Trial:
             data["lead_over_baseline"] = self.lead(ranked[0], baseline)
             text += _in_words(data["lead_over_baseline"])
             panels = [*panels[:5], baseline.panel]
+        warned = [each for judged in ranked for each in judged.entry["warnings"]] + self.warnings
+        if warned:
+            text += f" Read the warnings: {', '.join(dict.fromkeys(w['code'] for w in warned))}."
         if not (self._arguments.plot and panels):
             return Reply({"text": text} | data)
         picture = scatter_plot(panels, self._target, self._target_name)
@@ -134,7 +141,7 @@ class _Trial:
             values = self._table.numbers(header, self._rows)
             return self._judge("plain VMAF", values, {"column": header})
         except ToolError as error:
-            self.warnings.append(notice("no_baseline", error.message))
+            self._warnings.append(notice("no_baseline", error.message))
             return None
 
     def _judge(self, name: str, predicted: Floats, facts: dict[str, Any]) -> _Judged:

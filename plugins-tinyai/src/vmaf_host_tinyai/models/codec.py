@@ -47,6 +47,13 @@ def knows_preset(sidecar: Sidecar, codec: str, preset: str) -> bool:
     return sidecar.preset_value is not None or _ordinal(sidecar, codec, preset) is not None
 
 
+def crf_doubt(sidecar: Sidecar, least: float, most: float) -> str | None:
+    low, high = sidecar.crf_range or (0, 63)
+    if low <= least and most <= high:
+        return None
+    return f"The model knows CRF {low:g} to {high:g}, and got {least if least < low else most:g}."
+
+
 def codec_block(sidecar: Sidecar, codec: str, preset: str, crf: float) -> list[float]:
     block = [0.0] * len(sidecar.encoders)
     block[encoder_slot(sidecar, codec)] = 1

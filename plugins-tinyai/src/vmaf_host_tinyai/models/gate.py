@@ -146,6 +146,12 @@ def _data_file(model: Path, location: str, tensor: str, context: Context) -> Pat
             f"The tensor {tensor[:80]!r} is stored in {location[:200]!r}, not beside the model",
             "Keep external data in a plain file in the model's own folder.",
         )
+    if not (model.parent / location).exists():
+        raise refusal(
+            "external_data",
+            f"The model keeps its weights in {location[:200]!r}, which is missing",
+            "Copy that file to the model's folder.",
+        )
     return _admitted(model.parent / location, context)
 
 

@@ -61,6 +61,14 @@ def require_kind(model: Checked, sidecar: Sidecar, *wanted: Kind) -> Kind:
     return kind
 
 
+def digest_warnings(model: Checked, sidecar: Sidecar) -> list[dict[str, str]]:
+    is_twin = model.path.name.endswith(".int8.onnx")
+    if is_twin or (sidecar.sha256 or model.sha256).lower() == model.sha256:
+        return []
+    message = "The sidecar's sha256 is not this file's, so it may describe another model."
+    return [notice("sidecar_mismatch", message)]
+
+
 def misfit(model: Checked, problem: str, hint: str) -> ToolError:
     return ToolError("invalid_model", f"{model.path} {problem}", hint)
 
@@ -94,7 +102,7 @@ class FeatureModel:
         self.features = tuple(map(short_name, sidecar.features)) or unlisted
         self.port, *self._codec_ports = model.inputs
         self.takes_codec = bool(self._codec_ports)
-        self.warnings = []
+        self.warnings = digest_warnings(model, sidecar)
         if self.sidecar != sidecar:
             self.warnings.append(
                 notice(
@@ -114,6 +122,14 @@ class FeatureModel:
             )
         self._check_sizes()
         self.scaling = find_scaling(model, sidecar, self.port.name)
+        if self.scaling == "none" and sidecar.unread_scaling:
+            self.warnings.append(
+                notice(
+                    "scaling_unread",
+                    f"The sidecar's {sidecar.unread_scaling[0]} is not read, so the features went "
+                    "in unscaled. If the model needs it, name it feature_mean, with feature_std.",
+                )
+            )
 
     def predict(self, session: Session, features: Floats, codecs: Floats | None) -> Floats:
         rows = len(features)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from vmaf_host import Context, ToolError, open_regular
 
 _MAX_BYTES = 1 << 20
 _MAX_ITEMS = 32
+_LIKE_A_MEAN = re.compile(r"((norm|scaler|features?|inputs?|x)_)?(means?|mu)_?")
 
 
 @attrs.frozen(kw_only=True)
@@ -30,6 +32,9 @@ class Sidecar:
     """A constant, in place of the preset's ordinal."""
     crf_range: tuple[float, float] | None = None
     states_codec_scaling: bool = False
+    sha256: str | None = None
+    unread_scaling: tuple[str, ...] = ()
+    """Keys that look like a scaling, under names that have no agreed meaning."""
 
 
 def read_json(path: Path, context: Context, code: str) -> dict[str, Any]:
@@ -96,9 +101,13 @@ def _parsed(document: dict[str, Any], path: Path) -> Sidecar:
         preset_value=preset and preset[0],
         crf_range=norm("codec_crf_norm", "div63", "minmax", "codec_crf_min", "codec_crf_max"),
         states_codec_scaling=bool(document.keys() & {"codec_preset_norm", "codec_crf_norm"}),
+        sha256=one("sha256", str),
+        unread_scaling=tuple(k for k in document if _LIKE_A_MEAN.fullmatch(k) and document[k]),
     )
     if len(sidecar.mean) != len(sidecar.std) or min(sidecar.std, default=0) < 0:
         raise ValueError("the means and deviations must be as many, and no deviation negative")
+    if sidecar.std and not any(sidecar.std):
+        raise ValueError("every deviation is 0, so no feature would be scaled")
     return sidecar
 
 

@@ -147,7 +147,11 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
 def _failure(reply: Mapping[str, Any], threshold: float) -> str | None:
     played = reply["summary"].get("as_played")
     if played is None:
-        raise ToolError("invalid_arguments", "--fail-under needs a score", "Drop no_prediction.")
+        raise ToolError(
+            "invalid_arguments",
+            "--fail-under needs a VMAF score",
+            "Drop no_prediction or no_reference.",
+        )
     if played < threshold:
         return f"as_played is {played:.3f}, under {threshold:g}"
     estimate = reply.get("estimate")

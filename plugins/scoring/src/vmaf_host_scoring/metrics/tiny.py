@@ -11,6 +11,7 @@ from vmaf_host import Context, ToolError, nearest
 from vmaf_host_scoring.arguments import TinyOptions
 from vmaf_host_scoring.engines import libvmaf
 from vmaf_host_scoring.hooks import TinyModel, no_onnx_pack
+from vmaf_host_scoring.notices import Notice
 
 Columns = dict[str, NDArray[np.float64]]
 
@@ -74,6 +75,14 @@ def named_scores(model: TinyModel, scores: NDArray[np.float64], beside: Columns)
             "Change name or output_names in its sidecar.",
         )
     return dict(zip(model.names, scores.T, strict=True))
+
+
+def tiny_notices(model: TinyModel, full_range: bool | None) -> list[Notice]:
+    notices = [Notice(**each) for each in model.warnings]
+    if full_range and not model.features:
+        message = "The image model read full-range luma as stored; most are trained on limited."
+        notices.append(Notice("full_range", message))
+    return notices
 
 
 def tiny_facts(model: TinyModel, columns: Mapping[str, NDArray[np.float64]]) -> dict[str, Any]:

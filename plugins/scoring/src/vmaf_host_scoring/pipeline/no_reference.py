@@ -13,7 +13,7 @@ from vmaf_host_scoring.arguments import FrameRange
 from vmaf_host_scoring.engines import libvmaf
 from vmaf_host_scoring.hooks import TinyModel
 from vmaf_host_scoring.media.identity import changed_while_read, identity
-from vmaf_host_scoring.metrics.tiny import named_scores, tiny_facts, tiny_sentence
+from vmaf_host_scoring.metrics.tiny import named_scores, tiny_facts, tiny_notices, tiny_sentence
 from vmaf_host_scoring.pipeline.findings import source_notices
 from vmaf_host_scoring.pipeline.pair import PairRequest, open_pair
 from vmaf_host_scoring.pipeline.request import ScoreRequest, to_json
@@ -52,6 +52,7 @@ def score_alone(request: ScoreRequest, model: TinyModel, context: Context) -> Re
         part = range(wanted.start, rows["distorted"][-1] + 1)
         bitrate = video.video.bitrate_kbps(part)
         notices = [*pair.notices, *source_notices({"distorted": video}, step)]
+        notices += tiny_notices(model, video.video.info.full_range)
     for path, before in sources.items():
         if identity(path) != before:
             raise changed_while_read(path)
@@ -68,7 +69,7 @@ def score_alone(request: ScoreRequest, model: TinyModel, context: Context) -> Re
         key=None,
         facts={
             "summary": {"text": text, "bitrate_kbps": bitrate and round(bitrate, 3)},
-            "warnings": [*map(attrs.asdict, notices), *model.warnings],
+            "warnings": [*map(attrs.asdict, notices)],
             "alignment": {"frames_scored": len(scores), "note": "There is no reference."},
             "conversions": [each for each in pair.conversions if not each.startswith("reference")],
             "model": tiny["path"],

@@ -18,6 +18,7 @@ from vmaf_host_scoring.metrics.tiny import (
     feature_scores,
     load_tiny_model,
     tiny_facts,
+    tiny_notices,
     tiny_sentence,
 )
 from vmaf_host_scoring.notices import UNTRUSTWORTHY, Notice
@@ -163,7 +164,7 @@ def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions)
         *findings.source_notices(job.pair.sides, job.subsample),
     ]
     tiny = job.recipe.tiny
-    notices += [Notice(**each) for each in tiny.warnings] if tiny else []
+    notices += tiny_notices(tiny, job.pair.reference.video.info.full_range) if tiny else []
     shown = outcome.table.distorted
     is_whole = window.is_whole and not any(window.skipped)
     part = None if is_whole else range(int(shown.min()), int(shown.max()) + 1)

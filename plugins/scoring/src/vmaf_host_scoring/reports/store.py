@@ -51,7 +51,8 @@ class Report:
             raise ToolError(
                 "no_scores",
                 f"Report {self.id} holds no VMAF scores, so it ranks no frames",
-                'Its frames are in view="frames" and the exports; or score the pair with a model.',
+                'Its frames are in view="frames" and the json, xml and csv exports; or score with '
+                "a reference and a VMAF model.",
             )
         return np.array(self.metrics[self.key], np.float64)
 
