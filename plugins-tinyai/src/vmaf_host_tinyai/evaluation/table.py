@@ -51,6 +51,8 @@ class Table:
                 else "The Parquet file is damaged; write it again.",
             ) from None
         self.size = len(self._columns[0]) if self._columns else 0
+        del data
+        _give_memory_back()
 
     def find(self, *names: str) -> str | None:
         """The header for the first of these names that has one, however it is spelt."""
@@ -82,6 +84,7 @@ class Table:
     def categories(self, header: str) -> tuple[list[bytes], Rows]:
         """The distinct texts, in UTF-8, and each row's place among them."""
         encoded = self._text_column(header, None).combine_chunks().dictionary_encode()
+        _give_memory_back()
         return encoded.dictionary.cast(pa.binary()).to_pylist(), encoded.indices.to_numpy()
 
     def numbers(self, header: str, rows: Rows) -> NDArray[np.float64]:
@@ -100,6 +103,7 @@ class Table:
             held = held.decode(errors="replace") if isinstance(held, bytes) else held
             first = "is empty" if held in (None, "") else f"holds {repr(held)[:60]}"
             raise self.gap(header, rows[bad], first)
+        _give_memory_back()
         return numbers
 
     def gap(self, header: str, rows: Sequence[int] | Rows, first: str = "is empty") -> ToolError:
@@ -152,7 +156,7 @@ class Table:
         unpacked = max(8 * cells, sum(group.total_byte_size for group in groups))
         if file.metadata.num_rows > _MAX_ROWS or unpacked > _MAX_BYTES:
             raise self._fault(f"is over {_MAX_ROWS} rows, or 2 GB unpacked", "Split it.")
-        table = file.read()
+        table = file.read(use_threads=False)
         return table.column_names, table.columns
 
     def _read_csv(self, data: bytes, expected: str) -> tuple[list[str], list[pa.ChunkedArray]]:
@@ -164,7 +168,7 @@ class Table:
         names = [str(n) for n in range(len(headers))]
         columns = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)[start:]),
-            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 newlines_in_values=b'"' in data,
@@ -219,6 +223,11 @@ class Table:
 
     def _fault(self, problem: str, hint: str) -> ToolError:
         return ToolError("invalid_table", f"{self.path} {problem}", hint)
+
+
+def _give_memory_back() -> None:
+    """Arrow's allocator holds on to what it has freed, where NumPy cannot use it."""
+    pa.default_memory_pool().release_unused()
 
 
 def as_cell(value: object) -> object:
