@@ -12,18 +12,17 @@ CONTRACT = SHARED / "compat/tools.json"
 def test_the_contract_is_kept(server):
     ours = {tool.name: tool.input_schema for tool in server.tools()}
     for name, theirs in json.loads(CONTRACT.read_text())["tools"].items():
-        if theirs["pack"] in ("scoring", "sidecars", "tinyai"):
-            assert set(ours[name].get("required", ())) <= set(theirs["required"]), name
-            for argument, schema in theirs["properties"].items():
-                mine = dict(ours[name]["properties"][argument])
-                mine.pop("description", None)
-                assert mine == schema, (name, argument)
+        assert set(ours[name].get("required", ())) <= set(theirs["required"]), name
+        for argument, schema in theirs["properties"].items():
+            mine = dict(ours[name]["properties"][argument])
+            mine.pop("description", None)
+            assert mine == schema, (name, argument)
 
 
 def test_the_listing_leaves_room_in_a_context(server):
     assert (
         sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in server.tools())
-        < 32_000
+        < 40_000
     )
 
 

@@ -1,18 +1,20 @@
 """The pack API. Every other module of this package, except `testing`, is private."""
 
+from vmaf_host._addresses import is_loopback, split_address
 from vmaf_host._context import Context
-from vmaf_host._declarations import Check, Command, Image, Reply, Tool
+from vmaf_host._declarations import Check, Command, Image, Reply, Request, Route, Tool
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
 from vmaf_host._files import open_regular, trim_folder
 from vmaf_host._guard import Guard
 from vmaf_host._hooks import API_VERSION, hookimpl, hookspec
 from vmaf_host._host import Host
-from vmaf_host._settings import Settings
+from vmaf_host._settings import Access, Settings
 from vmaf_host._terminal import Terminal
 
 __all__ = [
     "API_VERSION",
+    "Access",
     "Check",
     "Command",
     "Context",
@@ -24,6 +26,8 @@ __all__ = [
     "OutputFile",
     "OutputFolder",
     "Reply",
+    "Request",
+    "Route",
     "Settings",
     "StartError",
     "Terminal",
@@ -32,7 +36,9 @@ __all__ = [
     "argument",
     "hookimpl",
     "hookspec",
+    "is_loopback",
     "nearest",
     "open_regular",
+    "split_address",
     "trim_folder",
 ]

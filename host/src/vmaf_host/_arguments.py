@@ -99,6 +99,9 @@ def _choice(_: cattrs.BaseConverter, value: Any, annotation: Any) -> Any:
     try:
         if (chosen := _scalar(value, type(choices[0]))) in choices:
             return chosen
+        for choice in choices:
+            if str(choice).lower() == str(chosen).strip().lower():
+                return choice
     except ToolError:
         pass
     raise _expected("one of " + ", ".join(map(str, choices)), value)

@@ -20,8 +20,10 @@ from vmaf_host._packs import Packs
 from vmaf_host._settings import Settings, named_packs
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 from vmaf_host._terminal import Terminal
+from vmaf_host._tracing import traced
 
 _START_FAULT = 4
+_TRANSPORTS = ("stdio", "http")
 _LOG_LEVELS = ("debug", "info", "warn", "warning", "error")
 _EPILOG = """\
 With no command, vmaf-host serves MCP over stdin and stdout, and opens no port.
@@ -58,35 +60,52 @@ def _run(stdout: BinaryIO) -> int:
     level = options.log_level or os.environ.get("VMAFX_LOG_LEVEL", "").lower()
     if level in _LOG_LEVELS:
         log_to_stderr(logging.getLevelNamesMapping()[level.upper()])
+    command = commands.get(options.command)
     settings = Settings.from_environment(
         allow=options.allow + options.allow_after,
         allow_write=options.allow_write + options.allow_write_after,
-        trusted=options.command is not None,
+        trusted=command is not None and not command.guarded,
     )
-    if options.command is None:
-        return _serve(Host(settings, packs), packs, options.transport, stdout)
-    gc.enable()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    with Host(settings, packs) as host:
-        return commands[options.command].run(options, Terminal(host, stdout))
-
-
-def _serve(host: Host, packs: Packs, transport: str | None, stdout: BinaryIO) -> int:
-    transport = transport or os.environ.get("VMAFX_MCP_TRANSPORT") or "stdio"
-    if transport != "stdio":
-        raise StartError([f"VMAFX_MCP_TRANSPORT is {transport!r}; this version serves only stdio"])
-    stdin = claim_stdin()
     with ExitStack() as running:
+        host = Host(settings, packs)
+        running.enter_context(traced(host))
         running.enter_context(host)
-        running.enter_context(host.services())
-        from vmaf_host._mcp import serve_stdio
-
-        gc.freeze()
-        gc.enable()
-        if stdin.isatty():
-            print("Serving MCP on stdin and stdout. For commands, see --help.", file=sys.stderr)
-        serve_stdio(host, packs, stdin, stdout, running.close)
+        if command:
+            gc.enable()
+            return command.run(options, Terminal(host, stdout))
+        transport = options.transport or os.environ.get("VMAFX_MCP_TRANSPORT") or "stdio"
+        if transport not in _TRANSPORTS:
+            raise StartError([f"VMAFX_MCP_TRANSPORT is {transport!r}; give stdio or http"])
+        if transport == "http":
+            _serve_http(host, packs, options, running)
+        else:
+            _serve_stdio(host, packs, stdout, running)
     return 0
+
+
+def _serve_stdio(host: Host, packs: Packs, stdout: BinaryIO, running: ExitStack) -> None:
+    stdin = claim_stdin()
+    running.enter_context(host.services())
+    from vmaf_host._mcp import serve_stdio
+
+    gc.freeze()
+    gc.enable()
+    if stdin.isatty():
+        print("Serving MCP on stdin and stdout. For commands, see --help.", file=sys.stderr)
+    serve_stdio(host, packs, stdin, stdout, running.close)
+
+
+def _serve_http(host: Host, packs: Packs, options: argparse.Namespace, running: ExitStack) -> None:
+    from vmaf_host._http.app import serve_http
+    from vmaf_host._http.listener import Listener
+
+    gc.enable()
+    # The flag is vmaf-mcp's and the variable vmafx-mcp's; each keeps its own default port.
+    listener = Listener.from_environment(options.port, 8080 if options.transport else 3000)
+    bound = running.enter_context(listener.bind())
+    running.enter_context(host.services())
+    serve_http(host, packs, listener, bound)
 
 
 def _parse(commands: dict[str, Command], stdout: BinaryIO) -> argparse.Namespace:
@@ -99,14 +118,16 @@ def _parse(commands: dict[str, Command], stdout: BinaryIO) -> argparse.Namespace
     version = importlib_metadata.version("vmaf-host")
     parser.add_argument("--version", action="version", version=f"vmaf-host {version}")
     _add_root_flags(parser, "", listed=True)
-    parser.add_argument("--transport", choices=["stdio"], help="how clients connect")
+    parser.add_argument("--transport", choices=_TRANSPORTS, help="how clients connect")
+    parser.add_argument("--port", type=int, help="for --transport http (default: 8080)")
     parser.add_argument("--log-level", type=str.lower, choices=_LOG_LEVELS, help="on stderr")
     parser.set_defaults(allow_after=[], allow_write_after=[])
     subparsers = parser.add_subparsers(dest="command", title="commands", metavar="[COMMAND]")
     for command in commands.values():
         subparser = subparsers.add_parser(command.name, help=command.help, description=command.help)
         command.configure(subparser)
-        _add_root_flags(subparser, "_after", listed=command.name in ("config", "doctor"))
+        uses_roots = command.guarded or command.name in ("config", "doctor")
+        _add_root_flags(subparser, "_after", listed=uses_roots)
     text = TextIOWrapper(stdout, encoding="utf-8", write_through=True)
     try:
         with redirect_stdout(text):

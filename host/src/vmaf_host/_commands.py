@@ -234,9 +234,11 @@ def _config(options: argparse.Namespace, terminal: Terminal) -> int:
 
 
 def _variables_to_carry() -> dict[str, str]:
-    given_as_flags = ("VMAF_MCP_ALLOW", "VMAF_HOST_ALLOW_WRITE", "VMAF_ROOT")
+    """Not the roots, which go as flags; nor secrets, nor what would turn stdio off."""
+    left_out = ("VMAF_MCP_ALLOW", "VMAF_HOST_ALLOW_WRITE", "VMAF_ROOT")
     return {
-        name: os.path.abspath(value) if name.endswith(("_HOME", "_BIN", "_DIR")) else value
+        name: os.path.abspath(value) if name.endswith(("_HOME", "_BIN", "_DIR", "_CA")) else value
         for name, value in sorted(os.environ.items())
-        if name.startswith("VMAF_") and value and name not in given_as_flags
+        if name.startswith(("VMAF_", "VMAFX_")) and value and name not in left_out
+        if not name.startswith("VMAFX_MCP_") and not name.endswith("_TOKEN")
     }

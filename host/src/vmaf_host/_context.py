@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host._cores import usable_cores
-from vmaf_host._declarations import Reply
-from vmaf_host._envelope import materialised
+from vmaf_host._declarations import Reply, Tool
+from vmaf_host._envelope import fitted, materialised
+from vmaf_host._errors import as_tool_error
 from vmaf_host._files import atomic_file
 from vmaf_host._guard import Guard
 from vmaf_host._packs import Packs
@@ -28,9 +29,15 @@ class Context:
         *,
         send: Callable[[dict[str, Any]], None] = lambda message: None,
         cores: Callable[[], int] = usable_cores,
+        reply_limit: int = 0,
+        lasting: bool = False,
     ) -> None:
         self.guard = Guard(settings)
         self.home = settings.home
+        self.reply_limit = reply_limit
+        """Characters of JSON that the caller can take; 0 for any number."""
+        self.lasting = lasting
+        """What this call stores must never be evicted, as for a job."""
         self._packs = packs
         self._send = send
         self._cores = cores
@@ -78,6 +85,20 @@ class Context:
         """Run any tool in this process, behind the same checks. Raises its ToolError."""
         return materialised(run_tool(self, tool, arguments or {}))
 
+    def tool(self, name: str) -> Tool:
+        return self._packs.tool(name)
+
+    def check(self, tool: str, arguments: Mapping[str, Any]) -> Any:
+        """Return a tool's checked and guarded arguments, without running it."""
+        from vmaf_host._arguments import parse_arguments
+
+        declared = self._packs.tool(tool, internal=True)
+        return parse_arguments(declared.arguments, arguments, self.guard)
+
+    def pause(self, seconds: float) -> None:
+        """Sleep; a cancel ends the call here."""
+        time.sleep(seconds)
+
     def has_pack(self, name: str) -> bool:
         return name in self._packs.loaded
 
@@ -91,12 +112,19 @@ class Context:
 
 
 def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
-    from vmaf_host._arguments import parse_arguments
-
-    tool = context._packs.tool(name)
-    checked = parse_arguments(tool.arguments, arguments, context.guard)
-    result = tool.function()(checked, context)
+    checked = context.check(name, arguments)
+    result = context._packs.tool(name, internal=True).function()(checked, context)
     reply = result if isinstance(result, Reply) else Reply(result)
     if not isinstance(reply.data, Mapping):
         raise TypeError(f"a tool must return a dict or a Reply, not {type(reply.data).__name__}")
     return reply
+
+
+def answer(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
+    """Run a tool, and fit its reply to the caller. Every failure becomes a ToolError."""
+    try:
+        reply = run_tool(context, name, arguments)
+        bulky = context._packs.tool(name, internal=True).bulky
+        return fitted(reply, bulky, context.reply_limit, context.home)
+    except (Exception, SystemExit) as error:
+        raise as_tool_error(name, error) from None

@@ -44,20 +44,24 @@ class Tool:
     """The function, or "module:function" to keep heavy imports out of the start."""
     light: bool = False
     """Answers at once, so it runs in a lane that never waits behind long work."""
+    inline: bool = False
+    """Only waits or keeps books, so it runs in a thread of the server, with no time limit."""
+    internal: bool = False
+    """Only packs can call it."""
     preload: bool = False
     """Import `run` while a new worker is idle, to make the first call quick."""
     bulky: Mapping[str, str] = attrs.field(factory=dict)
     """Keys that may be left out of an oversize reply, each with how to get it instead."""
+    cures: Mapping[str, str] = attrs.field(factory=dict)
+    """Error codes of other tools that this one cures, each with advice to add to their hint."""
     read_only: bool = True
     destructive: bool = False
     idempotent: bool = True
     open_world: bool = False
 
     def function(self) -> ToolFunction:
-        if isinstance(self.run, str):
-            found: ToolFunction = pkgutil.resolve_name(self.run)
-            return found
-        return self.run
+        found: ToolFunction = _function(self.run)
+        return found
 
 
 @attrs.frozen(kw_only=True)
@@ -68,6 +72,34 @@ class Command:
     help: str
     run: Callable[[Namespace, Terminal], int]
     configure: Callable[[ArgumentParser], object] = lambda parser: None
+    guarded: bool = False
+    """It serves other people, so the allowlist and the time-out apply."""
+
+
+@attrs.frozen(kw_only=True)
+class Request:
+    """An HTTP request that has passed the host's checks."""
+
+    id: str
+    body: bytes
+    query: Mapping[str, str]
+    call: Callable[[str, Mapping[str, Any]], Reply]
+    """Run a tool. It is cancelled if the client leaves."""
+
+
+RouteFunction = Callable[[Request], tuple[int, Mapping[str, Any]]]
+
+
+@attrs.frozen(kw_only=True)
+class Route:
+    method: Literal["GET", "POST", "PUT", "DELETE"]
+    path: str
+    run: RouteFunction | str
+    """The function or "module:function". It returns a status and a JSON object."""
+
+    def function(self) -> RouteFunction:
+        found: RouteFunction = _function(self.run)
+        return found
 
 
 @attrs.frozen
@@ -77,3 +109,7 @@ class Check:
     name: str
     status: Literal["ok", "warn", "fail"]
     detail: str
+
+
+def _function(run: object) -> Any:
+    return pkgutil.resolve_name(run) if isinstance(run, str) else run

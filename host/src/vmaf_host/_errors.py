@@ -1,6 +1,7 @@
 """The two ways in which the host says no."""
 
 import errno
+import logging
 from collections.abc import Iterable, Sequence
 
 _LONGEST_TEXT = 4000
@@ -64,3 +65,26 @@ def from_os_error(error: OSError) -> ToolError:
     if error.errno == errno.ENOENT:
         return ToolError("not_found", message, "The file was moved or removed; check the path.")
     return ToolError("io_error", message, "Check the file and its disk, then call again.")
+
+
+def as_tool_error(tool: str, error: BaseException) -> ToolError:
+    if isinstance(error, ToolError):
+        return error
+    if isinstance(error, OSError):
+        return from_os_error(error)
+    if isinstance(error, MemoryError):
+        return ToolError("out_of_memory", f"{tool} ran out of memory", "Try a smaller input.")
+    logging.getLogger("vmaf_host").error("%s failed", tool, exc_info=error)
+    return ToolError(
+        "internal_error",
+        f"{tool} failed: {type(error).__name__}: {error}",
+        "This is a fault in the tool's pack; the server's stderr has the details.",
+    )
+
+
+def cancelled() -> ToolError:
+    return ToolError("cancelled", "The call was cancelled", "Call again to get the result.")
+
+
+def busy(waiting: int) -> ToolError:
+    return ToolError("busy", f"{waiting} calls are waiting already", "Call again when some end.")

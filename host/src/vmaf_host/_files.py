@@ -47,9 +47,13 @@ def _rename_if_absent(temporary: Path, path: Path) -> None:
 
 
 def trim_folder(folder: Path, limit: float, *, keep: Collection[Path] = ()) -> None:
-    """Remove the oldest files under a folder until they fit in `limit` bytes."""
+    """Remove the oldest files under a folder until they fit in `limit` bytes.
+
+    A file in `keep` counts and stays; a folder in it is left out altogether.
+    """
     files = []
-    for parent, _, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if Path(parent, name) not in keep]
         for name in names:
             # Another server may be trimming the same folder.
             with suppress(FileNotFoundError):

@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from vmaf_host._errors import ToolError, from_os_error, shortened
-from vmaf_host._settings import Settings
+from vmaf_host._settings import Access, Settings
 
 PUBLIC_FOLDERS = ("reports", "pictures", "outputs", "models")
 
@@ -15,6 +15,7 @@ class Guard:
 
     def __init__(self, settings: Settings) -> None:
         self.trusted = settings.trusted
+        self._folder = settings.folder
         self._home = settings.home.resolve()
         reads, writes = (
             [root.resolve() for root in roots]
@@ -24,9 +25,18 @@ class Guard:
         self.read_roots = tuple(dict.fromkeys([*reads, *writes, *public]))
         self.write_roots = tuple(dict.fromkeys([*writes, self._home / "outputs"]))
 
+    @property
+    def access(self) -> Access:
+        return Access(
+            read_roots=self.read_roots,
+            write_roots=self.write_roots,
+            trusted=self.trusted,
+            folder=self._folder or Path.cwd(),
+        )
+
     def allows(self, path: str | Path) -> bool:
         """Whether the path may be read, if it exists."""
-        return self._under(_resolved(path), self.read_roots)
+        return self._under(_resolved(path, self._folder), self.read_roots)
 
     def input_file(self, path: str | Path) -> Path:
         resolved = self._readable(path)
@@ -58,13 +68,13 @@ class Guard:
         return resolved
 
     def _readable(self, path: str | Path) -> Path:
-        resolved = _resolved(path)
+        resolved = _resolved(path, self._folder)
         if not self._under(resolved, self.read_roots):
             raise _denial(path, "read", self.read_roots, "--allow DIR", "VMAF_MCP_ALLOW")
         return resolved
 
     def _writable(self, path: str | Path) -> Path:
-        resolved = _resolved(path)
+        resolved = _resolved(path, self._folder)
         if not self._under(resolved, self.write_roots):
             raise _denial(
                 path, "write", self.write_roots, "--allow-write DIR", "VMAF_HOST_ALLOW_WRITE"
@@ -86,12 +96,12 @@ def already_exists(path: Path) -> ToolError:
     )
 
 
-def _resolved(path: str | Path) -> Path:
+def _resolved(path: str | Path, folder: Path | None) -> Path:
     text = os.fspath(path)
     try:
         if not text or "://" in text:
             raise ValueError
-        once = os.path.realpath(os.path.expanduser(text))
+        once = os.path.realpath(os.path.join(folder or "", os.path.expanduser(text)))
         # At a symlink loop realpath gives up, and leaves the links after it unresolved.
         if os.path.realpath(once) != once:
             raise ValueError

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any, Self
 
 import attrs
 
-from vmaf_host._declarations import Reply
-from vmaf_host._errors import StartError, from_os_error
+from vmaf_host._context import Context, answer
+from vmaf_host._declarations import Reply, Tool
+from vmaf_host._errors import StartError, ToolError, busy, from_os_error
 from vmaf_host._guard import Guard
-from vmaf_host._lane import Lane, Progress
+from vmaf_host._inline import InlineContext
+from vmaf_host._lane import MAX_WAITING, Lane, Progress
 from vmaf_host._packs import Packs
 from vmaf_host._process import remove_orphaned_scratch
-from vmaf_host._settings import Settings
+from vmaf_host._settings import Access, Settings
+
+Observer = Callable[[str], AbstractContextManager[object]]
 
 
 class Host:
@@ -29,6 +34,18 @@ class Host:
         # A pack that is installed later must not appear in new workers alone.
         pinned = attrs.evolve(settings, packs=tuple(self._packs.loaded))
         self._lanes = {light: Lane(pinned, light=light) for light in (False, True)}
+        self._inline_slots = threading.Semaphore(MAX_WAITING)
+        self._observers: list[Observer] = []
+
+    def tool(self, name: str) -> Tool:
+        """The declaration of a tool that clients may call. Raises ToolError."""
+        return self._packs.tool(name)
+
+    def check(
+        self, tool: str, arguments: Mapping[str, Any], *, access: Access | None = None
+    ) -> Any:
+        """Return a tool's checked and guarded arguments, without running it."""
+        return Context(self._settings_for(access), self._packs).check(tool, arguments)
 
     def call(
         self,
@@ -39,23 +56,25 @@ class Host:
         cancel: threading.Event | None = None,
         timeout: float | None = None,
         reply_limit: int = 0,
+        access: Access | None = None,
+        lasting: bool = False,
     ) -> Reply:
-        """Run a tool in a worker and wait for it. Raises ToolError."""
-        from vmaf_host._arguments import parse_arguments
+        """Run a tool and wait for it. `access` narrows the allowlist. Raises ToolError."""
+        declared = self._packs.tool(tool, internal=True)
+        given, cancel = dict(arguments or {}), cancel or threading.Event()
+        with self._observed(tool), self._explained():
+            if declared.inline:
+                return self._inline(tool, given, progress, cancel, reply_limit, access)
+            # Checked here for a quick refusal, and again in the worker after any wait.
+            self.check(tool, given, access=access)
+            call = {"tool": tool, "arguments": given, "reply_limit": reply_limit}
+            call |= {"access": access and attrs.asdict(access), "lasting": lasting}
+            lane = self._lanes[declared.light]
+            return lane.run(call, progress, cancel, timeout or self.settings.timeout)
 
-        declared = self._packs.tool(tool)
-        given = dict(arguments or {})
-        # Checked here for a quick refusal, and again in the worker after any wait.
-        parse_arguments(declared.arguments, given, self.guard)
-        try:
-            return self._lanes[declared.light].run(
-                {"tool": tool, "arguments": given, "reply_limit": reply_limit},
-                progress,
-                cancel or threading.Event(),
-                timeout or self.settings.timeout,
-            )
-        except OSError as error:
-            raise from_os_error(error) from None
+    def observe(self, observer: Observer) -> None:
+        """Wrap every later call in `observer(tool)`, for metrics and traces."""
+        self._observers.append(observer)
 
     def warm_up(self) -> None:
         """Start a worker in each lane ahead of the first call."""
@@ -88,6 +107,51 @@ class Host:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _settings_for(self, access: Access | None) -> Settings:
+        return self.settings.within(access) if access else self.settings
+
+    def _inline(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        progress: Progress,
+        cancel: threading.Event,
+        reply_limit: int,
+        access: Access | None,
+    ) -> Reply:
+        context = InlineContext(
+            self._settings_for(access),
+            self._packs,
+            reply_limit=reply_limit,
+            progress=progress,
+            cancel=cancel,
+            call_in_worker=partial(self.call, progress=progress, cancel=cancel, access=access),
+        )
+        if not self._inline_slots.acquire(blocking=False):
+            raise busy(MAX_WAITING)
+        try:
+            return answer(context, tool, arguments)
+        finally:
+            self._inline_slots.release()
+
+    @contextmanager
+    def _observed(self, tool: str) -> Iterator[None]:
+        with ExitStack() as observers:
+            for observer in self._observers:
+                observers.enter_context(observer(tool))
+            yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise from_os_error(error) from None
+        except ToolError as error:
+            cures = (tool.cures.get(error.code, "") for tool in self._packs.tools.values())
+            hint = " ".join([*(cure for cure in cures if cure not in error.hint), error.hint])
+            raise ToolError(error.code, error.message, hint) from None
 
     def _stop_service(self, pack: str) -> None:
         try:

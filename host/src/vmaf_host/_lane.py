@@ -11,7 +11,7 @@ from typing import Any
 
 from vmaf_host._cores import usable_cores
 from vmaf_host._declarations import Image, Reply
-from vmaf_host._errors import ToolError
+from vmaf_host._errors import ToolError, busy, cancelled
 from vmaf_host._process import WorkerProcess
 from vmaf_host._settings import Settings
 
@@ -70,9 +70,7 @@ class Lane:
         ticket = object()
         with self._changed:
             if len(self._waiting) >= MAX_WAITING:
-                raise ToolError(
-                    "busy", f"{MAX_WAITING} calls are waiting already", "Call again when some end."
-                )
+                raise busy(MAX_WAITING)
             self._waiting.append(ticket)
             try:
                 while not (cancel.is_set() or self._closed):
@@ -81,7 +79,7 @@ class Lane:
                         self._share_cores()
                         return self._busy[-1]
                     self._changed.wait(_POLL_SECONDS)
-                raise _cancelled()
+                raise cancelled()
             finally:
                 self._waiting.remove(ticket)
                 self._changed.notify_all()
@@ -137,11 +135,7 @@ def _await_answer(
         if "progress" not in message:
             return message
         progress(*message["progress"])
-    raise _cancelled()
-
-
-def _cancelled() -> ToolError:
-    return ToolError("cancelled", "The call was cancelled", "Call again to get the result.")
+    raise cancelled()
 
 
 def _crashed(tool: str, status: int | None) -> ToolError:

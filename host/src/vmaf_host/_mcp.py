@@ -50,6 +50,7 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
             reply_limit=limit,
         )
         try:
+            host.tool(params.name)
             reply = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=threads)
         except ToolError as error:
             return _result(Reply(fitted_error(error, limit)), is_error=True)

@@ -14,13 +14,14 @@ import attrs
 import importlib_metadata
 import pluggy
 
-from vmaf_host._declarations import Command, Tool
+from vmaf_host._declarations import Command, Route, Tool
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._hooks import API_VERSION, OWNER_SEPARATOR, PROJECT, HostHooks
 from vmaf_host._schema import schema_of
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _HOST_COMMANDS = ("call", "tools", "plugins", "doctor", "config")
+_HOST_PATHS = ("/mcp", "/healthz", "/metrics")
 
 
 @attrs.frozen
@@ -37,30 +38,34 @@ class Packs:
     def __init__(self, names: Sequence[str] | None) -> None:
         self.loaded: dict[str, Pack] = {}
         self.tools: dict[str, Tool] = {}
+        """Those that clients see."""
         self.schemas: dict[str, dict[str, Any]] = {}
         self.commands: dict[str, Command] = {}
+        self.routes: dict[tuple[str, str], Route] = {}
+        self._all_tools: dict[str, Tool] = {}
+        self._owners: dict[str, str] = {}
         self._faults: list[str] = []
         self._manager = pluggy.PluginManager(PROJECT)
         self._manager.add_hookspecs(HostHooks)
         for entry_point in self._selected(names):
             with self._blame(entry_point.name):
                 self._load(entry_point)
-        for step in (self._add_hookspecs, self._check_hooks, self._add_tools, self._add_commands):
+        for step in (self._add_hookspecs, self._check_hooks, self._add_tools, self._add_others):
             for pack in self.loaded:
                 with self._blame(pack):
                     step(pack)
         if self._faults:
             raise StartError(self._faults)
 
-    def tool(self, name: str) -> Tool:
-        if name not in self.tools:
+    def tool(self, name: str, *, internal: bool = False) -> Tool:
+        if name not in (self._all_tools if internal else self.tools):
             raise ToolError(
                 "unknown_tool",
                 f"There is no tool {name[:100]!r}{nearest(name, self.tools)}",
                 f"List the tools. Loaded packs: {', '.join(self.loaded) or 'none'}; "
                 "a tool of another pack needs that pack installed.",
             )
-        return self.tools[name]
+        return self._all_tools[name]
 
     def call_hook(self, name: str, /, **arguments: Any) -> list[Any]:
         caller = getattr(self._manager.hook, name, None)
@@ -153,11 +158,12 @@ class Packs:
             raise TypeError(f"{tool!r} is not a Tool")
         if not _TOOL_NAME.fullmatch(tool.name) or not isinstance(tool.description, str):
             raise ValueError("a tool needs a description, and a name of letters, digits, _ and -")
-        if tool.name in self.tools:
-            owner = next(each.name for each in self.loaded.values() if tool.name in each.tools)
+        if owner := self._owners.get(tool.name):
             self._fault(pack, f"duplicate tool name, also in pack {owner!r}", tool.name)
-        self.tools[tool.name] = tool
-        self.loaded[pack].tools.append(tool.name)
+        self._all_tools[tool.name], self._owners[tool.name] = tool, pack
+        if not tool.internal:
+            self.tools[tool.name] = tool
+            self.loaded[pack].tools.append(tool.name)
         if not (callable(tool.run) or find_spec(tool.run.partition(":")[0])):
             raise ModuleNotFoundError(f"no module for {tool.run!r}")
         try:
@@ -167,11 +173,17 @@ class Packs:
         else:
             self.schemas[tool.name] = json.loads(schema)
 
-    def _add_commands(self, pack: str) -> None:
+    def _add_others(self, pack: str) -> None:
         for command in self.call_pack(pack, "vmaf_host_commands") or ():
             if command.name in (*self.commands, *_HOST_COMMANDS):
                 self._fault(pack, f"duplicate command name {command.name!r}")
             self.commands[command.name] = command
+        for route in self.call_pack(pack, "vmaf_host_routes") or ():
+            if (route.method, route.path) in self.routes or route.path in _HOST_PATHS:
+                self._fault(pack, f"duplicate route {route.method} {route.path}")
+            if not route.path.startswith("/"):
+                self._fault(pack, f"the route {route.path!r} must start with /")
+            self.routes[route.method, route.path] = route
 
 
 def _hook_prefix(pack: str) -> str:

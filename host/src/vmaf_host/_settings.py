@@ -17,6 +17,17 @@ _LEAST_REPLY_LIMIT = 1000
 
 
 @attrs.frozen(kw_only=True)
+class Access:
+    """What one caller may touch. Work that runs later, or elsewhere, carries it along."""
+
+    read_roots: tuple[Path, ...]
+    write_roots: tuple[Path, ...]
+    trusted: bool
+    folder: Path
+    """Where relative paths start."""
+
+
+@attrs.frozen(kw_only=True)
 class Settings:
     home: Path
     read_roots: tuple[Path, ...] = ()
@@ -27,6 +38,23 @@ class Settings:
     max_concurrent: int = 8
     timeout: float = 600.0
     reply_limit: int = 0
+    folder: Path | None = None
+    """Where relative paths start, if not in the working folder."""
+
+    def within(self, access: Access) -> Settings:
+        """These settings, cut down to what `access` allows too."""
+        if self.trusted or access.trusted:
+            strict = access if self.trusted else self
+            reads, writes = strict.read_roots, strict.write_roots
+        else:
+            reads = _common(
+                self.read_roots + self.write_roots, access.read_roots + access.write_roots
+            )
+            writes = _common(self.write_roots, access.write_roots)
+        trusted = self.trusted and access.trusted
+        return attrs.evolve(
+            self, read_roots=reads, write_roots=writes, trusted=trusted, folder=access.folder
+        )
 
     @classmethod
     def from_environment(
@@ -51,6 +79,11 @@ class Settings:
 
 def named_packs() -> tuple[str, ...] | None:
     return tuple(os.environ.get("VMAF_HOST_PLUGINS", "").replace(",", " ").split()) or None
+
+
+def _common(ours: Sequence[Path], theirs: Sequence[Path]) -> tuple[Path, ...]:
+    pairs = (sorted((one.resolve(), other)) for one in ours for other in theirs)
+    return tuple(inner for outer, inner in pairs if inner.is_relative_to(outer))
 
 
 def _default_home() -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 import os
 import queue
 import signal
@@ -13,11 +12,10 @@ from typing import Any, BinaryIO, NoReturn
 
 import cattrs
 
-from vmaf_host._context import Context, run_tool
-from vmaf_host._envelope import fitted
-from vmaf_host._errors import ToolError, from_os_error
+from vmaf_host._context import Context, answer
+from vmaf_host._errors import ToolError
 from vmaf_host._packs import Packs
-from vmaf_host._settings import Settings
+from vmaf_host._settings import Access, Settings
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 
 _HEAVY_NICENESS = 5
@@ -45,8 +43,7 @@ class _Worker:
 
     def serve(self) -> None:
         while True:
-            call = self._calls.get()
-            self._send(self._answer(call["tool"], call["arguments"], call["reply_limit"]))
+            self._send(self._answer(self._calls.get()))
 
     def _listen(self, requests: BinaryIO) -> None:
         for message in map(json.loads, requests):
@@ -61,31 +58,24 @@ class _Worker:
             self._replies.write(json.dumps(message, default=float).encode() + b"\n")
             self._replies.flush()
 
-    def _answer(self, name: str, arguments: dict[str, Any], limit: int) -> dict[str, Any]:
-        context = Context(self._settings, self._packs, send=self._send, cores=lambda: self._cores)
+    def _answer(self, call: dict[str, Any]) -> dict[str, Any]:
+        settings = self._settings
+        if call["access"]:
+            settings = settings.within(cattrs.structure(call["access"], Access))
+        context = Context(
+            settings,
+            self._packs,
+            send=self._send,
+            cores=lambda: self._cores,
+            reply_limit=call["reply_limit"],
+            lasting=call["lasting"],
+        )
         try:
-            reply = run_tool(context, name, arguments)
-            reply = fitted(reply, self._packs.tool(name).bulky, limit, context.home)
-        except (Exception, SystemExit) as error:
-            failure = _as_tool_error(name, error)
+            reply = answer(context, call["tool"], call["arguments"])
+        except ToolError as failure:
             return {"error": [failure.code, failure.message, failure.hint]}
         images = [[base64.b64encode(each.data).decode(), each.mime_type] for each in reply.images]
         return {"data": reply.data, "images": images}
-
-
-def _as_tool_error(tool: str, error: BaseException) -> ToolError:
-    if isinstance(error, ToolError):
-        return error
-    if isinstance(error, OSError):
-        return from_os_error(error)
-    if isinstance(error, MemoryError):
-        return ToolError("out_of_memory", f"{tool} ran out of memory", "Try a smaller input.")
-    logging.getLogger("vmaf_host").error("%s failed", tool, exc_info=error)
-    return ToolError(
-        "internal_error",
-        f"{tool} failed: {type(error).__name__}: {error}",
-        "This is a fault in the tool's pack; the server's stderr has the details.",
-    )
 
 
 def _die_with_server(lifeline: int | None) -> None:

@@ -3,7 +3,7 @@
 Groups of arguments are mixed by inheritance, which slotted classes do not allow.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -217,6 +217,17 @@ class ScoreEncoded(ScoreOptions, PairingOptions, ConformOptions, _EncodedFiles):
         if self.end is not None and self.end <= (self.start or 0):
             faults.append("end must come after start")
         return faults
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ScoreInParts:
+    tool: Literal["vmaf_score", "vmaf_score_encoded"]
+    arguments: dict[str, Any]
+    name: str
+    most_parts: int = argument(minimum=1)
+    passes_shared: int = 0
+    stretches: tuple[dict[str, Any], ...] = ()
+    tentative: bool = False
 
 
 @attrs.frozen(kw_only=True, slots=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from vmaf_host import Check, Command, Context, Tool, hookimpl
+from vmaf_host import Check, Command, Context, Route, Tool, hookimpl
 from vmaf_host_scoring import arguments
 from vmaf_host_scoring.commands import commands
 from vmaf_host_scoring.hooks import Hooks
@@ -102,6 +102,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "Time each usable backend at three sizes, on generated video. Takes seconds.",
             idempotent=False,
         ),
+        _tool("score_in_parts", "score", arguments.ScoreInParts, "For clusters.", internal=True),
         _listing("list_models", "The VMAF and ONNX models here, and what each is for."),
         _listing(
             "describe_model",
@@ -128,6 +129,14 @@ def vmaf_host_hookspecs() -> object:
 @hookimpl
 def vmaf_host_commands() -> Iterable[Command]:
     return commands()
+
+
+@hookimpl
+def vmaf_host_routes() -> Iterable[Route]:
+    return [
+        Route(method="POST", path="/v1/score", run="vmaf_host_scoring.routes:score"),
+        Route(method="GET", path="/readyz", run="vmaf_host_scoring.routes:ready"),
+    ]
 
 
 @hookimpl

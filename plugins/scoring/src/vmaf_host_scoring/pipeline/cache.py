@@ -11,11 +11,13 @@ from pathlib import Path
 import av
 
 from vmaf_host import Context, ToolError, trim_folder
+from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines import libvmaf
+from vmaf_host_scoring.engines.choose import choose_engine
 from vmaf_host_scoring.engines.program import program_path
 from vmaf_host_scoring.hooks import TinyModel
 from vmaf_host_scoring.media.identity import fingerprint
-from vmaf_host_scoring.metrics.recipe import names_a_file
+from vmaf_host_scoring.metrics.recipe import Recipe, names_a_file
 from vmaf_host_scoring.pipeline.request import ScoreRequest, to_json
 from vmaf_host_scoring.pipeline.setup import recipe_before_opening
 from vmaf_host_scoring.reports.store import Report, parse_report, report_path
@@ -36,14 +38,13 @@ def cache_key(request: ScoreRequest, context: Context, tiny: TinyModel | None = 
     files = list(request.paths)
     for feature in recipe.features:
         files += [Path(value) for key, value in feature.options.items() if names_a_file(key, value)]
-    program = program_path()
     parts = [
         _versions(),
         to_json(request),
         tiny and tiny.identity,
         [model.definition for model in recipe.models],
         [fingerprint(path) for path in files],
-        program and program.is_file() and [str(program), fingerprint(program.resolve())],
+        _program_digest(request.metrics, recipe),
     ]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
 
@@ -79,9 +80,19 @@ def _digest(key: str, text: bytes) -> str:
 @cache
 def _versions() -> list[object]:
     pack = metadata.version("vmaf-host-scoring")
-    return [_FORMAT, pack, _code_stamp(), av.__version__, libvmaf.version()]
+    return [_FORMAT, pack, _code_digest(), av.__version__, libvmaf.version()]
 
 
-def _code_stamp() -> int:
+def _code_digest() -> str:
     """An install from git can bring new code under the same version."""
-    return max(path.stat().st_mtime_ns for path in Path(__file__).parents[1].rglob("*.py"))
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def _program_digest(options: MetricOptions, recipe: Recipe) -> str | None:
+    """By content, like the code, so that the machines of a cluster agree on a key."""
+    program = program_path()
+    if not (program and program.is_file()) or choose_engine(options, recipe).name == "builtin":
+        return None
+    with program.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

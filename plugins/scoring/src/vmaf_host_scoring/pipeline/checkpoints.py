@@ -36,6 +36,9 @@ class Checkpoints:
         except (OSError, ValueError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile):
             return None
 
+    def holds(self, key: object) -> bool:
+        return self._call is not None and self._path(key).exists()
+
     def save(self, key: object, result: Scored | Seen) -> None:
         if self._call is None:
             return
@@ -65,6 +68,7 @@ def _packed(result: Scored | Seen, prefix: str = "") -> dict[str, Any]:
         "names": json.dumps([list(result.columns), result.aggregates]),
         "values": np.array(list(result.columns.values())),
         "clues": result.clues,
+        "followed": result.followed,
         **_packed(result.reference, "reference_"),
         **_packed(result.distorted, "distorted_"),
     }
@@ -85,7 +89,7 @@ def _unpacked(arrays: Any, kind: type[_Result]) -> _Result:
             clues=arrays["clues"],
             reference=seen("reference_"),
             distorted=seen("distorted_"),
-            followed=True,
+            followed=bool(arrays["followed"]),
         )
     assert isinstance(result, kind)
     return result

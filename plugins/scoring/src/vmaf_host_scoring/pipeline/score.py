@@ -32,9 +32,16 @@ from vmaf_host_scoring.pipeline.outcome import Outcome
 from vmaf_host_scoring.pipeline.request import ScoreRequest, to_json
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
 from vmaf_host_scoring.pipeline.setup import mismatched_model_warning, open_job
-from vmaf_host_scoring.pipeline.stretch import Job
+from vmaf_host_scoring.pipeline.sharing import Sharing, SharingRunner
+from vmaf_host_scoring.pipeline.stretch import Job, Stretch
 from vmaf_host_scoring.pipeline.window import Window, choose_window
-from vmaf_host_scoring.reports.store import Report, finite, pooled_metrics, save_report
+from vmaf_host_scoring.reports.store import (
+    Report,
+    finite,
+    keep_if_lasting,
+    pooled_metrics,
+    save_report,
+)
 from vmaf_host_scoring.reports.summary import sentence, summarise
 
 _MOST_THREADS = 128
@@ -48,6 +55,7 @@ def score(
     rivals: int = 1,
     progress: Progress | None = None,
     shared_reference: Listener | None = None,
+    sharing: Sharing | None = None,
 ) -> tuple[Report, bool]:
     """Return the report, and whether it came from the cache. `rivals` share the call's cores."""
 
@@ -61,12 +69,16 @@ def score(
     sources = {path: identity(path) for path in request.paths}
     key = cache_key(request, context, tiny)
     if use_cache and key and (known := find_cached(key, context)):
+        keep_if_lasting(known, context)
         return known, True
-    checkpoints = Checkpoints(context, key if use_cache else None)
+    checkpoints = _checkpoints(context, key, use_cache, sharing)
     with open_job(request, context, threads(), tiny) as job:
         window = choose_window(job.pair, request.frames, request.pairing)
-        runner = Runner(
-            job, threads, progress or Progress(context.progress), checkpoints, shared_reference
+        progress = progress or Progress(context.progress)
+        runner = (
+            SharingRunner(job, threads, progress, checkpoints, sharing)
+            if sharing and key and not request.estimate.tolerance
+            else Runner(job, threads, progress, checkpoints, shared_reference)
         )
         with closing(runner):
             outcome = (
@@ -92,6 +104,33 @@ def score(
         remember(key, report, context)
     checkpoints.discard()
     return report, False
+
+
+def score_share(
+    request: ScoreRequest,
+    context: Context,
+    stretches: list[Stretch],
+    *,
+    tentative: bool,
+    use_cache: bool,
+    sharing: Sharing,
+) -> None:
+    """Score some of the stretches that `score` has handed out."""
+    threads = min(_MOST_THREADS, request.metrics.threads or context.cores)
+    tiny = load_tiny_model(request.tiny, context)
+    checkpoints = _checkpoints(context, cache_key(request, context, tiny), use_cache, sharing)
+    with open_job(request, context, threads, tiny) as job:
+        progress = Progress(context.progress)
+        with closing(SharingRunner(job, lambda: threads, progress, checkpoints, sharing)) as runner:
+            runner.score_share(stretches, tentative=tentative)
+
+
+def _checkpoints(
+    context: Context, key: str | None, use_cache: bool, sharing: Sharing | None
+) -> Checkpoints:
+    if key and sharing and not use_cache:
+        return Checkpoints(context, f"{key}{sharing.name}")
+    return Checkpoints(context, key if use_cache else None)
 
 
 def _report(

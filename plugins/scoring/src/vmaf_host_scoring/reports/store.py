@@ -17,6 +17,7 @@ from vmaf_host_scoring.reports.summary import pooled
 
 FORMAT, VERSION = "vmaf-host-report", 1
 _FOLDER = "reports"
+_KEPT_FOLDER = "reports/kept"
 _DEFAULT_MEGABYTES = 500
 
 
@@ -76,14 +77,25 @@ def pooled_metrics(columns: dict[str, Column]) -> dict[str, dict[str, float | No
 
 
 def save_report(report: Report, context: Context) -> None:
-    with context.store(_FOLDER, f"{report.id}.json") as temporary:
-        temporary.write_text(report.as_json(), encoding="ascii")
-    path = report_path(report.id, context)
-    trim_folder(path.parent, _size_cap(), keep=[path])
+    _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
+    keep = [report_path(report.id, context), context.home / _KEPT_FOLDER]
+    trim_folder(context.home / _FOLDER, _size_cap(), keep=keep)
+
+
+def keep_if_lasting(report: Report, context: Context) -> None:
+    """A job may be answered with a report that an ordinary call has stored."""
+    if context.lasting and report_path(report.id, context).parent != context.home / _KEPT_FOLDER:
+        _write(report, _KEPT_FOLDER, context)
 
 
 def report_path(report_id: str, context: Context) -> Path:
-    return context.home / _FOLDER / f"{report_id}.json"
+    kept = context.home / _KEPT_FOLDER / f"{report_id}.json"
+    return kept if kept.exists() else context.home / _FOLDER / kept.name
+
+
+def _write(report: Report, folder: str, context: Context) -> None:
+    with context.store(folder, f"{report.id}.json") as temporary:
+        temporary.write_text(report.as_json(), encoding="ascii")
 
 
 def load_report(report_id: str, context: Context) -> Report:

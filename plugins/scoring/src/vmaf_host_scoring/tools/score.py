@@ -12,37 +12,64 @@ from vmaf_host_scoring.arguments import (
     RawGeometry,
     RawSide,
     ScoreEncoded,
+    ScoreInParts,
     ScoreOptions,
     ScoreRaw,
 )
 from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.pipeline.score import score
+from vmaf_host_scoring.pipeline.request import ScoreRequest
+from vmaf_host_scoring.pipeline.score import score, score_share
+from vmaf_host_scoring.pipeline.sharing import (
+    Sharing,
+    WorkToShare,
+    stretch_from_json,
+    stretch_to_json,
+)
 from vmaf_host_scoring.reports.formats import Precision, frame_entries, render
 from vmaf_host_scoring.reports.store import Report
 from vmaf_host_scoring.tools.requests import encoded_request, raw_request
 
 
-def vmaf_score(arguments: ScoreRaw, context: Context) -> Reply:
-    reference = arguments.ref if arguments.ref and not arguments.no_reference else arguments.dis
-    request = raw_request(reference, arguments.dis, arguments)
-    report, cached = score(request, context, use_cache=arguments.cache)
-    return _reply(report, arguments, cached=cached)
-
-
-def vmaf_score_encoded(arguments: ScoreEncoded, context: Context) -> Reply:
-    reference = _source(
-        arguments.reference_encoded, arguments.reference_segments, arguments.reference_raw
-    )
-    distorted = _source(
-        arguments.distorted_encoded, arguments.distorted_segments, arguments.distorted_raw
-    )
-    request = encoded_request(reference, distorted, arguments)
-    report, cached = score(request, context, use_cache=arguments.cache)
+def vmaf_score(
+    arguments: ScoreRaw | ScoreEncoded, context: Context, sharing: Sharing | None = None
+) -> Reply:
+    request = _request(arguments)
+    report, cached = score(request, context, use_cache=arguments.cache, sharing=sharing)
     paths = {
-        "reference_encoded": next(iter(reference.paths), None),
-        "distorted_encoded": distorted.paths[0],
+        "reference_encoded": next(iter(request.pair.reference.paths), None),
+        "distorted_encoded": request.pair.distorted.paths[0],
     }
-    return _reply(report, arguments, cached=cached, **paths)
+    is_encoded = isinstance(arguments, ScoreEncoded)
+    return _reply(report, arguments, cached=cached, **(paths if is_encoded else {}))
+
+
+vmaf_score_encoded = vmaf_score
+
+
+def score_in_parts(step: ScoreInParts, context: Context) -> Reply | dict[str, Any]:
+    """Finish a score, or list `parts` to run first, and the arguments to call with `then`."""
+    arguments = context.check(step.tool, step.arguments)
+    sharing = Sharing(step.name, step.passes_shared)
+    if step.stretches:
+        score_share(
+            _request(arguments),
+            context,
+            [stretch_from_json(each) for each in step.stretches],
+            tentative=step.tentative,
+            use_cache=arguments.cache,
+            sharing=sharing,
+        )
+        return {}
+    try:
+        return vmaf_score(arguments, context, sharing)
+    except WorkToShare as work:
+        plain = [stretch_to_json(each) for each in work.stretches]
+        size = -(-len(plain) // step.most_parts)
+        parts = [
+            {"stretches": plain[start : start + size], "tentative": work.tentative}
+            for start in range(0, len(plain), size)
+        ]
+        return {"parts": parts, "then": {"passes_shared": work.passes_shared}}
 
 
 def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
@@ -76,6 +103,17 @@ def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
         "report_id": report.id,
         "cached": cached,
     }
+
+
+def _request(arguments: ScoreRaw | ScoreEncoded) -> ScoreRequest:
+    if isinstance(arguments, ScoreRaw):
+        reference = arguments.ref if arguments.ref and not arguments.no_reference else arguments.dis
+        return raw_request(reference, arguments.dis, arguments)
+    return encoded_request(
+        _source(arguments.reference_encoded, arguments.reference_segments, arguments.reference_raw),
+        _source(arguments.distorted_encoded, arguments.distorted_segments, arguments.distorted_raw),
+        arguments,
+    )
 
 
 def _source(file: Path | None, segments: tuple[Path, ...], raw: RawSide | None) -> Source:

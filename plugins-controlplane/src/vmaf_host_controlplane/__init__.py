@@ -1,0 +1,1 @@
+"""Long jobs, on this machine or on a controller."""

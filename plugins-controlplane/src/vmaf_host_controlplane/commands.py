@@ -1,0 +1,112 @@
+"""`vmaf-host controller` and `vmaf-host jobs`."""
+
+import argparse
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from vmaf_host import Command, Terminal
+from vmaf_host_controlplane.arguments import CONTROLLER, UNFINISHED
+
+_AN_HOUR = 3600
+
+
+def commands() -> list[Command]:
+    return [
+        Command(
+            name="controller",
+            help="serve jobs over gRPC, on this machine or on a Dask cluster",
+            configure=_configure_controller,
+            run=_controller,
+            guarded=True,
+        ),
+        Command(
+            name="jobs",
+            help="list the jobs, or run queued ones to their end",
+            configure=_configure_jobs,
+            run=_jobs,
+        ),
+    ]
+
+
+def _configure_controller(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--listen",
+        default="127.0.0.1:9090",
+        metavar="HOST:PORT",
+        help="beyond loopback it needs VMAFX_CONTROLLER_TOKEN (default: %(default)s)",
+    )
+    parser.add_argument("--tls-cert", metavar="PEM", help="serve TLS with this certificate")
+    parser.add_argument("--tls-key", metavar="PEM", help="its key")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run jobs on this Dask cluster")
+    parser.add_argument(
+        "--scheduler-tls", nargs=3, metavar=("CA", "CERT", "KEY"), help="for a tls:// scheduler"
+    )
+    parser.add_argument(
+        "--drain",
+        type=int,
+        default=30,
+        metavar="SECONDS",
+        help="how long running jobs may go on after SIGTERM (default: %(default)s)",
+    )
+
+
+def _controller(options: argparse.Namespace, terminal: Terminal) -> int:
+    from vmaf_host_controlplane.wire.server import serve
+
+    serve(terminal.host, options)
+    return 0
+
+
+def _configure_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=("list", "run"), default="list")
+    parser.add_argument("ids", nargs="*", metavar="JOB_ID", help="default: all unfinished jobs")
+
+
+def _jobs(options: argparse.Namespace, terminal: Terminal) -> int:
+    if options.action == "run":
+        return _run(options.ids or [job["id"] for job in _unfinished(terminal)][::-1], terminal)
+    listing = terminal.call("list_jobs").data
+    for job in listing["jobs"]:
+        subject = job["scoring"]["distorted"] if "scoring" in job else job.get("tool", "")
+        is_scored = job["status"] == "COMPLETED" and job["final_score"] is not None
+        score = f"{job['final_score']:.2f}" if is_scored else "-"
+        terminal.print(
+            f"{job['id']}  {job['status']:<9} {score:>6}  {subject}  {job['error']}".strip()
+        )
+    if listing["truncated"] or not listing["jobs"]:
+        terminal.print(
+            "There are more; see list_jobs." if listing["jobs"] else "There are no jobs."
+        )
+    return 0
+
+
+def _unfinished(terminal: Terminal) -> Iterator[Mapping[str, Any]]:
+    query = {"status_filter": UNFINISHED, "limit": 500}
+    offset, has_more = 0, True
+    while has_more:
+        page = terminal.call("list_jobs", query | {"offset": offset}).data
+        yield from page["jobs"]
+        offset, has_more = offset + page["count"], page["truncated"]
+
+
+def _run(ids: list[str], terminal: Terminal) -> int:
+    from vmaf_host_controlplane.jobs import service
+
+    for job_id in ids:
+        terminal.call("get_job", {"job_id": job_id})
+    if not os.environ.get(CONTROLLER, "").strip():
+        service.start(terminal.host, only={job_id.strip() for job_id in ids})
+    try:
+        ended = [_awaited(job_id, terminal) for job_id in ids]
+    finally:
+        service.stop(terminal.host)
+    terminal.print_json({"jobs": ended})
+    return 0 if all(job["status"] == "COMPLETED" for job in ended) else 3
+
+
+def _awaited(job_id: str, terminal: Terminal) -> Mapping[str, Any]:
+    while True:
+        job = terminal.call("get_job", {"job_id": job_id, "wait": _AN_HOUR}).data
+        if job["status"] not in UNFINISHED:
+            return job

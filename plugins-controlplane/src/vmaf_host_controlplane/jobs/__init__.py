@@ -1,0 +1,1 @@
+"""The controller itself: the ledger, and running what is in it."""

@@ -1,0 +1,115 @@
+"""The ledger's SQLite file. docs/jobs.md describes it; every version stays readable."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from vmaf_host import ToolError
+
+VERSION = 1
+_BUSY_SECONDS = 20
+_SCHEMA = (
+    """CREATE TABLE jobs (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        status TEXT NOT NULL DEFAULT 'PENDING',
+        files TEXT NOT NULL,
+        created_at REAL NOT NULL,
+        updated_at REAL NOT NULL,
+        runner TEXT,
+        node TEXT NOT NULL DEFAULT '',
+        attempts INTEGER NOT NULL DEFAULT 0,
+        progress REAL DEFAULT 0,
+        seconds_left REAL,
+        stage TEXT NOT NULL DEFAULT '',
+        final_score REAL,
+        error TEXT NOT NULL DEFAULT '',
+        error_code TEXT NOT NULL DEFAULT '',
+        hint TEXT NOT NULL DEFAULT '',
+        request TEXT NOT NULL
+    )""",
+    "CREATE INDEX jobs_by_status ON jobs (status, number)",
+    "CREATE TABLE results (id TEXT PRIMARY KEY, data TEXT NOT NULL, images TEXT NOT NULL)",
+    f"PRAGMA user_version = {VERSION}",
+)
+
+
+class Database:
+    """One connection, shared by threads and opened when it is first needed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                self._connection = self._connection or self._connect()
+                yield self._connection
+            except sqlite3.Error as error:
+                raise self._explained(error) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is on the disk when the block ends."""
+        with self.reading() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def _connect(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as unless_ready:
+            connection = sqlite3.connect(
+                self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            unless_ready.callback(connection.close)
+            connection.row_factory = sqlite3.Row
+            connection.execute("PRAGMA synchronous = FULL")
+            if self._version(connection) < VERSION:
+                _use_write_ahead_log(connection)
+                with connection:
+                    connection.execute("BEGIN IMMEDIATE")
+                    for statement in () if self._version(connection) else _SCHEMA:
+                        connection.execute(statement)
+            unless_ready.pop_all()
+        return connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > VERSION:
+            raise ToolError(
+                "ledger_too_new",
+                f"{self.path} has format version {version}; this release knows {VERSION}",
+                "Upgrade vmaf-host-controlplane. The ledger was not changed.",
+            )
+        return version
+
+    def _explained(self, error: sqlite3.Error) -> ToolError:
+        message = f"The job ledger {self.path} cannot be used: {error}"
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return ToolError("disk_full", message, "Check its disk, free some space, call again.")
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return ToolError("busy", message, "Another program holds it; call again.")
+        if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+            hint = "Give the server's user access, or set VMAF_HOST_HOME."
+            return ToolError("permission_denied", message, hint)
+        return ToolError("ledger_damaged", message, "Restore it, or move it aside to start anew.")
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """This one statement does not wait for another server that is making the same file."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

@@ -1,0 +1,77 @@
+"""Taking jobs in and answering for them, under one caller's allowlist."""
+
+import json
+import os
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from vmaf_host import Context, Host, Reply, ToolError
+from vmaf_host_controlplane import scores
+from vmaf_host_controlplane.arguments import Scoring, Status
+from vmaf_host_controlplane.jobs import service
+from vmaf_host_controlplane.jobs.job import Job, Order, files_in, unknown_job
+from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
+from vmaf_host_controlplane.settings import positive_integer
+
+EMBEDDED = "embedded"
+
+
+class Desk:
+    address = EMBEDDED
+
+    def __init__(self, here: Host | Context, home: Path) -> None:
+        self._here = here
+        self._home = home
+        self._ledger = ledger_in(home)
+        self._visible = visible_to(here.guard)
+
+    def submit_scoring(self, scoring: Scoring) -> str:
+        arguments = scores.scoring_arguments(scoring, self._here)
+        try:
+            return self._submit(scores.SCORING_TOOL, arguments, scoring)
+        except ToolError as error:
+            raise scores.in_pair_terms(error) from None
+
+    def submit_tool(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        if self._here.tool(tool).inline:
+            raise ToolError("invalid_arguments", f"{tool} cannot be a job", "Call it directly.")
+        given = json.loads(json.dumps(arguments, default=os.fspath))
+        if tool in ("vmaf_score", scores.SCORING_TOOL) and given.get("detail") in (None, "auto"):
+            given["detail"] = "summary"  # the report has the frames
+        return self._submit(tool, given, None)
+
+    def get(self, job_id: str) -> Reply:
+        job = self.find(job_id)
+        if job.status != "COMPLETED":
+            return Reply(job.outline() | job.details(None))
+        result = self._ledger.result(job.id)
+        return Reply(job.outline() | job.details(result.data), result.images)
+
+    def find(self, job_id: str) -> Job:
+        if (job := self._ledger.find(job_id, self._visible)) is None:
+            raise unknown_job(job_id)
+        return job
+
+    def cancel(self, job_id: str) -> tuple[bool, str]:
+        if not self._ledger.cancel(self.find(job_id).id):
+            return True, f"The job had ended already: {self.find(job_id).status}"
+        service.wake(self._home)
+        return True, "The job is cancelled"
+
+    def jobs(self, statuses: Sequence[Status]) -> Generator[dict[str, Any], None, None]:
+        return (job.outline() for job in self._ledger.newest_first(statuses, self._visible))
+
+    def close(self) -> None:
+        """The ledger stays open for the next call."""
+
+    def _submit(self, tool: str, arguments: dict[str, Any], scoring: Scoring | None) -> str:
+        guard = self._here.guard
+        files = list(dict.fromkeys(files_in(self._here.check(tool, arguments), guard)))
+        if not (files or guard.trusted):
+            # It may still be about files, through a report's id.
+            files = [str(root) for root in guard.read_roots]
+        order = Order(tool=tool, arguments=arguments, access=guard.access, scoring=scoring)
+        job_id = self._ledger.add(order, files, positive_integer("VMAF_HOST_MAX_QUEUED", 10_000))
+        service.wake(self._home)
+        return job_id

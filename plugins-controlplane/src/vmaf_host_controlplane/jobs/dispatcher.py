@@ -1,0 +1,190 @@
+"""Taking jobs from the ledger, running them, and taking over those of dead servers."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from vmaf_host import Host, Reply, ToolError
+from vmaf_host_controlplane import scores
+from vmaf_host_controlplane.jobs.executor import Executor
+from vmaf_host_controlplane.jobs.job import Job
+from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
+from vmaf_host_controlplane.jobs.presence import Presence
+
+_TICK_SECONDS = 0.25
+_PROGRESS_SECONDS = 0.5
+_MOST_CRASHES = 3
+_log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, host: Host, executor: Executor, only: set[str] | None) -> None:
+        """`only` limits it to those jobs."""
+        self._host, self._executor, self._only = host, executor, only
+        self._ledger = ledger_in(host.settings.home)
+        self._visible = visible_to(host.guard)
+        self._presence: Presence | None = None
+        self._cancels: dict[str, threading.Event] = {}
+        self._not_ours: set[str] = set()
+        self._held_up: dict[str, Job] = {}
+        self._woken = threading.Event()
+        self._takes_jobs = self._watches = True
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self, grace: float) -> None:
+        """Jobs that have not ended after `grace` seconds go back to the queue."""
+        self._takes_jobs = False
+        self._await_jobs(grace)
+        self._watches = False
+        self.wake()
+        self._thread.join()
+        for cancel in list(self._cancels.values()):
+            cancel.set()
+        self._await_jobs(5)
+        if self._presence and not self._cancels:
+            self._presence.close()
+
+    def _await_jobs(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._cancels and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def _watch(self) -> None:
+        complaint = ""
+        while self._watches:
+            self._woken.clear()
+            try:
+                if self._ledger.exists():
+                    self._tick()
+                complaint = ""
+            except Exception as error:
+                if complaint != (complaint := str(error)):
+                    _log.warning("Jobs are on hold: %s", complaint)
+            self._woken.wait(_TICK_SECONDS)
+
+    def _tick(self) -> None:
+        running = self._ledger.running()
+        self._presence = presence = self._presence or Presence(self._ledger.folder)
+        for job_id, cancel in list(self._cancels.items()):
+            if running.get(job_id) != presence.name:
+                cancel.set()
+        dead = set(filter(presence.has_died, set(running.values())))
+        for job_id, runner in running.items():
+            if runner in dead:
+                self._ledger.give_back(job_id, runner)
+        slots = self._executor.slots()
+        for job_id in self._ledger.pending(self._visible):
+            if not self._takes_jobs or len(self._cancels) >= max(1, slots):
+                break
+            if job_id not in self._not_ours and (self._only is None or job_id in self._only):
+                self._try(job_id, presence.name)
+
+    def _try(self, job_id: str, runner: str) -> None:
+        known = self._held_up.get(job_id)
+        job = known or self._ledger.find(job_id, self._visible)
+        if job is None or job_id in self._cancels:
+            return
+        if not (known or self._may_run(job)):
+            self._not_ours.add(job_id)
+        elif obstacle := self._executor.obstacle(job.request):
+            if not known:
+                self._ledger.note(job_id, None, stage=obstacle)
+                self._held_up[job_id] = job
+        elif self._ledger.claim(job_id, runner, self._executor.name):
+            self._held_up.pop(job_id, None)
+            self._cancels[job_id] = threading.Event()
+            threading.Thread(target=self._run, args=(job, runner), daemon=True).start()
+
+    def _may_run(self, job: Job) -> bool:
+        order = job.request
+        try:
+            self._host.check(order.tool, order.arguments, access=order.access)
+        except ToolError as error:
+            if error.code == "path_not_allowed":
+                return self._is_refused_to_its_submitter(job)
+            # A job that was named is wanted now, even if it can only fail.
+            return error.code != "unknown_tool" or self._only is not None
+        return True
+
+    def _is_refused_to_its_submitter(self, job: Job) -> bool:
+        """Then a link has changed since, and the job must fail rather than wait for ever."""
+        ours, theirs = self._host.guard.access, job.request.access
+        return ours.trusted or (
+            not theirs.trusted
+            and set(theirs.read_roots) <= set(ours.read_roots)
+            and set(theirs.write_roots) <= set(ours.write_roots)
+        )
+
+    def _run(self, job: Job, runner: str) -> None:
+        ledger, cancel = self._ledger, self._cancels[job.id]
+        try:
+            reply, node = self._execute(job, runner, cancel)
+            doubt, score = scores.doubt_about(reply.data), scores.mean_score(reply.data)
+            end = partial(
+                ledger.complete, job.id, runner, reply, node=node, final_score=score, error=doubt
+            )
+        except ToolError as error:
+            end = partial(ledger.fail, job.id, runner, scores.in_pair_terms(error))
+            if error.code in ("cancelled", "busy") or cancel.is_set():
+                cancel.wait(_TICK_SECONDS)
+                end = partial(ledger.give_back, job.id, runner)
+        except Exception as error:
+            _log.exception("job %s failed in the controller", job.id)
+            failure = ToolError("internal_error", repr(error), "See the controller's stderr.")
+            end = partial(ledger.fail, job.id, runner, failure)
+        self._record(end)
+        del self._cancels[job.id]
+        self.wake()
+
+    def _execute(self, job: Job, runner: str, cancel: threading.Event) -> tuple[Reply, str]:
+        progress = _ProgressNotes(partial(self._ledger.note, job.id, runner))
+        run = partial(self._executor.run, job.request, progress, cancel, lasting=True)
+        for _ in range(_MOST_CRASHES - 1):
+            try:
+                return run()
+            except ToolError as error:
+                if error.code != "worker_crashed":
+                    raise
+        return run()
+
+    def _record(self, end: Callable[[], None]) -> None:
+        """A result waits in memory while the disk is full."""
+        while True:
+            try:
+                return end()
+            except (ToolError, OSError) as error:
+                _log.warning("A job's end cannot be recorded yet: %s", error)
+                if not self._watches:
+                    return None
+                time.sleep(2)
+
+
+class _ProgressNotes:
+    def __init__(self, note: Callable[..., None]) -> None:
+        self._note = note
+        self._noted = 0.0
+        self._since = 0.0, 2.0
+        """When the current pace began, and the share that was done then."""
+        self._share = 2.0
+
+    def __call__(self, done: float, total: float | None, message: str) -> None:
+        now, share = time.monotonic(), min(1.0, done / total) if total else None
+        if share is not None:
+            if share < self._share:
+                self._since = now, share
+            self._share = share
+        if now - self._noted < _PROGRESS_SECONDS:
+            return
+        self._noted, left = now, None
+        began, share_then = self._since
+        if share is not None and share > share_then:
+            left = round((now - began) * (1 - share) / (share - share_then), 1)
+        with suppress(ToolError):
+            self._note(progress=share and round(share, 4), seconds_left=left, stage=message[:200])

@@ -1,0 +1,55 @@
+"""Where work runs."""
+
+import math
+import socket
+import threading
+from collections.abc import Callable
+from typing import Protocol
+
+from vmaf_host import Host, Reply
+from vmaf_host_controlplane.jobs.job import Order
+from vmaf_host_controlplane.settings import positive_integer
+
+Progress = Callable[[float, float | None, str], None]
+
+
+class Executor(Protocol):
+    name: str
+
+    def slots(self) -> int:
+        """How many jobs it should have at once."""
+
+    def obstacle(self, order: Order) -> str:
+        """Why this cannot start now, or ""."""
+
+    def run(
+        self, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
+    ) -> tuple[Reply, str]:
+        """The reply, and who made it. Raises ToolError; `cancelled` means try again later."""
+
+
+class LocalExecutor:
+    def __init__(self, host: Host) -> None:
+        self.name = socket.gethostname()
+        self._host = host
+        self._slots = min(positive_integer("VMAF_HOST_JOBS", 2), host.settings.max_concurrent)
+
+    def slots(self) -> int:
+        return self._slots
+
+    def obstacle(self, order: Order) -> str:
+        return ""
+
+    def run(
+        self, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
+    ) -> tuple[Reply, str]:
+        reply = self._host.call(
+            order.tool,
+            order.arguments,
+            progress=progress,
+            cancel=cancel,
+            timeout=math.inf,
+            access=order.access,
+            lasting=lasting,
+        )
+        return reply, self.name

@@ -1,0 +1,95 @@
+"""One job, and how it is shown."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host import Access, Guard, ToolError
+from vmaf_host_controlplane.arguments import Scoring, Status
+
+
+@attrs.frozen(kw_only=True)
+class Order:
+    """What was asked for. It never changes."""
+
+    tool: str
+    arguments: dict[str, Any]
+    access: Access
+    """The submitter's: whoever runs the job gains it nothing."""
+    scoring: Scoring | None = None
+
+    @property
+    def backend(self) -> str:
+        """The GPU backend that it needs, or ""."""
+        backend = str(self.arguments.get("backend") or "").strip().lower()
+        return "" if backend in ("auto", "cpu") else backend
+
+
+@attrs.frozen(kw_only=True)
+class Job:
+    id: str
+    request: Order
+    status: Status
+    created_at: float
+    updated_at: float
+    node: str
+    attempts: int
+    progress: float | None
+    seconds_left: float | None
+    stage: str
+    final_score: float | None
+    error: str
+    error_code: str
+    hint: str
+
+    def outline(self) -> dict[str, Any]:
+        """VMAFx's job object."""
+        scoring = self.request.scoring
+        return {
+            "id": self.id,
+            "status": self.status,
+            "assigned_node": self.node,
+            "error": self.error,
+            "created_at": int(self.created_at),
+            "updated_at": int(self.updated_at),
+            "final_score": self.final_score if self.status == "COMPLETED" else 0.0,
+        } | ({"scoring": attrs.asdict(scoring)} if scoring else {"tool": self.request.tool})
+
+    def details(self, result: Mapping[str, Any] | None) -> dict[str, Any]:
+        details: dict[str, Any] = {"tool": self.request.tool, "attempts": self.attempts}
+        details |= {"progress": self.progress, "seconds_left": self.seconds_left}
+        texts = {"stage": self.stage, "error_code": self.error_code, "hint": self.hint}
+        details |= {key: text for key, text in texts.items() if text}
+        if result is not None:
+            # Repeated here, so that they stay when a large result is left out.
+            details |= {key: result[key] for key in ("warnings", "report_id") if key in result}
+            details["result"] = result
+        return details
+
+
+def files_in(value: Any, guard: Guard) -> Iterator[str]:
+    """The files that checked arguments name, also inside text such as `path=model.json`."""
+    if isinstance(value, Path):
+        yield str(value)
+    elif isinstance(value, str) and re.search(r"[./\\]", value):
+        for candidate in (value, *re.findall(r"path=([^:]+)", value)):
+            try:
+                yield str(guard.input_file(candidate))
+            except ToolError:
+                continue
+    elif attrs.has(type(value)):
+        yield from files_in(attrs.asdict(value, recurse=False), guard)
+    elif isinstance(value, Mapping | list | tuple):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from files_in(each, guard)
+
+
+def unknown_job(job_id: str) -> ToolError:
+    return ToolError(
+        "unknown_job",
+        f"There is no job {job_id[:80]!r} about files that this server may read",
+        "Use a job_id from submit_job or list_jobs.",
+    )

@@ -1,0 +1,172 @@
+"""Every job's state. A change of status names the status that it expects, so it happens once."""
+
+import base64
+import json
+import os
+import sqlite3
+import time
+import uuid
+from collections.abc import Callable, Collection, Generator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cattrs
+
+from vmaf_host import Guard, Image, Reply, ToolError
+from vmaf_host_controlplane.jobs.database import Database
+from vmaf_host_controlplane.jobs.job import Job, Order
+
+Visible = Callable[[str], bool]
+"""Judges a job's `files` column."""
+
+_PAGE = 256
+_converter = cattrs.Converter()
+_converter.register_unstructure_hook(Path, str)
+
+
+class Ledger:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "jobs"
+        self._database = Database(self.folder / "ledger.sqlite3")
+
+    def exists(self) -> bool:
+        return os.path.exists(self._database.path)
+
+    def create(self) -> None:
+        with self._database.writing():
+            pass
+
+    def add(self, order: Order, files: Sequence[str], most_pending: int) -> str:
+        job_id, now = str(uuid.uuid4()), time.time()
+        row = job_id, json.dumps(files), now, now, json.dumps(_converter.unstructure(order))
+        with self._database.writing() as db:
+            (pending,) = db.execute("SELECT count(*) FROM jobs WHERE status = 'PENDING'").fetchone()
+            if pending >= most_pending:
+                raise ToolError(
+                    "busy",
+                    f"{pending} jobs are waiting already",
+                    "Submit again when some have run, or raise VMAF_HOST_MAX_QUEUED.",
+                )
+            columns = "id, files, created_at, updated_at, request"
+            db.execute(f"INSERT INTO jobs ({columns}) VALUES (?, ?, ?, ?, ?)", row)
+        return job_id
+
+    def find(self, job_id: str, visible: Visible) -> Job | None:
+        rows = self._rows("SELECT * FROM jobs WHERE id = ?", _text(job_id))
+        return _job(rows[0]) if rows and visible(rows[0]["files"]) else None
+
+    def result(self, job_id: str) -> Reply:
+        ((data, images),) = self._rows("SELECT data, images FROM results WHERE id = ?", job_id)
+        pictures = (Image(base64.b64decode(text), kind) for text, kind in json.loads(images))
+        return Reply(json.loads(data), tuple(pictures))
+
+    def newest_first(
+        self, statuses: Collection[str], visible: Visible
+    ) -> Generator[Job, None, None]:
+        wanted = list(set(statuses))
+        among = f"AND status IN ({', '.join('?' * len(wanted))})" if wanted else ""
+        query = f"SELECT * FROM jobs WHERE number < ? {among} ORDER BY number DESC LIMIT {_PAGE}"
+        before = 2**62
+        while rows := self._rows(query, before, *wanted):
+            yield from (_job(row) for row in rows if visible(row["files"]))
+            before = rows[-1]["number"]
+
+    def pending(self, visible: Visible) -> Generator[str, None, None]:
+        """Ids, oldest first."""
+        query = "SELECT number, id, files FROM jobs WHERE status = 'PENDING' AND number > ?"
+        after = 0
+        while rows := self._rows(f"{query} ORDER BY number LIMIT {_PAGE}", after):
+            yield from (row["id"] for row in rows if visible(row["files"]))
+            after = rows[-1]["number"]
+
+    def running(self) -> dict[str, str]:
+        """Each running job's runner."""
+        rows = self._rows("SELECT id, runner FROM jobs WHERE status = 'RUNNING'")
+        return {row["id"]: row["runner"] for row in rows}
+
+    def claim(self, job_id: str, runner: str, node: str) -> bool:
+        with self._database.writing() as db:
+            changes = {"status": "RUNNING", "runner": runner, "node": node, "stage": ""}
+            if claimed := _update(db, job_id, None, changes):
+                db.execute("UPDATE jobs SET attempts = attempts + 1 WHERE id = ?", [job_id])
+            return claimed
+
+    def note(self, job_id: str, runner: str | None, **changes: Any) -> None:
+        """Of a running job, or with no runner of a pending one."""
+        with self._database.writing() as db:
+            _update(db, job_id, runner, changes)
+
+    def give_back(self, job_id: str, runner: str) -> None:
+        fresh = {"node": "", "stage": "", "progress": 0, "seconds_left": None}
+        with self._database.writing() as db:
+            _update(db, job_id, runner, {"status": "PENDING", "runner": None, **fresh})
+
+    def complete(self, job_id: str, runner: str, reply: Reply, **changes: Any) -> None:
+        images = [[base64.b64encode(each.data).decode(), each.mime_type] for each in reply.images]
+        changes |= {"status": "COMPLETED", "progress": 1, "seconds_left": 0, "stage": ""}
+        with self._database.writing() as db:
+            if _update(db, job_id, runner, changes):
+                row = job_id, json.dumps(reply.data), json.dumps(images)
+                db.execute("INSERT INTO results VALUES (?, ?, ?)", row)
+
+    def fail(self, job_id: str, runner: str, error: ToolError) -> None:
+        body = error.as_json()
+        reason = {"error": body["error"], "error_code": error.code, "hint": body["hint"]}
+        self.note(job_id, runner, status="FAILED", seconds_left=None, **reason)
+
+    def cancel(self, job_id: str) -> bool:
+        """False if it had ended already."""
+        with self._database.writing() as db:
+            changed = db.execute(
+                "UPDATE jobs SET status = 'CANCELLED', seconds_left = NULL, updated_at = ? "
+                "WHERE id = ? AND status IN ('PENDING', 'RUNNING')",
+                [time.time(), job_id],
+            )
+            return changed.rowcount == 1
+
+    def _rows(self, query: str, *values: object) -> list[sqlite3.Row]:
+        if not self.exists():
+            return []
+        with self._database.reading() as db:
+            return db.execute(query, values).fetchall()
+
+
+@cache
+def ledger_in(home: Path) -> Ledger:
+    return Ledger(home)
+
+
+def visible_to(guard: Guard) -> Visible:
+    """Stored paths are resolved already, so their text decides, and a long list stays quick."""
+    roots = tuple(os.path.join(root, "") for root in guard.read_roots)
+
+    def visible(files: str) -> bool:
+        return guard.trusted or all((name + os.sep).startswith(roots) for name in json.loads(files))
+
+    return visible
+
+
+def _update(
+    db: sqlite3.Connection, job_id: str, runner: str | None, changes: dict[str, Any]
+) -> bool:
+    changes = changes | {"updated_at": time.time()}
+    columns = ", ".join(f"{name} = ?" for name in changes)
+    values = [_text(each) if isinstance(each, str) else each for each in changes.values()]
+    changed = db.execute(
+        f"UPDATE jobs SET {columns} WHERE id = ? AND status = ? AND runner IS ?",
+        [*values, job_id, "RUNNING" if runner else "PENDING", runner],
+    )
+    return changed.rowcount == 1
+
+
+def _text(text: str) -> str:
+    """SQLite refuses the lone surrogates of a file name that is not UTF-8."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def _job(row: sqlite3.Row) -> Job:
+    values = {field.name: row[field.name] for field in attrs.fields(Job)}
+    values["request"] = _converter.structure(json.loads(row["request"]), Order)
+    return Job(**values)

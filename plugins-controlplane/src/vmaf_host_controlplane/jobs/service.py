@@ -1,0 +1,28 @@
+"""The dispatchers that run in this process."""
+
+from pathlib import Path
+
+from vmaf_host import Host
+from vmaf_host_controlplane.jobs.dispatcher import Dispatcher
+from vmaf_host_controlplane.jobs.executor import Executor, LocalExecutor
+
+_running: dict[Host, Dispatcher] = {}
+
+
+def start(host: Host, executor: Executor | None = None, only: set[str] | None = None) -> None:
+    _running[host] = Dispatcher(host, executor or LocalExecutor(host), only)
+
+
+def stop(host: Host, grace: float = 0) -> None:
+    if dispatcher := _running.pop(host, None):
+        dispatcher.stop(grace)
+
+
+def is_running(home: Path) -> bool:
+    return any(host.settings.home == home for host in list(_running))
+
+
+def wake(home: Path) -> None:
+    for host, dispatcher in list(_running.items()):
+        if host.settings.home == home:
+            dispatcher.wake()

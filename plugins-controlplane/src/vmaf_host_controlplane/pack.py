@@ -1,0 +1,73 @@
+"""What the control-plane pack hands to the host. It imports no gRPC."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from vmaf_host import Command, Host, Tool, hookimpl
+from vmaf_host_controlplane import arguments
+from vmaf_host_controlplane.commands import commands
+
+VMAF_HOST_API = 1
+
+
+def _tool(name: str, takes: type, description: str, **traits: Any) -> Tool:
+    return Tool(
+        name=name,
+        description=description,
+        arguments=takes,
+        run=f"vmaf_host_controlplane.tools:{name}",
+        inline=True,
+        open_world=bool(os.environ.get(arguments.CONTROLLER) or os.environ.get(arguments.SERVER)),
+        **traits,
+    )
+
+
+@hookimpl
+def vmaf_host_tools() -> Iterable[Tool]:
+    return [
+        _tool(
+            "submit_job",
+            arguments.SubmitJob,
+            "Queue work that may take over a minute: a score (reference, distorted), or any slow "
+            "tool (tool, arguments). Jobs have no time limit and outlive a restart. Then call "
+            "get_job with wait.",
+            cures={"timeout": "submit_job, with tool and arguments, runs it with no time limit."},
+            read_only=False,
+            destructive=True,
+            idempotent=False,
+        ),
+        _tool(
+            "get_job",
+            arguments.GetJob,
+            "A job's status, progress (0-1) and seconds_left. Once COMPLETED, result is the tool's "
+            "reply; read warnings before final_score.",
+        ),
+        _tool("cancel_job", arguments.OneJob, "Stop a job.", read_only=False, destructive=True),
+        _tool("list_jobs", arguments.ListJobs, "List jobs, without their results."),
+        _tool(
+            "vmaf_score_remote",
+            arguments.ScoreRemote,
+            "Score two videos on the configured scoring server, or here if there is none.",
+        ),
+    ]
+
+
+@hookimpl
+def vmaf_host_commands() -> Iterable[Command]:
+    return commands()
+
+
+@hookimpl
+def vmaf_host_start(host: Host) -> None:
+    from vmaf_host_controlplane.jobs import service
+
+    if not os.environ.get(arguments.CONTROLLER, "").strip():
+        service.start(host)
+
+
+@hookimpl
+def vmaf_host_stop(host: Host) -> None:
+    from vmaf_host_controlplane.jobs import service
+
+    service.stop(host)
