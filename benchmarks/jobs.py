@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -51,11 +52,13 @@ def controller(stack: ExitStack, home: Path, *flags: str) -> Connection:
 
 
 def ledger_speed(name: str, server: Connection, home: Path, pair: dict[str, Path]) -> None:
-    """One client, one call at a time, while the server runs the jobs."""
-    started = time.perf_counter()
-    for _ in range(SUBMITS):
-        server.call("submit_job", **pair)
-    print(f"{name}: {SUBMITS / (time.perf_counter() - started):.0f} submits a second")
+    """The server runs the jobs meanwhile, on all cores."""
+    for callers in (1, 8):
+        with ThreadPoolExecutor(callers) as pool:
+            started = time.perf_counter()
+            list(pool.map(lambda _: server.call("submit_job", **pair), range(SUBMITS // 2)))
+            rate = SUBMITS / 2 / (time.perf_counter() - started)
+        print(f"{name}, {callers} at a time: {rate:.0f} submits a second")
     with closing(sqlite3.connect(home / "jobs/ledger.sqlite3", 20)) as ledger, ledger:
         ledger.execute(MULTIPLY, [STORED - SUBMITS])
     for statuses in ([], ["FAILED"], ["CANCELLED", "RUNNING"]):
@@ -87,13 +90,12 @@ def on_cluster(workers: int, home: Path, allow: str, pair: dict[str, Path]) -> t
 def main(clip: Path, folder: Path) -> None:
     footage = Footage(clip, Path(tempfile.gettempdir(), "vmaf-host-benchmark"))
     allow, sides = f"--allow={footage.folder}", ("reference", "distorted")
-    pair = dict(zip(sides, footage.pair, strict=True))
+    pair = dict(zip(sides, footage.looped(LOOPS), strict=True))
     with Connection([COMMAND, allow], VMAF_HOST_HOME=folder / "embedded") as server:
         ledger_speed("embedded", server, folder / "embedded", pair)
     with ExitStack() as stack:
         ledger_speed("gRPC", controller(stack, folder / "grpc", allow), folder / "grpc", pair)
-    long = dict(zip(sides, footage.looped(LOOPS), strict=True))
-    (one, score), (two, merged) = (on_cluster(n, folder / str(n), allow, long) for n in (1, 2))
+    (one, score), (two, merged) = (on_cluster(n, folder / str(n), allow, pair) for n in (1, 2))
     assert score == merged
     print(f"one worker {one:.0f} s, two {two:.0f} s: {one / two:.2f}x")
 

@@ -49,6 +49,7 @@ class Connection:
             stderr=subprocess.DEVNULL,
             text=True,
         )
+        self._sending = threading.Lock()
         self._numbers = itertools.count()
         self._waiting: dict[int, Future[Any]] = {}
         threading.Thread(target=self._listen, daemon=True).start()
@@ -80,7 +81,8 @@ class Connection:
 
     def _send(self, message: dict[str, object]) -> None:
         line = json.dumps({"jsonrpc": "2.0", **message}, default=str)
-        print(line, file=self.process.stdin, flush=True)
+        with self._sending:
+            print(line, file=self.process.stdin, flush=True)
 
     def _listen(self) -> None:
         for message in map(json.loads, self.process.stdout or ()):

@@ -5,7 +5,8 @@ import math
 import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ import cattrs
 
 from vmaf_host._errors import ToolError, nearest, shortened
 from vmaf_host._fields import (
+    PATH_TYPES,
     Field,
     InputFile,
     InputFolder,
@@ -29,6 +31,8 @@ MAX_NESTING = 50
 MAX_ITEMS = 20_000
 _FAULTS_SHOWN = 20
 _USUAL_HINT = "Correct these and call again; the tool's input schema lists its arguments."
+# Building a converter costs more than using it, so there is one, and this is each call's guard.
+_path_checks: ContextVar[dict[Any, Callable[[str], object]]] = ContextVar("path_checks")
 
 
 class _Faults(Exception):
@@ -43,13 +47,22 @@ def parse_arguments(cls: type, raw: Mapping[str, Any], guard: Guard) -> Any:
     if _too_deep(raw, MAX_NESTING):
         raise _invalid(f"The arguments are nested more than {MAX_NESTING} levels deep.")
     overwrite = _decoded(raw.get("overwrite")) is True
+    _path_checks.set(
+        {
+            InputFile: guard.input_file,
+            InputFolder: guard.input_folder,
+            OutputFile: partial(guard.output_file, overwrite=overwrite),
+            OutputFolder: guard.output_folder,
+        }
+    )
     try:
-        return _converter(guard, overwrite).structure(raw, cls)
+        return _converter().structure(raw, cls)
     except _Faults as faults:
         raise _combined(faults.found) from None
 
 
-def _converter(guard: Guard, overwrite: bool) -> cattrs.BaseConverter:
+@cache
+def _converter() -> cattrs.BaseConverter:
     converter = cattrs.BaseConverter()
 
     def register(applies: Callable[[Any], object], hook: Callable[..., Any]) -> None:
@@ -57,20 +70,18 @@ def _converter(guard: Guard, overwrite: bool) -> cattrs.BaseConverter:
             lambda annotation: bool(applies(annotation)), partial(hook, converter)
         )
 
-    paths: dict[Any, Callable[[str], object]] = {
-        InputFile: guard.input_file,
-        InputFolder: guard.input_folder,
-        OutputFile: partial(guard.output_file, overwrite=overwrite),
-        OutputFolder: guard.output_folder,
-    }
     for scalar in (str, int, float, bool):
         converter.register_structure_hook(scalar, _scalar)
     register(attrs.has, _instance)
     register(item_type, _sequence)
     register(value_type, _mapping)
     register(lambda annotation: typing.get_origin(annotation) is Literal, _choice)
-    register(paths.get, lambda _, value, kind: paths[kind](_scalar(value, str)))
+    register(PATH_TYPES.__contains__, _path)
     return converter
+
+
+def _path(_: cattrs.BaseConverter, value: Any, kind: Any) -> object:
+    return _path_checks.get()[kind](_scalar(value, str))
 
 
 def _scalar(value: Any, kind: type) -> Any:

@@ -3,6 +3,7 @@
 import types
 import typing
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NewType
 
@@ -64,6 +65,7 @@ class Field:
         return self.default is attrs.NOTHING
 
 
+@cache
 def fields_of(cls: type) -> list[Field]:
     attrs.resolve_types(cls)
     return [

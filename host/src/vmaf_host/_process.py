@@ -41,7 +41,8 @@ class WorkerProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**_TUNING, **os.environ, "TMPDIR": self._scratch},
-                start_new_session=True,
+                # Not a session: Linux would schedule that apart, and ignore its niceness.
+                process_group=None if sys.platform == "win32" else 0,
                 pass_fds=inherited,
             )
         finally:

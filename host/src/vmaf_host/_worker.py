@@ -18,7 +18,7 @@ from vmaf_host._packs import Packs
 from vmaf_host._settings import Access, Settings
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 
-_HEAVY_NICENESS = 5
+_HEAVY_NICENESS = 10
 
 
 class _Worker:

@@ -44,54 +44,53 @@ class Controller(Protocol):
 
     def jobs(self, statuses: Sequence[Status]) -> Generator[dict[str, Any], None, None]: ...
 
-    def close(self) -> None: ...
-
 
 def submit_job(arguments: SubmitJob, context: Context) -> dict[str, Any]:
-    with _controller(context) as controller:
-        about: dict[str, Any]
-        if arguments.tool:
-            job_id = controller.submit_tool(arguments.tool, arguments.arguments or {})
-            about = {"tool": arguments.tool}
-        else:
-            scoring = Scoring(
-                arguments.reference or "",
-                arguments.distorted or "",
-                arguments.model or "",
-                "" if arguments.backend == "auto" else arguments.backend,
-            )
-            job_id = controller.submit_scoring(scoring)
-            about = {"scoring": attrs.asdict(scoring)}
+    controller = _controller(context)
+    about: dict[str, Any]
+    if arguments.tool:
+        job_id = controller.submit_tool(arguments.tool, arguments.arguments or {})
+        about = {"tool": arguments.tool}
+    else:
+        scoring = Scoring(
+            arguments.reference or "",
+            arguments.distorted or "",
+            arguments.model or "",
+            "" if arguments.backend == "auto" else arguments.backend,
+        )
+        job_id = controller.submit_scoring(scoring)
+        about = {"scoring": attrs.asdict(scoring)}
     reply = {"job_id": job_id, "status": "PENDING", "controller": controller.address, **about}
     return reply | _if_left_queued(job_id, controller, context)
 
 
 def get_job(arguments: GetJob, context: Context) -> Reply:
     deadline, pause = time.monotonic() + arguments.wait, 0.02
-    with _controller(context) as controller:
-        while True:
-            reply = controller.get(arguments.job_id.strip())
-            job, left = reply.data, deadline - time.monotonic()
-            if job["status"] not in UNFINISHED or left <= 0:
-                break
-            context.progress(job.get("progress") or 0, 1, job.get("stage") or job["status"])
-            context.pause(min(pause, left))
-            pause = min(_LONGEST_PAUSE, 1.5 * pause)
+    controller = _controller(context)
+    while True:
+        reply = controller.get(arguments.job_id.strip())
+        job, left = reply.data, deadline - time.monotonic()
+        if job["status"] not in UNFINISHED or left <= 0:
+            break
+        context.progress(job.get("progress") or 0, 1, job.get("stage") or job["status"])
+        context.pause(min(pause, left))
+        pause = min(_LONGEST_PAUSE, 1.5 * pause)
     note = _if_left_queued(job["id"], controller, context) if job["status"] == "PENDING" else {}
     return Reply({**job, "controller": controller.address, **note}, reply.images)
 
 
 def cancel_job(arguments: OneJob, context: Context) -> dict[str, Any]:
     job_id = arguments.job_id.strip()
-    with _controller(context) as controller:
-        ok, message = controller.cancel(job_id)
+    controller = _controller(context)
+    ok, message = controller.cancel(job_id)
     return {"job_id": job_id, "ok": ok, "message": message, "controller": controller.address}
 
 
 def list_jobs(arguments: ListJobs, context: Context) -> dict[str, Any]:
     start, limit = arguments.offset, arguments.limit
-    with _controller(context) as controller, closing(controller.jobs(arguments.status_filter)) as s:
-        found = list(islice(s, start, start + limit + 1))
+    controller = _controller(context)
+    with closing(controller.jobs(arguments.status_filter)) as listing:
+        found = list(islice(listing, start, start + limit + 1))
     jobs = _those_that_fit(found[:limit], context.reply_limit)
     reply = {"jobs": jobs, "count": len(jobs), "truncated": len(found) > len(jobs), "limit": limit}
     if reply["truncated"]:
@@ -106,8 +105,8 @@ def vmaf_score_remote(arguments: ScoreRemote, context: Context) -> dict[str, Any
     if variable := next(filter(_is_set, (SERVER, CONTROLLER)), None):
         from vmaf_host_controlplane.wire.client import Client
 
-        with closing(Client(variable, context.pause)) as client:
-            return client.score(scoring) | sent | {"server": client.address}
+        client = Client(variable, context.pause)
+        return client.score(scoring) | sent | {"server": client.address}
     try:
         result = context.call(scores.SCORING_TOOL, scores.scoring_arguments(scoring, context)).data
     except ToolError as error:
@@ -121,12 +120,12 @@ def _is_set(variable: str) -> bool:
     return bool(os.environ.get(variable, "").strip())
 
 
-def _controller(context: Context) -> closing[Controller]:
+def _controller(context: Context) -> Controller:
     if not _is_set(CONTROLLER):
-        return closing(Desk(context, context.home))
+        return Desk(context, context.home)
     from vmaf_host_controlplane.wire.client import Client
 
-    return closing(Client(CONTROLLER, context.pause))
+    return Client(CONTROLLER, context.pause)
 
 
 def _if_left_queued(job_id: str, controller: Controller, context: Context) -> dict[str, str]:

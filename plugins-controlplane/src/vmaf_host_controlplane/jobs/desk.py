@@ -62,16 +62,14 @@ class Desk:
     def jobs(self, statuses: Sequence[Status]) -> Generator[dict[str, Any], None, None]:
         return (job.outline() for job in self._ledger.newest_first(statuses, self._visible))
 
-    def close(self) -> None:
-        """The ledger stays open for the next call."""
-
     def _submit(self, tool: str, arguments: dict[str, Any], scoring: Scoring | None) -> str:
         guard = self._here.guard
-        files = list(dict.fromkeys(files_in(self._here.check(tool, arguments), guard)))
+        checked = self._here.check(tool, arguments)
+        files = list(dict.fromkeys(files_in([getattr(checked, key) for key in arguments], guard)))
         if not (files or guard.trusted):
             # It may still be about files, through a report's id.
             files = [str(root) for root in guard.read_roots]
         order = Order(tool=tool, arguments=arguments, access=guard.access, scoring=scoring)
         job_id = self._ledger.add(order, files, positive_integer("VMAF_HOST_MAX_QUEUED", 10_000))
-        service.wake(self._home)
+        service.wake(self._home, if_idle=True)
         return job_id

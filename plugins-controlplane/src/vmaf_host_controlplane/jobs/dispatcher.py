@@ -10,7 +10,7 @@ from functools import partial
 from vmaf_host import Host, Reply, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.jobs.executor import Executor
-from vmaf_host_controlplane.jobs.job import Job
+from vmaf_host_controlplane.jobs.job import Job, Order
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
 from vmaf_host_controlplane.jobs.presence import Presence
 
@@ -30,10 +30,15 @@ class Dispatcher:
         self._cancels: dict[str, threading.Event] = {}
         self._not_ours: set[str] = set()
         self._held_up: dict[str, Job] = {}
+        self._slots = 1
         self._woken = threading.Event()
         self._takes_jobs = self._watches = True
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._cancels) >= self._slots
 
     def wake(self) -> None:
         self._woken.set()
@@ -79,9 +84,11 @@ class Dispatcher:
         for job_id, runner in running.items():
             if runner in dead:
                 self._ledger.give_back(job_id, runner)
-        slots = self._executor.slots()
+        self._slots = max(1, self._executor.slots())
+        if self.is_full:
+            return
         for job_id in self._ledger.pending(self._visible):
-            if not self._takes_jobs or len(self._cancels) >= max(1, slots):
+            if not self._takes_jobs or self.is_full:
                 break
             if job_id not in self._not_ours and (self._only is None or job_id in self._only):
                 self._try(job_id, presence.name)
@@ -91,7 +98,7 @@ class Dispatcher:
         job = known or self._ledger.find(job_id, self._visible)
         if job is None or job_id in self._cancels:
             return
-        if not (known or self._may_run(job)):
+        if not (known or self._may_run(job.request)):
             self._not_ours.add(job_id)
         elif obstacle := self._executor.obstacle(job.request):
             if not known:
@@ -102,25 +109,22 @@ class Dispatcher:
             self._cancels[job_id] = threading.Event()
             threading.Thread(target=self._run, args=(job, runner), daemon=True).start()
 
-    def _may_run(self, job: Job) -> bool:
-        order = job.request
-        try:
-            self._host.check(order.tool, order.arguments, access=order.access)
-        except ToolError as error:
-            if error.code == "path_not_allowed":
-                return self._is_refused_to_its_submitter(job)
-            # A job that was named is wanted now, even if it can only fail.
-            return error.code != "unknown_tool" or self._only is not None
-        return True
-
-    def _is_refused_to_its_submitter(self, job: Job) -> bool:
-        """Then a link has changed since, and the job must fail rather than wait for ever."""
-        ours, theirs = self._host.guard.access, job.request.access
-        return ours.trusted or (
+    def _may_run(self, order: Order) -> bool:
+        """False leaves it to a server that has its pack and its folders."""
+        ours, theirs = self._host.guard.access, order.access
+        has_all_their_roots = ours.trusted or (
             not theirs.trusted
             and set(theirs.read_roots) <= set(ours.read_roots)
             and set(theirs.write_roots) <= set(ours.write_roots)
         )
+        try:
+            self._host.tool(order.tool)
+            if not has_all_their_roots:
+                self._host.check(order.tool, order.arguments, access=theirs)
+        except ToolError as error:
+            # A job that was named is wanted now, even if it can only fail.
+            return self._only is not None or error.code not in ("path_not_allowed", "unknown_tool")
+        return True
 
     def _run(self, job: Job, runner: str) -> None:
         ledger, cancel = self._ledger, self._cancels[job.id]

@@ -77,7 +77,7 @@ class Ledger:
         """Ids, oldest first."""
         query = "SELECT number, id, files FROM jobs WHERE status = 'PENDING' AND number > ?"
         after = 0
-        while rows := self._rows(f"{query} ORDER BY number LIMIT {_PAGE}", after):
+        while rows := self._rows(f"{query} ORDER BY number LIMIT ?", after, _PAGE if after else 4):
             yield from (row["id"] for row in rows if visible(row["files"]))
             after = rows[-1]["number"]
 

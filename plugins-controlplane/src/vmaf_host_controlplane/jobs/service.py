@@ -22,7 +22,7 @@ def is_running(home: Path) -> bool:
     return any(host.settings.home == home for host in list(_running))
 
 
-def wake(home: Path) -> None:
+def wake(home: Path, *, if_idle: bool = False) -> None:
     for host, dispatcher in list(_running.items()):
-        if host.settings.home == home:
+        if host.settings.home == home and not (if_idle and dispatcher.is_full):
             dispatcher.wake()

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 import grpc
@@ -14,10 +15,11 @@ _TLS, _AUTHORITY = "VMAF_HOST_GRPC_TLS", "VMAF_HOST_GRPC_CA"
 _OPT_IN = "VMAF_HOST_GRPC_PLAINTEXT_TOKEN"
 
 
+@cache
 def open_channel(address: str) -> grpc.Channel:
+    """Shared by all calls. Forget it when it fails, or it would wait before it tries again."""
     options = [
         ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-        # Else a failure to connect is remembered, and refuses the next call too.
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.enable_http_proxy", int(not _is_local(address))),
     ]

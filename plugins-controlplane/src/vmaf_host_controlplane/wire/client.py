@@ -41,11 +41,11 @@ class Client:
         check_address(variable, self.address)
         self._pause = pause
         self._timeout = positive_integer("VMAFX_GRPC_TIMEOUT", 30)
-        self._channel = open_channel(self.address)
         self._is_ours = True
 
-    def close(self) -> None:
-        self._channel.close()
+    @property
+    def _channel(self) -> grpc.Channel:
+        return open_channel(self.address)
 
     def submit_scoring(self, scoring: arguments.Scoring) -> str:
         check_remote_paths(scoring)
@@ -116,17 +116,23 @@ class Client:
             request = method.request(**fields)
         except ValueError:
             raise ToolError("invalid_arguments", "gRPC carries only UTF-8", "Rename it.") from None
-        future = self._channel.unary_unary(
+        send = self._channel.unary_unary(
             method.path, method.request.SerializeToString, method.response.FromString
-        ).future(request, self._timeout, tuple(metadata))
+        )
+        try:
+            if name != "Score":
+                return send(request, self._timeout, tuple(metadata))
+            return self._unless_cancelled(send.future(request, self._timeout, tuple(metadata)))
+        except grpc.RpcError as error:
+            raise self._explained(name, error) from None
+
+    def _unless_cancelled(self, future: Any) -> Any:
         try:
             while True:
                 try:
                     return future.result(timeout=0.1)
                 except grpc.FutureTimeoutError:
                     self._pause(0)
-        except grpc.RpcError as error:
-            raise self._explained(name, error) from None
         finally:
             future.cancel()
 
@@ -134,6 +140,8 @@ class Client:
         status = error.code().name
         where = f"{method} on {self.address}: {status}"
         envelope = dict(error.trailing_metadata() or ()).get(protocol.ENVELOPE_KEY, b"")
+        if status in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
+            open_channel.cache_clear()
         if ours := protocol.unpacked(envelope):
             return ToolError(ours.code, f"{where}: {ours.message}", ours.hint)
         code, hint = _MEANINGS.get(status, ("remote_error", "See that server's log."))
