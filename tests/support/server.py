@@ -58,8 +58,11 @@ class Server:
     def __exit__(self, *_):
         self._stack.close()
 
+    def ask(self, method, *arguments):
+        return self._portal.call(getattr(self.client, method), *arguments)
+
     def tools(self):
-        return self._portal.call(self.client.list_tools).tools
+        return self.ask("list_tools").tools
 
     def start(self, tool, arguments, **options):
         plain = json.loads(json.dumps(arguments, default=str))

@@ -2,7 +2,8 @@
 
 from vmaf_host._addresses import is_loopback, split_address
 from vmaf_host._context import Context
-from vmaf_host._declarations import Check, Command, Image, Reply, Request, Route, Tool
+from vmaf_host._declarations import Check, Command, Image, Reply, Request, Resource, Route, Tool
+from vmaf_host._envelope import MAX_IMAGE_BYTES
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
 from vmaf_host._files import open_regular, trim_folder
@@ -14,6 +15,7 @@ from vmaf_host._terminal import Terminal
 
 __all__ = [
     "API_VERSION",
+    "MAX_IMAGE_BYTES",
     "Access",
     "Check",
     "Command",
@@ -27,6 +29,7 @@ __all__ = [
     "OutputFolder",
     "Reply",
     "Request",
+    "Resource",
     "Route",
     "Settings",
     "StartError",

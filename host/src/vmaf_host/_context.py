@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from vmaf_host._cores import usable_cores
 from vmaf_host._declarations import Reply, Tool
-from vmaf_host._envelope import fitted, materialised
+from vmaf_host._envelope import dumps, fitted, materialised, plain
 from vmaf_host._errors import as_tool_error
 from vmaf_host._files import atomic_file
 from vmaf_host._guard import Guard
@@ -19,6 +19,7 @@ from vmaf_host._packs import Packs
 from vmaf_host._settings import Settings
 
 _PROGRESS_INTERVAL = 0.1
+_Item = TypeVar("_Item")
 
 
 class Context:
@@ -74,12 +75,14 @@ class Context:
         target = self.guard.output_file(path, overwrite=overwrite)
         return atomic_file(target, overwrite=overwrite, announce=self._announce)
 
-    def store(self, folder: str, name: str) -> AbstractContextManager[Path]:
+    def store(
+        self, folder: str, name: str, *, overwrite: bool = True
+    ) -> AbstractContextManager[Path]:
         """Like `write`, for a file of the pack's own naming in a folder of the home."""
         target = self.home / folder / name
         if self.home not in target.parents or ".." in target.parts:
             raise ValueError(f"{folder}/{name} would leave the home")
-        return atomic_file(target, overwrite=True, announce=self._announce)
+        return atomic_file(target, overwrite=overwrite, announce=self._announce)
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
         """Run any tool in this process, behind the same checks. Raises its ToolError."""
@@ -98,6 +101,17 @@ class Context:
     def pause(self, seconds: float) -> None:
         """Sleep; a cancel ends the call here."""
         time.sleep(seconds)
+
+    def leading(self, items: Iterable[_Item], spare: int = 400) -> list[_Item]:
+        """As many items as fit in the reply, at least one, with `spare` characters left over."""
+        fitting: list[_Item] = []
+        room = self.reply_limit - spare
+        for item in items:
+            room -= len(dumps(plain(item))) + 1
+            if self.reply_limit and room < 0 and fitting:
+                break
+            fitting.append(item)
+        return fitting
 
     def has_pack(self, name: str) -> bool:
         return name in self._packs.loaded

@@ -102,6 +102,17 @@ class Route:
         return found
 
 
+@attrs.frozen(kw_only=True)
+class Resource:
+    """A document that MCP clients can read. `read` runs in the server, when one asks."""
+
+    uri: str
+    name: str
+    description: str
+    read: Callable[[], str]
+    mime_type: str = "application/json"
+
+
 @attrs.frozen
 class Check:
     """One line of `vmaf-host doctor`."""

@@ -16,7 +16,7 @@ from vmaf_host._declarations import Reply
 from vmaf_host._errors import ToolError
 from vmaf_host._files import atomic_file, trim_folder
 
-_MAX_IMAGE_BYTES = 640_000  # under 900 KB as base64, with the text
+MAX_IMAGE_BYTES = 640_000  # under 900 KB as base64, with the text
 _SPILL_FOLDER = "outputs/replies"
 _SPILL_BYTES = 200_000_000
 
@@ -61,10 +61,10 @@ def fitted(reply: Reply, bulky: Mapping[str, str], limit: int, home: Path) -> Re
     """Leave out whole keys until the text fits, and say under `omitted` where they are."""
     if not limit:
         return materialised(reply)
-    if sum(len(image.data) for image in reply.images) > _MAX_IMAGE_BYTES:
+    if sum(len(image.data) for image in reply.images) > MAX_IMAGE_BYTES:
         raise ToolError(
             "reply_too_large",
-            f"The reply's images are larger than {_MAX_IMAGE_BYTES} bytes, which clients refuse",
+            f"The reply's images are larger than {MAX_IMAGE_BYTES} bytes, which clients refuse",
             "Ask for fewer or smaller images.",
         )
     if reply.uncapped:

@@ -9,7 +9,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from vmaf_host._context import Context
-    from vmaf_host._declarations import Check, Command, Route, Tool
+    from vmaf_host._declarations import Check, Command, Resource, Route, Tool
     from vmaf_host._host import Host
 
 API_VERSION = 1
@@ -28,6 +28,10 @@ class HostHooks(Protocol):
     @hookspec
     def vmaf_host_commands(self) -> Iterable[Command]:
         """The pack's subcommands of `vmaf-host`."""
+
+    @hookspec
+    def vmaf_host_resources(self) -> Iterable[Resource]:
+        """The pack's MCP resources."""
 
     @hookspec
     def vmaf_host_routes(self) -> Iterable[Route]:

@@ -21,6 +21,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from vmaf_host._declarations import Reply
+from vmaf_host._documents import resource_handlers
 from vmaf_host._envelope import dumps, fitted_error, scrubbed
 from vmaf_host._errors import ToolError
 from vmaf_host._host import Host
@@ -67,6 +68,7 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
         version=importlib_metadata.version("vmaf-host"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        **resource_handlers(packs),
     )
 
 

@@ -14,7 +14,7 @@ import attrs
 import importlib_metadata
 import pluggy
 
-from vmaf_host._declarations import Command, Route, Tool
+from vmaf_host._declarations import Command, Resource, Route, Tool
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._hooks import API_VERSION, OWNER_SEPARATOR, PROJECT, HostHooks
 from vmaf_host._schema import schema_of
@@ -42,6 +42,7 @@ class Packs:
         self.schemas: dict[str, dict[str, Any]] = {}
         self.commands: dict[str, Command] = {}
         self.routes: dict[tuple[str, str], Route] = {}
+        self.resources: dict[str, Resource] = {}
         self._all_tools: dict[str, Tool] = {}
         self._owners: dict[str, str] = {}
         self._faults: list[str] = []
@@ -178,6 +179,10 @@ class Packs:
             if command.name in (*self.commands, *_HOST_COMMANDS):
                 self._fault(pack, f"duplicate command name {command.name!r}")
             self.commands[command.name] = command
+        for resource in self.call_pack(pack, "vmaf_host_resources") or ():
+            if resource.uri in self.resources:
+                self._fault(pack, f"duplicate resource {resource.uri!r}")
+            self.resources[resource.uri] = resource
         for route in self.call_pack(pack, "vmaf_host_routes") or ():
             if (route.method, route.path) in self.routes or route.path in _HOST_PATHS:
                 self._fault(pack, f"duplicate route {route.method} {route.path}")

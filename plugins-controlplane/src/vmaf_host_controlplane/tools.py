@@ -1,6 +1,5 @@
 """The five tools, on a controller if one is named and on the embedded one if not."""
 
-import json
 import os
 import time
 from collections.abc import Generator, Mapping, Sequence
@@ -28,7 +27,6 @@ from vmaf_host_controlplane.jobs import service
 from vmaf_host_controlplane.jobs.desk import EMBEDDED, Desk
 
 _LONGEST_PAUSE = 0.25
-_ROOM_FOR_OTHER_KEYS = 400
 
 
 class Controller(Protocol):
@@ -91,7 +89,7 @@ def list_jobs(arguments: ListJobs, context: Context) -> dict[str, Any]:
     controller = _controller(context)
     with closing(controller.jobs(arguments.status_filter)) as listing:
         found = list(islice(listing, start, start + limit + 1))
-    jobs = _those_that_fit(found[:limit], context.reply_limit)
+    jobs = context.leading(found[:limit])
     reply = {"jobs": jobs, "count": len(jobs), "truncated": len(found) > len(jobs), "limit": limit}
     if reply["truncated"]:
         cause = "No more fit in one reply. " * (len(jobs) < limit)
@@ -135,12 +133,3 @@ def _if_left_queued(job_id: str, controller: Controller, context: Context) -> di
         "note": "The job is queued, and this command does not run it. A server that may read its "
         f"files will; or run: vmaf-host jobs run {job_id}"
     }
-
-
-def _those_that_fit(jobs: list[dict[str, Any]], limit: int) -> list[dict[str, Any]]:
-    room = limit - _ROOM_FOR_OTHER_KEYS
-    for count, job in enumerate(jobs):
-        room -= len(json.dumps(job, separators=(",", ":"), ensure_ascii=False)) + 1
-        if limit and room < 0 and count:
-            return jobs[:count]
-    return jobs

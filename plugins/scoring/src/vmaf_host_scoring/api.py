@@ -16,6 +16,7 @@ from vmaf_host_scoring.media.conformed import Conformed, Conversion, turned
 from vmaf_host_scoring.media.container import first_video_stream, open_container
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint, is_encoded
+from vmaf_host_scoring.media.identity import changed_while_read, content_stamp
 from vmaf_host_scoring.media.sample import sample_frames
 from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.media.video import DecodedFrame, Frame, Plane, Video, VideoInfo, plane_of
@@ -34,12 +35,38 @@ from vmaf_host_scoring.pipeline.window import choose_window
 from vmaf_host_scoring.reports.summary import pooled
 
 __all__ = [
-    "COLOURS", "Chart", "Column", "Conformed", "Conversion", "DecodedFrame", "Frame", "Geometry",
-    "Plane", "Source", "Video", "VideoInfo", "distances", "doubt_about",
-    "first_video_stream", "frame_scores",
-    "geometry_hint", "is_encoded", "normalised", "open_container", "plane_of", "pooled",
-    "program_path", "sample_frames", "score_pair", "score_span", "scoring_key", "signature",
-    "start_feature", "turned",
+    "COLOURS",
+    "Chart",
+    "Column",
+    "Conformed",
+    "Conversion",
+    "DecodedFrame",
+    "Frame",
+    "Geometry",
+    "Plane",
+    "Source",
+    "Video",
+    "VideoInfo",
+    "changed_while_read",
+    "content_stamp",
+    "distances",
+    "doubt_about",
+    "first_video_stream",
+    "frame_scores",
+    "geometry_hint",
+    "is_encoded",
+    "normalised",
+    "open_container",
+    "plane_of",
+    "pooled",
+    "program_path",
+    "sample_frames",
+    "score_pair",
+    "score_span",
+    "scoring_key",
+    "signature",
+    "start_feature",
+    "turned",
 ]  # fmt: skip
 
 

@@ -28,3 +28,9 @@ def fingerprint(path: Path) -> list[object]:
             file.seek(place)
             digest.update(file.read(_PIECE))
     return [*known, digest.hexdigest()]
+
+
+def content_stamp(path: Path) -> str:
+    """Like the fingerprint, but it outlasts a rename or a chmod."""
+    size, modified, _, _, sample = fingerprint(path)
+    return hashlib.sha256(f"{size} {modified} {sample}".encode()).hexdigest()[:32]

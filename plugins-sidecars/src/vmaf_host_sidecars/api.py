@@ -1,0 +1,21 @@
+"""What other packs may build on. Importing it loads PyAV, so do that inside a tool."""
+
+from collections.abc import Callable
+
+from vmaf_host_scoring.api import Video
+from vmaf_host_sidecars.shots import scan
+from vmaf_host_sidecars.tuning.encoders import ENCODERS
+from vmaf_host_sidecars.tuning.search import Found, search
+
+__all__ = ["Found", "find_shots", "highest_crf"]
+
+
+def find_shots(video: Video, tick: Callable[[], None] = lambda: None) -> list[range]:
+    """The frames of each shot, as `vmaf_per_shot` finds them. `tick` is called for each frame."""
+    return scan(video, tick).shots()
+
+
+def highest_crf(score_at: Callable[[float], float], target: float, encoder: str) -> Found:
+    """Search as `run_compare` does; `score_at` encodes at a CRF and returns its VMAF."""
+    known = ENCODERS[encoder]
+    return search(score_at, {}, target, known, known.crf_step)

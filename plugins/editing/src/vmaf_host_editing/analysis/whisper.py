@@ -1,0 +1,91 @@
+"""Timed words from a Whisper model. Only this imports the `whisper` extra."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vmaf_host_editing.analysis.store import Facts, Word
+from vmaf_host_editing.media.sound import Reader, Samples, read_sound
+
+_RATE = 16_000
+_WINDOW, _SHORTEST_WINDOW = 30 * _RATE, 20 * _RATE
+_STEP = _RATE // 50
+_SILENT = 1e-3
+# Given music, noise or silence, Whisper makes words up, but says that there is no speech.
+_MOST_DOUBT = 0.5
+
+
+class Transcriber:
+    def __init__(self, name: str, threads: int) -> None:
+        import torch
+        import transformers
+
+        torch.set_num_threads(threads)
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self._torch = torch
+        self._pipeline = transformers.pipeline(
+            "automatic-speech-recognition",
+            model=name,
+            dtype="float32",
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True},
+        )
+        if self._pipeline.model.config.model_type != "whisper":
+            raise ValueError(f"{name} is not a Whisper model")
+
+    def words(self, path: Path, facts: Facts, tick: Callable[[float], None]) -> list[Word]:
+        words: list[Word] = []
+        for start, samples in _windows(path, facts):
+            tick(start)
+            loudness = _loudness(samples)
+            if loudness.max(initial=0) < _SILENT or self._doubt(samples) > _MOST_DOUBT:
+                continue
+            heard = self._pipeline(
+                {"raw": samples, "sampling_rate": _RATE}, return_timestamps="word"
+            )
+            for chunk in heard["chunks"]:
+                first, last = _tightened(chunk["timestamp"], loudness)
+                words.append(Word(round(start + first, 3), round(start + last, 3), chunk["text"]))
+        return words
+
+    def _doubt(self, samples: Samples) -> float:
+        model, tokens = self._pipeline.model, self._pipeline.model.generation_config
+        heard = self._pipeline.feature_extractor(samples, sampling_rate=_RATE, return_tensors="pt")
+        opening = self._torch.tensor([[tokens.decoder_start_token_id]], device=model.device)
+        with self._torch.inference_mode():
+            logits = model(heard.input_features.to(model.device), decoder_input_ids=opening).logits
+        no_speech = tokens.no_timestamps_token_id - 1
+        return float(logits[0, -1].softmax(-1)[no_speech])
+
+
+def _windows(path: Path, facts: Facts) -> Iterator[tuple[float, Samples]]:
+    """Up to 30 s each, as the model takes, cut at the quietest moment near the end."""
+    reader = Reader(read_sound(path, facts.first_timestamp, _RATE))
+    held, done, total = np.zeros(0, np.float32), 0, round(facts.duration * _RATE)
+    while done < total:
+        held = np.concatenate([held, reader.read(min(_WINDOW, total - done) - len(held)).mean(0)])
+        cut = len(held)
+        if done + cut < total:
+            lasting = np.convolve(_loudness(held[_SHORTEST_WINDOW:]), np.ones(10), "valid")
+            cut = _SHORTEST_WINDOW + (int(lasting.argmin()) + 5) * _STEP
+        yield done / _RATE, held[:cut]
+        held, done = held[cut:], done + cut
+
+
+def _loudness(samples: Samples) -> Any:
+    steps = samples[: len(samples) // _STEP * _STEP].reshape(-1, _STEP)
+    return np.sqrt(np.square(steps).mean(1))
+
+
+def _tightened(stamps: tuple[float, float | None], loudness: Any) -> tuple[float, float]:
+    """The model stretches a word over the silence beside it, which would hide every pause."""
+    ends = (len(loudness) if each is None else round(each * _RATE / _STEP) for each in stamps)
+    first, last = (min(each, len(loudness) - 1) for each in ends)
+    part = loudness[first : max(first + 1, last)]
+    audible = np.flatnonzero(part >= part.max() / 20)
+    return float((first + audible[0]) * _STEP / _RATE), float(
+        (first + audible[-1] + 1) * _STEP / _RATE
+    )

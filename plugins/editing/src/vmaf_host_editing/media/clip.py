@@ -1,0 +1,50 @@
+"""A piece of video whose length is known before any of it is read."""
+
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+
+import attrs
+import av
+
+from vmaf_host_editing.media.pictures import Pictures, mixed
+from vmaf_host_editing.media.sound import RATE, Reader, Sound
+
+
+@attrs.frozen(kw_only=True)
+class Clip:
+    width: int
+    height: int
+    rate: Fraction
+    count: int
+    matrix: str
+    pictures: Callable[[], Pictures]
+    """Exactly `count` frames."""
+    sound: Callable[[], Sound]
+    """Of any length; `reader` cuts or pads it."""
+
+    @property
+    def seconds(self) -> float:
+        return float(self.count / self.rate)
+
+    def samples(self, frames: int | None = None) -> int:
+        return round((self.count if frames is None else frames) * RATE / self.rate)
+
+    def reader(self) -> Reader:
+        return Reader(Reader(self.sound()).take(self.samples()))
+
+    def with_each(self, make: Callable[[], Callable[[av.VideoFrame], av.VideoFrame]]) -> "Clip":
+        """`make` builds the change when reading starts, so a long plan holds few at once."""
+        return attrs.evolve(self, pictures=lambda: map(make(), self.pictures()))
+
+
+def picked(pictures: Pictures, positions: Iterable[float]) -> Pictures:
+    """The frames at rising positions; one between two frames blends them."""
+    index, current = 0, next(pictures)
+    following = next(pictures, None)
+    for position in positions:
+        while index + 1 <= position and following is not None:
+            index, current, following = index + 1, following, next(pictures, None)
+        share = position - index
+        yield (
+            mixed(current, following, share) if following is not None and share > 0.01 else current
+        )

@@ -1,0 +1,103 @@
+"""Reading a scene of a source in the working format."""
+
+from collections import OrderedDict
+from contextlib import closing
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import attrs
+import numpy as np
+
+from vmaf_host_editing.analysis.scenes import Scene
+from vmaf_host_editing.media.clip import Clip
+from vmaf_host_editing.media.pictures import Filter, Pictures
+from vmaf_host_editing.media.sound import Sound, read_sound
+from vmaf_host_scoring.api import Conformed, Conversion, Geometry, Source, Video
+
+_OPEN_VIDEOS = 3
+_SAME_SHAPE = 0.01
+
+
+@attrs.frozen
+class Canvas:
+    width: int
+    height: int
+    rate: Fraction
+    matrix: str
+
+
+class Footage:
+    """Keeps the last few sources open, since finding a file's frames means reading all of it."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._videos: OrderedDict[Path, Video] = OrderedDict()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for video in self._videos.values():
+            video.close()
+
+    def clip(self, scene: Scene, canvas: Canvas) -> Clip:
+        count = max(1, round((scene.end - scene.start) * canvas.rate))
+        pictures = partial(self._pictures, scene, canvas, count)
+        return Clip(
+            **attrs.asdict(canvas), count=count, pictures=pictures, sound=partial(_sound, scene)
+        )
+
+    def _pictures(self, scene: Scene, canvas: Canvas, count: int) -> Pictures:
+        """For each output frame, the source's frame that shows in the middle of it."""
+        video, facts = self._video(scene.source), scene.analysis.facts
+        video.info = attrs.evolve(video.info, matrix=None if video.info.rgb else facts.matrix)
+        width, height = _fitted(facts.width, facts.height, canvas)
+        conversion = Conversion(
+            target=Geometry(width, height, "420", 8),
+            orientation=video.info.orientation,
+            full_range=False,
+            matrix=None if video.info.matrix == canvas.matrix else canvas.matrix,
+        )
+        is_boxed = (width, height) != (canvas.width, canvas.height)
+        corner = f"{(canvas.width - width) // 4 * 2}:{(canvas.height - height) // 4 * 2}"
+        box = Filter(f"pad={canvas.width}:{canvas.height}:{corner}:black")
+        # The margins keep a frame of the next scene out, whatever the rounding of timestamps.
+        start, last = scene.start + 1e-4, scene.end - 1e-4
+        first = int(np.searchsorted(video.times(), start, "right")) - 1 if video.can_seek() else 0
+        with closing(Conformed(video, conversion, self._threads).frames(first)) as frames:
+            current, following = next(frames), next(frames, None)
+            for number in range(count):
+                moment = min(last, scene.start + (number + 0.499) / canvas.rate)
+                while following is not None and following.time <= moment:
+                    current, following = following, next(frames, None)
+                yield box(current.as_av()) if is_boxed else current.as_av()
+
+    def _video(self, path: Path) -> Video:
+        if path not in self._videos:
+            if len(self._videos) == _OPEN_VIDEOS:
+                self._videos.popitem(last=False)[1].close()
+            self._videos[path] = Source((path,)).open(threads=self._threads)
+        self._videos.move_to_end(path)
+        return self._videos[path]
+
+
+def even(length: float) -> int:
+    return max(2, 2 * round(length / 2))
+
+
+def _fitted(width: int, height: int, canvas: Canvas) -> tuple[int, int]:
+    scale = min(canvas.width / width, canvas.height / height)
+    if scale >= (1 - _SAME_SHAPE) * max(canvas.width / width, canvas.height / height):
+        return canvas.width, canvas.height
+    return min(canvas.width, even(width * scale)), min(canvas.height, even(height * scale))
+
+
+def _sound(scene: Scene) -> Sound:
+    facts = scene.analysis.facts
+    return (
+        read_sound(scene.source, facts.first_timestamp + scene.start)
+        if facts.has_audio
+        else iter(())
+    )

@@ -1,0 +1,38 @@
+"""A picture from the middle of each scene."""
+
+import io
+from collections.abc import Sequence
+from fractions import Fraction
+
+import attrs
+from PIL.Image import Image as Picture
+
+from vmaf_host import MAX_IMAGE_BYTES, Image
+from vmaf_host_editing.analysis.scenes import Scene
+from vmaf_host_editing.media.footage import Canvas, Footage, even
+from vmaf_host_editing.media.pictures import to_image
+
+_LONG_SIDE = 768
+
+
+def keyframe(scene: Scene, footage: Footage, budget: int = MAX_IMAGE_BYTES) -> Image:
+    facts, middle = scene.analysis.facts, (scene.start + scene.end) / 2
+    scale = min(1, _LONG_SIDE / max(facts.width, facts.height))
+    size = even(facts.width * scale), even(facts.height * scale)
+    moment = attrs.evolve(scene, start=middle, end=middle + 0.001)
+    (frame,) = footage.clip(moment, Canvas(*size, Fraction(1000), facts.matrix)).pictures()
+    return _within(to_image(frame, facts.matrix), budget)
+
+
+def keyframes(scenes: Sequence[Scene], threads: int) -> tuple[Image, ...]:
+    with Footage(threads) as footage:
+        return tuple(keyframe(each, footage, MAX_IMAGE_BYTES // len(scenes)) for each in scenes)
+
+
+def _within(picture: Picture, budget: int) -> Image:
+    while True:
+        for kind, quality in (("png", 0), ("jpeg", 85), ("jpeg", 65), ("jpeg", 45)):
+            picture.save(file := io.BytesIO(), kind, quality=quality)
+            if file.tell() <= budget:
+                return Image(file.getvalue(), f"image/{kind}")
+        picture = picture.resize((max(1, picture.width * 3 // 4), max(1, picture.height * 3 // 4)))

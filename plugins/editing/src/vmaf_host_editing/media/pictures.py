@@ -1,0 +1,70 @@
+"""Frames in the working format: 8-bit 4:2:0, limited range. Samples never change in place."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+import av
+import numpy as np
+from PIL import Image
+
+from vmaf_host_scoring.api import Plane, plane_of
+
+Pictures = Iterator[av.VideoFrame]
+
+BLACK = (16, 128, 128)
+MATRIX_CODES = {"bt709": 1, "bt601": 6, "smpte240m": 7, "bt2020": 9}
+_TICK = Fraction(1, 1000)
+
+
+def planes(frame: av.VideoFrame) -> list[Plane]:
+    return [plane_of(frame, index) for index in range(len(frame.planes))]
+
+
+def from_planes(arrays: Iterable[Plane]) -> av.VideoFrame:
+    luma, *chroma = arrays
+    frame = av.VideoFrame(luma.shape[1], luma.shape[0], "yuv420p")
+    for target, array in zip(planes(frame), (luma, *chroma), strict=True):
+        target[:] = array
+    return frame
+
+
+def blend(one: Plane, other: Plane | int, share: float | Plane) -> Plane:
+    mixed = one + (np.asarray(other, np.float32) - one) * np.asarray(share, np.float32)
+    return np.asarray(mixed + 0.5, np.uint8)
+
+
+def mixed(one: av.VideoFrame, other: av.VideoFrame, share: float) -> av.VideoFrame:
+    return from_planes(blend(a, b, share) for a, b in zip(planes(one), planes(other), strict=True))
+
+
+class Filter:
+    """FFmpeg filters that give one frame for each. Only numbers and our own names go in `steps`."""
+
+    def __init__(self, *steps: str) -> None:
+        self._steps = steps
+        self._graph: av.filter.Graph | None = None
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        # Without tags, no filter converts colours unasked.
+        frame.colorspace, frame.color_range, frame.pts, frame.time_base = 2, 0, 0, _TICK
+        if self._graph is None:
+            self._graph = graph = av.filter.Graph()
+            size = f"video_size={frame.width}x{frame.height}:pixel_aspect=1"
+            source = f"buffer={size}:pix_fmt={frame.format.name}:time_base={_TICK}"
+            steps = (source, *self._steps, "buffersink")
+            graph.link_nodes(*(graph.add(*step.split("=", 1)) for step in steps)).configure()
+        self._graph.vpush(frame)
+        return self._graph.vpull()
+
+
+def to_image(frame: av.VideoFrame, matrix: str) -> Image.Image:
+    flags = "bicubic+accurate_rnd+full_chroma_int"
+    convert = Filter(f"scale=in_color_matrix={matrix}:in_range=tv:flags={flags}", "format=rgb24")
+    return Image.fromarray(convert(frame).to_ndarray())
+
+
+def from_image(image: Image.Image, matrix: str) -> list[Plane]:
+    """Y, U, V and alpha, all at the image's size."""
+    frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgba")
+    scale = f"scale=out_color_matrix={matrix}:out_range=tv:flags=bicubic+accurate_rnd"
+    return [*planes(Filter(scale, "format=yuv444p")(frame)), np.asarray(image)[..., 3]]

@@ -1,0 +1,150 @@
+"""Stereo sound at 48 kHz, in chunks of shape (2, n)."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.api import open_container
+
+Samples = NDArray[np.float32]
+Sound = Iterator[Samples]
+Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+
+RATE = 48_000
+_CHUNK = 8192
+_RUN_UP_SECONDS = 1.0
+_JITTER_SECONDS = 0.008
+_HOP, _SEARCH = 480, 240
+
+
+class Reader:
+    """Hands out exact amounts; after the end, silence."""
+
+    def __init__(self, chunks: Iterable[Samples]) -> None:
+        self._chunks = iter(chunks)
+        self._rest = np.zeros((2, 0), np.float32)
+
+    def take(self, count: int) -> Sound:
+        while count > 0:
+            yield (piece := self.read(min(count, _CHUNK)))
+            count -= piece.shape[1]
+
+    def read(self, count: int) -> Samples:
+        pieces, held = [self._rest], self._rest.shape[1]
+        while held < count:
+            chunk = next(self._chunks, None)
+            pieces.append(np.zeros((2, count - held), np.float32) if chunk is None else chunk)
+            held += pieces[-1].shape[1]
+        joined = np.concatenate(pieces, axis=1) if len(pieces) > 1 else self._rest
+        self._rest = joined[:, count:]
+        return joined[:, :count]
+
+    def skip(self, count: int) -> None:
+        for _ in self.take(count):
+            pass
+
+
+def silence(count: int) -> Sound:
+    return Reader(()).take(count)
+
+
+def amplified(sound: Sound, gain_at: Curve) -> Sound:
+    """`gain_at` maps seconds to gains."""
+    done = 0
+    for chunk in sound:
+        seconds = np.arange(done, done := done + chunk.shape[1]) / RATE
+        yield chunk * gain_at(seconds).astype(np.float32)
+
+
+def stretched(sound: Sound, source_at: Callable[[float], float]) -> Sound:
+    """Endlessly, at the same pitch; `source_at` maps output seconds to input seconds.
+
+    Each grain is moved a little to where it best continues the last (WSOLA), but is placed by the
+    map alone, so that even a ramp never drifts from the picture, as FFmpeg's atempo would.
+    """
+    reader, window = Reader(sound), np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
+    held, held_from = np.zeros((2, _HOP + _SEARCH), np.float32), -_HOP - _SEARCH
+    tail = sequel = None
+    for grain_number in range(2**62):
+        first = round(source_at(grain_number * _HOP / RATE) * RATE) - _HOP - _SEARCH
+        missing = first + 3 * _HOP + 2 * _SEARCH - held_from - held.shape[1]
+        held = np.concatenate([held, reader.read(max(0, missing))], axis=1)[:, first - held_from :]
+        held_from, shift = first, _SEARCH
+        if sequel is not None and sequel.any():
+            likeness = np.correlate(held[:, : _HOP + 2 * _SEARCH].sum(0), sequel)
+            shift = int(likeness.argmax())
+        grain = held[:, shift : shift + 2 * _HOP]
+        if tail is not None:
+            yield tail + grain[:, :_HOP] * window[:_HOP]
+        tail, sequel = grain[:, _HOP:] * window[_HOP:], grain[:, _HOP:].sum(0)
+
+
+def read_sound(path: Path, start: float, rate: int = RATE) -> Sound:
+    """The first track, from that time on the file's own clock. Gaps in it become silence."""
+    position = round(start * rate)
+    try:
+        for at, chunk in _decoded(path, start, rate):
+            late = position - at if abs(position - at) > _JITTER_SECONDS * rate else 0
+            if position == round(start * rate):
+                late = position - at
+            yield from silence(-late)
+            yield (piece := chunk[:, max(0, late) :])
+            position += piece.shape[1] + max(0, -late)
+    except av.FFmpegError as error:
+        raise ToolError(
+            "corrupt_media",
+            f"The sound of {path} is damaged near {position / rate:.1f} s: {error.strerror}",
+            "Get an intact copy, or leave that scene out.",
+        ) from None
+
+
+def _decoded(path: Path, start: float, rate: int) -> Iterator[tuple[int, Samples]]:
+    """Chunks, each with the number of its first sample."""
+    run_up = start - _RUN_UP_SECONDS
+    for seeks in (True, False) if run_up > 0 else (False,):
+        with open_container([path]) as container:
+            if seeks:
+                try:
+                    container.seek(int(run_up * av.time_base))
+                except av.FFmpegError:
+                    continue
+            packets = container.demux(audio=0)
+            first = next(packets, None)
+            if seeks and (first is None or not (_time(first, start) < start - 0.1)):
+                continue  # the seek went too far
+            yield from _resampled(chain([first] if first else [], packets), run_up, rate)
+            return
+
+
+def _time(packet: Any, otherwise: float) -> float:
+    return otherwise if packet.pts is None else float(packet.pts * packet.time_base)
+
+
+def _resampled(packets: Iterable[Any], run_up: float, rate: int) -> Iterator[tuple[int, Samples]]:
+    resampler, kind, clock, has_begun = None, None, 0, False
+    for packet in packets:
+        if _time(packet, run_up) < run_up:
+            continue
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            if has_begun:
+                raise
+            continue  # the first packets after a cut or a seek may be partial
+        for frame in frames:
+            has_begun = True
+            if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
+                # Mono is copied to both sides, where a remix would make it quieter.
+                layout = "mono" if frame.layout.nb_channels == 1 else "stereo"
+                resampler = av.AudioResampler("fltp", layout, rate)
+            assert resampler
+            for piece in resampler.resample(frame):
+                clock = clock if piece.time is None else round(piece.time * rate)
+                yield clock, np.broadcast_to(piece.to_ndarray(), (2, piece.samples))
+                clock += piece.samples

@@ -1,0 +1,1 @@
+"""From a plan to a clip, and the faults found on the way."""

@@ -1,0 +1,164 @@
+"""Operations that change the look or the loudness within a window."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import attrs
+import av
+import numpy as np
+
+from vmaf_host_editing.media.clip import Clip
+from vmaf_host_editing.media.pictures import (
+    BLACK,
+    Filter,
+    Pictures,
+    blend,
+    from_planes,
+    planes,
+)
+from vmaf_host_editing.media.sound import Curve, amplified
+from vmaf_host_editing.plans import shape
+from vmaf_host_editing.plans.overlays import Assets, overlay
+from vmaf_host_editing.plans.review import Fault, Review
+
+Change = Callable[[av.VideoFrame, int], av.VideoFrame]
+"""Takes a frame and its number in the window."""
+
+_POWERS = {"sqrt": 0.5, "linear": 1, "exponential": 2}
+_LEVELS = np.arange(256.0)
+
+
+def with_effect(clip: Clip, op: shape.Effect, review: Review, assets: Assets) -> Clip:
+    span = _window(clip, op.window or shape.Window(), review)
+    match op:
+        case shape.Fade():
+            return _fade(clip, span, op)
+        case shape.VolumeAdjust():
+            return _louder(clip, span, partial(_volume, op, float(len(span) / clip.rate)))
+        case shape.ColorAdjust():
+            return _within(clip, span, lambda: _colour(op))
+        case shape.Blur():
+            return _within(clip, span, lambda: _blur(op, len(span)))
+        case shape.Sharpen():
+            return _within(clip, span, lambda: _sharpen(op))
+    assert isinstance(op, shape.TextOverlay | shape.ImageOverlay)
+    if overlay(op, clip, assets).is_cut:
+        review.warn("overlay_cut", f"The overlay of {review.location} leaves the frame.")
+    return _within(clip, span, lambda: overlay(op, clip, assets))
+
+
+def _window(clip: Clip, window: shape.Window, review: Review) -> range:
+    seconds = round(clip.seconds, 6)
+    if window.start is not None and window.stop is not None and window.start > window.stop:
+        message = "The window stops before it starts"
+        raise Fault("window_order", message, "window.stop", window.stop, window.start)
+    for end in ("start", "stop"):
+        value = getattr(window, end) or 0
+        # A scene's listed duration can be half a frame off its length at the edit's rate.
+        if value < 0 or value > seconds + 0.501 / clip.rate:
+            limit = 0 if value < 0 else seconds
+            code = "window_negative" if value < 0 else "effect_window_exceeds_duration"
+            message = f"window.{end} must be from 0 to {seconds:.3f} s"
+            review.repair(Fault(code, message, f"window.{end}", value, limit), limit)
+            setattr(window, end, limit)
+    ends = window.start or 0, seconds if window.stop is None else window.stop
+    span = range(*(min(clip.count, round(each * clip.rate)) for each in ends))
+    if not span:
+        review.warn("empty_window", f"The window of {review.location} holds no frame.")
+    return span
+
+
+def _within(clip: Clip, span: range, make: Callable[[], Change]) -> Clip:
+    def pictures() -> Pictures:
+        change = make()
+        for number, frame in enumerate(clip.pictures()):
+            yield change(frame, number - span.start) if number in span else frame
+
+    return attrs.evolve(clip, pictures=pictures)
+
+
+def _louder(clip: Clip, span: range, gain_at: Curve) -> Clip:
+    """`gain_at` counts seconds from the start of the window."""
+    start, stop = float(span.start / clip.rate), float(span.stop / clip.rate)
+
+    def gains(times: Any) -> Any:
+        return np.where((start <= times) & (times < stop), gain_at(times - start), 1)
+
+    return attrs.evolve(clip, sound=lambda: amplified(clip.sound(), gains))
+
+
+def _fade(clip: Clip, span: range, op: shape.Fade) -> Clip:
+    ramp = max(1, min(len(span), round(op.duration * clip.rate)) - 1)
+
+    def level(frame: Any) -> Any:
+        rising = frame / ramp if op.mode != "out" else 1
+        falling = (len(span) - 1 - frame) / ramp if op.mode != "in" else 1
+        return np.minimum(rising, falling).clip(0, 1) ** _POWERS[op.curve]
+
+    def darken(frame: av.VideoFrame, number: int) -> av.VideoFrame:
+        if (share := 1 - level(number)) == 0:
+            return frame
+        return _looked_up(frame, [blend(_LEVELS, black, share) for black in BLACK])
+
+    faded = _within(clip, span, lambda: darken)
+    return _louder(faded, span, lambda times: level(times * float(clip.rate)))
+
+
+def _volume(op: shape.VolumeAdjust, seconds: float, times: Any) -> Any:
+    reached = np.minimum(times, seconds - times) / op.ramp_duration if op.ramp_duration else 1
+    return 1 + (op.volume - 1) * np.clip(reached, 0, 1)
+
+
+def _colour(op: shape.ColorAdjust) -> Change:
+    luma = 16 + 219 * (((_LEVELS - 16) / 219 + op.brightness - 0.5) * op.contrast + 0.5)
+    chroma = 128 + (_LEVELS - 128) * op.contrast * op.saturation
+    # A tenth of the range more red, and as much less blue.
+    warmth = 14 * op.temperature
+    tables = [luma.clip(16, 235), (chroma - warmth).clip(16, 240), (chroma + warmth).clip(16, 240)]
+    rounded = [table.round().astype(np.uint8) for table in tables]
+    return lambda frame, _: _looked_up(frame, rounded)
+
+
+def _looked_up(frame: av.VideoFrame, tables: list[Any]) -> av.VideoFrame:
+    return from_planes(map(np.take, tables, planes(frame)))
+
+
+def _blur(op: shape.Blur, count: int) -> Change:
+    @lru_cache(maxsize=1)
+    def gaussian(passes: int) -> Callable[[av.VideoFrame], av.VideoFrame]:
+        return _gaussian(*(_sigma(size) * math.sqrt(passes) for size in op.kernel_size))
+
+    def blur(frame: av.VideoFrame, number: int) -> av.VideoFrame:
+        reached = {"constant": count, "ascending": number + 1, "descending": count - number}
+        return gaussian(max(1, round(op.iterations * reached[op.mode] / count)))(frame)
+
+    return blur
+
+
+def _sharpen(op: shape.Sharpen) -> Change:
+    sigma = _sigma(op.kernel_size)
+    soften = Filter(f"gblur=sigma={sigma:.4f}:steps=3:planes=1")
+
+    def sharpen(frame: av.VideoFrame, _: int) -> av.VideoFrame:
+        luma, *chroma = planes(frame)
+        detail = luma.astype(np.float32) - planes(soften(frame))[0]
+        return from_planes([(luma + op.amount * detail + 0.5).clip(0, 255), *chroma])
+
+    return sharpen
+
+
+def _gaussian(across: float, down: float) -> Filter:
+    """Chroma has half the resolution, so it takes half the radius."""
+    return Filter(
+        *(
+            f"gblur=sigma={across / shrink:.4f}:sigmaV={down / shrink:.4f}:steps=3:planes={mask}"
+            for shrink, mask in ((1, 1), (2, 6))
+        )
+    )
+
+
+def _sigma(kernel: int) -> float:
+    """OpenCV's rule, which videopython's strengths rest on."""
+    return 0.15 * kernel + 0.35

@@ -1,0 +1,159 @@
+"""analyze_video. Each step is stored when it ends, and is not done again."""
+
+import os
+from contextlib import closing
+from fractions import Fraction
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from vmaf_host import Context
+from vmaf_host_editing.analysis.captions import CaptionError, Ollama
+from vmaf_host_editing.analysis.names import name_for
+from vmaf_host_editing.analysis.scenes import Catalog
+from vmaf_host_editing.analysis.store import Analysis, Facts, Shot, load_analysis, save_analysis
+from vmaf_host_editing.analysis.whisper import Transcriber
+from vmaf_host_editing.arguments import CAPTION_MODEL, WHISPER_MODEL, AnalyzeVideo
+from vmaf_host_editing.media.footage import Footage
+from vmaf_host_editing.media.keyframes import keyframe
+from vmaf_host_scoring.api import Source, changed_while_read, content_stamp, open_container, turned
+from vmaf_host_sidecars.api import find_shots
+
+Outcome = dict[str, str | None]
+
+
+def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
+    path, stamp = arguments.path, content_stamp(arguments.path)
+    stored = load_analysis(stamp, context)
+    analysis = stored or _find_scenes(path, stamp, context.part(0, 3))
+    if not stored:
+        _save(analysis, path, context)
+    name_for(path, context)
+    speech = _transcribe(analysis, path, context.part(1, 3))
+    captions, sent_to = _caption(analysis, path, context.part(2, 3))
+    outcomes = {
+        "semantic_scene_detector": _completed("vmaf-host's shot detector"),
+        "audio_to_text": speech,
+        "scene_vlm": captions,
+        "face_tracker": _skipped("This pack finds no faces."),
+        "audio_classifier": _skipped("This pack classifies no sound, in either profile."),
+    }
+    facts = analysis.facts
+    return {
+        "source": path,
+        "duration": round(facts.duration, 6),
+        "fps": round(float(facts.rate), 6),
+        "width": facts.width,
+        "height": facts.height,
+        "scenes": len(analysis.shots),
+        "analyzers": [{"analyzer": name, **outcome} for name, outcome in outcomes.items()],
+        "frames_sent_to": sent_to,
+        "cached": stored is not None,
+    }
+
+
+def _find_scenes(path: Path, stamp: str, context: Context) -> Analysis:
+    with closing(Source((path,)).open(threads=context.cores)) as video:
+        info, done = video.info, count(1)
+        with closing(video.frames()) as frames:
+            first = next(frames).as_av()
+        spans = find_shots(video, lambda: context.progress(next(done), info.frame_count, "scenes"))
+        times = video.times().tolist()
+        if len(times) != spans[-1].stop:  # the packets promised frames that did not decode
+            times = [frame.time for frame in video.frames()]
+    times.append(times[-1] + info.frame_seconds)
+    stored, rate = info.geometry, info.rate or Fraction(25)
+    shown = round(stored.width * (info.pixel_aspect or 1)), stored.height
+    width, height = turned(shown, info.orientation)
+    with open_container([path]) as container:
+        tracks = container.streams.audio
+        has_audio = bool(tracks) and tracks[0].codec_context is not None
+    is_hd = stored.width >= 1280 or stored.height > 576
+    facts = Facts(
+        width=max(2, width),
+        height=max(2, height),
+        fps=(rate.numerator, rate.denominator),
+        duration=times[-1],
+        first_timestamp=first.time or 0.0,
+        # Players guess a missing matrix by the size.
+        matrix=info.matrix or ("bt709" if is_hd or info.rgb else "bt601"),
+        primaries=int(first.color_primaries),
+        transfer=int(first.color_trc),
+        dynamic_range=info.transfer or "sdr",
+        interlaced=info.interlaced,
+        has_audio=has_audio,
+    )
+    shots = [Shot(times[span.start], times[span.stop]) for span in spans]
+    return Analysis(stamp=stamp, facts=facts, shots=shots)
+
+
+def _transcribe(analysis: Analysis, path: Path, context: Context) -> Outcome:
+    model, facts = os.environ.get(WHISPER_MODEL, "").strip(), analysis.facts
+    if not facts.has_audio:
+        return _skipped("The video has no sound.")
+    if analysis.speech_model and model in ("", analysis.speech_model):
+        return _completed(analysis.speech_model)
+    if not (model and find_spec("transformers") and find_spec("torch")):
+        return _skipped(
+            f"Needs the whisper extra, and {WHISPER_MODEL} (openai/whisper-small, say)."
+        )
+    try:
+        transcriber = Transcriber(model, context.cores)
+    except Exception as error:
+        return _failed("initialization_failed", f"{model}: {error}")
+    try:
+        words = transcriber.words(
+            path, facts, lambda at: context.progress(at, facts.duration, "speech")
+        )
+    except Exception as error:
+        return _failed("execution_failed", str(error))
+    analysis.words, analysis.speech_model = words, model
+    _save(analysis, path, context)
+    return _completed(model)
+
+
+def _caption(analysis: Analysis, path: Path, context: Context) -> tuple[Outcome, str | None]:
+    """Also says where frames went in this call."""
+    host, model = (os.environ.get(name, "").strip() for name in ("OLLAMA_HOST", CAPTION_MODEL))
+    is_whole = all(shot.caption is not None for shot in analysis.shots)
+    if is_whole and model in ("", analysis.caption_model):
+        return _completed(str(analysis.caption_model)), None
+    if not (host and model):
+        return _skipped(f"Needs OLLAMA_HOST and {CAPTION_MODEL}; frames are then sent there."), None
+    try:
+        ollama = Ollama(host, model)
+    except ValueError as error:
+        return _failed("initialization_failed", str(error)), None
+    if analysis.caption_model != model:
+        analysis.shots = [Shot(shot.start, shot.end) for shot in analysis.shots]
+        analysis.caption_model = model
+    scenes = Catalog(context).scenes(path)
+    with Footage(context.cores) as footage:
+        for done, (shot, scene) in enumerate(zip(analysis.shots, scenes, strict=True)):
+            if shot.caption is None:
+                context.progress(done, len(scenes), "captions")
+                try:
+                    shot.caption, shot.shot_type = ollama.describe(keyframe(scene, footage))
+                except CaptionError as error:
+                    return _failed("execution_failed", f"{ollama.address}: {error}"), ollama.address
+                _save(analysis, path, context)
+    return _completed(model), ollama.address
+
+
+def _save(analysis: Analysis, path: Path, context: Context) -> None:
+    if content_stamp(path) != analysis.stamp:
+        raise changed_while_read(path)
+    save_analysis(analysis, context)
+
+
+def _completed(model: str) -> Outcome:
+    return {"status": "completed", "reason": None, "detail": model}
+
+
+def _skipped(why: str) -> Outcome:
+    return {"status": "skipped", "reason": "disabled", "detail": why}
+
+
+def _failed(reason: str, why: str) -> Outcome:
+    return {"status": "failed", "reason": reason, "detail": why[:400]}
