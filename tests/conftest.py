@@ -4,6 +4,19 @@ from support.media import Studio
 from support.server import SHARED, Server
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="the slow tests too, at full size")
+    parser.addoption("--seed", type=int, default=1, help="of the stress tests")
+    parser.addoption("--update", action="store_true", help="rewrite the contract and the reference")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("thorough"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="needs --thorough"))
+
+
 @pytest.fixture(scope="session")
 def studio(tmp_path_factory):
     return Studio(tmp_path_factory.mktemp("studio"))

@@ -4,7 +4,7 @@ from support.media import judge, mean
 from support.packs import install
 
 WORK = """
-import fcntl, os, time
+import os, time
 
 @attrs.frozen(kw_only=True)
 class Work:
@@ -16,15 +16,11 @@ def work(arguments, context):
     if arguments.peek:
         context.guard.input_file(arguments.peek)
     with arguments.log.open("a", buffering=1) as log:
-        try:
-            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            log.write("overlap\\n")
         log.write(f"start {os.getpid()}\\n")
         began = time.monotonic()
         while (spent := time.monotonic() - began) < arguments.seconds:
             context.progress(spent, arguments.seconds, "working")
-        log.write("end\\n")
+        log.write(f"end {os.getpid()}\\n")
     return Reply({"name": arguments.log.name}, (Image(b"picture"),))
 
 @hookimpl

@@ -116,4 +116,7 @@ def test_200_jobs_end_once_through_repeated_kills(site, pair, true_score):
     assert [job["result"]["name"] for job in jobs[:190]] == [log.name for log in logs]
     assert all(job["final_score"] == true_score for job in jobs[190:])
     assert max(job["attempts"] for job in jobs) > 1
-    assert not any("overlap" in log.read_text() for log in logs)
+    for log in logs:
+        lines = log.read_text().splitlines()
+        ends = [n for n, line in enumerate(lines) if line.startswith("end")]
+        assert all(lines[n - 1] == lines[n].replace("end", "start") for n in ends), "an overlap"

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import psutil
 
+from support.daemons import Daemon
 from support.jobs import ended, starts, submit_work, wait_until_gone
-from support.server import Server, codes, images, run, wait_for
+from support.server import COMMAND, Server, codes, images, run, wait_for
 
 
 def test_a_job_scores_warns_and_keeps_its_report(tmp_path, studio, pair, true_score):
@@ -127,6 +128,18 @@ def test_the_command_line_says_what_it_leaves_and_can_finish_it(tmp_path, lean, 
     assert finished.returncode == 0
     assert json.loads(finished.stdout)["jobs"][0]["result"] == {"name": "log"}
     assert "COMPLETED" in run(tmp_path, "jobs", **lean).stdout
+
+
+def test_a_stopped_or_killed_command_leaves_its_job_queued(tmp_path, lean):
+    (log := tmp_path / "log").touch()
+    wanted = json.dumps({"log": str(log), "seconds": 100})
+    run(tmp_path, "call", "submit_job", "tool=work", f"arguments={wanted}", **lean)
+    for attempt, (stop, status) in enumerate((("terminate", 143), ("kill", -9)), 1):
+        with Daemon(tmp_path, [COMMAND, "jobs", "run"], "", **lean) as running:
+            wait_for(lambda attempt=attempt: len(starts(log)) == attempt)
+            getattr(running.process, stop)()
+            assert running.process.wait(10) == status and "Traceback" not in running.log
+        assert "PENDING" in run(tmp_path, "jobs", **lean).stdout
 
 
 def test_a_released_ledger_opens_and_a_newer_one_is_left_alone(tmp_path, lean):

@@ -2,28 +2,8 @@ import json
 
 import pytest
 
-from support.server import SHARED, run
+from support.server import run
 from vmaf_host_scoring.engines.libvmaf import embedded_model
-
-CONTRACT = SHARED / "compat/tools.json"
-
-
-@pytest.mark.skipif(not CONTRACT.exists(), reason="needs the shared contract")
-def test_the_contract_is_kept(server):
-    ours = {tool.name: tool.input_schema for tool in server.tools()}
-    for name, theirs in json.loads(CONTRACT.read_text())["tools"].items():
-        assert set(ours[name].get("required", ())) <= set(theirs["required"]), name
-        for argument, schema in theirs["properties"].items():
-            mine = dict(ours[name]["properties"][argument])
-            mine.pop("description", None)
-            assert mine == schema, (name, argument)
-
-
-def test_the_listing_leaves_room_in_a_context(server):
-    assert (
-        sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in server.tools())
-        < 40_000
-    )
 
 
 def test_every_listed_model_and_feature_runs(server, studio):

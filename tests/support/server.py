@@ -40,10 +40,10 @@ def _refuse(constant):
 
 
 class Server:
-    def __init__(self, home, *flags, mode="auto", **variables):
+    def __init__(self, home, *flags, mode="auto", command=COMMAND, **variables):
         self.home = Path(home)
         self._parameters = StdioServerParameters(
-            command=COMMAND, args=list(map(str, flags)), env=environment(home, **variables)
+            command=command, args=list(map(str, flags)), env=environment(home, **variables)
         )
         self._mode = mode
 

@@ -2,7 +2,17 @@
 
 from vmaf_host._addresses import is_loopback, split_address
 from vmaf_host._context import Context
-from vmaf_host._declarations import Check, Command, Image, Reply, Request, Resource, Route, Tool
+from vmaf_host._declarations import (
+    Check,
+    Command,
+    Image,
+    Prompt,
+    Reply,
+    Request,
+    Resource,
+    Route,
+    Tool,
+)
 from vmaf_host._envelope import MAX_IMAGE_BYTES
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
@@ -27,6 +37,7 @@ __all__ = [
     "InputFolder",
     "OutputFile",
     "OutputFolder",
+    "Prompt",
     "Reply",
     "Request",
     "Resource",

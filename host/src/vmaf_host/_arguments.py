@@ -121,7 +121,8 @@ def _choice(_: cattrs.BaseConverter, value: Any, annotation: Any) -> Any:
 def _sequence(converter: cattrs.BaseConverter, value: Any, annotation: Any) -> Any:
     items = _decoded(value)
     if not isinstance(items, list | tuple):
-        raise _expected('a JSON array, such as ["a", "b"]', value)
+        example = json.dumps([value] if isinstance(value, str) and len(value) < 80 else ["a", "b"])
+        raise _expected(f"a JSON array, such as {example}", value)
     if len(items) > MAX_ITEMS:
         raise _invalid(f"has {len(items)} items; the most is {MAX_ITEMS}")
     kind = item_type(annotation)
@@ -131,7 +132,13 @@ def _sequence(converter: cattrs.BaseConverter, value: Any, annotation: Any) -> A
 
 def _mapping(converter: cattrs.BaseConverter, value: Any, annotation: Any) -> Any:
     given, kind = _object(value), value_type(annotation)
-    steps = ((f".{key}", partial(converter.structure, given[key], kind)) for key in given)
+    if len(given) > MAX_ITEMS:
+        raise _invalid(f"has {len(given)} items; the most is {MAX_ITEMS}")
+    if kind is Any and _too_deep(given, MAX_NESTING):  # it may have come as a string
+        raise _invalid(f"is nested more than {MAX_NESTING} levels deep")
+    steps = (
+        (f".{shortened(key, 60)}", partial(converter.structure, given[key], kind)) for key in given
+    )
     return dict(zip(given, _collect(steps), strict=True))
 
 
@@ -192,6 +199,8 @@ def _collect(steps: Iterable[tuple[str, Callable[[], Any]]]) -> list[Any]:
             found.append((place, error))
         except _Faults as inner:
             found += [(place + deeper, error) for deeper, error in inner.found]
+        if len(found) > _FAULTS_SHOWN:
+            break
     if found:
         raise _Faults(found)
     return values

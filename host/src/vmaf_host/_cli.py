@@ -33,6 +33,15 @@ Exit status: 0 done, 1 a threshold or check was not met, 2 bad arguments,
 3 the tool failed, 4 the host could not start."""
 
 
+class _Terminated(BaseException):
+    """Not SystemExit, which a tool's own failure may be."""
+
+
+def _terminate(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # `timeout` sends two
+    raise _Terminated
+
+
 def main() -> int:
     # Imports make many objects and no garbage; collecting meanwhile only slows the start.
     gc.disable()
@@ -48,6 +57,8 @@ def main() -> int:
         return exit_status(error)
     except KeyboardInterrupt:
         return 130
+    except _Terminated:
+        return 143
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
         return 141
@@ -56,17 +67,19 @@ def main() -> int:
 def _run(stdout: BinaryIO) -> int:
     packs = Packs(named_packs())
     commands = {**packs.commands, **{each.name: each for each in host_commands(packs)}}
-    options = _parse(commands, stdout)
+    options = _parse(build_parser(commands), stdout)
     level = options.log_level or os.environ.get("VMAFX_LOG_LEVEL", "").lower()
     if level in _LOG_LEVELS:
         log_to_stderr(logging.getLevelNamesMapping()[level.upper()])
     command = commands.get(options.command)
+    transport = options.transport or os.environ.get("VMAFX_MCP_TRANSPORT") or "stdio"
+    models = [os.environ.get("VMAFX_MODEL_DIR", "")] if transport == "http" else []
     settings = Settings.from_environment(
-        allow=options.allow + options.allow_after,
+        allow=options.allow + options.allow_after + models,
         allow_write=options.allow_write + options.allow_write_after,
         trusted=command is not None and not command.guarded,
     )
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    signal.signal(signal.SIGTERM, _terminate)
     with ExitStack() as running:
         host = Host(settings, packs)
         running.enter_context(traced(host))
@@ -74,7 +87,6 @@ def _run(stdout: BinaryIO) -> int:
         if command:
             gc.enable()
             return command.run(options, Terminal(host, stdout))
-        transport = options.transport or os.environ.get("VMAFX_MCP_TRANSPORT") or "stdio"
         if transport not in _TRANSPORTS:
             raise StartError([f"VMAFX_MCP_TRANSPORT is {transport!r}; give stdio or http"])
         if transport == "http":
@@ -87,7 +99,7 @@ def _run(stdout: BinaryIO) -> int:
 def _serve_stdio(host: Host, packs: Packs, stdout: BinaryIO, running: ExitStack) -> None:
     stdin = claim_stdin()
     running.enter_context(host.services())
-    from vmaf_host._mcp import serve_stdio
+    from vmaf_host._stdio import serve_stdio
 
     gc.freeze()
     gc.enable()
@@ -108,7 +120,7 @@ def _serve_http(host: Host, packs: Packs, options: argparse.Namespace, running: 
     serve_http(host, packs, listener, bound)
 
 
-def _parse(commands: dict[str, Command], stdout: BinaryIO) -> argparse.Namespace:
+def build_parser(commands: dict[str, Command]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="vmaf-host",
         description="Serve the installed packs' tools to an MCP client, or run them from a shell.",
@@ -128,6 +140,10 @@ def _parse(commands: dict[str, Command], stdout: BinaryIO) -> argparse.Namespace
         command.configure(subparser)
         uses_roots = command.guarded or command.name in ("config", "doctor")
         _add_root_flags(subparser, "_after", listed=uses_roots)
+    return parser
+
+
+def _parse(parser: argparse.ArgumentParser, stdout: BinaryIO) -> argparse.Namespace:
     text = TextIOWrapper(stdout, encoding="utf-8", write_through=True)
     try:
         with redirect_stdout(text):

@@ -13,6 +13,7 @@ from typing import Any
 
 from vmaf_host._context import Context
 from vmaf_host._declarations import Check, Command, Image
+from vmaf_host._drop_in import ignored_variables
 from vmaf_host._errors import ToolError
 from vmaf_host._files import atomic_file
 from vmaf_host._packs import Packs
@@ -170,7 +171,7 @@ def _plugins(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> i
 
 def _doctor(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
     settings = terminal.host.settings
-    checks = list(_host_checks(settings, packs))
+    checks = [*_host_checks(settings, packs), *ignored_variables()]
     for pack in packs.loaded:
         try:
             checks += (

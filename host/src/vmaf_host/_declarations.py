@@ -113,6 +113,19 @@ class Resource:
     mime_type: str = "application/json"
 
 
+@attrs.frozen(kw_only=True)
+class Prompt:
+    """A workflow that a person can pick in an MCP client."""
+
+    name: str
+    description: str
+    text: str
+    """With `$name` for each argument, whose value goes in as quoted text."""
+    arguments: Mapping[str, str] = attrs.field(factory=dict)
+    """Each one's description."""
+    defaults: Mapping[str, str] = attrs.field(factory=dict)
+
+
 @attrs.frozen
 class Check:
     """One line of `vmaf-host doctor`."""

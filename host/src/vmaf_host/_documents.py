@@ -1,16 +1,95 @@
-"""MCP's read-only side: the packs' resources."""
+"""MCP's read-only side: instructions, prompts and resources."""
 
+from string import Template
 from typing import Any, TypeVar
 
 import anyio
 import mcp.types as types
 from mcp.shared.exceptions import MCPError
 
-from vmaf_host._envelope import scrubbed
+from vmaf_host._declarations import Prompt
+from vmaf_host._envelope import dumps, plain, scrubbed
 from vmaf_host._errors import nearest, shortened
+from vmaf_host._guard import Guard
 from vmaf_host._packs import Packs
+from vmaf_host._settings import Settings
 
 _Found = TypeVar("_Found")
+_ROOTS_NAMED = 8
+_INSTRUCTIONS = "Give absolute paths. An error has a code, and a hint that says what to do next."
+_WRITE_A_PACK = Prompt(
+    name="write_a_pack",
+    description="Add a tool of your own to this server",
+    arguments={"idea": "What the tool should do"},
+    text="""Write a vmaf-host pack whose tool does this: $idea
+
+A pack is a Python distribution that depends on vmaf-host and attrs, with an entry point that names
+its module: `[project.entry-points.vmaf_host]`, `my_pack = "my_pack"`. The module looks like this:
+
+import attrs
+from vmaf_host import InputFile, Tool, ToolError, argument, hookimpl
+
+VMAF_HOST_API = 1
+
+@attrs.frozen(kw_only=True)
+class Arguments:
+    file: InputFile = argument("What it is")  # arrives as a Path that has passed the allowlist
+
+def file_size(arguments, context):
+    return {"bytes": arguments.file.stat().st_size}  # or raise ToolError(code, cause, cure)
+
+@hookimpl
+def vmaf_host_tools():
+    about = "When to use it, and how to read the answer."
+    return [Tool(name="file_size", description=about, arguments=Arguments, run=file_size)]
+
+To write a file, type its field OutputFile, use `with context.write(path) as temporary`, and set
+read_only=False. `context.call(tool, arguments).data` runs another tool. Install the pack with the
+pip of the server's environment, try it with `vmaf-host call TOOL key=value`, and restart it.
+""",
+)
+
+
+def instructions(packs: Packs, settings: Settings) -> str:
+    """With the roots, which a model would otherwise learn from a refusal."""
+    roots = {
+        "read": [*settings.read_roots, *settings.write_roots],
+        "write": Guard(settings).write_roots,
+    }
+    folders = [
+        f"You may {verb} under {dumps(plain(paths[:_ROOTS_NAMED]))}."
+        for verb, paths in roots.items()
+    ]
+    return " ".join([_INSTRUCTIONS, *folders, *packs.instructions])
+
+
+def prompt_handlers(packs: Packs) -> dict[str, Any]:
+    prompts = packs.prompts | {_WRITE_A_PACK.name: _WRITE_A_PACK}
+
+    async def list_prompts(*_: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[_listed(each) for each in prompts.values()])
+
+    async def get(_: object, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        prompt = _find("prompt", params.name, prompts)
+        given = {name: value for name, value in (params.arguments or {}).items() if value}
+        values = {**prompt.defaults, **given}
+        if missing := [name for name in prompt.arguments if name not in values]:
+            raise MCPError(types.INVALID_PARAMS, f"{prompt.name} needs {', '.join(missing)}")
+        text = Template(prompt.text).substitute({name: dumps(values[name]) for name in values})
+        message = types.PromptMessage(
+            role="user", content=types.TextContent(type="text", text=text)
+        )
+        return types.GetPromptResult(description=prompt.description, messages=[message])
+
+    return {"on_list_prompts": list_prompts, "on_get_prompt": get}
+
+
+def _listed(prompt: Prompt) -> types.Prompt:
+    arguments = [
+        types.PromptArgument(name=name, description=about, required=name not in prompt.defaults)
+        for name, about in prompt.arguments.items()
+    ]
+    return types.Prompt(name=prompt.name, description=prompt.description, arguments=arguments)
 
 
 def resource_handlers(packs: Packs) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from vmaf_host._context import Context
-    from vmaf_host._declarations import Check, Command, Resource, Route, Tool
+    from vmaf_host._declarations import Check, Command, Prompt, Resource, Route, Tool
     from vmaf_host._host import Host
 
 API_VERSION = 1
@@ -32,6 +32,14 @@ class HostHooks(Protocol):
     @hookspec
     def vmaf_host_resources(self) -> Iterable[Resource]:
         """The pack's MCP resources."""
+
+    @hookspec
+    def vmaf_host_prompts(self) -> Iterable[Prompt]:
+        """The pack's MCP prompts."""
+
+    @hookspec
+    def vmaf_host_instructions(self) -> str:
+        """A sentence or two that a model reads before it calls anything."""
 
     @hookspec
     def vmaf_host_routes(self) -> Iterable[Route]:

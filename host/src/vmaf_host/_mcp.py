@@ -2,56 +2,50 @@
 
 import asyncio
 import base64
-import io
 import logging
 import math
-import os
-import signal
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any
 
 import anyio
 import importlib_metadata
 import mcp.types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
-from vmaf_host._declarations import Reply
-from vmaf_host._documents import resource_handlers
+from vmaf_host._declarations import Reply, Tool
+from vmaf_host._documents import instructions, prompt_handlers, resource_handlers
+from vmaf_host._drop_in import Allowances, with_dropped
 from vmaf_host._envelope import dumps, fitted_error, scrubbed
 from vmaf_host._errors import ToolError
 from vmaf_host._host import Host
 from vmaf_host._packs import Packs
 
-_WARM_UP_DELAY = 0.05
-
 
 def build_server(host: Host, packs: Packs) -> Server[Any]:
     # The lanes do the queueing; anyio's default limit would starve the stdio threads.
     threads = anyio.CapacityLimiter(math.inf)
-    limit = host.settings.reply_limit
+    limit, allowances = host.settings.reply_limit, Allowances(packs)
 
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listing(packs, name) for name in packs.tools])
+        return types.ListToolsResult(
+            tools=[_listing(tool, allowances.schema(name)) for name, tool in packs.tools.items()]
+        )
 
     async def call_tool(
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         cancel = threading.Event()
-        call = partial(
-            host.call,
-            params.name,
-            params.arguments,
-            progress=_ProgressRelay(request),
-            cancel=cancel,
-            reply_limit=limit,
-        )
+        options: dict[str, Any] = {
+            "progress": _ProgressRelay(request),
+            "cancel": cancel,
+            "reply_limit": limit,
+        }
         try:
-            host.tool(params.name)
+            arguments, dropped = allowances.arguments(params.name, params.arguments or {})
+            call = partial(host.call, params.name, arguments, **options)
             reply = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=threads)
         except ToolError as error:
             return _result(Reply(fitted_error(error, limit)), is_error=True)
@@ -61,46 +55,17 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
             return _result(Reply(fitted_error(failure, limit)), is_error=True)
         finally:
             cancel.set()
-        return _result(reply, is_error=False)
+        return _result(with_dropped(reply, dropped), is_error=False)
 
     return Server(
         "vmaf-host",
         version=importlib_metadata.version("vmaf-host"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        instructions=instructions(packs, host.settings),
+        **prompt_handlers(packs),
         **resource_handlers(packs),
     )
-
-
-def serve_stdio(
-    host: Host, packs: Packs, stdin: BinaryIO, stdout: BinaryIO, shut_down: Callable[[], None]
-) -> None:
-    def on_signal(number: int, _: object) -> None:
-        # The SDK's stdin thread cannot be interrupted, so an orderly return would hang.
-        def end() -> None:
-            shut_down()
-            os._exit(128 + number)
-
-        threading.Thread(target=end).start()
-
-    async def serve() -> None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, on_signal)
-        server = build_server(host, packs)
-        reader = io.TextIOWrapper(stdin, encoding="utf-8", errors="replace")
-        writer = io.TextIOWrapper(stdout, encoding="utf-8", newline="\n")
-        async with stdio_server(anyio.wrap_file(reader), anyio.wrap_file(writer)) as (
-            inbox,
-            outbox,
-        ):
-            await server.run(inbox, outbox, server.create_initialization_options())
-
-    warming = threading.Timer(_WARM_UP_DELAY, host.warm_up)
-    warming.start()
-    try:
-        anyio.run(serve)
-    finally:
-        warming.cancel()
 
 
 class _ProgressRelay:
@@ -120,12 +85,11 @@ class _ProgressRelay:
                 asyncio.run_coroutine_threadsafe(sending, self._loop).result(timeout=0.5)
 
 
-def _listing(packs: Packs, name: str) -> types.Tool:
-    tool = packs.tools[name]
+def _listing(tool: Tool, schema: dict[str, Any]) -> types.Tool:
     return types.Tool(
-        name=name,
+        name=tool.name,
         description=tool.description,
-        input_schema=packs.schemas[name],
+        input_schema=schema,
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,
             destructive_hint=tool.destructive,

@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
+from string import Template
 from typing import Any
 
 import attrs
 import importlib_metadata
 import pluggy
 
-from vmaf_host._declarations import Command, Resource, Route, Tool
+from vmaf_host._declarations import Command, Prompt, Resource, Route, Tool
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._hooks import API_VERSION, OWNER_SEPARATOR, PROJECT, HostHooks
 from vmaf_host._schema import schema_of
@@ -43,6 +44,8 @@ class Packs:
         self.commands: dict[str, Command] = {}
         self.routes: dict[tuple[str, str], Route] = {}
         self.resources: dict[str, Resource] = {}
+        self.prompts: dict[str, Prompt] = {}
+        self.instructions: list[str] = []
         self._all_tools: dict[str, Tool] = {}
         self._owners: dict[str, str] = {}
         self._faults: list[str] = []
@@ -183,6 +186,13 @@ class Packs:
             if resource.uri in self.resources:
                 self._fault(pack, f"duplicate resource {resource.uri!r}")
             self.resources[resource.uri] = resource
+        for prompt in self.call_pack(pack, "vmaf_host_prompts") or ():
+            if prompt.name in self.prompts:
+                self._fault(pack, f"duplicate prompt {prompt.name!r}")
+            Template(prompt.text).substitute(prompt.arguments)
+            self.prompts[prompt.name] = prompt
+        if instructions := self.call_pack(pack, "vmaf_host_instructions"):
+            self.instructions.append(str(instructions))
         for route in self.call_pack(pack, "vmaf_host_routes") or ():
             if (route.method, route.path) in self.routes or route.path in _HOST_PATHS:
                 self._fault(pack, f"duplicate route {route.method} {route.path}")

@@ -12,6 +12,7 @@ import attrs
 
 from vmaf_host._errors import StartError
 
+MAX_REQUEST_BYTES = 4 << 20
 _CHECKOUT_ROOTS = ("testdata", "python/test/resource", "python/test/resource/yuv", "model")
 _LEAST_REPLY_LIMIT = 1000
 

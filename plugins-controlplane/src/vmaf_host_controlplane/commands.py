@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -60,12 +61,15 @@ def _controller(options: argparse.Namespace, terminal: Terminal) -> int:
 
 def _configure_jobs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=("list", "run"), default="list")
-    parser.add_argument("ids", nargs="*", metavar="JOB_ID", help="default: all unfinished jobs")
+    parser.add_argument("ids", nargs="*", metavar="JOB_ID", help="default: all that apply")
 
 
 def _jobs(options: argparse.Namespace, terminal: Terminal) -> int:
     if options.action == "run":
         return _run(options.ids or [job["id"] for job in _unfinished(terminal)][::-1], terminal)
+    if options.ids:
+        terminal.print_json({"jobs": [_job(job_id, terminal) for job_id in options.ids]})
+        return 0
     listing = terminal.call("list_jobs").data
     for job in listing["jobs"]:
         subject = job["scoring"]["distorted"] if "scoring" in job else job.get("tool", "")
@@ -94,19 +98,25 @@ def _run(ids: list[str], terminal: Terminal) -> int:
     from vmaf_host_controlplane.jobs import service
 
     for job_id in ids:
-        terminal.call("get_job", {"job_id": job_id})
+        _job(job_id, terminal)
     if not os.environ.get(CONTROLLER, "").strip():
         service.start(terminal.host, only={job_id.strip() for job_id in ids})
     try:
         ended = [_awaited(job_id, terminal) for job_id in ids]
+    except BaseException:
+        print("Stopped. Unfinished jobs stay in the queue.", file=sys.stderr)
+        raise
     finally:
         service.stop(terminal.host)
     terminal.print_json({"jobs": ended})
     return 0 if all(job["status"] == "COMPLETED" for job in ended) else 3
 
 
+def _job(job_id: str, terminal: Terminal, wait: float = 0) -> Mapping[str, Any]:
+    return terminal.call("get_job", {"job_id": job_id, "wait": wait}).data
+
+
 def _awaited(job_id: str, terminal: Terminal) -> Mapping[str, Any]:
-    while True:
-        job = terminal.call("get_job", {"job_id": job_id, "wait": _AN_HOUR}).data
-        if job["status"] not in UNFINISHED:
-            return job
+    while (job := _job(job_id, terminal, _AN_HOUR))["status"] in UNFINISHED:
+        pass
+    return job

@@ -54,6 +54,11 @@ def vmaf_host_tools() -> Iterable[Tool]:
 
 
 @hookimpl
+def vmaf_host_instructions() -> str:
+    return "Run work that may take over a minute with submit_job, then get_job with wait: 50."
+
+
+@hookimpl
 def vmaf_host_commands() -> Iterable[Command]:
     return commands()
 

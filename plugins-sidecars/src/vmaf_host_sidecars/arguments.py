@@ -5,6 +5,7 @@ from typing import Literal
 import attrs
 
 from vmaf_host import InputFile, InputFolder, OutputFolder, argument
+from vmaf_host_sidecars.lists import parse_sizes, parse_targets
 
 Chroma = Literal["420", "422", "444"]
 Depth = Literal[8, 10, 12, 16]
@@ -112,14 +113,24 @@ class Compare(Tuning):
 
 @attrs.frozen(kw_only=True, slots=False)
 class Ladder(Tuning):
-    resolutions: str = argument("Such as 1920x1080,1280x720")
-    target_vmafs: str = argument("Such as 95,85,70")
+    resolutions: str | None = argument(
+        "Such as 1920x1080,1280x720; default: the source's and up to three below", default=None
+    )
+    target_vmafs: str | None = argument("Comma-separated; default 95,88,78,65", default=None)
     encoder: str = "libx264"
     quality_tiers: int = argument("The most rungs", default=5)
     format: Literal["hls", "dash", "json"] = "json"
     spacing: Literal["log_bitrate", "vmaf", "uniform"] = "log_bitrate"
     plot: bool = False
     output_dir: OutputFolder | None = argument("Write the manifest and renditions", default=None)
+
+    def __attrs_post_init__(self) -> None:
+        if self.target_vmafs is not None:
+            parse_targets(self.target_vmafs)
+        if self.resolutions is not None:
+            parse_sizes(self.resolutions)
+        if self.quality_tiers < 1:
+            raise ValueError("quality_tiers must be 1 or more")
 
 
 @attrs.frozen(kw_only=True, slots=False)

@@ -7,7 +7,6 @@ from vmaf_host import Command, Terminal
 
 _SHARED = ("src", "model", "preset", "maxrate", "bufsize", "keyint", "statistic", "overwrite")
 _RAW = ("width", "height", "pix_fmt", "framerate")
-_LINES = (2160, 1440, 1080, 720, 540, 360)
 
 
 def commands() -> list[Command]:
@@ -59,9 +58,7 @@ def _configure_ladder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resolutions", metavar="WxH,...", help="default: the source's, and up to three below"
     )
-    parser.add_argument(
-        "--targets", default="95,88,78,65", metavar="N,...", help="default: 95,88,78,65"
-    )
+    parser.add_argument("--targets", metavar="N,...", help="default: 95,88,78,65")
     parser.add_argument("--rungs", type=int, help="at most; default: 5")
     parser.add_argument(
         "--format", choices=("hls", "dash", "json"), default="hls", help="default: hls"
@@ -110,7 +107,7 @@ def _tune(options: argparse.Namespace, terminal: Terminal) -> int:
 
 def _ladder(options: argparse.Namespace, terminal: Terminal) -> int:
     own = {"encoder": options.encoder, "format": options.format, "quality_tiers": options.rungs}
-    own |= {"resolutions": options.resolutions or _usual_resolutions(options, terminal)}
+    own |= {"resolutions": options.resolutions}
     reply = _call(
         "run_ladder",
         options,
@@ -132,17 +129,3 @@ def _ladder(options: argparse.Namespace, terminal: Terminal) -> int:
     if "output" in reply:
         terminal.print(f"wrote {reply['output']}")
     return 0
-
-
-def _usual_resolutions(options: argparse.Namespace, terminal: Terminal) -> str:
-    width, height = options.width, options.height
-    if not (width and height):
-        video = terminal.call("probe_media", {"path": options.src}).data.get("video") or {}
-        # With no size to go by, the tool itself says what is wrong with the file.
-        width, height = video.get("width", 64), video.get("height", 64)
-    short = min(width, height)
-    lower = [lines for lines in _LINES if lines < 0.9 * short][:3] or [short * 3 // 4, short // 2]
-    return ",".join(
-        "x".join(str(round(side * n / short / 2) * 2) for side in (width, height))
-        for n in (short, *lower)
-    )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
 
-from vmaf_host import Command, Context, Tool, hookimpl, hookspec
+from vmaf_host import Command, Context, Prompt, Tool, hookimpl, hookspec
 from vmaf_host_sidecars import arguments
 from vmaf_host_sidecars.commands import commands
 
@@ -85,6 +85,36 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "vpl",
             arguments.Vpl,
             "Score two encoded videos with hardware decoding. Prefer vmaf_score_encoded.",
+        ),
+    ]
+
+
+@hookimpl
+def vmaf_host_instructions() -> str:
+    return "run_compare makes the smallest file for a VMAF target, and run_ladder a bitrate ladder."
+
+
+@hookimpl
+def vmaf_host_prompts() -> Iterable[Prompt]:
+    return [
+        Prompt(
+            name="smallest_encode",
+            description="Make the smallest file that reaches a VMAF target",
+            arguments={"source": "The video", "target": "Default: 93", "codec": "Default: av1"},
+            defaults={"target": "93", "codec": "av1"},
+            text="Make the smallest encode of $source that reaches the target. Use run_compare "
+            "with that src, target_vmaf $target, encoders $codec, and an output_dir that you may "
+            "write. Unless the video lasts only seconds, run it through submit_job. Tell me the "
+            "file, its bitrate, CRF and measured score, and any notes.",
+        ),
+        Prompt(
+            name="build_ladder",
+            description="Build a bitrate ladder, as a job",
+            arguments={"source": "The video"},
+            text="Build a bitrate ladder for $source. Call submit_job with tool run_ladder and "
+            "that src; leave the resolutions and targets alone unless I have named some. Call "
+            "get_job with wait 50 until it ends, and tell me the time left in between. Show the "
+            "rungs as a table, with any unreachable_targets and notes.",
         ),
     ]
 

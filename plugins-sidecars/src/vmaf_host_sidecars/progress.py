@@ -9,7 +9,13 @@ class Ticker:
         self._context = context
         self._total = total
         self._done = 0
+        self._is_guess = False
+
+    def expect(self, frames: int) -> None:
+        """About so many more. A search may take longer, so a tenth is always left to go."""
+        self._total, self._is_guess = self._done + frames, True
 
     def __call__(self) -> None:
         self._done += 1
-        self._context.progress(self._done, self._total and max(self._total, self._done), self.stage)
+        least = self._done / 0.9 if self._is_guess else self._done
+        self._context.progress(self._done, self._total and max(self._total, least), self.stage)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from vmaf_host import Check, Context, Tool, hookimpl
+from vmaf_host import Check, Context, Prompt, Tool, hookimpl
 from vmaf_host_tinyai import arguments
 
 VMAF_HOST_API = 1
@@ -37,6 +37,21 @@ def vmaf_host_tools() -> Iterable[Tool]:
             read_only=False,
             destructive=True,
         ),
+    ]
+
+
+@hookimpl
+def vmaf_host_prompts() -> Iterable[Prompt]:
+    return [
+        Prompt(
+            name="rank_models",
+            description="Rank ONNX quality models against viewers' scores",
+            arguments={"models": "ONNX files", "table": "CSV or Parquet, with features and MOS"},
+            text="Rank the models $models on the table $table in one compare_models call. Use "
+            'split "all", unless I say that they were trained on this table. Tell me each plcc '
+            "with its interval, whether the lead is significant, how plain VMAF did, and any "
+            "warnings and errors.",
+        )
     ]
 
 

@@ -13,10 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vmaf_host._addresses import is_loopback, split_address
 from vmaf_host._http.listener import Listener
+from vmaf_host._settings import MAX_REQUEST_BYTES
 
-MAX_BODY_BYTES = 4 * 1024 * 1024
 _BODY_SECONDS = 30
-_TOO_LARGE = 413, f"The body is larger than {MAX_BODY_BYTES} bytes"
+_TOO_LARGE = 413, f"The body is larger than {MAX_REQUEST_BYTES} bytes"
 
 
 class _Refused(Exception):
@@ -52,7 +52,7 @@ class Gate:
 
     def _check(self, headers: Headers) -> None:
         listener = self._listener
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
             raise _Refused(*_TOO_LARGE)
         if listener.needs_token and not listener.token:
             raise _Refused(401, "The server has no token; start it with VMAFX_MCP_HTTP_TOKEN")
@@ -90,7 +90,7 @@ async def _body(request: Request) -> bytes:
     with anyio.move_on_after(_BODY_SECONDS):
         async for piece in request.stream():
             body += piece
-            if len(body) > MAX_BODY_BYTES:
+            if len(body) > MAX_REQUEST_BYTES:
                 raise _Refused(*_TOO_LARGE)
         return bytes(body)
     raise _Refused(408, f"The body did not arrive within {_BODY_SECONDS} s")

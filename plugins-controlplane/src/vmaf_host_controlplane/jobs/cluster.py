@@ -39,7 +39,7 @@ class Cluster:
             self._client = self._connect()
         except Exception as error:
             raise StartError([f"no Dask scheduler answers at {address}: {error}"]) from None
-        self._marker = Presence(ledger_in(host.settings.home).folder)
+        self._marker = Presence(ledger_in(host.settings.home))
 
     def close(self) -> None:
         self._client.close(timeout=2)
@@ -52,6 +52,8 @@ class Cluster:
         )
 
     def obstacle(self, order: Order) -> str:
+        if self._client.status != "running":
+            return f"waiting for the Dask scheduler at {self.name}"
         if self.slots(order.backend):
             return ""
         resource = f" with --resources {order.backend}=1" if order.backend else ""

@@ -12,6 +12,7 @@ from vmaf_host_controlplane.arguments import Scoring, Status
 from vmaf_host_controlplane.jobs import service
 from vmaf_host_controlplane.jobs.job import Job, Order, files_in, unknown_job
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
+from vmaf_host_controlplane.jobs.presence import requeue_orphans
 from vmaf_host_controlplane.settings import positive_integer
 
 EMBEDDED = "embedded"
@@ -42,6 +43,7 @@ class Desk:
         return self._submit(tool, given, None)
 
     def get(self, job_id: str) -> Reply:
+        self._notice_deaths()
         job = self.find(job_id)
         if job.status != "COMPLETED":
             return Reply(job.outline() | job.details(None))
@@ -60,7 +62,13 @@ class Desk:
         return True, "The job is cancelled"
 
     def jobs(self, statuses: Sequence[Status]) -> Generator[dict[str, Any], None, None]:
+        self._notice_deaths()
         return (job.outline() for job in self._ledger.newest_first(statuses, self._visible))
+
+    def _notice_deaths(self) -> None:
+        """With no dispatcher here to do it, a killed server's jobs would seem to run on."""
+        if not service.is_running(self._home):
+            requeue_orphans(self._ledger, self._ledger.running())
 
     def _submit(self, tool: str, arguments: dict[str, Any], scoring: Scoring | None) -> str:
         guard = self._here.guard

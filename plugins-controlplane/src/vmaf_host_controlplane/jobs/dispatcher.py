@@ -7,12 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+import attrs
+
 from vmaf_host import Host, Reply, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.jobs.executor import Executor
 from vmaf_host_controlplane.jobs.job import Job, Order
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
-from vmaf_host_controlplane.jobs.presence import Presence
+from vmaf_host_controlplane.jobs.presence import Presence, requeue_orphans
 
 _TICK_SECONDS = 0.25
 _PROGRESS_SECONDS = 0.5
@@ -76,14 +78,11 @@ class Dispatcher:
 
     def _tick(self) -> None:
         running = self._ledger.running()
-        self._presence = presence = self._presence or Presence(self._ledger.folder)
+        self._presence = presence = self._presence or Presence(self._ledger)
         for job_id, cancel in list(self._cancels.items()):
             if running.get(job_id) != presence.name:
                 cancel.set()
-        dead = set(filter(presence.has_died, set(running.values())))
-        for job_id, runner in running.items():
-            if runner in dead:
-                self._ledger.give_back(job_id, runner)
+        requeue_orphans(self._ledger, running, presence.name)
         self._slots = max(1, self._executor.slots())
         if self.is_full:
             return
@@ -101,9 +100,9 @@ class Dispatcher:
         if not (known or self._may_run(job.request)):
             self._not_ours.add(job_id)
         elif obstacle := self._executor.obstacle(job.request):
-            if not known:
+            if job.stage != obstacle:
                 self._ledger.note(job_id, None, stage=obstacle)
-                self._held_up[job_id] = job
+            self._held_up[job_id] = attrs.evolve(job, stage=obstacle)
         elif self._ledger.claim(job_id, runner, self._executor.name):
             self._held_up.pop(job_id, None)
             self._cancels[job_id] = threading.Event()
@@ -135,7 +134,7 @@ class Dispatcher:
                 ledger.complete, job.id, runner, reply, node=node, final_score=score, error=doubt
             )
         except ToolError as error:
-            end = partial(ledger.fail, job.id, runner, scores.in_pair_terms(error))
+            end = partial(ledger.fail, job.id, runner, _explained(error, job))
             if error.code in ("cancelled", "busy") or cancel.is_set():
                 cancel.wait(_TICK_SECONDS)
                 end = partial(ledger.give_back, job.id, runner)
@@ -168,6 +167,16 @@ class Dispatcher:
                 if not self._watches:
                     return None
                 time.sleep(2)
+
+
+def _explained(error: ToolError, job: Job) -> ToolError:
+    if error.code == "output_exists" and job.attempts:
+        hint = (
+            "An earlier attempt of this job was stopped, and may have written it. Submit the job "
+            "again with overwrite: true."
+        )
+        return ToolError(error.code, error.message, hint)
+    return scores.in_pair_terms(error) if job.request.scoring else error
 
 
 class _ProgressNotes:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
@@ -145,6 +146,8 @@ class Client:
         if ours := protocol.unpacked(envelope):
             return ToolError(ours.code, f"{where}: {ours.message}", ours.hint)
         code, hint = _MEANINGS.get(status, ("remote_error", "See that server's log."))
+        if status == "UNAVAILABLE" and re.search("(?i)verif|peer name", error.details()):
+            hint = "Name its authority in VMAF_HOST_GRPC_CA, and use a name in its certificate."
         if status == "NOT_FOUND" and method in ("GetJob", "CancelJob"):
             code = "unknown_job"
         return ToolError(code, f"{where}: {error.details()}", hint)

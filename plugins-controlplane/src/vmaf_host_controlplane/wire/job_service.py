@@ -14,7 +14,7 @@ from vmaf_host_controlplane.jobs.desk import Desk
 from vmaf_host_controlplane.scores import check_remote_paths
 from vmaf_host_controlplane.wire.protocol import STATUSES, invalid, refuse_if_draining
 
-_MAX_ARGUMENTS = 4 << 20
+_MAX_ARGUMENTS = 4 << 20  # as for an MCP request
 
 
 class JobService:

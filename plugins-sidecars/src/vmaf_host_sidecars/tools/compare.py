@@ -11,6 +11,7 @@ import av
 
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import Compare
+from vmaf_host_sidecars.lists import parse_targets
 from vmaf_host_sidecars.tuning.encode import Recipe
 from vmaf_host_sidecars.tuning.encoders import Encoder, settings_for
 from vmaf_host_sidecars.tuning.mux import check_output, mux, unsupported_codecs
@@ -18,7 +19,6 @@ from vmaf_host_sidecars.tuning.probe import Probe, Prober
 from vmaf_host_sidecars.tuning.session import (
     Session,
     open_session,
-    parse_targets,
     whole_if_possible,
 )
 
@@ -50,6 +50,8 @@ def run_compare(arguments: Compare, context: Context) -> dict[str, Any]:
             for t in targets
         }
         spans = _samples(session, arguments.sample_seconds)
+        is_whole = not spans or any(outputs.values())
+        session.expect(len(outputs), sum(map(len, spans)) + is_whole * len(master.frames))
         rows: list[Row] = []
         for name, settings in all_settings.items():
             try:

@@ -1,7 +1,6 @@
 """run_ladder."""
 
 import json
-import re
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -14,17 +13,18 @@ import numpy as np
 from vmaf_host import Context, Image, Reply, ToolError
 from vmaf_host_scoring.api import COLOURS, Chart, score_span
 from vmaf_host_sidecars.arguments import Ladder
+from vmaf_host_sidecars.lists import parse_sizes, parse_targets
 from vmaf_host_sidecars.tuning import manifests
 from vmaf_host_sidecars.tuning.encode import Recipe
 from vmaf_host_sidecars.tuning.encoders import settings_for
 from vmaf_host_sidecars.tuning.hull import Point, spaced, upper_hull
 from vmaf_host_sidecars.tuning.manifests import Track
+from vmaf_host_sidecars.tuning.master import Master, displayed
 from vmaf_host_sidecars.tuning.mux import audio_codecs, audio_lead, check_output, mux, needs_aac
 from vmaf_host_sidecars.tuning.probe import Prober
 from vmaf_host_sidecars.tuning.session import (
     Session,
     open_session,
-    parse_targets,
     whole_if_possible,
 )
 from vmaf_host_sidecars.tuning.streams import (
@@ -35,26 +35,21 @@ from vmaf_host_sidecars.tuning.streams import (
 
 _MANIFESTS = {"json": "ladder.json", "hls": "master.m3u8", "dash": "manifest.mpd"}
 _SEGMENT_SECONDS = 2
-_MOST_SIZES = 12
+_LINES = (2160, 1440, 1080, 720, 540, 360)
 
 
 def run_ladder(arguments: Ladder, context: Context) -> Reply:
-    sizes, targets = (
-        _parse_sizes(arguments.resolutions),
-        sorted(parse_targets(arguments.target_vmafs)),
-    )
-    if arguments.quality_tiers < 1:
-        raise ToolError(
-            "invalid_arguments",
-            "quality_tiers must be 1 or more",
-            "Give the most rungs that you want.",
-        )
+    targets = sorted(parse_targets(arguments.target_vmafs or "95,88,78,65"))
     settings, folder = (
         settings_for(arguments.encoder, arguments, context.cores),
         arguments.output_dir,
     )
     with open_session(arguments, context) as session:
         master = session.master
+        sizes = (
+            parse_sizes(arguments.resolutions) if arguments.resolutions else _usual_sizes(master)
+        )
+        session.expect(len(sizes) * len(targets) * 0.7, len(master.frames))  # some are skipped
         keyint = settings.keyint or max(1, round(_SEGMENT_SECONDS * master.rate))
         settings = attrs.evolve(settings, keyint=keyint, fixed_gop=True)
         if folder:
@@ -319,15 +314,11 @@ def _plot(samples: list[Point], rungs: list[Point]) -> bytes:
     return chart.png()
 
 
-def _parse_sizes(text: str) -> list[tuple[int, int]]:
-    found = [
-        re.fullmatch(r"\s*([1-9]\d{1,4})x([1-9]\d{1,4})\s*", part, re.ASCII)
-        for part in text.split(",")
+def _usual_sizes(master: Master) -> list[tuple[int, int]]:
+    shown = displayed(master.video.info)
+    short = min(shown.width, shown.height)
+    lower = [lines for lines in _LINES if lines < 0.9 * short][:3] or [short * 3 // 4, short // 2]
+    return [
+        (round(shown.width * n / short / 2) * 2, round(shown.height * n / short / 2) * 2)
+        for n in (short, *lower)
     ]
-    if not all(found) or len(found) > _MOST_SIZES:
-        raise ToolError(
-            "invalid_arguments",
-            f"{text[:60]!r} is not a list of resolutions",
-            f"Give up to {_MOST_SIZES}, as 1920x1080,1280x720.",
-        )
-    return sorted({(int(each[1]), int(each[2])) for each in found if each}, reverse=True)

@@ -9,6 +9,7 @@ import attrs
 
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import TunePerShot
+from vmaf_host_sidecars.lists import parse_targets
 from vmaf_host_sidecars.tuning.encode import Recipe, file_argument
 from vmaf_host_sidecars.tuning.encoders import settings_for
 from vmaf_host_sidecars.tuning.mux import audio_lead, check_output, mux
@@ -16,7 +17,6 @@ from vmaf_host_sidecars.tuning.probe import statistics
 from vmaf_host_sidecars.tuning.session import (
     Session,
     open_session,
-    parse_targets,
     whole_if_possible,
 )
 
@@ -52,6 +52,7 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
             check_output(output, master, settings.encoder)
         recipe = Recipe(master, settings, master.geometry_for(settings.encoder))
         spans = session.shots(arguments.scene_threshold)
+        session.expect(1, len(master.frames))
         shots, files, encodes = _tune(session, recipe, spans, target, keep=arguments.render)
         segments = [output.with_name(f"{output.stem}.shot{n:04d}.mp4") for n in range(len(spans))]
         commands = [

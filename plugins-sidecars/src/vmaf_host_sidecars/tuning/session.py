@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import Context, ToolError
+from vmaf_host import Context
 from vmaf_host_scoring.api import frame_scores
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.progress import Ticker
@@ -19,7 +19,7 @@ from vmaf_host_sidecars.tuning.master import Master, open_master
 from vmaf_host_sidecars.tuning.probe import Probe, Prober, statistics
 from vmaf_host_sidecars.tuning.search import Found, search
 
-_MOST_TARGETS = 16
+_USUAL_PROBES = 2.7
 
 
 @attrs.frozen
@@ -34,6 +34,10 @@ class Session:
         return Prober(
             recipe, spans or [self.master.frames], self.folder, self.context, self.tick, keep=keep
         )
+
+    def expect(self, searches: float, frames: int) -> None:
+        """For progress: each probe encodes the frames, then scores them."""
+        self.tick.expect(round(searches * _USUAL_PROBES * 2 * frames))
 
     def score(self, probe: Probe) -> float:
         return probe.scores[self.arguments.statistic]
@@ -95,20 +99,6 @@ class Session:
 def open_session(arguments: Tuning, context: Context) -> Iterator[Session]:
     with open_master(arguments, context) as master, tempfile.TemporaryDirectory() as folder:
         yield Session(arguments, master, Path(folder), context, Ticker(context))
-
-
-def parse_targets(text: str) -> list[float]:
-    try:
-        targets = list(dict.fromkeys(float(part) for part in text.split(",")))
-    except ValueError:
-        targets = []
-    if not 0 < len(targets) <= _MOST_TARGETS or not all(0 < target <= 110 for target in targets):
-        raise ToolError(
-            "invalid_arguments",
-            f"{text[:60]!r} is not a list of targets",
-            f"Give up to {_MOST_TARGETS} scores above 0, separated by commas: 95,90.",
-        )
-    return targets
 
 
 def whole_if_possible(crf: float) -> float:

@@ -80,6 +80,11 @@ def vmaf_host_tools() -> Iterable[Tool]:
 
 
 @hookimpl
+def vmaf_host_instructions() -> str:
+    return "To edit: analyze_video on each source, build_catalog, then run_edit."
+
+
+@hookimpl
 def vmaf_host_resources() -> Iterable[Resource]:
     about = "The JSON Schema of the plan that run_edit takes"
     return [Resource(uri=_SCHEMA, name="edit-plan", description=about, read=_plan_schema)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from vmaf_host import Check, Command, Context, Route, Tool, hookimpl
+from vmaf_host import Check, Command, Context, Prompt, Route, Tool, hookimpl
 from vmaf_host_scoring import arguments
 from vmaf_host_scoring.commands import commands
 from vmaf_host_scoring.hooks import Hooks
@@ -129,6 +129,31 @@ def vmaf_host_hookspecs() -> object:
 @hookimpl
 def vmaf_host_commands() -> Iterable[Command]:
     return commands()
+
+
+@hookimpl
+def vmaf_host_instructions() -> str:
+    return (
+        "probe_media finds videos. vmaf_score_encoded scores one encode, and compare_encodes "
+        "several; their report_id opens view_frame and get_report without scoring again. Pass on "
+        "every warning with its score, and never quote a score whose trusted is false."
+    )
+
+
+@hookimpl
+def vmaf_host_prompts() -> Iterable[Prompt]:
+    return [
+        Prompt(
+            name="best_encode",
+            description="Rank the encodes in a folder, and show the winner's worst moment",
+            arguments={"folder": "Holds a source and its encodes"},
+            text="Which encode in $folder is best? List the folder with probe_media. The source is "
+            "usually the file with the highest bitrate; ask me if that is unclear. Rank the others "
+            "in one compare_encodes call, then call view_frame with the winner's report_id, which "
+            "shows its worst frame. Tell me each as_played and bitrate, any warnings, and what is "
+            "wrong in that frame.",
+        )
+    ]
 
 
 @hookimpl

@@ -30,15 +30,18 @@ _ABSOLUTE_PATH = re.compile(r"(?<![\w)])(?:[A-Za-z]:)?[/\\][^\s,;:'\"]+")
 
 def score(request: Request) -> tuple[int, Mapping[str, Any]]:
     body: dict[str, Any] = {}
+    reply: dict[str, Any]
     try:
         body = _parsed(request.body)
         with _SECONDS.time():
             arguments = {_SIDES.get(key, key): value for key, value in body.items()}
-            status, reply = 200, request.call("vmaf_score", arguments).data
+            status, reply = 200, dict(request.call("vmaf_score", arguments).data)
     except ToolError as error:
         logging.getLogger(__name__).warning("request %s: %s. %s", request.id, error, error.hint)
         status = _STATUSES.get(error.code, 500)
         reply = {"error": _without_paths(error, body), "code": error.code}
+        if error.code not in _PATH_FAULTS:
+            reply["hint"] = _ABSOLUTE_PATH.sub("a file", error.as_json()["hint"])
     _REQUESTS.labels("/v1/score", status).inc()
     _ERRORS.inc(status == 500)
     return status, {**reply, "request_id": request.id}
@@ -70,8 +73,8 @@ def _without_paths(error: ToolError, body: Mapping[str, Any]) -> str:
     for side, argument in _SIDES.items():
         message = re.sub(rf"\b{argument}: ", f"{side}: ", message)
     if error.code in _PATH_FAULTS:
-        named = " and ".join(re.findall(r"(?:^|; )(\w+): ", message)) or "A file"
-        return f"{named} {_PATH_FAULTS[error.code]}"
+        named = re.findall(r"(?:^|; )(\w+): ", message) or ["A file"]
+        return "; ".join(f"{name} {_PATH_FAULTS[error.code]}" for name in named)
     for side in _SIDES:
         if isinstance(path := body.get(side), str) and "/" in path:
             message = message.replace(path, f"the {side} file")

@@ -1,0 +1,35 @@
+"""Lists that VMAFx's tools take as text."""
+
+import re
+
+from vmaf_host import ToolError
+
+_MOST_TARGETS, _MOST_SIZES = 16, 12
+
+
+def parse_targets(text: str) -> list[float]:
+    try:
+        targets = list(dict.fromkeys(float(part) for part in text.split(",")))
+    except ValueError:
+        targets = []
+    if not 0 < len(targets) <= _MOST_TARGETS or not all(0 < target <= 110 for target in targets):
+        raise ToolError(
+            "invalid_arguments",
+            f"{text[:60]!r} is not a list of targets",
+            f"Give up to {_MOST_TARGETS} scores above 0, separated by commas: 95,90.",
+        )
+    return targets
+
+
+def parse_sizes(text: str) -> list[tuple[int, int]]:
+    found = [
+        re.fullmatch(r"\s*([1-9]\d{1,4})x([1-9]\d{1,4})\s*", part, re.ASCII)
+        for part in text.split(",")
+    ]
+    if not all(found) or len(found) > _MOST_SIZES:
+        raise ToolError(
+            "invalid_arguments",
+            f"{text[:60]!r} is not a list of resolutions",
+            f"Give up to {_MOST_SIZES}, as 1920x1080,1280x720.",
+        )
+    return sorted({(int(each[1]), int(each[2])) for each in found if each}, reverse=True)

@@ -1,0 +1,114 @@
+"""The snapshot and the reference are what the server really offers. `--update` rewrites both."""
+
+import copy
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import vmaf_host
+from support import reference
+from support.examples import EXAMPLES, filled
+from support.library import make_library
+from support.server import SHARED, Server, run
+from support.surface import ROOT, as_text, breaks, surface, variables
+from vmaf_host._hooks import HostHooks
+
+SNAPSHOT = Path(__file__).with_name("snapshot.json")
+STALE = "is stale: run `python3 run.py test tests/contract --update`"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    folder, replies, earlier = make_library(tmp_path_factory.mktemp("videos")), {}, {}
+    with Server(tmp_path_factory.mktemp("home"), "--allow-write", folder) as server:
+        for tool, arguments in EXAMPLES.items():
+            replies[tool] = server.call(tool, **filled(arguments, folder, earlier))
+            assert not replies[tool].get("errors"), replies[tool]
+            earlier |= replies[tool]
+        return {tool.name: tool for tool in server.tools()}, replies
+
+
+def test_the_snapshot_is_current_and_no_caller_breaks(live, pytestconfig):
+    tools, replies = live
+    now = surface({name: tool.input_schema for name, tool in tools.items()}, replies)
+    assert list(breaks(json.loads(SNAPSHOT.read_text()), now)) == []
+    if pytestconfig.getoption("update"):
+        SNAPSHOT.write_text(as_text(now))
+    assert SNAPSHOT.read_text() == as_text(now), STALE
+
+
+@pytest.mark.parametrize(
+    ("section", "place", "change"),
+    [
+        ("arguments", "list_jobs.limit", {"type": "integer", "default": 100, "maximum": 499}),
+        ("arguments", "list_jobs.limit", {"type": "integer", "default": 99}),
+        ("arguments", "list_jobs.limit", None),
+        ("arguments", "list_jobs.owner", {"type": "string", "required": True}),
+        ("arguments", "list_jobs.status_filter", {"type": "string[]", "enum": ["FAILED"]}),
+        ("names", "reply list_jobs", ["jobs"]),
+        ("names", "api vmaf_host.nearest", ["known!", "name!", "more!"]),
+    ],
+)
+def test_a_break_is_noticed(section, place, change):
+    old = json.loads(SNAPSHOT.read_text())
+    new = copy.deepcopy(old)
+    new[section][place] = change
+    new[section] = {key: value for key, value in new[section].items() if value is not None}
+    assert {each.split(":")[0].startswith(place) for each in breaks(old, new)} == {True}
+
+
+def test_the_reference_is_current(live, pytestconfig, tmp_path):
+    packs = {
+        each["name"]: each["tools"]
+        for each in json.loads(run(tmp_path, "plugins", "--json").stdout)
+    }
+    for name, text in reference.pages(live[0], packs, live[1]):
+        if pytestconfig.getoption("update"):
+            (ROOT / "docs/tools" / name).write_text(text)
+        assert (ROOT / "docs/tools" / name).read_text() == text, STALE
+
+
+@pytest.mark.skipif(not (SHARED / "compat").exists(), reason="needs the shared contract")
+def test_vmafxs_26_tools_are_served_with_their_arguments(live):
+    contract = json.loads((SHARED / "compat/tools.json").read_text())["tools"]
+    assert len(contract) == 26
+    for name, theirs in contract.items():
+        ours = live[0][name].input_schema
+        assert set(ours.get("required", ())) <= set(theirs["required"]), name
+        for argument, schema in theirs["properties"].items():
+            mine = {k: v for k, v in ours["properties"][argument].items() if k != "description"}
+            assert mine == schema, (name, argument)
+
+
+@pytest.mark.skipif(not (SHARED / "compat").exists(), reason="needs the shared contract")
+def test_each_of_vmafxs_variables_is_read_or_listed_as_ignored():
+    theirs = re.findall(r"`(VMAFX?_\w*[A-Z])`", (SHARED / "compat/environment.md").read_text())
+    assert len(theirs) > 25 and set(theirs) <= set(variables())
+
+
+def test_the_default_listing_leaves_room_in_a_context(tmp_path):
+    with Server(tmp_path, VMAF_HOST_PLUGINS="scoring,sidecars,tinyai,controlplane") as server:
+        listing = server.ask("list_tools")
+    assert len(listing.model_dump_json(by_alias=True, exclude_none=True)) < 40_000
+
+
+def test_every_variable_hook_and_public_name_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    hooks = [name for name in vars(HostHooks) if name.startswith("vmaf_host_")]
+    names = [*variables(), *hooks, *vmaf_host.__all__]
+    assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / (target or page.name)
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else ()
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            if not path.exists() or (anchor and anchor not in slugs):
+                broken.append((page.name, target, anchor))
+    assert broken == []

@@ -1,0 +1,92 @@
+"""The same calls to `vmaf-mcp` and to us: its keys must be among ours, and its numbers agree."""
+
+import os
+import shutil
+
+import pyarrow.csv
+import pyarrow.parquet
+import pytest
+
+from support.library import make_library
+from support.media import ffmpeg
+from support.server import Server, body
+
+PEER, PROGRAM = os.environ.get("VMAF_MCP_PEER"), os.environ.get("VMAF_BIN")
+pytestmark = pytest.mark.skipif(
+    not (PEER and PROGRAM and shutil.which("ffprobe")), reason="needs VMAF_MCP_PEER and VMAF_BIN"
+)
+
+# These describe the program, the machine or the moment, so only their presence is compared.
+OWN_VALUES = {
+    "version", "fps", "binary_path", "latency_ms", "backend_used", "png", "description", "stderr",
+    "mismatched_model_warning", "error", "models", "extractors", "compiled_in",
+}  # fmt: skip
+SIZE = {"width": 576, "height": 324}
+RAW = {"ref": "source.yuv", "dis": "crf30.yuv", **SIZE, "pixfmt": "420", "bitdepth": 8}
+DEEP = {"ref": "source10.yuv", "dis": "crf3010.yuv", "pixfmt": "422", "bitdepth": 10}
+TABLE = {"features": "ratings.parquet"}
+CALLS = [
+    ("vmaf_score", RAW),
+    ("vmaf_score", RAW | {"precision": "max", "model": "version=vmaf_4k_v0.6.1"}),
+    ("vmaf_score", RAW | {"model": "version=vmaf_v0.6.1neg", "subsample": 3, "threads": 2}),
+    ("vmaf_score", RAW | {"feature": ["psnr", "float_ssim", "cambi"], "frame_cnt": 5}),
+    ("vmaf_score", RAW | {"frame_skip_ref": 2, "frame_skip_dist": 2, "backend": "cpu"}),
+    ("vmaf_score", RAW | {"enable_transform": True, "disable_clip": True}),
+    ("vmaf_score", RAW | DEEP),
+    ("vmaf_score", RAW | {"output_fmt": "csv"}),
+    ("vmaf_score", RAW | {"output_fmt": "sub"}),
+    ("vmaf_score_encoded", {"reference_encoded": "source.mp4", "distorted_encoded": "crf38.mp4"}),
+    ("describe_worst_frames", RAW | {"n": 3}),
+    ("vmaf_per_shot", {"reference": "source.yuv", **SIZE, "diff_threshold": 12}),
+    ("vmaf_per_shot", {"reference": "source.yuv", **SIZE, "format": "csv"}),
+    ("vmaf_roi", {"reference": "source.yuv", **SIZE, "frame": 2}),
+    ("vmaf_roi", {"reference": "source.yuv", **SIZE, "frame": 2, "encoder": "svt-av1"}),
+    ("eval_model_on_split", TABLE | {"model": "first.onnx", "split": "train"}),
+    ("compare_models", TABLE | {"models": ["second.onnx", "first.onnx"]}),
+    ("probe_backend", {"backend": "cpu"}),
+    ("probe_backend", {"backend": "cuda"}),
+    *((tool, {}) for tool in ("list_backends", "vmaf_version", "list_models", "list_extractors")),
+]  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    folder = make_library(tmp_path_factory.mktemp("videos"), "576x324")
+    for name in ("source", "crf30"):
+        ffmpeg("-i", folder / f"{name}.mp4", "-pix_fmt yuv422p10le", folder / f"{name}10.yuv")
+    table = pyarrow.csv.read_csv(folder / "ratings.csv")
+    pyarrow.parquet.write_table(table, folder / "ratings.parquet")
+    # One configuration; only the command differs.
+    variables = {"VMAF_MCP_ALLOW": folder, "VMAF_BIN": PROGRAM}
+    home = tmp_path_factory.mktemp("home")
+    with Server(home, command=PEER, **variables) as theirs, Server(home, **variables) as ours:
+        yield folder, theirs, ours
+
+
+def differences(theirs, ours, place=""):
+    if isinstance(theirs, dict):
+        for key, value in theirs.items():
+            if key not in ours:
+                yield f"{place}.{key} is missing"
+            elif key not in OWN_VALUES:
+                yield from differences(value, ours[key], f"{place}.{key}")
+    elif isinstance(theirs, list) and len(theirs) == len(ours):
+        for index, pair in enumerate(zip(theirs, ours, strict=True)):
+            yield from differences(*pair, f"{place}[{index}]")
+    elif ours != (pytest.approx(theirs, abs=1e-5) if isinstance(theirs, float) else theirs):
+        yield f"{place}: {str(theirs)[:200]} against our {str(ours)[:200]}"
+
+
+@pytest.mark.parametrize(("tool", "arguments"), CALLS)
+def test_the_replies_agree(both, tool, arguments):
+    folder, peer, ours = both
+
+    def located(value):
+        if isinstance(value, list):
+            return list(map(located, value))
+        return folder / value if (folder / str(value)).exists() else value
+
+    arguments = {key: located(value) for key, value in arguments.items()}
+    expected = peer.raw(tool, **arguments)
+    assert not expected.is_error, expected.content[0].text
+    assert list(differences(body(expected), ours.call(tool, **arguments))) == []
