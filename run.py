@@ -29,8 +29,11 @@ def install(task: str) -> None:
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     folders = [ROOT / member for member in settings["tool"]["uv"]["workspace"]["members"]]
     wanted = b"".join((folder / "pyproject.toml").read_bytes() for folder in (ROOT, *folders))
-    stamp = VENV / f"{task}-{hashlib.sha256(wanted + bytes(ROOT)).hexdigest()[:16]}.installed"
-    if stamp.exists():
+    digest = hashlib.sha256(wanted + bytes(ROOT)).hexdigest()[:16]
+    # Each task's packages include those of the tasks before it.
+    stamps = [VENV / f"{each}-{digest}.installed" for each in TASKS]
+    stamps = stamps[: list(TASKS).index(task) + 1]
+    if stamps[-1].exists():
         return
     print(f"Installing into {VENV} ...", file=sys.stderr)
     if not (BIN / "pip").exists():
@@ -39,7 +42,8 @@ def install(task: str) -> None:
     groups = settings["dependency-groups"]
     packages += {"demo": [], "test": groups["test"], "lint": groups["test"] + groups["lint"]}[task]
     run(["python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages])
-    stamp.touch()
+    for stamp in stamps:
+        stamp.touch()
 
 
 def run(command: list[str]) -> None:

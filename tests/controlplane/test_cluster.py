@@ -8,7 +8,7 @@ import pytest
 from support.daemons import controller, dask, make_certificate
 from support.jobs import ended, starts, submit_work, wait_until_gone
 from support.media import X264, judge
-from support.server import Server, wait_for
+from support.server import Server, first_only, wait_for
 
 COUNT_ENDINGS = """
 CREATE TABLE endings (id TEXT);
@@ -55,7 +55,7 @@ def site(tmp_path_factory, studio, lean):
         yield running
 
 
-@pytest.mark.parametrize("late", [0, 7])
+@pytest.mark.parametrize("late", first_only([7, 0]))
 def test_parts_merge_into_a_single_runs_scores(site, studio, late):
     shape = "-vf scale=160:96,noise=alls=6:allf=t -frames:v 3200"
     source = studio.make("long.mp4", shape, X264, "-crf 15", before="-stream_loop 70")

@@ -55,6 +55,7 @@ def test_the_score_command(studio, tmp_path):
     assert done.returncode == 2 and "640x272" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_demo(tmp_path):
     done = run(tmp_path, "demo")
     assert done.returncode == 0 and "over 50 frames" in done.stdout and "warning" not in done.stdout

@@ -172,6 +172,7 @@ def test_probe_media(server, studio, tmp_path):
     assert server.fail("probe_media", path=tmp_path)["code"] == "path_not_allowed"
 
 
+@pytest.mark.slow
 def test_run_benchmark(tmp_path):
     with Server(tmp_path / "home", VMAF_BENCH_OUTDIR=tmp_path / "out") as server:
         reply = server.call("run_benchmark")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from support.media import X264, judge
-from support.server import body, images, per_frame
+from support.server import body, first_only, images, per_frame
 
 FIRST = "trim=end_frame=2"
 DAMAGE = {
@@ -53,7 +53,7 @@ def test_worst_frames_of_raw_files(server, studio):
     assert all(Image.open(frame["png"]).size == (640, 272) for frame in frames)
 
 
-@pytest.mark.parametrize("count", [2, 32])
+@pytest.mark.parametrize("count", first_only([2, 32]))
 def test_images_follow_the_json_and_fit(server, studio, count):
     report = server.score(studio.reference, studio.encode)["report_id"]
     result = server.raw("describe_worst_frames", report_id=report, n=count, images=True)

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import imageio_ffmpeg
+import pytest
 
 from support.server import SHARED
 
@@ -53,6 +54,10 @@ def judge(reference, distorted, options="", ref="null", dis="null", inputs="", s
 
 def mean(report, metric="vmaf"):
     return report["pooled_metrics"][metric]["mean"]
+
+
+def close(value, tolerance=1e-5):
+    return pytest.approx(value, abs=tolerance)
 
 
 class Studio:

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
@@ -115,3 +116,12 @@ def wait_for(condition, seconds=20):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return result
+
+
+def first_only(cases):
+    """The other cases run only with --thorough."""
+    first, *others = cases
+    return [
+        first,
+        *(pytest.param(*c if type(c) is tuple else [c], marks=pytest.mark.slow) for c in others),
+    ]

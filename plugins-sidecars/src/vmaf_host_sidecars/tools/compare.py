@@ -12,7 +12,7 @@ import av
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import Compare
 from vmaf_host_sidecars.lists import parse_targets
-from vmaf_host_sidecars.tuning.encode import Recipe
+from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.encoders import Encoder, settings_for
 from vmaf_host_sidecars.tuning.mux import check_output, mux, unsupported_codecs
 from vmaf_host_sidecars.tuning.probe import Probe, Prober
@@ -55,7 +55,7 @@ def run_compare(arguments: Compare, context: Context) -> dict[str, Any]:
         rows: list[Row] = []
         for name, settings in all_settings.items():
             try:
-                recipe = Recipe(master, settings, master.geometry_for(settings.encoder))
+                recipe = EncodeRecipe(master, settings, master.geometry_for(settings.encoder))
                 rows += list(_rows(session, recipe, spans, {t: outputs[name, t] for t in targets}))
             except ToolError as error:
                 if (
@@ -113,7 +113,7 @@ def _samples(session: Session, seconds: float | None) -> list[range]:
 
 
 def _rows(
-    session: Session, recipe: Recipe, spans: list[range], outputs: dict[float, Path | None]
+    session: Session, recipe: EncodeRecipe, spans: list[range], outputs: dict[float, Path | None]
 ) -> Iterator[Row]:
     whole = session.prober(recipe, keep=any(outputs.values()))
     sampled = session.prober(recipe, spans) if spans else None

@@ -15,7 +15,7 @@ from vmaf_host_scoring.api import COLOURS, Chart, score_span
 from vmaf_host_sidecars.arguments import Ladder
 from vmaf_host_sidecars.lists import parse_sizes, parse_targets
 from vmaf_host_sidecars.tuning import manifests
-from vmaf_host_sidecars.tuning.encode import Recipe
+from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.encoders import settings_for
 from vmaf_host_sidecars.tuning.hull import Point, spaced, upper_hull
 from vmaf_host_sidecars.tuning.manifests import Track
@@ -59,7 +59,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             if arguments.format == "json":
                 check_output(folder / "rendition.mp4", master, settings.encoder)
         recipes = {
-            size: Recipe(master, settings, master.geometry_for(settings.encoder, size))
+            size: EncodeRecipe(master, settings, master.geometry_for(settings.encoder, size))
             for size in sizes
         }
         master.notes.extend(_notes(list(recipes.values()), arguments))
@@ -123,7 +123,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
     return Reply(data, (Image(_plot(samples, rungs)),) if arguments.plot else ())
 
 
-def _notes(recipes: list[Recipe], arguments: Ladder) -> Iterator[str]:
+def _notes(recipes: list[EncodeRecipe], arguments: Ladder) -> Iterator[str]:
     master = recipes[0].master
     for recipe in recipes:
         size, aspect = recipe.geometry, recipe.pixel_aspect

@@ -84,7 +84,14 @@ def _bridged(arguments: PerShot, source: Source) -> dict[str, Any]:
         done = _PROGRAM.run([*argv, "--format", arguments.format])
         try:
             text = output.read_text()
-            result = {"output": text} if arguments.format == "csv" else {"plan": json.loads(text)}
-        except (OSError, ValueError):
+            result = {"output": text} if arguments.format == "csv" else {"plan": _plan(text)}
+        except (OSError, ValueError, RecursionError):
             raise _PROGRAM.failure("it wrote no readable plan") from None
     return result | {"stderr": done.stderr}
+
+
+def _plan(text: str) -> Any:
+    plan = json.loads(text)
+    if not (isinstance(plan, dict) and isinstance(plan.get("shots"), list)):
+        raise ValueError
+    return plan

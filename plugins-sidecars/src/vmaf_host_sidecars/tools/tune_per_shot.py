@@ -10,7 +10,7 @@ import attrs
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import TunePerShot
 from vmaf_host_sidecars.lists import parse_targets
-from vmaf_host_sidecars.tuning.encode import Recipe, file_argument
+from vmaf_host_sidecars.tuning.encode import EncodeRecipe, file_argument
 from vmaf_host_sidecars.tuning.encoders import settings_for
 from vmaf_host_sidecars.tuning.mux import audio_lead, check_output, mux
 from vmaf_host_sidecars.tuning.probe import statistics
@@ -50,7 +50,7 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
         )
         if arguments.render:
             check_output(output, master, settings.encoder)
-        recipe = Recipe(master, settings, master.geometry_for(settings.encoder))
+        recipe = EncodeRecipe(master, settings, master.geometry_for(settings.encoder))
         spans = session.shots(arguments.scene_threshold)
         session.expect(1, len(master.frames))
         shots, files, encodes = _tune(session, recipe, spans, target, keep=arguments.render)
@@ -83,7 +83,7 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
 
 
 def _tune(
-    session: Session, recipe: Recipe, spans: list[range], target: float, *, keep: bool
+    session: Session, recipe: EncodeRecipe, spans: list[range], target: float, *, keep: bool
 ) -> tuple[list[dict[str, Any]], list[Path], int]:
     shots, files, encodes, start = [], [], 0, None
     for span in spans:
@@ -115,7 +115,7 @@ def _tune(
 
 
 def _render(
-    session: Session, recipe: Recipe, files: list[Path], spans: list[range], output: Path
+    session: Session, recipe: EncodeRecipe, files: list[Path], spans: list[range], output: Path
 ) -> dict[str, Any]:
     master = session.master
     pieces = [

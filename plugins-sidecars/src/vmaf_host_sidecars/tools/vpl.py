@@ -68,7 +68,7 @@ def _working_hardware(arguments: Vpl) -> tuple[tuple[str, str] | None, str]:
             try:
                 for path in (arguments.ref, arguments.dis):
                     Source((path,), hardware=(kind, device)).open().close()
-            except (ToolError, av.FFmpegError, RuntimeError, ValueError):
+            except (ToolError, av.FFmpegError, RuntimeError, ValueError, OverflowError):
                 reasons.append(f"{kind} does not open them")
             else:
                 return (kind, device), ""

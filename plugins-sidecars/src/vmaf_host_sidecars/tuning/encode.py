@@ -14,18 +14,18 @@ import av.logging
 from vmaf_host import ToolError
 from vmaf_host_scoring.api import Conformed, Conversion, Geometry, plane_of, turned
 from vmaf_host_sidecars.bridge import decimal
-from vmaf_host_sidecars.tuning.encoders import Settings
+from vmaf_host_sidecars.tuning.encoders import EncoderSettings
 from vmaf_host_sidecars.tuning.master import Master, displayed
 
 _LEAST_TIMESCALE = 10_000
 
 
 @attrs.frozen
-class Recipe:
+class EncodeRecipe:
     """Everything about an encode but its CRF and its frames."""
 
     master: Master
-    settings: Settings
+    settings: EncoderSettings
     geometry: Geometry
 
     @property

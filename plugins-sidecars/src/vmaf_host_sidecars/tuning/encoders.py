@@ -74,7 +74,7 @@ ENCODERS = {
 
 
 @attrs.frozen(kw_only=True)
-class Settings:
+class EncoderSettings:
     encoder: Encoder
     preset: str
     maxrate: int | None
@@ -122,7 +122,7 @@ class Settings:
         }
 
 
-def settings_for(name: str, arguments: Tuning, threads: int) -> Settings:
+def settings_for(name: str, arguments: Tuning, threads: int) -> EncoderSettings:
     encoder = ENCODERS.get(_ALIASES.get(name, name))
     if encoder is None:
         raise _invalid(
@@ -143,7 +143,7 @@ def settings_for(name: str, arguments: Tuning, threads: int) -> Settings:
     maxrate, bufsize = _bits(arguments.maxrate, "maxrate"), _bits(arguments.bufsize, "bufsize")
     if bufsize and not maxrate:
         raise _invalid("bufsize does nothing without maxrate", "Give both, or maxrate alone.")
-    return Settings(
+    return EncoderSettings(
         encoder=encoder,
         preset=_preset(encoder, arguments.preset),
         maxrate=maxrate,

@@ -15,7 +15,7 @@ import numpy as np
 from vmaf_host import Context, ToolError, trim_folder
 from vmaf_host_scoring.api import Column, Source, frame_scores, pooled
 from vmaf_host_sidecars.progress import Ticker
-from vmaf_host_sidecars.tuning.encode import Recipe
+from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.streams import (
     keyframe_groups,
     peak_bits_per_second,
@@ -47,7 +47,7 @@ class Prober:
 
     def __init__(
         self,
-        recipe: Recipe,
+        recipe: EncodeRecipe,
         spans: Sequence[range],
         folder: Path,
         context: Context,

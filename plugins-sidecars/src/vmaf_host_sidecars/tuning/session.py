@@ -14,7 +14,7 @@ from vmaf_host_scoring.api import frame_scores
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.shots import scan
-from vmaf_host_sidecars.tuning.encode import Recipe
+from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.master import Master, open_master
 from vmaf_host_sidecars.tuning.probe import Probe, Prober, statistics
 from vmaf_host_sidecars.tuning.search import Found, search
@@ -30,7 +30,9 @@ class Session:
     context: Context
     tick: Ticker
 
-    def prober(self, recipe: Recipe, spans: Sequence[range] = (), *, keep: bool = False) -> Prober:
+    def prober(
+        self, recipe: EncodeRecipe, spans: Sequence[range] = (), *, keep: bool = False
+    ) -> Prober:
         return Prober(
             recipe, spans or [self.master.frames], self.folder, self.context, self.tick, keep=keep
         )

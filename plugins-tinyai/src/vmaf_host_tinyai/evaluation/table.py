@@ -157,6 +157,7 @@ class Table:
         if file.metadata.num_rows > _MAX_ROWS or unpacked > _MAX_BYTES:
             raise self._fault(f"is over {_MAX_ROWS} rows, or 2 GB unpacked", "Split it.")
         table = file.read(use_threads=False)
+        table.validate(full=True)
         return table.column_names, table.columns
 
     def _read_csv(self, data: bytes, expected: str) -> tuple[list[str], list[pa.ChunkedArray]]:

@@ -30,7 +30,7 @@ from vmaf_host_scoring.pipeline.pair import PairRequest
 from vmaf_host_scoring.pipeline.request import ScoreRequest
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
 from vmaf_host_scoring.pipeline.score import score
-from vmaf_host_scoring.pipeline.setup import open_job
+from vmaf_host_scoring.pipeline.setup import open_setup
 from vmaf_host_scoring.pipeline.window import choose_window
 from vmaf_host_scoring.reports.summary import pooled
 
@@ -87,11 +87,11 @@ def frame_scores(
         frames=FrameRange(frame_skip_ref=frames.start, frame_cnt=len(frames)),
         pairing=PairingOptions(align="index", max_offset=0),
     )
-    with open_job(request, context, context.cores) as job:
+    with open_setup(request, context, context.cores) as setup:
         progress, checkpoints = Progress(lambda *_: tick()), Checkpoints(context, None)
-        with closing(Runner(job, lambda: context.cores, progress, checkpoints)) as runner:
-            window = choose_window(job.pair, request.frames, request.pairing)
-            return measure(runner, window).table.columns[str(job.recipe.key)]
+        with closing(Runner(setup, lambda: context.cores, progress, checkpoints)) as runner:
+            window = choose_window(setup.pair, request.frames, request.pairing)
+            return measure(runner, window).table.columns[str(setup.recipe.key)]
 
 
 def score_pair(
@@ -110,7 +110,7 @@ def score_pair(
 def scoring_key(source: Source, model: str, context: Context) -> str:
     """A digest that changes with the file, the model and the engine. It checks the model too."""
     request = ScoreRequest(pair=PairRequest(source, source), metrics=MetricOptions(model=model))
-    with open_job(request, context, 1):
+    with open_setup(request, context, 1):
         return str(cache_key(request, context))
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -173,7 +173,8 @@ class EncodedVideo:
                 packet = next(packets, None)
             except (av.FFmpegError, IndexError) as error:
                 self._damaged(f"reading stops after frame {count}: {error}", count)
-                yield from stream.decode(None)
+                with suppress(av.FFmpegError):
+                    yield from stream.decode(None)
                 return
             if packet is None:
                 return

@@ -22,6 +22,12 @@ _NOT_LIBVMAF = ("xpsnr", "vmaf")
 _LUMA_ONLY = {"adm", "vif", "motion", "cambi", "float_ssim", "float_ms_ssim", "speed_temporal"}
 _LUMA_ONLY |= {"float_adm", "float_vif", "float_motion", "float_psnr"}
 _LEAST_ANGULAR_RESOLUTION = 3 * 1080
+# libvmaf takes other values for these, and then fails or crashes.
+_CHOICES = {
+    "speed_prescale_method": ("nearest", "bilinear", "bicubic", "lanczos4"),
+    **dict.fromkeys(("eotf", "cambi_eotf"), ("bt1886", "pq")),
+}
+_SAFE_MAXIMA = {("speed_temporal", "speed_prescale"): 1.0}
 
 
 @attrs.frozen(kw_only=True)
@@ -174,13 +180,15 @@ def _check_option(extractor: str, key: str, value: str) -> None:
     if option.type is bool:
         valid, wanted = value in ("true", "false"), "true or false"
     elif option.type is str:
-        return
+        choices = _CHOICES.get(key, (value,))
+        valid, wanted = value in choices, f"one of {', '.join(choices)}"
     else:
         pattern = r"\d{1,9}" if option.type is int else r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
         number = float(value) if re.fullmatch(pattern, value, re.ASCII) else math.nan
-        valid = option.minimum <= number <= option.maximum
+        maximum = _SAFE_MAXIMA.get((extractor, key), option.maximum)
+        valid = option.minimum <= number <= maximum
         kind = "an integer" if option.type is int else "a number"
-        wanted = f"{kind} from {option.minimum:g} to {option.maximum:g}"
+        wanted = f"{kind} from {option.minimum:g} to {maximum:g}"
     if not valid:
         raise ToolError(
             "invalid_feature", f"{extractor}'s {key} cannot be {value[:100]!r}", f"Give {wanted}."

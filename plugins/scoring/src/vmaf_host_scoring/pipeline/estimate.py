@@ -24,7 +24,7 @@ from vmaf_host_scoring.pipeline import clues, findings
 from vmaf_host_scoring.pipeline.outcome import Outcome, Table
 from vmaf_host_scoring.pipeline.runner import Runner
 from vmaf_host_scoring.pipeline.sampling import sample_mean
-from vmaf_host_scoring.pipeline.stretch import LEAD_IN, Job, Reader, Stretch
+from vmaf_host_scoring.pipeline.stretch import LEAD_IN, Reader, Setup, Stretch
 from vmaf_host_scoring.pipeline.window import Window, have_one_rate
 
 _OPENING_FRAMES = 48
@@ -45,8 +45,8 @@ class _Pick:
 
 
 def estimate(runner: Runner, window: Window, tolerance: float, seed: int, threads: int) -> Outcome:
-    job, pair = runner.job, runner.job.pair
-    _check_can_sample(job, window)
+    setup, pair = runner.setup, runner.setup.pair
+    _check_can_sample(setup, window)
     times, other_times = pair.reference.times(), pair.distorted.times()
     span = range(window.reference.start, min(window.reference.stop, len(times)))
     found = _opening_offset(runner, window) if window.mode == "auto" else 0
@@ -59,7 +59,7 @@ def estimate(runner: Runner, window: Window, tolerance: float, seed: int, thread
     if window.mode != "index" and np.ptp(drift) > pair.reference.frame_seconds / 2:
         raise CannotEstimate("the timestamps of the two videos drift apart")
     sampler = _Sampler(runner, body, apart, available, threads)
-    key = str(job.recipe.key)
+    key = str(setup.recipe.key)
 
     def scores_of(positions: list[int]) -> list[float]:
         picks = sampler.score([body[position] for position in positions])
@@ -100,23 +100,23 @@ def estimate(runner: Runner, window: Window, tolerance: float, seed: int, thread
     )
 
 
-def _check_can_sample(job: Job, window: Window) -> None:
-    temporal = job.recipe.xpsnr or any(
+def _check_can_sample(setup: Setup, window: Window) -> None:
+    temporal = setup.recipe.xpsnr or any(
         each.name == "speed_temporal" or each.options.get("enable_apsnr") == "true"
-        for each in job.recipe.all_features()
+        for each in setup.recipe.all_features()
     )
-    if temporal or job.recipe.heatmaps:
+    if temporal or setup.recipe.heatmaps:
         raise CannotEstimate("one of the features needs every frame")
-    if not have_one_rate(job.pair) and window.mode != "index":
+    if not have_one_rate(setup.pair) and window.mode != "index":
         raise CannotEstimate("the frame rates differ")
-    for name, side in job.pair.sides.items():
+    for name, side in setup.pair.sides.items():
         if not side.can_seek():
             raise CannotEstimate(f"the {name} video does not allow exact seeking")
 
 
 def _opening_offset(runner: Runner, window: Window) -> int:
     """Align the first frames; look as far as the search reaches only if they are not clean."""
-    sides = list(runner.job.pair.sides.values())
+    sides = list(runner.setup.pair.sides.values())
     starts = (
         window.reference.start,
         max(window.skipped[1], window.reference.start - window.frames_apart),
@@ -146,13 +146,13 @@ class _Sampler:
     def __init__(
         self, runner: Runner, body: range, apart: int, available: range, threads: int
     ) -> None:
-        self.job = runner.job
+        self.setup = runner.setup
         self.body = body
         self.picks: dict[int, _Pick] = {}
         self.clues = [clues.no_clues()]
         self._progress = runner.progress
         self._apart, self._available, self._threads = apart, available, threads
-        motion = {key for each in self.job.recipe.all_features() for key in each.options}
+        motion = {key for each in self.setup.recipe.all_features() for key in each.options}
         self._lead = (
             LEAD_IN if motion & {"motion_five_frame_window", "motion_moving_average"} else 1
         )
@@ -170,7 +170,7 @@ class _Sampler:
                     self.picks |= picks
         except SeekFailed:
             raise CannotEstimate("a seek did not land where it should") from None
-        with closing(Reader(self.job, self._progress.advance)) as reader:
+        with closing(Reader(self.setup, self._progress.advance)) as reader:
             for frame in frames:
                 if frame not in self.picks:
                     self.picks[frame] = self._score_at_edge(reader, frame)
@@ -201,14 +201,14 @@ class _Sampler:
 
     def _score_inner(self, frames: list[int]) -> dict[int, _Pick]:
         """Feed each frame between its neighbours, and let libvmaf's subsampling skip those."""
-        pair, step = self.job.pair, self._lead + 2
+        pair, step = self.setup.pair, self._lead + 2
         depth = pair.geometry.depth
         needed = sorted({n + shift for n in frames for shift in range(-self._lead, 2)})
         fits = []
         with (
             closing(pair.reference.pick(needed)) as references,
             closing(pair.distorted.pick([self.partner(n) for n in frames])) as encodes,
-            closing(self.job.start(1, step)) as run,
+            closing(self.setup.start(1, step)) as run,
         ):
             numbered = zip(needed, references, strict=True)
             around: dict[int, Frame] = {}
@@ -254,7 +254,9 @@ def _notices(
 ) -> Iterator[Notice]:
     is_aligned = not sampler.looks_misaligned()
     fits = np.array([sampler.picks[frame].distance for frame in table.reference.tolist()])
-    yield from findings.content_notices(fits, table.reference - window.skipped[0], sampler.job.pair)
+    yield from findings.content_notices(
+        fits, table.reference - window.skipped[0], sampler.setup.pair
+    )
     if found:
         yield Notice(
             "frame_offset",
@@ -271,5 +273,5 @@ def _notices(
             f"The reference has {counts[0]} frames and the distorted video {counts[1]}.",
         )
     yield from findings.picture_notices(
-        np.sum(sampler.clues, axis=0), table, sampler.job, is_aligned
+        np.sum(sampler.clues, axis=0), table, sampler.setup, is_aligned
     )

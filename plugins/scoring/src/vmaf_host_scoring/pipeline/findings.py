@@ -18,7 +18,7 @@ from vmaf_host_scoring.pipeline.framing import shape_mismatch
 from vmaf_host_scoring.pipeline.measure import Measurement
 from vmaf_host_scoring.pipeline.outcome import Table
 from vmaf_host_scoring.pipeline.pair import Pair
-from vmaf_host_scoring.pipeline.stretch import Job
+from vmaf_host_scoring.pipeline.stretch import Setup
 from vmaf_host_scoring.pipeline.window import Window, have_one_rate
 
 _LISTED_RUNS = 8
@@ -121,9 +121,9 @@ def content_notices(distances: Vectors, frames: Positions, pair: Pair) -> Iterat
 
 
 def picture_notices(
-    found: clues.Clues, table: Table, job: Job, is_aligned: bool
+    found: clues.Clues, table: Table, setup: Setup, is_aligned: bool
 ) -> Iterator[Notice]:
-    pair = job.pair
+    pair = setup.pair
     if not found[clues.DIFFERING]:
         yield Notice(
             "identical",
@@ -158,9 +158,9 @@ def picture_notices(
             "Much of the colour is lost or wrong. The v0 models read only luma and do not see "
             'it; model: "auto" and feature: ["ciede"] do.',
         )
-    if NEG in table.columns and job.recipe.key != NEG:
+    if NEG in table.columns and setup.recipe.key != NEG:
         plain, limited = (
-            table.columns[str(key)][~table.held].mean() for key in (job.recipe.key, NEG)
+            table.columns[str(key)][~table.held].mean() for key in (setup.recipe.key, NEG)
         )
         if plain - limited > _LARGE_GAIN:
             yield Notice(

@@ -45,7 +45,7 @@ class Measurement:
 
 
 def measure(runner: Runner, window: Window) -> Measurement:
-    pair = runner.job.pair
+    pair = runner.setup.pair
     with (
         closing(Track(window.surveyed.start, pair.reference.frame_seconds)) as reference,
         closing(Track(window.distorted.start, pair.distorted.frame_seconds)) as distorted,
@@ -73,14 +73,14 @@ def measure(runner: Runner, window: Window) -> Measurement:
     runner.progress.begin("scoring the aligned frames", len(times))
     parts = {"body": list(runner.score(_stretches(runner, numbers, partners, body, body)))}
     spans = {"head": range(body.start), "body": body, "tail": range(body.stop, len(times))}
-    for name in ("head", "tail") if runner.job.recipe.key else ():
+    for name in ("head", "tail") if runner.setup.recipe.key else ():
         stretches = _stretches(runner, numbers, partners, spans[name], range(len(times)))
         parts[name] = list(runner.score(attrs.evolve(s, models_only=True) for s in stretches))
     columns = {name: np.full(len(times), np.nan) for name in parts["body"][0].columns}
     is_scored = np.zeros(len(times), bool)
     for name, results in parts.items():
         _fill(columns, spans[name], results)
-        is_scored[spans[name][:: runner.job.subsample]] = True
+        is_scored[spans[name][:: runner.setup.subsample]] = True
     return Measurement(
         table=Table(
             reference=numbers[is_scored],
@@ -98,7 +98,7 @@ def measure(runner: Runner, window: Window) -> Measurement:
 
 
 def _first_pass(runner: Runner, window: Window, reference: Track, distorted: Track) -> None:
-    pair, apart = runner.job.pair, window.frames_apart
+    pair, apart = runner.setup.pair, window.frames_apart
     tracks, ranges = (reference, distorted), (window.surveyed, window.distorted)
     counts = [side.video.info.frame_count or 0 for side in pair.sides.values()]
 

@@ -11,7 +11,7 @@ import attrs
 from vmaf_host_scoring.alignment.content import looks_misaligned
 from vmaf_host_scoring.media.broadcast import Listener
 from vmaf_host_scoring.pipeline.checkpoints import Checkpoints
-from vmaf_host_scoring.pipeline.stretch import Job, Reader, Scored, Seen, Stretch
+from vmaf_host_scoring.pipeline.stretch import Reader, Scored, Seen, Setup, Stretch
 from vmaf_host_scoring.pipeline.window import END
 
 _PIXELS_IN_A_STRETCH = 600 * 1920 * 1080
@@ -41,30 +41,32 @@ class _Abandoned(Exception):
 class Runner:
     def __init__(
         self,
-        job: Job,
+        setup: Setup,
         threads: Callable[[], int],
         progress: Progress,
         checkpoints: Checkpoints,
         shared_reference: Listener | None = None,
     ) -> None:
-        self.job = job
+        self.setup = setup
         self.progress = progress
         self.resumed_frames = 0
         self._threads = threads
         self._checkpoints = checkpoints
-        self._reader = Reader(job, progress.advance, shared_reference)
+        self._reader = Reader(setup, progress.advance, shared_reference)
         self._shared_reference = shared_reference
         self._scored: dict[object, Scored] = {}
 
     @property
     def stretch_length(self) -> int:
-        job, geometry = self.job, self.job.pair.geometry
-        sums_up = any(each.options.get("enable_apsnr") == "true" for each in job.recipe.features)
-        if sums_up or job.recipe.heatmaps or job.subsample > _MOST_PADDING:
+        setup, geometry = self.setup, self.setup.pair.geometry
+        sums_up = any(each.options.get("enable_apsnr") == "true" for each in setup.recipe.features)
+        if sums_up or setup.recipe.heatmaps or setup.subsample > _MOST_PADDING:
             return END
         frames = _PIXELS_IN_A_STRETCH // (geometry.width * geometry.height)
-        frames = min(_LONGEST, max(_SHORTEST, frames)) * (1 if job.engine.backend == "cpu" else 10)
-        return frames + -frames % job.subsample
+        frames = min(_LONGEST, max(_SHORTEST, frames)) * (
+            1 if setup.engine.backend == "cpu" else 10
+        )
+        return frames + -frames % setup.subsample
 
     def close(self) -> None:
         self._reader.close()
@@ -86,8 +88,8 @@ class Runner:
     ) -> Generator[Scored, None, None]:
         """Yield in order. A tentative stretch is given up when its pairs look wrong."""
         lanes = self._threads() // _THREADS_A_DECODER_FEEDS
-        sides = self.job.pair.sides.values()
-        must_keep_order = self._shared_reference or self.job.engine.backend != "cpu"
+        sides = self.setup.pair.sides.values()
+        must_keep_order = self._shared_reference or self.setup.engine.backend != "cpu"
         if lanes < 2 or must_keep_order or not all(side.can_seek() for side in sides):
             for stretch in stretches:
                 yield self._score(stretch, self._reader, self._threads(), tentative)
@@ -98,7 +100,7 @@ class Runner:
         self, stretches: Iterable[Stretch], lanes: int, tentative: bool
     ) -> Generator[Scored, None, None]:
         abandoned = threading.Event()
-        count = len(self.job.pair.reference.times())
+        count = len(self.setup.pair.reference.times())
         # A short video has too few stretches to fill the lanes, so each gets more threads.
         threads = -(-self._threads() // min(lanes, -(-count // self.stretch_length)))
 
@@ -108,7 +110,7 @@ class Runner:
             self.progress.advance()
 
         def work(stretch: Stretch) -> Scored:
-            with closing(Reader(self.job, tick)) as reader:
+            with closing(Reader(self.setup, tick)) as reader:
                 return self._score(stretch, reader, threads, tentative)
 
         running: deque[Future[Scored]] = deque()
@@ -148,6 +150,6 @@ class Runner:
     def _save(self, key: object, result: Scored | Seen) -> None:
         # A resumed run would not meet the damage again, and so would not warn of it.
         if not any(
-            side.video.faults or side.changes_midway for side in self.job.pair.sides.values()
+            side.video.faults or side.changes_midway for side in self.setup.pair.sides.values()
         ):
             self._checkpoints.save(key, result)

@@ -31,9 +31,9 @@ from vmaf_host_scoring.pipeline.no_reference import score_alone
 from vmaf_host_scoring.pipeline.outcome import Outcome
 from vmaf_host_scoring.pipeline.request import ScoreRequest, to_json
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
-from vmaf_host_scoring.pipeline.setup import mismatched_model_warning, open_job
+from vmaf_host_scoring.pipeline.setup import mismatched_model_warning, open_setup
 from vmaf_host_scoring.pipeline.sharing import Sharing, SharingRunner
-from vmaf_host_scoring.pipeline.stretch import Job, Stretch
+from vmaf_host_scoring.pipeline.stretch import Setup, Stretch
 from vmaf_host_scoring.pipeline.window import Window, choose_window
 from vmaf_host_scoring.reports.store import (
     Report,
@@ -72,13 +72,13 @@ def score(
         keep_if_lasting(known, context)
         return known, True
     checkpoints = _checkpoints(context, key, use_cache, sharing)
-    with open_job(request, context, threads(), tiny) as job:
-        window = choose_window(job.pair, request.frames, request.pairing)
+    with open_setup(request, context, threads(), tiny) as setup:
+        window = choose_window(setup.pair, request.frames, request.pairing)
         progress = progress or Progress(context.progress)
         runner = (
-            SharingRunner(job, threads, progress, checkpoints, sharing)
+            SharingRunner(setup, threads, progress, checkpoints, sharing)
             if sharing and key and not request.estimate.tolerance
-            else Runner(job, threads, progress, checkpoints, shared_reference)
+            else Runner(setup, threads, progress, checkpoints, shared_reference)
         )
         with closing(runner):
             outcome = (
@@ -90,7 +90,7 @@ def score(
             outcome.table.columns.update(
                 feature_scores(tiny, outcome.table.columns, outcome.table.held)
             )
-        facts = _facts(job, window, outcome, request.estimate)
+        facts = _facts(setup, window, outcome, request.estimate)
     for path, before in sources.items():
         if identity(path) != before:
             raise changed_while_read(path)
@@ -98,7 +98,7 @@ def score(
     facts["fps"] = round(max(0, scored) / (time.perf_counter() - started), 2)
     if runner.resumed_frames:
         facts["resumed_frames"] = runner.resumed_frames
-    report = _report(job, window, outcome, facts, sources)
+    report = _report(setup, window, outcome, facts, sources)
     save_report(report, context)
     if use_cache and key:
         remember(key, report, context)
@@ -119,9 +119,11 @@ def score_share(
     threads = min(_MOST_THREADS, request.metrics.threads or context.cores)
     tiny = load_tiny_model(request.tiny, context)
     checkpoints = _checkpoints(context, cache_key(request, context, tiny), use_cache, sharing)
-    with open_job(request, context, threads, tiny) as job:
+    with open_setup(request, context, threads, tiny) as setup:
         progress = Progress(context.progress)
-        with closing(SharingRunner(job, lambda: threads, progress, checkpoints, sharing)) as runner:
+        with closing(
+            SharingRunner(setup, lambda: threads, progress, checkpoints, sharing)
+        ) as runner:
             runner.score_share(stretches, tentative=tentative)
 
 
@@ -134,7 +136,7 @@ def _checkpoints(
 
 
 def _report(
-    job: Job,
+    setup: Setup,
     window: Window,
     outcome: Outcome,
     facts: dict[str, Any],
@@ -146,11 +148,11 @@ def _report(
     return Report(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         sources={str(path): known for path, known in sources.items()},
-        pair=to_json(job.pair.request),
-        size=[job.pair.geometry.width, job.pair.geometry.height],
-        frame_seconds=job.pair.reference.frame_seconds,
+        pair=to_json(setup.pair.request),
+        size=[setup.pair.geometry.width, setup.pair.geometry.height],
+        frame_seconds=setup.pair.reference.frame_seconds,
         frame_base=window.skipped[0],
-        key=job.recipe.key,
+        key=setup.recipe.key,
         facts=facts,
         pooled_metrics=pooled_metrics(own),
         aggregate_metrics={name: finite(value) for name, value in aggregates.items()},
@@ -178,9 +180,9 @@ def _estimated(runner: Runner, window: Window, options: EstimateOptions, threads
 
 
 def _exact(runner: Runner, window: Window) -> Outcome:
-    job, result = runner.job, measure(runner, window)
+    setup, result = runner.setup, measure(runner, window)
     frames = np.arange(len(result.distances)) + window.reference.start - window.skipped[0]
-    content = list(findings.content_notices(result.distances, frames, job.pair))
+    content = list(findings.content_notices(result.distances, frames, setup.pair))
     return Outcome(
         table=result.table,
         aggregates=result.aggregates,
@@ -188,34 +190,36 @@ def _exact(runner: Runner, window: Window) -> Outcome:
         alignment=findings.describe_alignment(result, window),
         notices=[
             *content,
-            *findings.pairing_notices(result, window, job.pair),
+            *findings.pairing_notices(result, window, setup.pair),
             *findings.picture_notices(
-                result.clues, result.table, job, result.is_aligned and not content
+                result.clues, result.table, setup, result.is_aligned and not content
             ),
         ],
     )
 
 
-def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions) -> dict[str, Any]:
+def _facts(
+    setup: Setup, window: Window, outcome: Outcome, options: EstimateOptions
+) -> dict[str, Any]:
     notices = [
         *outcome.notices,
-        *job.pair.notices,
-        *findings.source_notices(job.pair.sides, job.subsample),
+        *setup.pair.notices,
+        *findings.source_notices(setup.pair.sides, setup.subsample),
     ]
-    tiny = job.recipe.tiny
-    notices += tiny_notices(tiny, job.pair.reference.video.info.full_range) if tiny else []
+    tiny = setup.recipe.tiny
+    notices += tiny_notices(tiny, setup.pair.reference.video.info.full_range) if tiny else []
     shown = outcome.table.distorted
     is_whole = window.is_whole and not any(window.skipped)
     part = None if is_whole else range(int(shown.min()), int(shown.max()) + 1)
-    bitrate = job.pair.distorted.video.bitrate_kbps(part)
+    bitrate = setup.pair.distorted.video.bitrate_kbps(part)
     summary: dict[str, Any] = {
         "coverage": outcome.coverage,
         "trusted": not any(each.code in UNTRUSTWORTHY for each in notices),
         "bitrate_kbps": bitrate and round(bitrate, 3),
     }
     table = outcome.table
-    if job.recipe.key:
-        played = table.columns[job.recipe.key]
+    if setup.recipe.key:
+        played = table.columns[setup.recipe.key]
         if not np.isfinite(played).all():
             raise ToolError(
                 "engine_failed",
@@ -223,7 +227,7 @@ def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions)
                 "It does not suit these frames; try another model.",
             )
         own = played[~table.held]
-        summary = summarise(own, played, table.times, job.pair.reference.frame_seconds) | summary
+        summary = summarise(own, played, table.times, setup.pair.reference.frame_seconds) | summary
         codes = list(dict.fromkeys(each.code for each in notices))
         if sample := outcome.sample:
             summary |= {"mean": sample.mean, "as_played": outcome.as_played, "worst_second": None}
@@ -236,11 +240,11 @@ def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions)
         "summary": summary,
         "warnings": [attrs.asdict(each) for each in notices],
         "alignment": outcome.alignment,
-        "conversions": job.pair.conversions,
-        "model": ", ".join(str(model.request) for model in job.recipe.models),
-        "engine": job.engine.name,
-        "backend_used": job.engine.backend,
-        "version": job.engine.version,
+        "conversions": setup.pair.conversions,
+        "model": ", ".join(str(model.request) for model in setup.recipe.models),
+        "engine": setup.engine.name,
+        "backend_used": setup.engine.backend,
+        "version": setup.engine.version,
     }
     if tiny:
         facts["tiny_model"] = tiny_facts(tiny, table.own_columns())
@@ -254,6 +258,6 @@ def _facts(job: Job, window: Window, outcome: Outcome, options: EstimateOptions)
             "frames_scored": outcome.alignment["frames_scored"],
             "exact": outcome.sample is None,
         }
-    if warning := mismatched_model_warning(job):
+    if warning := mismatched_model_warning(setup):
         facts["mismatched_model_warning"] = warning
     return facts

@@ -1,4 +1,4 @@
-"""From a request to a job that is known to be able to run."""
+"""From a request to a set-up that is known to be able to run."""
 
 import re
 import tempfile
@@ -17,7 +17,7 @@ from vmaf_host_scoring.metrics.recipe import NO_SIMD, Recipe, build_recipe
 from vmaf_host_scoring.metrics.sizes import check_frame_size, simd_is_wrong
 from vmaf_host_scoring.pipeline.pair import Pair, open_pair
 from vmaf_host_scoring.pipeline.request import ScoreRequest
-from vmaf_host_scoring.pipeline.stretch import Job
+from vmaf_host_scoring.pipeline.stretch import Setup
 from vmaf_host_scoring.pipeline.window import END
 
 _AUTO = re.compile(r"(?:version=)?auto(:.*)?", re.DOTALL)
@@ -28,9 +28,9 @@ _LARGEST_1080P_AREA = 2560 * 1440
 
 
 @contextmanager
-def open_job(
+def open_setup(
     request: ScoreRequest, context: Context, threads: int, tiny: TinyModel | None = None
-) -> Iterator[Job]:
+) -> Iterator[Setup]:
     options, automatic = request.metrics, _AUTO.fullmatch(request.metrics.model)
     pair_request = attrs.evolve(request.pair, least_depth=_V1_DEPTH) if automatic else request.pair
     with open_pair(pair_request, threads) as pair:
@@ -45,7 +45,7 @@ def open_job(
             recipe = attrs.evolve(recipe, cpumask=NO_SIMD)
             pair.conversions.append("libvmaf ran without SIMD, which miscomputes ADM at this width")
         with _heatmaps_published(recipe, context) as recipe:
-            yield Job(
+            yield Setup(
                 pair=pair, recipe=recipe, engine=engine, subsample=min(options.subsample, END)
             )
 
@@ -57,10 +57,10 @@ def recipe_before_opening(options: MetricOptions, context: Context) -> Recipe:
     return build_recipe(options, context)
 
 
-def mismatched_model_warning(job: Job) -> str | None:
+def mismatched_model_warning(setup: Setup) -> str | None:
     """`vmaf-mcp`'s rule, which callers look for."""
-    model = str(job.recipe.models[0].request).lower()
-    geometry = job.pair.geometry
+    model = str(setup.recipe.models[0].request).lower()
+    geometry = setup.pair.geometry
     edge = max(geometry.width, geometry.height)
     source = "4k" if edge >= 3840 else "hd" if edge >= 1280 else "sd"
     classes = {"vmaf_4k": "4k", "vmaf_v0.6.1": "hd", "vmaf_b_v0.6.3": "hd"}

@@ -13,7 +13,7 @@ import attrs
 from vmaf_host_scoring.alignment.content import looks_misaligned
 from vmaf_host_scoring.pipeline.checkpoints import Checkpoints
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
-from vmaf_host_scoring.pipeline.stretch import Job, Scored, Stretch
+from vmaf_host_scoring.pipeline.stretch import Scored, Setup, Stretch
 
 
 @attrs.frozen
@@ -36,13 +36,13 @@ class SharingRunner(Runner):
 
     def __init__(
         self,
-        job: Job,
+        setup: Setup,
         threads: Callable[[], int],
         progress: Progress,
         checkpoints: Checkpoints,
         sharing: Sharing,
     ) -> None:
-        super().__init__(job, threads, progress, checkpoints)
+        super().__init__(setup, threads, progress, checkpoints)
         self._passes_shared = sharing.passes_shared
         self._passes = 0
 
@@ -50,7 +50,7 @@ class SharingRunner(Runner):
         self, stretches: Iterable[Stretch], *, tentative: bool = False
     ) -> Generator[Scored, None, None]:
         self._passes += 1
-        sides = self.job.pair.sides.values()
+        sides = self.setup.pair.sides.values()
         if self._passes > self._passes_shared and all(side.can_seek() for side in sides):
             stretches, ahead = tee(stretches)
             counts = [len(side.times()) for side in sides]

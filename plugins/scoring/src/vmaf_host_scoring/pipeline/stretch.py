@@ -26,7 +26,7 @@ LEAD_IN, LEAD_OUT = 4, 1
 
 
 @attrs.frozen(kw_only=True)
-class Job:
+class Setup:
     pair: Pair
     recipe: Recipe
     engine: Engine
@@ -102,17 +102,19 @@ class Watcher:
 class Reader:
     """A place in both videos. Consecutive stretches cost it no seek."""
 
-    def __init__(self, job: Job, tick: Callable[[], None], shared: Listener | None = None) -> None:
-        self._job = job
+    def __init__(
+        self, setup: Setup, tick: Callable[[], None], shared: Listener | None = None
+    ) -> None:
+        self._setup = setup
         self._tick = tick
-        self.cursors = Cursor(job.pair.reference, shared), Cursor(job.pair.distorted)
+        self.cursors = Cursor(setup.pair.reference, shared), Cursor(setup.pair.distorted)
 
     def close(self) -> None:
         for cursor in self.cursors:
             cursor.close()
 
     def watch(self, side: int, numbers: range) -> Seen:
-        watcher = Watcher(self._job.pair.geometry.depth)
+        watcher = Watcher(self._setup.pair.geometry.depth)
         for number in numbers:
             if (frame := self.cursors[side].get(number)) is None:
                 break
@@ -126,19 +128,21 @@ class Reader:
         threads: int,
         give_up: Callable[[list[Signatures], list[Signatures]], bool] | None = None,
     ) -> Scored:
-        job, depth = self._job, self._job.pair.geometry.depth
+        setup, depth = self._setup, self._setup.pair.geometry.depth
         if stretch.models_only:
-            job = attrs.evolve(
-                job, recipe=attrs.evolve(job.recipe, features=(), xpsnr=False, tiny=None)
+            setup = attrs.evolve(
+                setup, recipe=attrs.evolve(setup.recipe, features=(), xpsnr=False, tiny=None)
             )
         # Padding keeps the stretch's first frame on libvmaf's grid of subsampled frames.
-        lead_in = [*stretch.before[:1]] * (-len(stretch.before) % job.subsample) + [*stretch.before]
+        lead_in = [*stretch.before[:1]] * (-len(stretch.before) % setup.subsample) + [
+            *stretch.before
+        ]
         watchers, found = (Watcher(depth), Watcher(depth)), clues.no_clues()
         columns: dict[str, Column] = {}
         aggregates: dict[str, float] = {}
         given_up = followed = False
         is_due = not stretch.before
-        with closing(job.start(threads, job.subsample)) as run:
+        with closing(setup.start(threads, setup.subsample)) as run:
             self._feed(run, lead_in)
             for position, numbers in enumerate(
                 zip(stretch.reference, stretch.partners, strict=True)

@@ -31,7 +31,13 @@ class Precision:
 
 def frame_entries(report: Report, precision: Precision) -> Iterator[dict[str, Any]]:
     for number, metrics in _frames(report):
-        yield {"frameNum": number, "metrics": precision.rounded(metrics)}
+        yield {"frameNum": number, "metrics": with_older_names(precision.rounded(metrics))}
+
+
+def with_older_names(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Callers of VMAFx read `integer_motion`, which libvmaf 3.2.0 has renamed."""
+    motion = metrics.get("VMAF_integer_feature_motion_sad_score")
+    return metrics if motion is None else metrics | {"integer_motion": motion}
 
 
 def render(report: Report, output_format: str, precision: Precision) -> str:

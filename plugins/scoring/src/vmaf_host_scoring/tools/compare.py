@@ -82,6 +82,8 @@ def _score_all(names: list[str], arguments: CompareEncodes, context: Context) ->
                     except ToolError as error:
                         return {"path": name, **error.as_json()}
                     except OSError as error:
+                        if not str(error.filename).endswith(Path(name).name):
+                            raise  # such as a full disk, which is not this encode's fault
                         return {"path": name, "error": str(error), "code": "io_error"}
                 return _row(name, report.facts) | {"report_id": report.id, "cached": cached}
 

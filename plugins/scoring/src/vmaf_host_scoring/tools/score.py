@@ -25,7 +25,7 @@ from vmaf_host_scoring.pipeline.sharing import (
     stretch_from_json,
     stretch_to_json,
 )
-from vmaf_host_scoring.reports.formats import Precision, frame_entries, render
+from vmaf_host_scoring.reports.formats import Precision, frame_entries, render, with_older_names
 from vmaf_host_scoring.reports.store import Report
 from vmaf_host_scoring.tools.requests import encoded_request, raw_request
 
@@ -127,7 +127,7 @@ def _reply(report: Report, options: ScoreOptions, **extra: object) -> Reply:
     output_format = next(iter(options.formats()), "json")
     wants_frames = options.detail != "summary"
     if output_format == "json":
-        data["pooled_metrics"] = precision.rounded(report.pooled_metrics)
+        data["pooled_metrics"] = with_older_names(precision.rounded(report.pooled_metrics))
         data["aggregate_metrics"] = precision.rounded(report.aggregate_metrics)
         if wants_frames:
             data["frames"] = frame_entries(report, precision)

@@ -1,0 +1,165 @@
+"""Faults of timing that users meet: late starts, drops, freezes and other rates."""
+
+import pytest
+
+from support.media import LOSSLESS, X264, close, ffmpeg, judge, mean
+from support.server import codes, run
+
+RETIME = "setpts=N/FRAME_RATE/TB"
+AS_IS = "-fps_mode passthrough"
+
+
+@pytest.mark.parametrize("container", ["mkv", "ts", "h264", "flv", "avi"])
+def test_a_remux_keeps_the_score(server, studio, container):
+    reply = server.score(
+        studio.reference, studio.make(f"remux.{container}", "-c copy", source=studio.encode)
+    )
+    assert mean(reply) == close(mean(judge(studio.reference, studio.encode)))
+    assert reply["summary"]["coverage"] == 1 and reply["warnings"] == []
+
+
+def test_a_late_start_and_a_lead_in(server, studio):
+    cut = "trim=start_frame=7,setpts=PTS-STARTPTS"
+    late = studio.make("late.mkv", "-vf", cut, X264, "-crf 28")
+    reply = server.score(studio.reference, late)
+    assert (reply["alignment"]["offset"], codes(reply)) == (7, {"frame_offset"})
+    assert mean(reply) == close(mean(judge(studio.reference, late, ref=cut)))
+    assert reply["summary"]["coverage"] == close(41 / 48) and reply["frames"][0]["frameNum"] == 7
+    held = judge(studio.reference, late, dis="tpad=start=7:start_mode=clone")
+    assert reply["summary"]["as_played"] == close(mean(held), 0.3)
+    short = studio.lossless("short_ref.mp4", cut)
+    reply = server.score(short, studio.encode)
+    assert (reply["alignment"]["offset"], reply["summary"]["coverage"]) == (-7, 1)
+    assert mean(reply) == close(mean(judge(short, studio.encode, dis=cut)))
+
+
+def test_black_frames_before_the_start(server, studio):
+    padded = studio.make("leader.mp4", "-vf tpad=start=9", X264, "-crf 25")
+    assert server.score(studio.reference, padded)["alignment"]["offset"] == -9
+
+
+def test_the_caller_can_overrule_the_pairing(server, studio):
+    late = studio.make("late.mkv", "-vf trim=start_frame=7,setpts=PTS-STARTPTS", X264, "-crf 28")
+    for overrule in ({"align": "index"}, {"align": "time"}, {"offset": 0}):
+        reply = server.score(studio.reference, late, **overrule)
+        assert mean(reply) == close(mean(judge(studio.reference, late)))
+        assert "frame_offset" in codes(reply) and not reply["alignment"]["confident"]
+    assert mean(server.score(studio.reference, late, offset=7)) == mean(
+        server.score(studio.reference, late)
+    )
+    ranged = server.score(studio.reference, late, start=1, end=1.5)
+    cuts = {"ref": "trim=start_frame=24:end_frame=36", "dis": "trim=start_frame=17:end_frame=29"}
+    assert mean(ranged) == close(mean(judge(studio.reference, late, **cuts)))
+    assert (ranged["summary"]["coverage"], ranged["frames"][0]["frameNum"]) == (1, 24)
+
+
+def test_vmaf_score_only_warns(server, studio):
+    ref, late = (
+        studio.make("all.y4m"),
+        studio.make("late.y4m", "-vf trim=start_frame=3,setpts=PTS-STARTPTS"),
+    )
+    reply = server.call("vmaf_score", ref=ref, dis=late)
+    assert mean(reply) == close(mean(judge(ref, late))) and "frame_offset" in codes(reply)
+
+
+def test_cut_short(server, studio, tmp_path):
+    short = studio.make("cut_short.mp4", "-frames:v 24", LOSSLESS)
+    reply = server.score(studio.reference, short)
+    assert mean(reply) == close(mean(judge(studio.reference, short)))
+    assert reply["summary"]["as_played"] == close(
+        mean(judge(studio.reference, short, shortest=False)), 0.05
+    )
+    message = next(w["message"] for w in reply["warnings"] if w["code"] == "length_mismatch")
+    assert "48" in message and "24" in message and reply["summary"]["coverage"] == 0.5
+    assert run(tmp_path, "score", studio.reference, short, "--fail-under", 90).returncode == 1
+
+
+@pytest.mark.parametrize(("name", "timing"), [("gap", "null"), ("retimed", RETIME)])
+def test_a_dropped_frame(server, studio, perfect, name, timing):
+    dropped = studio.lossless(f"drop_{name}.mp4", f"select='not(eq(n,10))',{timing}", AS_IS)
+    reply = server.score(studio.reference, dropped)
+    assert reply["alignment"]["dropped"] == 1 and ": 10." in reply["warnings"][0]["message"]
+    assert codes(reply) == {"dropped_frames"} and mean(reply) == close(perfect, 0.1)
+    played = judge(studio.reference, dropped, dis="loop=1:1:10")
+    assert reply["summary"]["as_played"] == close(mean(played))
+
+
+def test_a_freeze_is_damage_and_a_stall_is_reported(server, studio, perfect):
+    frozen = studio.lossless("frozen.mp4", "select='not(between(n,20,25))',fps=24000/1001")
+    reply = server.score(studio.reference, frozen)
+    assert (reply["alignment"]["dropped"], reply["alignment"]["duplicated"]) == (6, 6)
+    assert reply["summary"]["as_played"] == close(mean(judge(studio.reference, frozen)))
+    reply = server.score(studio.reference, studio.lossless("stall.mp4", f"loop=4:1:20,{RETIME}"))
+    assert reply["alignment"]["duplicated"] == 4 and mean(reply) == close(perfect)
+
+
+def test_a_variable_rate_against_its_constant_copy(server, studio):
+    variable = studio.lossless("vfr.mp4", "select='lt(n,20)+not(mod(n,3))'", AS_IS)
+    constant = studio.lossless("cfr.mp4", "fps=24000/1001", source=variable)
+    for reference, distorted in ((variable, constant), (constant, variable)):
+        reply = server.score(reference, distorted)
+        assert (reply["alignment"]["method"], reply["summary"]["coverage"]) == ("time", 1)
+        assert mean(reply) == close(mean(judge(reference, reference)))
+
+
+@pytest.mark.parametrize(
+    ("rate", "coverage"), [("12000/1001", 0.5), ("18", 0.75), ("30", 1), ("60", 1)]
+)
+def test_another_frame_rate(server, studio, perfect, rate, coverage):
+    reply = server.score(studio.reference, studio.lossless(f"rate{rate[:2]}.mp4", f"fps={rate}"))
+    assert reply["summary"]["min"] > 97 and "frame_rate_mismatch" in codes(reply)
+    assert reply["summary"]["coverage"] == close(coverage, 0.03)
+
+
+def test_a_change_of_speed_is_paired_by_position(server, studio):
+    fast = studio.make("pal.mp4", X264, "-crf 30", before="-r 25")
+    assert mean(server.score(studio.reference, fast)) == close(mean(judge(studio.reference, fast)))
+
+
+def test_swapped_and_unrelated(server, studio):
+    assert "possibly_swapped" in codes(server.score(studio.encode, studio.reference))
+    other = studio.folder / "other.mp4"
+    ffmpeg("-f lavfi -i testsrc2=s=640x272:r=24000/1001 -frames:v 48", X264, other)
+    reply = server.score(studio.reference, other)
+    assert "content_mismatch" in codes(reply) and mean(reply) == close(
+        mean(judge(studio.reference, other))
+    )
+
+
+def test_a_still_against_itself(server, studio):
+    still = studio.lossless("still.mp4", f"trim=end_frame=1,loop=23:1,{RETIME}")
+    reply = server.score(still, still)
+    assert mean(reply) == close(97.43, 0.01) and codes(reply) == {"identical"}
+    assert not reply["alignment"]["confident"] and "too alike" in reply["alignment"]["note"]
+
+
+@pytest.mark.parametrize(("start", "end"), [(20, 40), (22, 40), (5, 22), (5, 24)])
+def test_a_drop_at_the_edge_of_a_time_range(server, studio, start, end):
+    dropped = studio.lossless("drop4.mp4", f"select='not(between(n,20,23))',{RETIME}")
+    reply = server.score(studio.reference, dropped, start=start * 1.001 / 24, end=end * 1.001 / 24)
+    missing = len(set(range(start, end)) & set(range(20, 24)))
+    assert reply["alignment"]["dropped"] == missing
+    assert codes(reply) - {"identical"} == {"dropped_frames"}
+    assert (
+        reply["summary"]["coverage"] == close(1 - missing / (end - start))
+        and reply["summary"]["min"] > 97
+    )
+
+
+@pytest.mark.parametrize("rate", ["15", "19.18"])
+def test_a_lossy_rate_conversion_gets_the_true_pairs(server, studio, rate):
+    exact = studio.lossless(f"exact{rate}.mp4", f"fps={rate}")
+    replies = [
+        server.score(studio.reference, each)
+        for each in (exact, studio.make(f"lossy{rate}.mp4", X264, "-crf 38", source=exact))
+    ]
+    assert replies[0]["summary"]["min"] > 97 and "pulldown" not in codes(replies[1])
+    assert [f["frameNum"] for f in replies[0]["frames"]] == [
+        f["frameNum"] for f in replies[1]["frames"]
+    ]
+
+
+def test_blank_frames_are_named(server, studio):
+    blank = studio.lossless("blank.mp4", "drawbox=c=black:t=fill:enable='between(n,24,26)'")
+    (warning,) = server.score(studio.reference, blank)["warnings"]
+    assert warning["code"] == "wrong_pictures" and "24-26" in warning["message"]
