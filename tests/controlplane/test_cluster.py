@@ -57,15 +57,16 @@ def site(tmp_path_factory, studio, lean):
 
 @pytest.mark.parametrize("late", first_only([7, 0]))
 def test_parts_merge_into_a_single_runs_scores(site, studio, late):
-    shape = "-vf scale=160:96,noise=alls=6:allf=t -frames:v 3200"
-    source = studio.make("long.mp4", shape, X264, "-crf 15", before="-stream_loop 70")
+    shape = "-vf noise=alls=6:allf=t -frames:v 1600"
+    small = studio.lossless("small.mp4", "scale=96:64")
+    source = studio.make("long.mp4", shape, X264, "-crf 15", source=small, before="-stream_loop 40")
     cut = f"trim=start_frame={late},setpts=PTS-STARTPTS"
     encode = studio.make(f"long_{late}.mp4", "-vf", cut, X264, "-crf 30", source=source)
     arguments = {"reference_encoded": source, "distorted_encoded": encode, "detail": "frames"}
     arguments["cache"] = not late
     submitted = site.client.call("submit_job", tool="vmaf_score_encoded", arguments=arguments)
     job = ended(site.client, submitted["job_id"])
-    assert job["assigned_node"] == "one, two" and job["result"]["resumed_frames"] == 3200 - late
+    assert job["assigned_node"] == "one, two" and job["result"]["resumed_frames"] == 1600 - late
     truth = judge(source, encode, ref=cut)["frames"]
     merged = [frame["metrics"]["vmaf"] for frame in job["result"]["frames"]]
     assert merged == pytest.approx([frame["metrics"]["vmaf"] for frame in truth], abs=1e-6)

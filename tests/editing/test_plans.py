@@ -35,7 +35,7 @@ def test_the_catalog_shows_scenes_within_the_reply_limits(editor, room):
 
 
 def test_twelve_noisy_keyframes_fit_and_a_long_catalog_pages(tmp_path):
-    shots = "color=gray:s=16x10:r=3:d=5,noise=alls=99:allf=t,scale=960:540,noise=alls=60,fps=24"
+    shots = "color=gray:s=16x10:r=3:d=5,noise=alls=99:allf=t,scale=800:300,noise=alls=60,fps=15"
     ffmpeg(f'-f lavfi -i "{shots}" -preset ultrafast -crf 30', path := tmp_path / "noisy.mp4")
     with Server(tmp_path / "home", "--allow", tmp_path, VMAF_HOST_REPLY_LIMIT=3600) as server:
         assert server.fail("build_catalog")["code"] == "analysis_missing"

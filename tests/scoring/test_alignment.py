@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from support.media import X264, judge, mean
+from support.server import first_only
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.signatures import Track, signature
 from vmaf_host_scoring.media.encoded import EncodedVideo
@@ -36,7 +37,7 @@ def plan_for(reference, distorted):
 
 
 @pytest.mark.parametrize("content", CONTENT)
-@pytest.mark.parametrize("quality", ENCODES)
+@pytest.mark.parametrize("quality", first_only(ENCODES))
 def test_a_clean_pair_keeps_index_pairing(server, studio, content, quality):
     reference = studio.lossless(f"{content}.mp4", CONTENT[content])
     encode = studio.make(f"{content}_{quality}.mp4", X264, ENCODES[quality], source=reference)

@@ -3,7 +3,7 @@
 import pytest
 
 from support.media import LOSSLESS, X264, close, ffmpeg, judge, mean
-from support.server import codes, run
+from support.server import codes, first_only, run
 
 RETIME = "setpts=N/FRAME_RATE/TB"
 AS_IS = "-fps_mode passthrough"
@@ -146,7 +146,7 @@ def test_a_drop_at_the_edge_of_a_time_range(server, studio, start, end):
     )
 
 
-@pytest.mark.parametrize("rate", ["15", "19.18"])
+@pytest.mark.parametrize("rate", first_only(["15", "19.18"]))
 def test_a_lossy_rate_conversion_gets_the_true_pairs(server, studio, rate):
     exact = studio.lossless(f"exact{rate}.mp4", f"fps={rate}")
     replies = [

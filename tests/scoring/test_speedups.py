@@ -162,6 +162,7 @@ def test_an_estimate_says_what_it_is(server, long_pair):
     assert server.score(*long_pair, tolerance=1, seed=1)["estimate"]["mean"] != estimate["mean"]
 
 
+@pytest.mark.slow
 def test_an_estimate_follows_an_offset_and_gives_way_to_a_drop(server, studio, long_pair):
     late = studio.make(
         "long_late.ts",

@@ -81,7 +81,7 @@ RECORDER = """#!{python}
 import json, sys
 json.dump(sys.argv[1:], open(__file__ + ".argv", "w"))
 if "--output" in sys.argv:
-    open(sys.argv[sys.argv.index("--output") + 1], "w").write("{{}}")
+    open(sys.argv[sys.argv.index("--output") + 1], "w").write('{{"shots": []}}')
 print("Frames: 3\\nVMAF: 91.5 (mean)")
 sys.exit("--frames" in sys.argv and "--ref" not in sys.argv)
 """

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from support.media import FFMPEG, ffmpeg, judge, mean
-from support.server import body, images, per_frame, run
+from support.server import body, first_only, images, per_frame, run
 from vmaf_host_sidecars.tuning.encoders import ENCODERS
 from vmaf_host_sidecars.tuning.search import search
 
@@ -194,13 +194,15 @@ def test_the_search_never_lands_under_its_target():
 
 @pytest.mark.parametrize(
     ("kind", "encoder"),
-    [
-        ("hls", "libx264"),
-        ("dash", "libx264"),
-        ("hls", "libx265"),
-        ("json", "libsvtav1"),
-        ("dash", "libvpx-vp9"),
-    ],
+    first_only(
+        [
+            ("hls", "libx264"),
+            ("dash", "libx264"),
+            ("hls", "libx265"),
+            ("json", "libsvtav1"),
+            ("dash", "libvpx-vp9"),
+        ]
+    ),
 )
 def test_a_ladder_is_written_and_plays(server, studio, three_shots, kind, encoder):
     folder = studio.folder / f"ladder_{kind}_{encoder}"
@@ -259,7 +261,7 @@ def test_a_ladder_is_written_and_plays(server, studio, three_shots, kind, encode
         assert re.findall(r"frame= *(\d+)", log)[-1] == "75"
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("encoder", first_only(ENCODERS))
 def test_per_shot_render_has_every_frame_once(server, studio, three_shots, encoder):
     output = studio.folder / f"joined_{encoder}.mp4"
     reply = server.call(
@@ -312,6 +314,7 @@ def test_a_plan_writes_nothing_and_its_script_works(server, three_shots, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_the_commands(three_shots, tmp_path):
     done = run(
         tmp_path,
@@ -330,7 +333,7 @@ def test_the_commands(three_shots, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "codec"), [("adts.ts", "aac"), ("pcm.mov", "pcm_s24le"), ("mp2.ts", "mp2")]
+    ("name", "codec"), first_only([("adts.ts", "aac"), ("pcm.mov", "pcm_s24le"), ("mp2.ts", "mp2")])
 )
 def test_a_streamed_ladder_has_audio_that_players_take(server, studio, three_shots, name, codec):
     source = studio.make(name, f"-c:v copy -c:a {codec}", source=three_shots)

@@ -11,7 +11,7 @@ import pytest
 from support.examples import EXAMPLES, filled
 from support.media import ffmpeg
 from support.mischief import outcome
-from support.server import Server
+from support.server import Server, first_only
 
 READERS = ("vmaf_score_encoded", "compute_vmaf", "run_compare", "vmaf_roi", "analyze_video")
 READERS += ("eval_model_on_split", "submit_job")
@@ -33,7 +33,7 @@ def example(tool, folder, earlier):
     return arguments | ({"width": 96, "height": 64} if "height" in arguments else {})
 
 
-@pytest.mark.parametrize("trouble", ["disk_full", "permission_denied"])
+@pytest.mark.parametrize("trouble", first_only(["disk_full", "permission_denied"]))
 def test_a_disk_that_takes_nothing_loses_nothing(disk, library, trouble):
     folder, home = shutil.copytree(library, disk / "videos"), disk / "home"
     with Server(home, "--allow-write", folder) as server:
@@ -73,7 +73,7 @@ def test_a_fifo_or_a_device_is_refused_at_once(library, tmp_path):
                 assert outcome(result) == "not_a_file", tool
 
 
-@pytest.mark.parametrize("change", ["remove", "truncate"])
+@pytest.mark.parametrize("change", first_only(["remove", "truncate"]))
 def test_a_file_that_goes_in_mid_call_gets_no_score(library, tmp_path, change):
     path, begun = tmp_path / "long.mp4", threading.Event()
     ffmpeg("-stream_loop 120 -i", library / "source.mp4", "-an -c copy -movflags faststart", path)

@@ -1,6 +1,6 @@
 """The messages and methods of proto/, and how errors cross the wire.
 
-protocol.binpb is those files compiled; docs/installing.md has the command. A private pool needs
+protocol.binpb is those files compiled; docs/development.md has the command. A private pool needs
 no particular protobuf release, and cannot clash with VMAFx's own generated modules.
 """
 

@@ -31,7 +31,7 @@ class Precision:
 
 def frame_entries(report: Report, precision: Precision) -> Iterator[dict[str, Any]]:
     for number, metrics in _frames(report):
-        yield {"frameNum": number, "metrics": with_older_names(precision.rounded(metrics))}
+        yield {"frameNum": number, "metrics": precision.rounded(metrics)}
 
 
 def with_older_names(metrics: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """vmaf_score, vmaf_score_encoded and compute_vmaf."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +42,7 @@ def vmaf_score(
         "distorted_encoded": request.pair.distorted.paths[0],
     }
     is_encoded = isinstance(arguments, ScoreEncoded)
-    return _reply(report, arguments, cached=cached, **(paths if is_encoded else {}))
+    return _reply(report, arguments, context, cached=cached, **(paths if is_encoded else {}))
 
 
 vmaf_score_encoded = vmaf_score
@@ -120,7 +122,7 @@ def _source(file: Path | None, segments: tuple[Path, ...], raw: RawSide | None) 
     return Source((file,) if file else segments, raw)
 
 
-def _reply(report: Report, options: ScoreOptions, **extra: object) -> Reply:
+def _reply(report: Report, options: ScoreOptions, context: Context, **extra: object) -> Reply:
     precision = Precision(options.precision)
     data = precision.rounded(report.facts) | {"report_id": report.id, **extra}
     data |= {"fps": report.facts["fps"], "backend_requested": options.backend}
@@ -130,9 +132,21 @@ def _reply(report: Report, options: ScoreOptions, **extra: object) -> Reply:
         data["pooled_metrics"] = with_older_names(precision.rounded(report.pooled_metrics))
         data["aggregate_metrics"] = precision.rounded(report.aggregate_metrics)
         if wants_frames:
-            data["frames"] = frame_entries(report, precision)
+            is_capped = context.reply_limit and options.detail != "frames"
+            spare = len(json.dumps(data, default=str))
+            frames = _frames_with_older_names(report, precision)
+            # The second name must not cost a reply its frames.
+            if is_capped and len(context.leading(frames, spare)) < len(report.own_rows()):
+                data["frames"] = frame_entries(report, precision)
+            else:
+                data["frames"] = _frames_with_older_names(report, precision)
     else:
         data["format"] = output_format
         if wants_frames:
             data["output"] = render(report, output_format, precision)
     return Reply(data, uncapped=options.detail == "frames")
+
+
+def _frames_with_older_names(report: Report, precision: Precision) -> Iterator[dict[str, Any]]:
+    for entry in frame_entries(report, precision):
+        yield entry | {"metrics": with_older_names(entry["metrics"])}
