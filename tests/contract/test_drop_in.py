@@ -47,6 +47,19 @@ def test_prompts_and_instructions_name_real_tools_and_roots(server, studio):
         server.ask("get_prompt", "best_encode", {})
 
 
+def test_a_model_can_find_its_files_and_its_mistakes(server, studio):
+    (folder := studio.folder / "found").mkdir()
+    for name in ("a.onnx", "b.csv", "c.exe", "d.yuv"):
+        (folder / name).write_text("x")
+    listing = server.call("probe_media", path=folder)
+    assert listing["other_files"] == [str(folder / "a.onnx"), str(folder / "b.csv")]
+    assert [each["path"] for each in listing["media"]] == [str(folder / "d.yuv")]
+    slip = server.fail("vmaf_score_encoded", reference=studio.reference)["error"]
+    assert "did you mean 'reference_encoded'" in slip
+    ranking = server.call("compare_encodes", reference=studio.reference, encodes=[studio.encode])
+    assert "this video is sd" in ranking["mismatched_model_warning"]
+
+
 def test_the_pack_in_the_prompt_works(server, tmp_path):
     text = server.ask("get_prompt", "write_a_pack", {"idea": "x"}).messages[0].content.text
     install(tmp_path, "mine", text[text.index("import attrs") : text.index("To write a file")])

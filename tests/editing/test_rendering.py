@@ -160,6 +160,22 @@ def test_unlike_sources_keep_their_shape_and_colour(render, editor, room, film_m
     assert abs(ours - expected).mean() < 6 and len(beeps(reply["output_path"])) == 1
 
 
+@pytest.mark.parametrize("name", ["joined.ts", "reordered.avi", "variable.mp4"])
+def test_odd_clocks_keep_their_length_and_sync(render, editor, room, name):
+    path, film = room / name, room / "film.mkv"
+    if name == "joined.ts":
+        ffmpeg("-i", film, "-c:v libx264 -c:a aac", room / "part.ts")
+        path.write_bytes((room / "part.ts").read_bytes() * 2)
+    elif name == "reordered.avi":
+        ffmpeg("-i", film, "-c:v libx264 -bf 3 -c:a pcm_s16le", path)
+    else:
+        ffmpeg("-i", film, """-vf "select='gt(t,0.4)+not(mod(n,5))'" -fps_mode vfr""", path)
+    count = editor.call("analyze_video", path=path)["scenes"]
+    reply = render(*(f"{path.stem}#{n}" for n in range(count)))
+    assert (reply["frames"], reply["fps"]) == (300 if name == "joined.ts" else 150, 25)
+    assert beeps(reply["output_path"]) == pytest.approx(np.arange(count) * 2 + 0.52, abs=0.03)
+
+
 def test_overlays_land_where_they_are_put_and_text_stays_text(render, room):
     Image.new("RGBA", (20, 10), (0, 0, 255, 255)).save(logo := room / "lo'go:[1].png")
     image = {"op": "image_overlay", "source": logo, "scale": 0.25, "opacity": 0.5}

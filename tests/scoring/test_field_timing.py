@@ -163,3 +163,20 @@ def test_blank_frames_are_named(server, studio):
     blank = studio.lossless("blank.mp4", "drawbox=c=black:t=fill:enable='between(n,24,26)'")
     (warning,) = server.score(studio.reference, blank)["warnings"]
     assert warning["code"] == "wrong_pictures" and "24-26" in warning["message"]
+
+
+def test_b_frames_in_avi_keep_their_times(server, studio):
+    avi = studio.make("reordered.avi", "-c copy", source=studio.encode)
+    inside, outside = (server.score(studio.reference, each) for each in (avi, studio.encode))
+    assert inside["summary"]["mean"] == outside["summary"]["mean"]
+    kbps = outside["summary"]["bitrate_kbps"]
+    assert inside["summary"]["bitrate_kbps"] == pytest.approx(kbps, rel=0.05)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_capture_that_starts_between_keyframes(server, studio, threads):
+    whole = studio.make("capture.ts", X264, "-g 40 -sc_threshold 0", before="-stream_loop 1")
+    data, cut = whole.read_bytes(), whole.with_name("cut_capture.ts")
+    cut.write_bytes(data[len(data) // 188 // 20 * 188 :])
+    reply = server.score(whole, cut, threads=threads)
+    assert (reply["alignment"]["offset"], reply["alignment"]["distorted_frames"]) == (40, 56)

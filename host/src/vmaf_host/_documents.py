@@ -43,9 +43,10 @@ def vmaf_host_tools():
     about = "When to use it, and how to read the answer."
     return [Tool(name="file_size", description=about, arguments=Arguments, run=file_size)]
 
-To write a file, type its field OutputFile, use `with context.write(path) as temporary`, and set
-read_only=False. `context.call(tool, arguments).data` runs another tool. Install the pack with the
-pip of the server's environment, try it with `vmaf-host call TOOL key=value`, and restart it.
+To write a file, type its field OutputFile, add `overwrite: bool = False`, set read_only=False, and
+use `with context.write(path, overwrite=arguments.overwrite) as temporary`.
+`context.call(tool, arguments).data` runs another tool. Install the pack with the pip of the
+server's environment, try it with `vmaf-host call TOOL key=value`, and restart the server.
 """,
 )
 
@@ -53,12 +54,13 @@ pip of the server's environment, try it with `vmaf-host call TOOL key=value`, an
 def instructions(packs: Packs, settings: Settings) -> str:
     """With the roots, which a model would otherwise learn from a refusal."""
     roots = {
-        "read": [*settings.read_roots, *settings.write_roots],
-        "write": Guard(settings).write_roots,
+        "read": settings.read_roots,
+        "read and write": Guard(settings).write_roots,
     }
     folders = [
         f"You may {verb} under {dumps(plain(paths[:_ROOTS_NAMED]))}."
         for verb, paths in roots.items()
+        if paths
     ]
     return " ".join([_INSTRUCTIONS, *folders, *packs.instructions])
 

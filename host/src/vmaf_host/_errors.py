@@ -41,9 +41,12 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
     names = list(known)
     wanted = name[:100].lower()
-    close = difflib.get_close_matches(wanted, names, n=1, cutoff=0.6) or [
-        other for other in names if wanted and (wanted.startswith(other) or wanted in other)
-    ]
+    longer = [other for other in names if other.startswith(f"{wanted}_")]
+    close = (
+        longer
+        or difflib.get_close_matches(wanted, names, n=1, cutoff=0.6)
+        or [other for other in names if wanted and (wanted.startswith(other) or wanted in other)]
+    )
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 

@@ -85,7 +85,7 @@ class Tuning:
     framerate: float | None = None
     model: str = "vmaf_v0.6.1"
     statistic: Statistic = argument("What must reach the target", default="mean")
-    preset: str = "medium"
+    preset: str = argument("ultrafast to veryslow; slower gives smaller files", default="medium")
     maxrate: str | None = argument("Such as 4M or 800k", default=None)
     bufsize: str | None = None
     keyint: int | None = argument(default=None, minimum=1, maximum=100_000)

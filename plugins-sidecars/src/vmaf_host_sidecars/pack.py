@@ -105,7 +105,8 @@ def vmaf_host_prompts() -> Iterable[Prompt]:
             text="Make the smallest encode of $source that reaches the target. Use run_compare "
             "with that src, target_vmaf $target, encoders $codec, and an output_dir that you may "
             "write. Unless the video lasts only seconds, run it through submit_job. Tell me the "
-            "file, its bitrate, CRF and measured score, and any notes.",
+            "file, its size, CRF and measured score, any notes, and that a slower preset would "
+            "make it smaller still.",
         ),
         Prompt(
             name="build_ladder",

@@ -10,7 +10,9 @@ from vmaf_host import InputFile, OutputFile, argument
 @attrs.frozen(kw_only=True, slots=False)
 class Evaluation:
     features: InputFile = argument("Parquet or CSV table")
-    split: Literal["train", "val", "test", "all"] = "test"
+    split: Literal["train", "val", "test", "all"] = argument(
+        "Use all, unless the models were trained on this table", default="test"
+    )
     input_name: str | None = argument(default=None, shown_default="features")
     target_column: str = "mos"
     key_column: str | None = argument("Names the clips, for the split", default=None)

@@ -46,8 +46,12 @@ def vmaf_host_prompts() -> Iterable[Prompt]:
         Prompt(
             name="rank_models",
             description="Rank ONNX quality models against viewers' scores",
-            arguments={"models": "ONNX files", "table": "CSV or Parquet, with features and MOS"},
-            text="Rank the models $models on the table $table in one compare_models call. Use "
+            arguments={
+                "models": "ONNX files, or their folder",
+                "table": "CSV or Parquet, with features and MOS",
+            },
+            text="Rank the models $models on the table $table in one compare_models call; "
+            "probe_media lists a folder's files. Use "
             'split "all", unless I say that they were trained on this table. Tell me each plcc '
             "with its interval, whether the lead is significant, how plain VMAF did, and any "
             "warnings and errors.",

@@ -71,11 +71,24 @@ def run_compare(arguments: Compare, context: Context) -> dict[str, Any]:
         reasons = "; ".join(f"{row['codec']}: {row['error']}" for row in rows)
         raise ToolError("target_unreachable", reasons, "Lower the target, or lift maxrate.")
     reply = session.common() | {"tool_version": metadata.version("vmaf-host-sidecars")}
+    reply = {"text": _in_words(rows, arguments.preset)} | reply
     reply["wall_time_ms"] = round((time.perf_counter() - started) * 1000, 1)
     if len(targets) > 1:
         return reply | {"schema_version": 2, "target_vmafs": targets, "rows": rows}
     rows.sort(key=lambda row: (not row["ok"], row["bitrate_kbps"] or 0, row["codec"]))
     return reply | {"target_vmaf": targets[0], "rows": rows}
+
+
+def _in_words(rows: list[Row], preset: str) -> str:
+    met = [row for row in rows if row["ok"]]
+    best = min(met, key=lambda row: (-row["target_vmaf"], row["bitrate_kbps"]))
+    return (
+        f"Smallest for {best['target_vmaf']:g} at preset {preset}: {best['codec']}, CRF "
+        f"{best['best_crf']:g}, {best['bitrate_kbps']:.0f} kb/s, VMAF {best['vmaf_score']:.2f} "
+        f"({'predicted from samples' if best['predicted'] else 'measured'})."
+        + f" {len(rows) - len(met)} of {len(rows)} rows failed."
+        * (len(met) < len(rows))
+    )
 
 
 def _output(arguments: Compare, session: Session, encoder: Encoder, target: float) -> Path | None:
@@ -141,7 +154,7 @@ def _rows(
         if output:
             with session.context.write(output, overwrite=session.arguments.overwrite) as temporary:
                 mux([(prober.files[found.crf], 0)], session.master, temporary)
-            row["output"] = output
+            row |= {"output": output, "size_bytes": output.stat().st_size}
         point = _point(session, probe)
         command = recipe.command(found.crf, output or f"{session.master.path.stem}_{name}.mkv")
         scores = {key: round(value, 4) for key, value in probe.scores.items()}

@@ -106,7 +106,8 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
                 "renditions": renditions,
                 "samples": entries,
             }
-        data = session.common() | {
+        data = {"text": _in_words(rungs, unmet)} | session.common()
+        data |= {
             "format": arguments.format,
             "manifest": manifest,
             "unreachable_targets": unmet,
@@ -121,6 +122,15 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
         if folder:
             data["output"] = _publish(session, folder, _MANIFESTS[arguments.format], manifest)
     return Reply(data, (Image(_plot(samples, rungs)),) if arguments.plot else ())
+
+
+def _in_words(rungs: list[Point], unmet: list[float]) -> str:
+    listed = "; ".join(
+        f"{each.size[0]}x{each.size[1]} at {each.bitrate:.0f} kb/s, VMAF {each.score:.1f}"
+        for each in rungs
+    )
+    missed = f" Nothing reaches {', '.join(f'{each:g}' for each in unmet)}." if unmet else ""
+    return f"Rungs: {listed}. Those between the ends are spaced evenly, not set on targets.{missed}"
 
 
 def _notes(recipes: list[EncodeRecipe], arguments: Ladder) -> Iterator[str]:

@@ -10,12 +10,12 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context
-from vmaf_host_scoring.api import frame_scores
+from vmaf_host_scoring.api import frame_scores, mismatched_model_warning
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.shots import scan
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
-from vmaf_host_sidecars.tuning.master import Master, open_master
+from vmaf_host_sidecars.tuning.master import Master, displayed, open_master
 from vmaf_host_sidecars.tuning.probe import Probe, Prober, statistics
 from vmaf_host_sidecars.tuning.search import Found, search
 
@@ -89,7 +89,8 @@ class Session:
 
     def common(self) -> dict[str, Any]:
         arguments = self.arguments
-        return {
+        caveat = mismatched_model_warning(arguments.model, displayed(self.master.video.info))
+        return ({"mismatched_model_warning": caveat} if caveat else {}) | {
             "src": self.master.path,
             "model": arguments.model,
             "statistic": arguments.statistic,

@@ -169,6 +169,7 @@ class _Trial:
 
 
 def _in_words(lead: dict[str, Any]) -> str:
-    verdicts = {True: "significant", False: "not significant", None: "too few clips to test"}
+    verdicts = {True: "significant", False: "not significant", None: "too few clips"}
+    verdict = verdicts[lead["significant"]]
     side = "ahead of" if lead["plcc"] >= 0 else "behind"
-    return f" It is {abs(lead['plcc']):.4f} {side} {lead['over']}: {verdicts[lead['significant']]}."
+    return f" It is {abs(lead['plcc']):.4f} {side} {lead['over']} (paired test: {verdict})."

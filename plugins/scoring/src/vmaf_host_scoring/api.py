@@ -30,7 +30,7 @@ from vmaf_host_scoring.pipeline.pair import PairRequest
 from vmaf_host_scoring.pipeline.request import ScoreRequest
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
 from vmaf_host_scoring.pipeline.score import score
-from vmaf_host_scoring.pipeline.setup import open_setup
+from vmaf_host_scoring.pipeline.setup import mismatched_model_warning, open_setup
 from vmaf_host_scoring.pipeline.window import choose_window
 from vmaf_host_scoring.reports.summary import pooled
 
@@ -55,6 +55,7 @@ __all__ = [
     "frame_scores",
     "geometry_hint",
     "is_encoded",
+    "mismatched_model_warning",
     "normalised",
     "open_container",
     "plane_of",

@@ -68,7 +68,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "probe",
             arguments.ProbeMedia,
             "Find and inspect videos. With no path it lists the allowed folders; for a folder, its "
-            "media; for a file, its streams and the traps that affect a score.",
+            "videos, models and tables; for a file, its streams and the traps for a score.",
             light=True,
         ),
         _tool(
@@ -103,7 +103,9 @@ def vmaf_host_tools() -> Iterable[Tool]:
             idempotent=False,
         ),
         _tool("score_in_parts", "score", arguments.ScoreInParts, "For clusters.", internal=True),
-        _listing("list_models", "The VMAF and ONNX models here, and what each is for."),
+        _listing(
+            "list_models", "Named models, and what each is for. probe_media finds other files."
+        ),
         _listing(
             "describe_model",
             "A model's type, features and range; for ONNX, its inputs and whether it may run.",
@@ -134,7 +136,7 @@ def vmaf_host_commands() -> Iterable[Command]:
 @hookimpl
 def vmaf_host_instructions() -> str:
     return (
-        "probe_media finds videos. vmaf_score_encoded scores one encode, and compare_encodes "
+        "probe_media finds files. vmaf_score_encoded scores one encode, and compare_encodes "
         "several; their report_id opens view_frame and get_report without scoring again. Pass on "
         "every warning with its score, and never quote a score whose trusted is false."
     )
@@ -148,7 +150,7 @@ def vmaf_host_prompts() -> Iterable[Prompt]:
             description="Rank the encodes in a folder, and show the winner's worst moment",
             arguments={"folder": "Holds a source and its encodes"},
             text="Which encode in $folder is best? List the folder with probe_media. The source is "
-            "usually the file with the highest bitrate; ask me if that is unclear. Rank the others "
+            "usually the largest file; ask me if that is unclear. Rank the others "
             "in one compare_encodes call, then call view_frame with the winner's report_id, which "
             "shows its worst frame. Tell me each as_played and bitrate, any warnings, and what is "
             "wrong in that frame.",

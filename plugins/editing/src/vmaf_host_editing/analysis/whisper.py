@@ -63,7 +63,7 @@ class Transcriber:
 
 def _windows(path: Path, facts: Facts) -> Iterator[tuple[float, Samples]]:
     """Up to 30 s each, as the model takes, cut at the quietest moment near the end."""
-    reader = Reader(read_sound(path, facts.first_timestamp, _RATE))
+    reader = Reader(read_sound(path, facts.first_timestamp, facts.restarts, _RATE))
     held, done, total = np.zeros(0, np.float32), 0, round(facts.duration * _RATE)
     while done < total:
         held = np.concatenate([held, reader.read(min(_WINDOW, total - done) - len(held)).mean(0)])

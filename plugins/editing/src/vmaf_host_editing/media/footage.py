@@ -97,7 +97,7 @@ def _fitted(width: int, height: int, canvas: Canvas) -> tuple[int, int]:
 def _sound(scene: Scene) -> Sound:
     facts = scene.analysis.facts
     return (
-        read_sound(scene.source, facts.first_timestamp + scene.start)
+        read_sound(scene.source, facts.first_timestamp + scene.start, facts.restarts)
         if facts.has_audio
         else iter(())
     )

@@ -1,6 +1,7 @@
 """Stereo sound at 48 kHz, in chunks of shape (2, n)."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ RATE = 48_000
 _CHUNK = 8192
 _RUN_UP_SECONDS = 1.0
 _JITTER_SECONDS = 0.008
+LEAST_JUMP = 0.5
+"""Seconds backwards that mean a new clock."""
 _HOP, _SEARCH = 480, 240
 
 
@@ -85,11 +88,11 @@ def stretched(sound: Sound, source_at: Callable[[float], float]) -> Sound:
         tail, sequel = grain[:, _HOP:] * window[_HOP:], grain[:, _HOP:].sum(0)
 
 
-def read_sound(path: Path, start: float, rate: int = RATE) -> Sound:
+def read_sound(path: Path, start: float, restarts: Sequence[float], rate: int = RATE) -> Sound:
     """The first track, from that time on the file's own clock. Gaps in it become silence."""
     position = round(start * rate)
     try:
-        for at, chunk in _decoded(path, start, rate):
+        for at, chunk in _decoded(path, start, restarts, rate):
             late = position - at if abs(position - at) > _JITTER_SECONDS * rate else 0
             if position == round(start * rate):
                 late = position - at
@@ -104,22 +107,34 @@ def read_sound(path: Path, start: float, rate: int = RATE) -> Sound:
         ) from None
 
 
-def _decoded(path: Path, start: float, rate: int) -> Iterator[tuple[int, Samples]]:
+def _decoded(
+    path: Path, start: float, restarts: Sequence[float], rate: int
+) -> Iterator[tuple[int, Samples]]:
     """Chunks, each with the number of its first sample."""
     run_up = start - _RUN_UP_SECONDS
-    for seeks in (True, False) if run_up > 0 else (False,):
+    for seeks in (True, False) if run_up > 0 and not restarts else (False,):
         with open_container([path]) as container:
             if seeks:
                 try:
                     container.seek(int(run_up * av.time_base))
                 except av.FFmpegError:
                     continue
-            packets = container.demux(audio=0)
+            packets = _on_one_clock(container.demux(audio=0), restarts)
             first = next(packets, None)
             if seeks and (first is None or not (_time(first, start) < start - 0.1)):
                 continue  # the seek went too far
             yield from _resampled(chain([first] if first else [], packets), run_up, rate)
             return
+
+
+def _on_one_clock(packets: Iterator[Any], restarts: Sequence[float]) -> Iterator[Any]:
+    shifts, shift, last = iter(restarts), 0.0, -math.inf
+    for packet in packets:
+        if packet.pts is not None:
+            if (time := _time(packet, 0)) < last - LEAST_JUMP:
+                shift = next(shifts, shift)
+            packet.pts, last = packet.pts + round(shift / packet.time_base), time
+        yield packet
 
 
 def _time(packet: Any, otherwise: float) -> float:

@@ -66,6 +66,8 @@ def _parsed(given: Mapping[str, Any]) -> shape.Plan:
         ]
         first = ".".join(map(str, detail[0]["loc"]))
         message = f"{error.error_count()} fault(s) in the plan; {first}: {detail[0]['msg']}"
+        if detail[0]["loc"][2:] in (["start"], ["end"]):
+            message += ". A segment is a whole scene, and cannot be trimmed"
         raise Fault("schema_invalid", message, detail=detail) from None
 
 
@@ -109,6 +111,9 @@ def _canvas(scenes: Sequence[Scene], review: Review) -> Canvas:
             review.warn(
                 "hdr_8_bit", "The edit stays HDR, at 8 bits and without mastering metadata."
             )
+        if hold := each.longest_hold:
+            message = f"{path.name} has a variable rate; a frame is held for up to {hold:.3g} s."
+            review.warn("variable_rate", message)
         if each.interlaced:
             review.warn("interlaced", f"{path.name} is interlaced, and is not deinterlaced.")
         if each.width > width + 1 or each.height > height + 1 or each.rate != rate:
@@ -138,7 +143,7 @@ def _matched(clips: list[Clip], plan: shape.Plan, review: Review) -> list[Clip]:
     for index, (clip, segment) in enumerate(zip(clips, plan.segments, strict=True)):
         review.at(f"segments[{index}]")
         if clip.rate != clips[0].rate:
-            message = "The segments' rates differ; put resample_fps in post_operations"
+            message = "The segments' rates differ; move resample_fps from them to post_operations"
             rates = float(clip.rate), float(clips[0].rate)
             review.refuse(Fault("concat_mismatch", message, "fps", *rates))
         if (own := [clip.width, clip.height]) != size:

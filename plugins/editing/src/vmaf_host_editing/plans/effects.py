@@ -34,6 +34,8 @@ def with_effect(clip: Clip, op: shape.Effect, review: Review, assets: Assets) ->
     span = _window(clip, op.window or shape.Window(), review)
     match op:
         case shape.Fade():
+            if round(op.duration * clip.rate) * (1 + (op.mode == "in_out")) > len(span) > 0:
+                review.warn("fade_cut", f"The fade of {review.location} is longer than its room.")
             return _fade(clip, span, op)
         case shape.VolumeAdjust():
             return _louder(clip, span, partial(_volume, op, float(len(span) / clip.rate)))

@@ -29,8 +29,8 @@ Moment = Annotated[float, Field(ge=-1e9, le=1e9)]
 Speed = Annotated[float, Field(ge=0.01, le=100)]
 Kernel = Annotated[int, Field(ge=1, le=255), AfterValidator(_odd)]
 Extent = Annotated[
-    StrictInt | StrictFloat,
-    Field(ge=0, le=10**6, description="Pixels as an integer, or a share as a decimal up to 1.0"),
+    Annotated[StrictInt, Field(ge=0, le=10**6)] | Annotated[StrictFloat, Field(ge=0, le=10**6)],
+    Field(description="Pixels as an integer, or a share as a decimal up to 1.0"),
 ]
 Anchor = Literal[
     "center", "top_left", "top_center", "top_right", "bottom_left", "bottom_center", "bottom_right"

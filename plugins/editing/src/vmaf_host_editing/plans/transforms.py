@@ -62,7 +62,10 @@ def _cropped(whole: int, length: float, start: float, mode: str, side: str) -> t
         for each in (length, start)
     )
     if corner + kept > whole:
-        message = f"The crop reaches {corner + kept} pixels, and the {side} here is {whole}"
+        message = (
+            f"The crop reaches {corner + kept} pixels, and the {side} here is {whole}. Segments "
+            "start at the smallest source's size; a share such as 0.5 always fits"
+        )
         raise Fault("crop_exceeds_source", message, side, corner + kept, whole)
     if kept < 2:
         message = f"The {side} would be {kept} pixel(s); a share needs a decimal point, as 0.5 has"

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import closing
-from fractions import Fraction
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -13,11 +12,19 @@ from vmaf_host_editing.analysis.captions import CaptionError, Ollama
 from vmaf_host_editing.analysis.names import name_for
 from vmaf_host_editing.analysis.scenes import Catalog
 from vmaf_host_editing.analysis.store import Analysis, Facts, Shot, load_analysis, save_analysis
+from vmaf_host_editing.analysis.timing import read_timing
 from vmaf_host_editing.analysis.whisper import Transcriber
 from vmaf_host_editing.arguments import CAPTION_MODEL, WHISPER_MODEL, AnalyzeVideo
 from vmaf_host_editing.media.footage import Footage
 from vmaf_host_editing.media.keyframes import keyframe
-from vmaf_host_scoring.api import Source, changed_while_read, content_stamp, open_container, turned
+from vmaf_host_scoring.api import (
+    Source,
+    changed_while_read,
+    content_stamp,
+    first_video_stream,
+    open_container,
+    turned,
+)
 from vmaf_host_sidecars.api import find_shots
 
 Outcome = dict[str, str | None]
@@ -56,26 +63,27 @@ def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
 def _find_scenes(path: Path, stamp: str, context: Context) -> Analysis:
     with closing(Source((path,)).open(threads=context.cores)) as video:
         info, done = video.info, count(1)
+        with open_container([path]) as container:
+            tracks = container.streams.audio
+            has_audio = bool(tracks) and tracks[0].codec_context is not None
+            nominal = first_video_stream(container, str(path)).guessed_rate
+            has_no_clock = container.format.name == "avi"
         with closing(video.frames()) as frames:
             first = next(frames).as_av()
         spans = find_shots(video, lambda: context.progress(next(done), info.frame_count, "scenes"))
-        times = video.times().tolist()
-        if len(times) != spans[-1].stop:  # the packets promised frames that did not decode
-            times = [frame.time for frame in video.frames()]
-    times.append(times[-1] + info.frame_seconds)
-    stored, rate = info.geometry, info.rate or Fraction(25)
+        timing = read_timing(video, spans[-1].stop, nominal)
+    stored, rate, times = info.geometry, timing.rate, timing.times
     shown = round(stored.width * (info.pixel_aspect or 1)), stored.height
     width, height = turned(shown, info.orientation)
-    with open_container([path]) as container:
-        tracks = container.streams.audio
-        has_audio = bool(tracks) and tracks[0].codec_context is not None
     is_hd = stored.width >= 1280 or stored.height > 576
     facts = Facts(
         width=max(2, width),
         height=max(2, height),
         fps=(rate.numerator, rate.denominator),
         duration=times[-1],
-        first_timestamp=first.time or 0.0,
+        first_timestamp=0.0 if has_no_clock else first.time or 0.0,
+        restarts=tuple(timing.restarts),
+        longest_hold=timing.longest_hold,
         # Players guess a missing matrix by the size.
         matrix=info.matrix or ("bt709" if is_hd or info.rgb else "bt601"),
         primaries=int(first.color_primaries),

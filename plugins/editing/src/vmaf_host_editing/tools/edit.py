@@ -1,6 +1,7 @@
 """validate_edit, repair_edit and run_edit."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -22,7 +23,8 @@ from vmaf_host_scoring.api import Source, changed_while_read, content_stamp, fra
 from vmaf_host_sidecars.api import highest_crf
 
 _USUAL_CRF = 23
-_MODEL = "vmaf_v0.6.1"
+_MODEL, _LEAST_SIDE = "vmaf_v0.6.1", 34
+_SUFFIX = re.compile(r"(?<=[^/])\.([a-z]{2,4}|m4v|m2ts)$", re.IGNORECASE)  # not .v2
 
 
 def validate_edit(arguments: CheckEdit, context: Context) -> dict[str, Any]:
@@ -83,7 +85,7 @@ def _output(arguments: RunEdit, edit: Edit, context: Context) -> Path:
     name = arguments.output_path
     if Path(name).name in ("", "..") or name.endswith("/") or "://" in name:
         raise ToolError("invalid_path", f"{name[:200]!r} names no file", "End it in NAME.mp4.")
-    named = Path(name) if name.lower().endswith(".mp4") else Path(name).with_suffix(".mp4")
+    named = name if name.lower().endswith(".mp4") else f"{_SUFFIX.sub('', name)}.mp4"
     output = context.guard.output_file(named, overwrite=True)
     if output.exists() and any(map(output.samefile, edit.inputs)):
         raise ToolError(
@@ -98,6 +100,9 @@ def _reach(
     """Scores each try against a lossless render, and delivers the very file that was scored."""
     clip, scores = edit.clip, {}
     assert clip
+    if min(clip.width, clip.height) < _LEAST_SIDE:
+        message = f"VMAF needs {_LEAST_SIDE} pixels a side; the edit is {clip.width}x{clip.height}"
+        raise ToolError("frame_too_small", message, "Resize it, or give crf.")
     ticks = _Ticks(context, clip, passes=7)
     with tempfile.TemporaryDirectory() as folder:
         master = Path(folder, "master.mp4")

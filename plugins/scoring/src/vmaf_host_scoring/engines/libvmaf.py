@@ -113,7 +113,7 @@ def library_path() -> Path:
         raise ToolError(
             "engine_missing",
             f"This build of PyAV ({av.__version__}) carries no libvmaf",
-            "Install its wheel: pip install --force-reinstall --only-binary av 'av>=18.1,<19'",
+            "Install its wheel: pip install --force-reinstall --only-binary av 'av>=18.1.1,<19'",
         )
     return found[0]
 

@@ -27,6 +27,7 @@ from vmaf_host_scoring.media.video import DecodedFrame, Frames, Times, VideoInfo
 _PROBED_FRAMES = 3
 _WORTH_A_SEEK = 24
 _MAX_FAULTS = 20
+_STUCK_AFTER = 3
 # Without "explode", some decoders paper over damage and report nothing.
 _DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
@@ -134,7 +135,7 @@ class EncodedVideo:
                 if not hasattr(self, "info"):
                     self._describe(stream, opening)
                 clock = clock or _Clock(self.info.frame_seconds)
-                clock.restart()
+                clock.restart(by_decoding_time=container.format.name == "avi")
                 count = 0
                 while picture := opening.pop(0) if opening else next(pictures, None):
                     count += 1
@@ -167,7 +168,7 @@ class EncodedVideo:
     def _decode(
         self, stream: av.VideoStream, packets: Packets
     ) -> Generator[av.VideoFrame, None, None]:
-        count = 0
+        count, failures, awaits_keyframe = 0, 0, False
         while True:
             try:
                 packet = next(packets, None)
@@ -178,11 +179,18 @@ class EncodedVideo:
                 return
             if packet is None:
                 return
+            if awaits_keyframe := awaits_keyframe and not packet.is_keyframe:
+                continue
             try:
                 pictures = packet.decode()
             except av.FFmpegError as error:
                 self._damaged(f"near frame {count}: {error.strerror}", count)
+                failures += 1
+                if awaits_keyframe := not count or failures > _STUCK_AFTER:
+                    # H.264's frame threads can go on failing on every packet.
+                    stream.codec_context.flush_buffers()
                 continue
+            failures = 0
             if packet.is_corrupt and stream.container.format.name != "mpegts":
                 # In a transport stream the flag also marks the seam between two segments.
                 self._damaged(f"a packet near frame {count} is cut short", count)
@@ -227,19 +235,22 @@ class _Clock:
         self._step = step
         self._last = -step
         self._origin: float | None = None
+        self._by_decoding_time = False
 
     @property
     def end(self) -> float:
         return self._last + self._step
 
-    def restart(self) -> None:
-        self._origin = None
+    def restart(self, *, by_decoding_time: bool) -> None:
+        """AVI stores no presentation times, and those that FFmpeg makes up are out of order."""
+        self._origin, self._by_decoding_time = None, by_decoding_time
 
     def time_of(self, picture: av.VideoFrame) -> float:
-        stamp = None if picture.pts is None or not picture.time_base else picture.time
-        if stamp is None:
+        ticks = picture.dts if self._by_decoding_time else picture.pts
+        if ticks is None or not picture.time_base:
             self._last = self.end
             return self._last
+        stamp = ticks * picture.time_base.numerator / picture.time_base.denominator
         if self._origin is None or stamp - self._origin <= self._last:
             self._origin = stamp - self.end
         self._last = stamp - self._origin

@@ -102,7 +102,7 @@ def find_model_file(name: str, context: Context) -> Path:
     raise ToolError(
         "unknown_model",
         f"There is no model {name[:100]!r}{nearest(name, known)}",
-        "list_models gives the names. For a file, write path=FILE.json.",
+        "list_models gives the names. For a file, give its path; probe_media finds it.",
     )
 
 

@@ -258,6 +258,8 @@ def _facts(
             "frames_scored": outcome.alignment["frames_scored"],
             "exact": outcome.sample is None,
         }
-    if warning := mismatched_model_warning(setup):
+    if warning := mismatched_model_warning(
+        str(setup.recipe.models[0].request), setup.pair.geometry
+    ):
         facts["mismatched_model_warning"] = warning
     return facts

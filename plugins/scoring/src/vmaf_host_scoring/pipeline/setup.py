@@ -13,6 +13,7 @@ from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.choose import choose_engine
 from vmaf_host_scoring.hooks import TinyModel
+from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.metrics.recipe import NO_SIMD, Recipe, build_recipe
 from vmaf_host_scoring.metrics.sizes import check_frame_size, simd_is_wrong
 from vmaf_host_scoring.pipeline.pair import Pair, open_pair
@@ -57,18 +58,16 @@ def recipe_before_opening(options: MetricOptions, context: Context) -> Recipe:
     return build_recipe(options, context)
 
 
-def mismatched_model_warning(setup: Setup) -> str | None:
+def mismatched_model_warning(model: str, geometry: Geometry) -> str | None:
     """`vmaf-mcp`'s rule, which callers look for."""
-    model = str(setup.recipe.models[0].request).lower()
-    geometry = setup.pair.geometry
     edge = max(geometry.width, geometry.height)
     source = "4k" if edge >= 3840 else "hd" if edge >= 1280 else "sd"
     classes = {"vmaf_4k": "4k", "vmaf_v0.6.1": "hd", "vmaf_b_v0.6.3": "hd"}
-    trained = next((kind for name, kind in classes.items() if name in model), source)
+    trained = next((kind for name, kind in classes.items() if name in model.lower()), source)
     if trained == source:
         return None
     better = {"4k": "vmaf_4k_v0.6.1 suits it", "hd": "vmaf_v0.6.1 suits it"}.get(
-        source, "scale_to: 1920x1080 shows it as a TV would"
+        source, "scoring with scale_to: 1920x1080 shows it as a TV would"
     )
     return (
         f"The model is for {trained} viewing and this video is {source} ({geometry.size}), "

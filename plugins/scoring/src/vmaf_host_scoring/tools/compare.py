@@ -22,6 +22,7 @@ from vmaf_host_scoring.tools.requests import encoded_request
 Row = dict[str, Any]
 
 _PIXELS_AT_ONCE = 12 * 1920 * 1080
+_MODEL_CAVEAT = "mismatched_model_warning"
 _MOST_AT_ONCE = 24
 
 
@@ -48,6 +49,10 @@ def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
         "encodes": ranked + [row for row in rows.values() if "error" in row],
         "bd_rate": bd_rates,
     }
+    # It is about the reference and the model, so it is said once.
+    for row in ranked:
+        if _MODEL_CAVEAT in row:
+            data[_MODEL_CAVEAT] = row.pop(_MODEL_CAVEAT)
     if arguments.plot and (drawable := [row for row in ranked if _is_comparable(row)]):
         return Reply(Precision().rounded(data), (Image(plot_rate_and_quality(drawable, curves)),))
     return Reply(Precision().rounded(data))
@@ -107,7 +112,7 @@ def _row(name: str, facts: dict[str, Any]) -> Row:
         key: summary[key]
         for key in ("as_played", "mean", "p5", "coverage", "bitrate_kbps", "trusted")
     }
-    optional = ("warnings", "conversions", "estimate")
+    optional = ("warnings", "conversions", "estimate", _MODEL_CAVEAT)
     return row | {key: facts[key] for key in optional if facts.get(key)}
 
 

@@ -25,6 +25,7 @@ _SUFFIXES = (
     ".avi", ".flv", ".mxf", ".nut", ".ivf", ".obu", ".ogv", ".wmv", ".3gp", ".dv", ".y4m", ".264",
     ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif", *_RAW_SUFFIXES,
 )  # fmt: skip
+_OTHER_SUFFIXES = (".onnx", ".json", ".csv", ".tsv", ".parquet", ".png", ".jpg", ".ttf", ".otf")
 _PAGE = 60
 _MOST_BYTES_TO_SCAN = 2_000_000_000
 
@@ -47,12 +48,13 @@ def probe_media(arguments: ProbeMedia, context: Context) -> dict[str, Any]:
 
 
 def _folder(folder: Path, page: int, context: Context) -> dict[str, Any]:
+    listed = _SUFFIXES + _OTHER_SUFFIXES
     with os.scandir(folder) as found:
         entries = sorted(
-            (entry.is_dir(), Path(entry.path))
+            (entry.is_dir(), not entry.name.lower().endswith(_SUFFIXES), Path(entry.path))
             for entry in found
             if not entry.name.startswith(".")
-            and (entry.is_dir() or (entry.is_file() and entry.name.lower().endswith(_SUFFIXES)))
+            and (entry.is_dir() or (entry.is_file() and entry.name.lower().endswith(listed)))
             and context.guard.allows(entry.path)
         )
     pages = max(1, -(-len(entries) // _PAGE))
@@ -61,8 +63,9 @@ def _folder(folder: Path, page: int, context: Context) -> dict[str, Any]:
     shown = entries[(page - 1) * _PAGE :][:_PAGE]
     return {
         "folder": folder,
-        "media": [_glance(path, context) for is_folder, path in shown if not is_folder],
-        "folders": [path for is_folder, path in shown if is_folder],
+        "media": [_glance(path, context) for *kind, path in shown if not any(kind)],
+        "other_files": [path for is_folder, is_other, path in shown if is_other and not is_folder],
+        "folders": [path for is_folder, _, path in shown if is_folder],
         "page": page,
         "pages": pages,
     }
