@@ -50,7 +50,7 @@ class Context:
         return self._cores()
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        """Cheap enough to call for every frame; the host thins the notifications."""
+        """Cheap enough to call in a tight loop; the host thins the notifications."""
         now = time.monotonic()
         if now - self._last_progress >= _PROGRESS_INTERVAL or done == total:
             self._last_progress = now
