@@ -80,6 +80,20 @@ def test_no_model_or_feature_text_upsets_the_engine(library, tmp_path, chance, a
     assert outcomes["ok"] and len(outcomes) > 1
 
 
+@pytest.mark.parametrize(
+    "feature",
+    [
+        "speed_chroma=speed_prescale_method=cubic",
+        "speed_chroma=speed_kernelscale=0.1",
+        "speed_temporal=speed_prescale=2",
+        "cambi=cambi_vis_lum_threshold=96",
+    ],
+)
+def test_values_that_crash_libvmaf_are_refused(server, studio, feature):
+    error = server.refuse(studio.reference, studio.encode, feature=[feature])
+    assert error["code"] == "invalid_feature"
+
+
 def test_a_damaged_table_gives_finite_numbers_or_an_error(library, tmp_path, chance, amount):
     text = (library / "ratings.csv").read_bytes()
     pyarrow.parquet.write_table(

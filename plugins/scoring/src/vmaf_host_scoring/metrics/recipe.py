@@ -27,7 +27,11 @@ _CHOICES = {
     "speed_prescale_method": ("nearest", "bilinear", "bicubic", "lanczos4"),
     **dict.fromkeys(("eotf", "cambi_eotf"), ("bt1886", "pq")),
 }
-_SAFE_MAXIMA = {("speed_temporal", "speed_prescale"): 1.0}
+_SAFE_MAXIMA = {("speed_temporal", "speed_prescale"): 1, ("cambi", "cambi_vis_lum_threshold"): 80}
+_KERNEL_SCALES = (
+    0.4444, 0.5, 0.6667, 0.7111, 0.7407, 1, 1.0667, 1.1111, 1.1667, 1.25, 1.3333, 1.4167, 1.4746,
+    1.5, 1.54, 1.6, 1.6667, 2, 2.4, 3, 3.7113,
+)  # fmt: skip
 
 
 @attrs.frozen(kw_only=True)
@@ -189,6 +193,9 @@ def _check_option(extractor: str, key: str, value: str) -> None:
         valid = option.minimum <= number <= maximum
         kind = "an integer" if option.type is int else "a number"
         wanted = f"{kind} from {option.minimum:g} to {maximum:g}"
+        if key == "speed_kernelscale":
+            valid = any(abs(number - scale) < 0.0009 for scale in _KERNEL_SCALES)
+            wanted = f"one of {', '.join(map(str, _KERNEL_SCALES))}"
     if not valid:
         raise ToolError(
             "invalid_feature", f"{extractor}'s {key} cannot be {value[:100]!r}", f"Give {wanted}."
