@@ -41,7 +41,10 @@ def install(task: str) -> None:
     packages = [f"--editable={folder}" for folder in folders]
     groups = settings["dependency-groups"]
     packages += {"demo": [], "test": groups["test"], "lint": groups["test"] + groups["lint"]}[task]
-    run(["python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages])
+    if (BIN / "uv").exists():  # much quicker, for those who have put it there
+        run(["uv", "pip", "install", "--quiet", f"--python={VENV}", *packages])
+    else:
+        run(["python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages])
     for stamp in stamps:
         stamp.touch()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.media import Studio, judge, mean
-from support.server import COMMAND, environment
+from support.server import COMMAND, environment, first_only
 
 HERE = Path(__file__).parent
 
@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 @pytest.mark.skipif(
     not (HERE / "node_modules").exists(), reason="run `npm install` in tests/clients"
 )
-@pytest.mark.parametrize("major", ["1", "2"])
+@pytest.mark.parametrize("major", first_only(["2", "1"]))
 def test_the_typescript_client_lists_and_calls(tmp_path, major):
     studio = Studio(tmp_path)
     files = {"reference_encoded": str(studio.reference), "distorted_encoded": str(studio.encode)}

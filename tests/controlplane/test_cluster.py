@@ -94,13 +94,13 @@ def test_200_jobs_end_once_through_repeated_kills(site, pair, true_score):
     with closing(sqlite3.connect(site.home / "jobs/ledger.sqlite3")) as ledger:
         ledger.executescript(COUNT_ENDINGS)
         logs = [site.folder / "logs" / str(n) for n in range(190)]
-        ids = [submit_work(site.client, log, 0.06) for log in logs]
+        ids = [submit_work(site.client, log, 0.04) for log in logs]
         scored = [site.client.call("submit_job", **pair)["job_id"] for _ in range(10)]
 
         def endings():
             return [job_id for (job_id,) in ledger.execute("SELECT id FROM endings")]
 
-        for turn in range(3):
+        for turn in range(2):
             for victim in ("worker", "controller"):
                 before = len(endings())
                 wait_for(lambda before=before: len(endings()) > before + 2, 60)

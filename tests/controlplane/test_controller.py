@@ -10,7 +10,7 @@ import pytest
 from support.daemons import controller, make_certificate
 from support.jobs import ended, starts, submit_work
 from support.media import judge, mean
-from support.server import Server, codes, run, wait_for
+from support.server import Server, codes, first_only, run, wait_for
 from vmaf_host_controlplane import wire
 
 JOBS, SCORING = "vmafx.controller.v1.VmafxController", "vmafx.v1.VmafxScoring"
@@ -83,7 +83,7 @@ def test_score_takes_options_and_refuses_a_meaningless_number(grpcurl, studio, p
 
 
 @needs_grpcurl
-@pytest.mark.parametrize("count", [96, 200])
+@pytest.mark.parametrize("count", first_only([200, 96]))
 def test_a_stream_of_several_batches_equals_one_run(grpcurl, studio, count):
     shape = f"-vf scale=96:64 -frames:v {count} -pix_fmt yuv420p10le -f rawvideo"
     files = [

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import psutil
+import pytest
 
 from support.daemons import Daemon
 from support.jobs import ended, starts, submit_work, wait_until_gone
@@ -130,6 +131,7 @@ def test_the_command_line_says_what_it_leaves_and_can_finish_it(tmp_path, lean, 
     assert "COMPLETED" in run(tmp_path, "jobs", **lean).stdout
 
 
+@pytest.mark.slow
 def test_a_stopped_or_killed_command_leaves_its_job_queued(tmp_path, lean):
     (log := tmp_path / "log").touch()
     wanted = json.dumps({"log": str(log), "seconds": 100})

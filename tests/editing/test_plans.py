@@ -34,6 +34,7 @@ def test_the_catalog_shows_scenes_within_the_reply_limits(editor, room):
     assert editor.fail("scene_transcripts", scene_ids=["film#0"])["code"] == "no_transcript"
 
 
+@pytest.mark.slow
 def test_twelve_noisy_keyframes_fit_and_a_long_catalog_pages(tmp_path):
     shots = "color=gray:s=16x10:r=3:d=5,noise=alls=99:allf=t,scale=800:300,noise=alls=60,fps=15"
     ffmpeg(f'-f lavfi -i "{shots}" -preset ultrafast -crf 30', path := tmp_path / "noisy.mp4")

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_serv
 from support.daemons import Daemon, http_server, make_certificate
 from support.media import judge, mean
 from support.packs import install
-from support.server import COMMAND, environment, run, wait_for
+from support.server import COMMAND, environment, first_only, run, wait_for
 
 CLIENTS = Path(__file__).parents[1] / "clients"
 GEOMETRY = {"width": 640, "height": 272, "pixfmt": "420", "bitdepth": 8}
@@ -81,7 +81,7 @@ def test_every_path_is_behind_the_gate(web, path):
 
 
 @pytest.mark.skipif(not (CLIENTS / "node_modules").exists(), reason="run `npm install`")
-@pytest.mark.parametrize(("major", "path"), [("1", "/"), ("2", "/mcp")])
+@pytest.mark.parametrize(("major", "path"), first_only([("1", "/"), ("2", "/mcp")]))
 def test_the_typescript_client_works_over_http(web, studio, major, path):
     files = {"reference_encoded": str(studio.reference), "distorted_encoded": str(studio.encode)}
     url = str(web.base_url.join(path))

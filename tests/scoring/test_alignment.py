@@ -56,6 +56,7 @@ def test_a_clean_pair_keeps_index_pairing(server, studio, content, quality):
         )
 
 
+@pytest.mark.slow
 def test_random_edits_are_recovered(studio):
     reference = signatures(studio.reference)
     encode = signatures(studio.make("good.mp4", X264, "-crf 20"))

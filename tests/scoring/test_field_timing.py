@@ -9,7 +9,7 @@ RETIME = "setpts=N/FRAME_RATE/TB"
 AS_IS = "-fps_mode passthrough"
 
 
-@pytest.mark.parametrize("container", ["mkv", "ts", "h264", "flv", "avi"])
+@pytest.mark.parametrize("container", first_only(["mkv", "ts", "h264", "flv", "avi"]))
 def test_a_remux_keeps_the_score(server, studio, container):
     reply = server.score(
         studio.reference, studio.make(f"remux.{container}", "-c copy", source=studio.encode)
@@ -103,7 +103,7 @@ def test_a_variable_rate_against_its_constant_copy(server, studio):
 
 
 @pytest.mark.parametrize(
-    ("rate", "coverage"), [("12000/1001", 0.5), ("18", 0.75), ("30", 1), ("60", 1)]
+    ("rate", "coverage"), first_only([("12000/1001", 0.5), ("18", 0.75), ("30", 1), ("60", 1)])
 )
 def test_another_frame_rate(server, studio, perfect, rate, coverage):
     reply = server.score(studio.reference, studio.lossless(f"rate{rate[:2]}.mp4", f"fps={rate}"))
@@ -133,7 +133,7 @@ def test_a_still_against_itself(server, studio):
     assert not reply["alignment"]["confident"] and "too alike" in reply["alignment"]["note"]
 
 
-@pytest.mark.parametrize(("start", "end"), [(20, 40), (22, 40), (5, 22), (5, 24)])
+@pytest.mark.parametrize(("start", "end"), first_only([(20, 40), (22, 40), (5, 22), (5, 24)]))
 def test_a_drop_at_the_edge_of_a_time_range(server, studio, start, end):
     dropped = studio.lossless("drop4.mp4", f"select='not(between(n,20,23))',{RETIME}")
     reply = server.score(studio.reference, dropped, start=start * 1.001 / 24, end=end * 1.001 / 24)

@@ -49,6 +49,7 @@ def test_chunked_parallel_cached_and_sampled_frames_equal_a_plain_run(server, lo
 
 
 @pytest.mark.parametrize("model", first_only(MODELS[::-1]))
+@pytest.mark.slow
 def test_a_stopped_call_resumes(server, studio, long_pair, model, tmp_path):
     longer = [
         studio.make(f"twice_{path.name}", "-c copy", source=path, before="-stream_loop 1")
@@ -73,6 +74,7 @@ def test_a_stopped_call_resumes(server, studio, long_pair, model, tmp_path):
     assert per_frame(resumed) == pytest.approx(per_frame(plain), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_subsampling_keeps_its_grid_across_stretches(server, long_pair):
     reply = server.score(*long_pair, subsample=7, **EVERYTHING)
     assert per_frame(reply) == pytest.approx(

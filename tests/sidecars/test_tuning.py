@@ -30,7 +30,7 @@ def sound(path):
         return [bytes(packet) for packet in container.demux(audio=0) if packet.size]
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("encoder", first_only(ENCODERS))
 def test_the_written_encode_meets_its_target_and_its_command_reproduces_it(
     server, studio, three_shots, encoder
 ):

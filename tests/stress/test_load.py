@@ -85,7 +85,7 @@ def test_memory_and_descriptors_stay_flat(library, tmp_path, amount):
                 each.num_fds() for each in (process, *process.children())
             )
 
-        warm, middle, late = (after(n) for n in amount((15, 10, 10), (200, 1000, 1000)))
+        warm, middle, late = (after(n) for n in amount((10, 5, 5), (200, 1000, 1000)))
     print(warm, middle, late)
     assert late[0] < min(warm[0] + 25, middle[0] + 10) and late[1] <= warm[1]
 

@@ -63,7 +63,7 @@ def test_no_model_or_feature_text_upsets_the_engine(library, tmp_path, chance, a
             "distorted_encoded": library / "crf30.mp4",
         }
         outcomes, surprises = Counter(), []
-        for _ in range(amount(40, 2000)):
+        for _ in range(amount(20, 2000)):
             extractor = chance.choice(extractors)
             value = chance.choice([*NUMBERS, "true", "false", babble(chance)])
             option = f"{chance.choice(extractor['options'])}={value}"
@@ -137,7 +137,7 @@ def test_a_programs_output_and_a_models_sidecar_may_hold_anything(
     ]
     outcomes, surprises = Counter(), []
     with Server(tmp_path / "home", "--allow", library, "--allow", tmp_path, **variables) as server:
-        for _ in range(amount(60, 3000)):
+        for _ in range(amount(30, 3000)):
             tool = chance.choice(list(calls))
             odd = chance.choice([*WRONG[:-1], *NUMBERS, *TEXTS, [0] * 6, [None] * 6])
             said = damaged(OUTPUTS[tool], chance) if tool in OUTPUTS else b""
