@@ -38,14 +38,16 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         cancel = threading.Event()
-        options: dict[str, Any] = {
-            "progress": _ProgressRelay(request),
-            "cancel": cancel,
-            "reply_limit": limit,
-        }
         try:
             arguments, dropped = allowances.arguments(params.name, params.arguments or {})
-            call = partial(host.call, params.name, arguments, **options)
+            call = partial(
+                host.call,
+                params.name,
+                arguments,
+                progress=_ProgressRelay(request),
+                cancel=cancel,
+                reply_limit=limit,
+            )
             reply = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=threads)
         except ToolError as error:
             return _result(Reply(fitted_error(error, limit)), is_error=True)

@@ -1,13 +1,12 @@
 """`vmaf-host controller` and `vmaf-host jobs`."""
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from vmaf_host import Command, Terminal
-from vmaf_host_controlplane.arguments import CONTROLLER, UNFINISHED
+from vmaf_host_controlplane.arguments import CONTROLLER, UNFINISHED, address_in
 
 _AN_HOUR = 3600
 
@@ -99,7 +98,7 @@ def _run(ids: list[str], terminal: Terminal) -> int:
 
     for job_id in ids:
         _job(job_id, terminal)
-    if not os.environ.get(CONTROLLER, "").strip():
+    if not address_in(CONTROLLER):
         service.start(terminal.host, only={job_id.strip() for job_id in ids})
     try:
         ended = [_awaited(job_id, terminal) for job_id in ids]

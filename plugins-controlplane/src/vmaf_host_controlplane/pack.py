@@ -65,9 +65,9 @@ def vmaf_host_commands() -> Iterable[Command]:
 
 @hookimpl
 def vmaf_host_start(host: Host) -> None:
-    from vmaf_host_controlplane.jobs import service
+    if not arguments.address_in(arguments.CONTROLLER):
+        from vmaf_host_controlplane.jobs import service
 
-    if not os.environ.get(arguments.CONTROLLER, "").strip():
         service.start(host)
 
 

@@ -8,6 +8,7 @@ from vmaf_host import Context, Host, ToolError
 from vmaf_host_controlplane.arguments import Scoring
 
 SCORING_TOOL = "vmaf_score_encoded"
+PAIR_TOOLS = ("vmaf_score", SCORING_TOOL)
 DEFAULT_MODEL = "vmaf_v0.6.1"
 
 

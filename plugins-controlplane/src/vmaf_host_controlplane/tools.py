@@ -1,6 +1,5 @@
 """The five tools, on a controller if one is named and on the embedded one if not."""
 
-import os
 import time
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
@@ -22,6 +21,7 @@ from vmaf_host_controlplane.arguments import (
     Scoring,
     Status,
     SubmitJob,
+    address_in,
 )
 from vmaf_host_controlplane.jobs import service
 from vmaf_host_controlplane.jobs.desk import EMBEDDED, Desk
@@ -100,7 +100,7 @@ def list_jobs(arguments: ListJobs, context: Context) -> dict[str, Any]:
 def vmaf_score_remote(arguments: ScoreRemote, context: Context) -> dict[str, Any]:
     scoring = Scoring(arguments.reference, arguments.distorted, arguments.model or "")
     sent = {"model": scoring.model, "reference": scoring.reference, "distorted": scoring.distorted}
-    if variable := next(filter(_is_set, (SERVER, CONTROLLER)), None):
+    if variable := next(filter(address_in, (SERVER, CONTROLLER)), None):
         from vmaf_host_controlplane.wire.client import Client
 
         client = Client(variable, context.pause)
@@ -114,12 +114,8 @@ def vmaf_score_remote(arguments: ScoreRemote, context: Context) -> dict[str, Any
     return reply | about | {"report_id": result["report_id"], "server": EMBEDDED}
 
 
-def _is_set(variable: str) -> bool:
-    return bool(os.environ.get(variable, "").strip())
-
-
 def _controller(context: Context) -> Controller:
-    if not _is_set(CONTROLLER):
+    if not address_in(CONTROLLER):
         return Desk(context, context.home)
     from vmaf_host_controlplane.wire.client import Client
 

@@ -18,8 +18,8 @@ from vmaf_host_controlplane.jobs.executor import Progress
 from vmaf_host_controlplane.jobs.job import Order
 from vmaf_host_controlplane.jobs.ledger import ledger_in
 from vmaf_host_controlplane.jobs.presence import Presence
+from vmaf_host_controlplane.scores import PAIR_TOOLS
 
-_DIVISIBLE = ("vmaf_score", "vmaf_score_encoded")
 _PARTS_FOR_A_SLOT = 8
 _CONNECT_SECONDS = 10
 _CENSUS_SECONDS = 1.0
@@ -64,7 +64,7 @@ class Cluster:
     ) -> tuple[Reply, str]:
         nodes: set[str] = set()
         run = partial(self._run_all, order, cancel, lasting, nodes)
-        if order.tool not in _DIVISIBLE:
+        if order.tool not in PAIR_TOOLS:
             (reply,) = run(order.tool, [order.arguments], progress)
             return reply, ", ".join(nodes)
         step: dict[str, Any] = {"tool": order.tool, "arguments": order.arguments}
@@ -88,7 +88,6 @@ class Cluster:
         progress: Progress,
     ) -> list[Reply]:
         """Only as many at once as there are slots, so that each goes to a worker that is free."""
-        task = partial(Task, tool=tool, settings=self._settings, access=order.access)
         waiting, replies = list(enumerate(calls)), []
         tally = _Tally(len(calls))
         running: dict[Any, int] = {}
@@ -96,13 +95,14 @@ class Cluster:
             while waiting or running:
                 while waiting and len(running) < max(1, self.slots(order.backend)):
                     index, arguments = waiting.pop(0)
-                    marked = task(
-                        arguments=arguments,
+                    task = Task(
+                        order=Order(tool=tool, arguments=arguments, access=order.access),
+                        settings=self._settings,
                         lasting=lasting,
                         marker=self._marker.path,
                         topic=self._topic,
                     )
-                    running[self._submit(marked, order.backend, tally.listener(index))] = index
+                    running[self._submit(task, order.backend, tally.listener(index))] = index
                 if cancel.wait(_POLL_SECONDS):
                     raise _interrupted("The work was cancelled")
                 for future in [each for each in running if each.done()]:

@@ -1,6 +1,5 @@
 """What runs on a Dask worker: one call, through a host of that worker's own."""
 
-import math
 import os
 import threading
 import time
@@ -11,7 +10,9 @@ from typing import Any
 import attrs
 from distributed import get_worker
 
-from vmaf_host import Access, Host, Reply, Settings, StartError, ToolError
+from vmaf_host import Host, Reply, Settings, StartError, ToolError
+from vmaf_host_controlplane.jobs.executor import run_order
+from vmaf_host_controlplane.jobs.job import Order
 
 _POLL_SECONDS = 0.2
 _starting = threading.Lock()
@@ -19,10 +20,8 @@ _starting = threading.Lock()
 
 @attrs.frozen(kw_only=True)
 class Task:
-    tool: str
-    arguments: dict[str, Any]
+    order: Order
     settings: Settings
-    access: Access
     lasting: bool
     marker: Path
     """A file in the controller's home, which the worker must see too."""
@@ -59,15 +58,7 @@ def run_task(task: Task) -> tuple[Reply | ToolError, str]:
             )
         with _starting:
             host = _host(task.settings)
-        reply = host.call(
-            task.tool,
-            task.arguments,
-            progress=progress,
-            cancel=cancel,
-            timeout=math.inf,
-            access=task.access,
-            lasting=task.lasting,
-        )
+        reply = run_order(host, task.order, progress, cancel, lasting=task.lasting)
         return reply, str(worker.name)
     except StartError as error:
         hint = "Install the same packs on every worker."

@@ -38,7 +38,7 @@ class Desk:
         if self._here.tool(tool).inline:
             raise ToolError("invalid_arguments", f"{tool} cannot be a job", "Call it directly.")
         given = json.loads(json.dumps(arguments, default=os.fspath))
-        if tool in ("vmaf_score", scores.SCORING_TOOL) and given.get("detail") in (None, "auto"):
+        if tool in scores.PAIR_TOOLS and given.get("detail") in (None, "auto"):
             given["detail"] = "summary"  # the report has the frames
         return self._submit(tool, given, None)
 

@@ -43,13 +43,19 @@ class LocalExecutor:
     def run(
         self, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
     ) -> tuple[Reply, str]:
-        reply = self._host.call(
-            order.tool,
-            order.arguments,
-            progress=progress,
-            cancel=cancel,
-            timeout=math.inf,
-            access=order.access,
-            lasting=lasting,
-        )
-        return reply, self.name
+        return run_order(self._host, order, progress, cancel, lasting=lasting), self.name
+
+
+def run_order(
+    host: Host, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
+) -> Reply:
+    """With no time limit, and no more access than the submitter had."""
+    return host.call(
+        order.tool,
+        order.arguments,
+        progress=progress,
+        cancel=cancel,
+        timeout=math.inf,
+        access=order.access,
+        lasting=lasting,
+    )

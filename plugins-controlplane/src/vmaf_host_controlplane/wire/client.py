@@ -38,7 +38,7 @@ _MEANINGS = {
 class Client:
     def __init__(self, variable: str, pause: Callable[[float], None]) -> None:
         """`pause` raises when the caller has cancelled."""
-        self.address = os.environ[variable].strip()
+        self.address = arguments.address_in(variable)
         check_address(variable, self.address)
         self._pause = pause
         self._timeout = positive_integer("VMAFX_GRPC_TIMEOUT", 30)
@@ -94,7 +94,7 @@ class Client:
             response = self._send("Score", fields, metadata)
         except ToolError as error:
             # The token is the controller's: it goes only there, and only when it is asked for.
-            is_controller = self.address == os.environ.get(arguments.CONTROLLER, "").strip()
+            is_controller = self.address == arguments.address_in(arguments.CONTROLLER)
             if error.code != "unauthenticated":
                 raise
             if not is_controller:

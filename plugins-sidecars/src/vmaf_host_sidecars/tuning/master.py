@@ -15,6 +15,7 @@ import numpy as np
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.api import (
+    ASSUMED_RATE,
     Column,
     Geometry,
     Source,
@@ -109,7 +110,7 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
     key = scoring_key(source, arguments.model, context)
     with closing(source.open(threads=context.cores)) as video:
         info = video.info
-        rate = info.rate or Fraction(25)
+        rate = info.rate or ASSUMED_RATE
         if arguments.framerate and abs(arguments.framerate / rate - 1) > 0.01:
             raise ToolError(
                 "invalid_arguments",

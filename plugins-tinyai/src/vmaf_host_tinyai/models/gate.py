@@ -32,16 +32,13 @@ class Port:
 class Checked:
     path: Path
     file: bytes = attrs.field(repr=False)
-    """As it was read, for digests and signatures."""
+    """As it was read, for signatures."""
+    sha256: str
     runnable: bytes = attrs.field(repr=False)
     """The same model with its external data and functions inside, so it names no file."""
     graph: onnx.GraphProto = attrs.field(repr=False)
     operators: dict[str, int]
     has_external_data: bool
-
-    @property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.file).hexdigest()
 
     @property
     def inputs(self) -> list[Port]:
@@ -80,6 +77,7 @@ def pass_gate(path: str | Path, context: Context) -> Checked:
     return Checked(
         path=resolved,
         file=file,
+        sha256=hashlib.sha256(file).hexdigest(),
         runnable=runnable,
         graph=model.graph,
         operators=dict(sorted(operators.items())),

@@ -19,7 +19,15 @@ from vmaf_host_scoring.media.guess import doubt_about, geometry_hint, is_encoded
 from vmaf_host_scoring.media.identity import changed_while_read, content_stamp
 from vmaf_host_scoring.media.sample import sample_frames
 from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.media.video import DecodedFrame, Frame, Plane, Video, VideoInfo, plane_of
+from vmaf_host_scoring.media.video import (
+    ASSUMED_RATE,
+    DecodedFrame,
+    Frame,
+    Plane,
+    Video,
+    VideoInfo,
+    plane_of,
+)
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.recipe import Recipe
 from vmaf_host_scoring.pictures.chart import COLOURS, Chart, score_span
@@ -35,6 +43,7 @@ from vmaf_host_scoring.pipeline.window import choose_window
 from vmaf_host_scoring.reports.summary import pooled
 
 __all__ = [
+    "ASSUMED_RATE",
     "COLOURS",
     "Chart",
     "Column",
@@ -68,7 +77,7 @@ __all__ = [
     "signature",
     "start_feature",
     "turned",
-]  # fmt: skip
+]
 
 
 def frame_scores(

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from vmaf_host_editing.media.sound import LEAST_JUMP
-from vmaf_host_scoring.api import Video
+from vmaf_host_scoring.api import ASSUMED_RATE, Video
 
 _HIGHEST_RATE = 120
 
@@ -29,7 +29,7 @@ def read_timing(video: Video, count: int, nominal: Fraction | None) -> Timing:
         times, stamps = np.array([(f.time, f.as_av().time or 0) for f in video.frames()]).T
         shifts = (times - stamps) - (times[0] - stamps[0])
         restarts = shifts[1:][(np.diff(stamps) < -LEAST_JUMP) & (stamps[1:] != 0)].tolist()
-    rate, steps = video.info.rate or Fraction(25), np.diff(times)
+    rate, steps = video.info.rate or ASSUMED_RATE, np.diff(times)
     varies = bool((abs(steps * float(rate) - 1) > 0.3).any())
     if varies and (fastest := 1 / np.percentile(steps, 10, method="lower")) > 1.1 * rate:
         is_nominal = nominal and 0.9 * fastest < nominal <= _HIGHEST_RATE

@@ -96,6 +96,16 @@ class Runner:
         else:
             yield from self._side_by_side(stretches, lanes, tentative)
 
+    def score_share(self, stretches: list[Stretch], *, tentative: bool) -> None:
+        """Leave these as checkpoints, for the run that handed them out."""
+        self.progress.begin("scoring", sum(len(each.reference) for each in stretches))
+        give_up = looks_misaligned if tentative else None
+        for stretch in stretches:
+            scored = self._reader.score(stretch, self._threads(), give_up)
+            if not scored.columns:
+                return
+            self._save(stretch.key(), scored)
+
     def _side_by_side(
         self, stretches: Iterable[Stretch], lanes: int, tentative: bool
     ) -> Generator[Scored, None, None]:

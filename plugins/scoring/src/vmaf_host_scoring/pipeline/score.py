@@ -121,9 +121,7 @@ def score_share(
     checkpoints = _checkpoints(context, cache_key(request, context, tiny), use_cache, sharing)
     with open_setup(request, context, threads, tiny) as setup:
         progress = Progress(context.progress)
-        with closing(
-            SharingRunner(setup, lambda: threads, progress, checkpoints, sharing)
-        ) as runner:
+        with closing(Runner(setup, lambda: threads, progress, checkpoints)) as runner:
             runner.score_share(stretches, tentative=tentative)
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import attrs
 
-from vmaf_host_scoring.alignment.content import looks_misaligned
 from vmaf_host_scoring.pipeline.checkpoints import Checkpoints
 from vmaf_host_scoring.pipeline.runner import Progress, Runner
 from vmaf_host_scoring.pipeline.stretch import Scored, Setup, Stretch
@@ -61,15 +60,6 @@ class SharingRunner(Runner):
             if len(missing) > 1:
                 raise WorkToShare(missing, tentative, self._passes)
         return super().score(stretches, tentative=tentative)
-
-    def score_share(self, stretches: list[Stretch], *, tentative: bool) -> None:
-        self.progress.begin("scoring", sum(len(each.reference) for each in stretches))
-        give_up = looks_misaligned if tentative else None
-        for stretch in stretches:
-            scored = self._reader.score(stretch, self._threads(), give_up)
-            if not scored.columns:
-                return
-            self._save(stretch.key(), scored)
 
     def _is_known(self, stretch: Stretch) -> bool:
         return stretch.key() in self._scored or self._checkpoints.holds(stretch.key())
