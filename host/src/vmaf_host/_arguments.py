@@ -216,6 +216,7 @@ def _combined(found: list[tuple[str, ToolError]]) -> ToolError:
         codes.pop() if len(codes) == 1 else "invalid_arguments",
         "; ".join(lines),
         " ".join(dict.fromkeys(error.hint for _, error in shown)),
+        {names: cure for _, error in shown for names, cure in error.advice.items()},
     )
 
 

@@ -6,13 +6,15 @@ import copy
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from vmaf_host._cores import usable_cores
 from vmaf_host._declarations import Reply, Tool
 from vmaf_host._envelope import dumps, fitted, materialised, plain
-from vmaf_host._errors import as_tool_error
+from vmaf_host._errors import ToolError, as_tool_error
 from vmaf_host._files import atomic_file
 from vmaf_host._guard import Guard
 from vmaf_host._packs import Packs
@@ -20,9 +22,15 @@ from vmaf_host._settings import Settings
 
 _PROGRESS_INTERVAL = 0.1
 _Item = TypeVar("_Item")
+_calling: ContextVar[Context] = ContextVar("calling")
 
 
 class Context:
+    """One call's allowlist, home, cores and progress, and its way to other packs."""
+
+    _of_worker: ClassVar[Context | None] = None
+    """For the threads that a tool starts, which inherit no context variable."""
+
     def __init__(
         self,
         settings: Settings,
@@ -43,6 +51,11 @@ class Context:
         self._send = send
         self._cores = cores
         self._last_progress = 0.0
+
+    @staticmethod
+    def current() -> Context:
+        """That of the running call. A script gets one with every pack, which may read any file."""
+        return _calling.get(None) or Context._of_worker or _standalone()
 
     @property
     def cores(self) -> int:
@@ -86,7 +99,11 @@ class Context:
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
         """Run any tool in this process, behind the same checks. Raises its ToolError."""
-        return materialised(run_tool(self, tool, arguments or {}))
+        declared = self._packs.tool(tool, internal=True)
+        try:
+            return materialised(run_tool(self, tool, arguments or {}))
+        except ToolError as error:
+            raise error if declared.internal else error.for_arguments(declared.arguments) from None
 
     def tool(self, name: str) -> Tool:
         return self._packs.tool(name)
@@ -125,9 +142,19 @@ class Context:
         self._send({"temporary": str(temporary)})
 
 
+@cache
+def _standalone() -> Context:
+    settings = Settings.from_environment(trusted=True)
+    return Context(settings, Packs(settings.packs))
+
+
 def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
     checked = context.check(name, arguments)
-    result = context._packs.tool(name, internal=True).function()(checked, context)
+    earlier = _calling.set(context)
+    try:
+        result = context._packs.tool(name, internal=True).function()(checked, context)
+    finally:
+        _calling.reset(earlier)
     reply = result if isinstance(result, Reply) else Reply(result)
     if not isinstance(reply.data, Mapping):
         raise TypeError(f"a tool must return a dict or a Reply, not {type(reply.data).__name__}")

@@ -2,22 +2,39 @@
 
 import errno
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+import attrs
 
 _LONGEST_TEXT = 4000
 
 
 class ToolError(Exception):
-    """A failure that the caller can act on: a stable code, the cause and the cure."""
+    """A failure that the caller can act on: a stable code, the cause and the cure.
 
-    def __init__(self, code: str, message: str, hint: str) -> None:
+    Code that several tools share cannot know which arguments its caller has. So it puts each cure
+    that names one in `advice`, under that name, and the host adds to the hint those that fit.
+    """
+
+    def __init__(
+        self, code: str, message: str, hint: str, advice: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(code, message, hint)
         self.code = code
         self.message = message
         self.hint = hint
+        self.advice = dict(advice or {})
 
     def __str__(self) -> str:
         return self.message
+
+    def for_arguments(self, arguments: type) -> "ToolError":
+        """This error, with the advice that suits a tool's class of arguments, and no other."""
+        hint, known = self.hint, attrs.fields_dict(arguments)
+        for cure in self.advice.values():
+            hint = hint.replace(f"{cure} ", "")
+        cures = [cure for names, cure in self.advice.items() if known.keys() >= {*names.split()}]
+        return ToolError(self.code, self.message, " ".join([*cures, hint]), self.advice)
 
     def as_json(self) -> dict[str, str]:
         return {

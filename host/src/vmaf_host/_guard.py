@@ -91,9 +91,8 @@ class Guard:
 
 
 def already_exists(path: Path) -> ToolError:
-    return ToolError(
-        "output_exists", f"{path} already exists", "Choose another name, or pass overwrite: true."
-    )
+    advice = {"overwrite": "Pass overwrite: true to replace it."}
+    return ToolError("output_exists", f"{path} already exists", "Choose another name.", advice)
 
 
 def _resolved(path: str | Path, folder: Path | None) -> Path:

@@ -62,7 +62,7 @@ class Host:
         """Run a tool and wait for it. `access` narrows the allowlist. Raises ToolError."""
         declared = self._packs.tool(tool, internal=True)
         given, cancel = dict(arguments or {}), cancel or threading.Event()
-        with self._observed(tool), self._explained():
+        with self._observed(tool), self._explained(declared):
             if declared.inline:
                 return self._inline(tool, given, progress, cancel, reply_limit, access)
             # Checked here for a quick refusal, and again in the worker after any wait.
@@ -143,7 +143,7 @@ class Host:
             yield
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, called: Tool) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -151,7 +151,8 @@ class Host:
         except ToolError as error:
             cures = (tool.cures.get(error.code, "") for tool in self._packs.tools.values())
             hint = " ".join([*(cure for cure in cures if cure not in error.hint), error.hint])
-            raise ToolError(error.code, error.message, hint) from None
+            cured = ToolError(error.code, error.message, hint, error.advice)
+            raise cured if called.internal else cured.for_arguments(called.arguments) from None
 
     def _stop_service(self, pack: str) -> None:
         try:

@@ -62,7 +62,7 @@ class _Worker:
         settings = self._settings
         if call["access"]:
             settings = settings.within(cattrs.structure(call["access"], Access))
-        context = Context(
+        context = Context._of_worker = Context(
             settings,
             self._packs,
             send=self._send,
@@ -73,7 +73,7 @@ class _Worker:
         try:
             reply = answer(context, call["tool"], call["arguments"])
         except ToolError as failure:
-            return {"error": [failure.code, failure.message, failure.hint]}
+            return {"error": [failure.code, failure.message, failure.hint, failure.advice]}
         images = [[base64.b64encode(each.data).decode(), each.mime_type] for each in reply.images]
         return {"data": reply.data, "images": images}
 
