@@ -1,18 +1,8 @@
 """The pack API. Every other module of this package, except `testing`, is private."""
 
 from vmaf_host._addresses import is_loopback, split_address
-from vmaf_host._context import Context
-from vmaf_host._declarations import (
-    Check,
-    Command,
-    Image,
-    Prompt,
-    Reply,
-    Request,
-    Resource,
-    Route,
-    Tool,
-)
+from vmaf_host._context import Context, Tool
+from vmaf_host._declarations import Check, Image, Prompt, Reply, Request, Resource, Route
 from vmaf_host._envelope import MAX_IMAGE_BYTES
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
@@ -21,7 +11,7 @@ from vmaf_host._guard import Guard
 from vmaf_host._hooks import API_VERSION, hookimpl, hookspec
 from vmaf_host._host import Host
 from vmaf_host._settings import Access, Settings
-from vmaf_host._terminal import Terminal
+from vmaf_host._terminal import Command, Terminal
 
 __all__ = [
     "API_VERSION",

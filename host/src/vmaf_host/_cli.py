@@ -13,13 +13,12 @@ from typing import BinaryIO
 import importlib_metadata
 
 from vmaf_host._commands import exit_status, host_commands
-from vmaf_host._declarations import Command
 from vmaf_host._errors import StartError, ToolError
 from vmaf_host._host import Host
 from vmaf_host._packs import Packs
 from vmaf_host._settings import Settings, named_packs
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
-from vmaf_host._terminal import Terminal
+from vmaf_host._terminal import Command, Terminal
 from vmaf_host._tracing import traced
 
 _START_FAULT = 4

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host._context import Context
-from vmaf_host._declarations import Check, Command, Image
+from vmaf_host._declarations import Check, Image
 from vmaf_host._drop_in import ignored_variables
 from vmaf_host._errors import ToolError
 from vmaf_host._files import atomic_file
 from vmaf_host._packs import Packs
 from vmaf_host._settings import Settings
-from vmaf_host._terminal import Terminal
+from vmaf_host._terminal import Command, Terminal
 
 _CLIENT_FILES = {
     "claude-desktop": "claude_desktop_config.json (Settings > Developer > Edit Config)",

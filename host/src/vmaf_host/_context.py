@@ -1,4 +1,4 @@
-"""What a running tool can ask of the host."""
+"""A tool, and what it can ask of the host while it runs."""
 
 from __future__ import annotations
 
@@ -7,22 +7,67 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import attrs
 
 from vmaf_host._cores import usable_cores
-from vmaf_host._declarations import Reply, Tool
+from vmaf_host._declarations import Reply, function_of
 from vmaf_host._envelope import dumps, fitted, materialised, plain
 from vmaf_host._errors import ToolError, as_tool_error
 from vmaf_host._files import atomic_file
 from vmaf_host._guard import Guard
-from vmaf_host._packs import Packs
 from vmaf_host._settings import Settings
 
 _PROGRESS_INTERVAL = 0.1
 _Item = TypeVar("_Item")
 _calling: ContextVar[Context] = ContextVar("calling")
+
+ToolFunction = Callable[[Any, "Context"], Reply | Mapping[str, Any]]
+
+
+@attrs.frozen(kw_only=True)
+class Tool:
+    """A function that clients can call, with its arguments and its traits."""
+
+    name: str
+    description: str
+    arguments: type
+    """A frozen attrs class; the schema and every check come from it."""
+    run: ToolFunction | str
+    """The function, or "module:function" to keep heavy imports out of the start."""
+    light: bool = False
+    """Answers at once, so it runs in a lane that never waits behind long work."""
+    inline: bool = False
+    """Only waits or keeps books, so it runs in a thread of the server, with no time limit."""
+    internal: bool = False
+    """Only packs can call it."""
+    preload: bool = False
+    """Import `run` while a new worker is idle, to make the first call quick."""
+    bulky: Mapping[str, str] = attrs.field(factory=dict)
+    """Keys that may be left out of an oversize reply, each with how to get it instead."""
+    cures: Mapping[str, str] = attrs.field(factory=dict)
+    """Error codes of other tools that this one cures, each with advice to add to their hint."""
+    read_only: bool = True
+    destructive: bool = False
+    idempotent: bool = True
+    open_world: bool = False
+
+    def function(self) -> ToolFunction:
+        found: ToolFunction = function_of(self.run)
+        return found
+
+
+class Toolbox(Protocol):
+    """What a context needs of the loaded packs."""
+
+    @property
+    def loaded(self) -> Mapping[str, object]: ...
+
+    def tool(self, name: str, *, internal: bool = False) -> Tool: ...
+
+    def call_hook(self, name: str, /, **arguments: Any) -> list[Any]: ...
 
 
 class Context:
@@ -30,11 +75,13 @@ class Context:
 
     _of_worker: ClassVar[Context | None] = None
     """For the threads that a tool starts, which inherit no context variable."""
+    _of_script: ClassVar[Callable[[], Context]]
+    """For code outside any call. The module that loads packs provides it."""
 
     def __init__(
         self,
         settings: Settings,
-        packs: Packs,
+        packs: Toolbox,
         *,
         send: Callable[[dict[str, Any]], None] = lambda message: None,
         cores: Callable[[], int] = usable_cores,
@@ -55,7 +102,7 @@ class Context:
     @staticmethod
     def current() -> Context:
         """That of the running call. A script gets one with every pack, which may read any file."""
-        return _calling.get(None) or Context._of_worker or _standalone()
+        return _calling.get(None) or Context._of_worker or Context._of_script()
 
     @property
     def cores(self) -> int:
@@ -140,12 +187,6 @@ class Context:
     def _announce(self, temporary: Path) -> None:
         # The server removes it if this process is killed.
         self._send({"temporary": str(temporary)})
-
-
-@cache
-def _standalone() -> Context:
-    settings = Settings.from_environment(trusted=True)
-    return Context(settings, Packs(settings.packs))
 
 
 def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:

@@ -1,22 +1,16 @@
-"""What a pack hands to the host."""
-
-from __future__ import annotations
+"""The plain values that a pack hands to the host."""
 
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import attrs
-
-if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace
-
-    from vmaf_host._context import Context
-    from vmaf_host._terminal import Terminal
 
 
 @attrs.frozen
 class Image:
+    """A picture in a reply."""
+
     data: bytes = attrs.field(repr=False)
     mime_type: str = "image/png"
 
@@ -29,51 +23,6 @@ class Reply:
     images: tuple[Image, ...] = ()
     uncapped: bool = False
     """The caller asked for everything, so the reply limit does not apply."""
-
-
-ToolFunction = Callable[[Any, "Context"], Reply | Mapping[str, Any]]
-
-
-@attrs.frozen(kw_only=True)
-class Tool:
-    name: str
-    description: str
-    arguments: type
-    """A frozen attrs class; the schema and every check come from it."""
-    run: ToolFunction | str
-    """The function, or "module:function" to keep heavy imports out of the start."""
-    light: bool = False
-    """Answers at once, so it runs in a lane that never waits behind long work."""
-    inline: bool = False
-    """Only waits or keeps books, so it runs in a thread of the server, with no time limit."""
-    internal: bool = False
-    """Only packs can call it."""
-    preload: bool = False
-    """Import `run` while a new worker is idle, to make the first call quick."""
-    bulky: Mapping[str, str] = attrs.field(factory=dict)
-    """Keys that may be left out of an oversize reply, each with how to get it instead."""
-    cures: Mapping[str, str] = attrs.field(factory=dict)
-    """Error codes of other tools that this one cures, each with advice to add to their hint."""
-    read_only: bool = True
-    destructive: bool = False
-    idempotent: bool = True
-    open_world: bool = False
-
-    def function(self) -> ToolFunction:
-        found: ToolFunction = _function(self.run)
-        return found
-
-
-@attrs.frozen(kw_only=True)
-class Command:
-    """A subcommand of `vmaf-host`. `run` returns the exit status."""
-
-    name: str
-    help: str
-    run: Callable[[Namespace, Terminal], int]
-    configure: Callable[[ArgumentParser], object] = lambda parser: None
-    guarded: bool = False
-    """It serves other people, so the allowlist and the time-out apply."""
 
 
 @attrs.frozen(kw_only=True)
@@ -92,13 +41,15 @@ RouteFunction = Callable[[Request], tuple[int, Mapping[str, Any]]]
 
 @attrs.frozen(kw_only=True)
 class Route:
+    """A path that is served beside MCP, by a transport that has paths."""
+
     method: Literal["GET", "POST", "PUT", "DELETE"]
     path: str
     run: RouteFunction | str
     """The function or "module:function". It returns a status and a JSON object."""
 
     def function(self) -> RouteFunction:
-        found: RouteFunction = _function(self.run)
+        found: RouteFunction = function_of(self.run)
         return found
 
 
@@ -135,5 +86,6 @@ class Check:
     detail: str
 
 
-def _function(run: object) -> Any:
+def function_of(run: object) -> Any:
+    """The function itself, or the one that "module:function" names."""
     return pkgutil.resolve_name(run) if isinstance(run, str) else run

@@ -54,6 +54,8 @@ def argument(
 
 @attrs.frozen
 class Field:
+    """One argument of a tool, as its schema and its checks see it."""
+
     name: str
     type: Any
     default: Any

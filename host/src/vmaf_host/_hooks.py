@@ -1,16 +1,12 @@
 """The hooks that a pack may implement. Each one is a promise, so there are few."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import pluggy
 
-if TYPE_CHECKING:
-    from vmaf_host._context import Context
-    from vmaf_host._declarations import Check, Command, Prompt, Resource, Route, Tool
-    from vmaf_host._host import Host
+from vmaf_host._context import Context, Tool
+from vmaf_host._declarations import Check, Prompt, Resource, Route
 
 API_VERSION = 1
 PROJECT = "vmaf_host"
@@ -20,14 +16,23 @@ hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
+class Named(Protocol):
+    """A declaration for the command line, of which the start checks only the name."""
+
+    @property
+    def name(self) -> str: ...
+
+
 class HostHooks(Protocol):
+    """The specifications. pluggy matches an implementation to one by its names alone."""
+
     @hookspec
     def vmaf_host_tools(self) -> Iterable[Tool]:
         """The pack's tools."""
 
     @hookspec
-    def vmaf_host_commands(self) -> Iterable[Command]:
-        """The pack's subcommands of `vmaf-host`."""
+    def vmaf_host_commands(self) -> Iterable[Named]:
+        """The pack's `Command`s: subcommands of `vmaf-host`."""
 
     @hookspec
     def vmaf_host_resources(self) -> Iterable[Resource]:
@@ -50,11 +55,11 @@ class HostHooks(Protocol):
         """Health checks, for `vmaf-host doctor`."""
 
     @hookspec
-    def vmaf_host_start(self, host: Host) -> None:
-        """A server is about to take calls. An exception stops the start."""
+    def vmaf_host_start(self, host: object) -> None:
+        """A server's `Host` is about to take calls. An exception stops the start."""
 
     @hookspec
-    def vmaf_host_stop(self, host: Host) -> None:
+    def vmaf_host_stop(self, host: object) -> None:
         """The server is ending; workers still run."""
 
     @hookspec

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import attrs
 
-from vmaf_host._context import Context, answer
-from vmaf_host._declarations import Reply, Tool
+from vmaf_host._context import Context, Tool, answer
+from vmaf_host._declarations import Reply
 from vmaf_host._errors import StartError, ToolError, busy, from_os_error
 from vmaf_host._guard import Guard
 from vmaf_host._inline import InlineContext

@@ -4,19 +4,20 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from vmaf_host._context import Context
+from vmaf_host._context import Context, Toolbox
 from vmaf_host._declarations import Reply
 from vmaf_host._errors import cancelled
 from vmaf_host._lane import Progress
-from vmaf_host._packs import Packs
 from vmaf_host._settings import Settings
 
 
 class InlineContext(Context):
+    """A context that can be cancelled in a pause, and runs other tools through the host."""
+
     def __init__(
         self,
         settings: Settings,
-        packs: Packs,
+        packs: Toolbox,
         *,
         reply_limit: int,
         progress: Progress,

@@ -24,6 +24,8 @@ _POLL_SECONDS = 0.05
 
 
 class Lane:
+    """The workers of one kind, light or heavy, and the calls that wait for them."""
+
     def __init__(self, settings: Settings, *, light: bool) -> None:
         self._settings = settings
         self._light = light

@@ -15,7 +15,8 @@ import mcp.types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from vmaf_host._declarations import Reply, Tool
+from vmaf_host._context import Tool
+from vmaf_host._declarations import Reply
 from vmaf_host._documents import instructions, prompt_handlers, resource_handlers
 from vmaf_host._drop_in import Allowances, with_dropped
 from vmaf_host._envelope import dumps, fitted_error, scrubbed

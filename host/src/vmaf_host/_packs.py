@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from string import Template
 from typing import Any
@@ -15,10 +16,12 @@ import attrs
 import importlib_metadata
 import pluggy
 
-from vmaf_host._declarations import Command, Prompt, Resource, Route, Tool
+from vmaf_host._context import Context, Tool
+from vmaf_host._declarations import Prompt, Resource, Route
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._hooks import API_VERSION, OWNER_SEPARATOR, PROJECT, HostHooks
 from vmaf_host._schema import schema_of
+from vmaf_host._settings import Settings
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _HOST_COMMANDS = ("call", "tools", "plugins", "doctor", "config")
@@ -27,6 +30,8 @@ _HOST_PATHS = ("/mcp", "/healthz", "/metrics")
 
 @attrs.frozen
 class Pack:
+    """A loaded pack, as `vmaf-host plugins` lists it."""
+
     name: str
     distribution: str
     version: str
@@ -41,7 +46,7 @@ class Packs:
         self.tools: dict[str, Tool] = {}
         """Those that clients see."""
         self.schemas: dict[str, dict[str, Any]] = {}
-        self.commands: dict[str, Command] = {}
+        self.commands: dict[str, Any] = {}
         self.routes: dict[tuple[str, str], Route] = {}
         self.resources: dict[str, Resource] = {}
         self.prompts: dict[str, Prompt] = {}
@@ -199,6 +204,15 @@ class Packs:
             if not route.path.startswith("/"):
                 self._fault(pack, f"the route {route.path!r} must start with /")
             self.routes[route.method, route.path] = route
+
+
+@cache
+def _script_context() -> Context:
+    settings = Settings.from_environment(trusted=True)
+    return Context(settings, Packs(settings.packs))
+
+
+Context._of_script = _script_context
 
 
 def _hook_prefix(pack: str) -> str:

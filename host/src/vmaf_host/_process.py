@@ -24,6 +24,8 @@ _SCRATCH_PREFIX = "vmaf-host-scratch-"
 
 
 class WorkerProcess:
+    """A worker's process group, its pipes and its temporary folder."""
+
     def __init__(self, settings: Settings, *, light: bool) -> None:
         self.messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         """What the worker says, then None when it has gone."""

@@ -30,6 +30,8 @@ class Access:
 
 @attrs.frozen(kw_only=True)
 class Settings:
+    """Where a host keeps its results, what it may touch, and its limits."""
+
     home: Path
     read_roots: tuple[Path, ...] = ()
     write_roots: tuple[Path, ...] = ()

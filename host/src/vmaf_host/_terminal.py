@@ -1,13 +1,20 @@
-"""What a command can ask of the host."""
+"""A command, and what it can ask of the host."""
+
+from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Mapping
-from typing import Any, BinaryIO
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import attrs
 
 from vmaf_host._declarations import Reply
 from vmaf_host._envelope import dumps, plain
 from vmaf_host._host import Host
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 _BAR_WIDTH = 24
 
@@ -34,6 +41,18 @@ class Terminal:
             return self.host.call(tool, arguments, progress=_draw_bar)
         finally:
             _draw_line("")
+
+
+@attrs.frozen(kw_only=True)
+class Command:
+    """A subcommand of `vmaf-host`. `run` returns the exit status."""
+
+    name: str
+    help: str
+    run: Callable[[Namespace, Terminal], int]
+    configure: Callable[[ArgumentParser], object] = lambda parser: None
+    guarded: bool = False
+    """It serves other people, so the allowlist and the time-out apply."""
 
 
 def _draw_bar(done: float, total: float | None, message: str) -> None:

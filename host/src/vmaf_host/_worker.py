@@ -22,6 +22,8 @@ _HEAVY_NICENESS = 10
 
 
 class _Worker:
+    """The loop that answers the server's calls."""
+
     def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
         self._replies = replies
         self._sending = threading.Lock()

@@ -20,12 +20,16 @@ _TOO_LARGE = 413, f"The body is larger than {MAX_REQUEST_BYTES} bytes"
 
 
 class _Refused(Exception):
+    """The status and the reason with which a request is turned away."""
+
     def __init__(self, status: int, message: str) -> None:
         self.status = status
         self.message = message
 
 
 class Gate:
+    """ASGI middleware that lets through only the requests that pass every check."""
+
     def __init__(self, app: ASGIApp, listener: Listener) -> None:
         self._app = app
         self._listener = listener

@@ -17,6 +17,8 @@ _log = logging.getLogger(__name__)
 
 @attrs.frozen(kw_only=True)
 class Listener:
+    """The server's address, its token and certificate, and the names that it answers to."""
+
     host: str
     port: int
     token: str = attrs.field(repr=False)
