@@ -66,8 +66,7 @@ def flags(parser):
 
 def surface(tools, replies):
     packs = _packs.Packs(None)
-    commands = {**packs.commands, **{each.name: each for each in _commands.host_commands(packs)}}
-    parser = _cli.build_parser(commands)
+    parser = _cli.build_parser(_commands.all_commands(packs), packs.transports)
     names = {f"reply {tool}": list(keys_of(reply)) for tool, reply in replies.items()}
     names["flags"] = flags(parser)
     names |= {f"flags {name}": flags(sub) for name, sub in parser._actions[-1].choices.items()}

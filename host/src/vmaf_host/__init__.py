@@ -2,22 +2,34 @@
 
 from vmaf_host._addresses import is_loopback, split_address
 from vmaf_host._context import Context, Tool
-from vmaf_host._declarations import Check, Image, Prompt, Reply, Request, Resource, Route
+from vmaf_host._declarations import (
+    Check,
+    ClientFilter,
+    Image,
+    Prompt,
+    Reply,
+    Request,
+    Resource,
+    Route,
+)
 from vmaf_host._envelope import MAX_IMAGE_BYTES
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
 from vmaf_host._files import open_regular, trim_folder
 from vmaf_host._guard import Guard
-from vmaf_host._hooks import API_VERSION, hookimpl, hookspec
+from vmaf_host._hooks import API_VERSION
 from vmaf_host._host import Host
+from vmaf_host._plugins import hookimpl, hookspec
 from vmaf_host._settings import Access, Settings
 from vmaf_host._terminal import Command, Terminal
+from vmaf_host._transports import Serving, Transport
 
 __all__ = [
     "API_VERSION",
     "MAX_IMAGE_BYTES",
     "Access",
     "Check",
+    "ClientFilter",
     "Command",
     "Context",
     "Guard",
@@ -32,11 +44,13 @@ __all__ = [
     "Request",
     "Resource",
     "Route",
+    "Serving",
     "Settings",
     "StartError",
     "Terminal",
     "Tool",
     "ToolError",
+    "Transport",
     "argument",
     "hookimpl",
     "hookspec",

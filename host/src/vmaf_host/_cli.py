@@ -12,17 +12,17 @@ from typing import BinaryIO
 
 import importlib_metadata
 
-from vmaf_host._commands import exit_status, host_commands
+from vmaf_host._commands import all_commands, exit_status
+from vmaf_host._declarations import function_of
 from vmaf_host._errors import StartError, ToolError
 from vmaf_host._host import Host
-from vmaf_host._packs import Packs
+from vmaf_host._packs import STDIO, Packs
 from vmaf_host._settings import Settings, named_packs
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 from vmaf_host._terminal import Command, Terminal
-from vmaf_host._tracing import traced
+from vmaf_host._transports import Serving, Transport
 
 _START_FAULT = 4
-_TRANSPORTS = ("stdio", "http")
 _LOG_LEVELS = ("debug", "info", "warn", "warning", "error")
 _EPILOG = """\
 With no command, vmaf-host serves MCP over stdin and stdout, and opens no port.
@@ -65,33 +65,39 @@ def main() -> int:
 
 def _run(stdout: BinaryIO) -> int:
     packs = Packs(named_packs())
-    commands = {**packs.commands, **{each.name: each for each in host_commands(packs)}}
-    options = _parse(build_parser(commands), stdout)
-    level = options.log_level or os.environ.get("VMAFX_LOG_LEVEL", "").lower()
-    if level in _LOG_LEVELS:
-        log_to_stderr(logging.getLevelNamesMapping()[level.upper()])
+    commands = all_commands(packs)
+    try:
+        parser = build_parser(commands, packs.transports)
+    except argparse.ArgumentError as error:
+        raise StartError([f"a pack adds a flag that exists: {error}"]) from None
+    options = _parse(parser, stdout)
+    options.allow += options.allow_after
+    options.allow_write += options.allow_write_after
+    packs.call_hook("vmaf_host_options", options=options)
+    if options.log_level in _LOG_LEVELS:
+        log_to_stderr(logging.getLevelNamesMapping()[options.log_level.upper()])
     command = commands.get(options.command)
-    transport = options.transport or os.environ.get("VMAFX_MCP_TRANSPORT") or "stdio"
-    models = [os.environ.get("VMAFX_MODEL_DIR", "")] if transport == "http" else []
     settings = Settings.from_environment(
-        allow=options.allow + options.allow_after + models,
-        allow_write=options.allow_write + options.allow_write_after,
+        allow=options.allow,
+        allow_write=options.allow_write,
         trusted=command is not None and not command.guarded,
+        _call_hook=packs.call_hook,
     )
     signal.signal(signal.SIGTERM, _terminate)
     with ExitStack() as running:
         host = Host(settings, packs)
-        running.enter_context(traced(host))
+        for held in packs.call_hook("vmaf_host_running", host=host):
+            running.enter_context(held)
         running.enter_context(host)
         if command:
             gc.enable()
             return command.run(options, Terminal(host, stdout))
-        if transport not in _TRANSPORTS:
-            raise StartError([f"VMAFX_MCP_TRANSPORT is {transport!r}; give stdio or http"])
-        if transport == "http":
-            _serve_http(host, packs, options, running)
-        else:
+        if options.transport in (None, STDIO):
             _serve_stdio(host, packs, stdout, running)
+        else:
+            serve = function_of(packs.transports[options.transport].run)
+            gc.enable()
+            serve(Serving(host, options, packs))
     return 0
 
 
@@ -107,19 +113,9 @@ def _serve_stdio(host: Host, packs: Packs, stdout: BinaryIO, running: ExitStack)
     serve_stdio(host, packs, stdin, stdout, running.close)
 
 
-def _serve_http(host: Host, packs: Packs, options: argparse.Namespace, running: ExitStack) -> None:
-    from vmaf_host._http.app import serve_http
-    from vmaf_host._http.listener import Listener
-
-    gc.enable()
-    # The flag is vmaf-mcp's and the variable vmafx-mcp's; each keeps its own default port.
-    listener = Listener.from_environment(options.port, 8080 if options.transport else 3000)
-    bound = running.enter_context(listener.bind())
-    running.enter_context(host.services())
-    serve_http(host, packs, listener, bound)
-
-
-def build_parser(commands: dict[str, Command]) -> argparse.ArgumentParser:
+def build_parser(
+    commands: dict[str, Command], transports: dict[str, Transport]
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="vmaf-host",
         description="Serve the installed packs' tools to an MCP client, or run them from a shell.",
@@ -129,10 +125,12 @@ def build_parser(commands: dict[str, Command]) -> argparse.ArgumentParser:
     version = importlib_metadata.version("vmaf-host")
     parser.add_argument("--version", action="version", version=f"vmaf-host {version}")
     _add_root_flags(parser, "", listed=True)
-    parser.add_argument("--transport", choices=_TRANSPORTS, help="how clients connect")
-    parser.add_argument("--port", type=int, help="for --transport http (default: 8080)")
+    choices = (STDIO, *transports)
+    parser.add_argument("--transport", choices=choices, help="how clients connect")
+    for transport in transports.values():
+        transport.configure(parser)
     parser.add_argument("--log-level", type=str.lower, choices=_LOG_LEVELS, help="on stderr")
-    parser.set_defaults(allow_after=[], allow_write_after=[])
+    parser.set_defaults(transports=choices, allow_after=[], allow_write_after=[])
     subparsers = parser.add_subparsers(dest="command", title="commands", metavar="[COMMAND]")
     for command in commands.values():
         subparser = subparsers.add_parser(command.name, help=command.help, description=command.help)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import secrets
 import sys
 import tempfile
@@ -13,19 +12,12 @@ from typing import Any
 
 from vmaf_host._context import Context
 from vmaf_host._declarations import Check, Image
-from vmaf_host._drop_in import ignored_variables
 from vmaf_host._errors import ToolError
 from vmaf_host._files import atomic_file
 from vmaf_host._packs import Packs
 from vmaf_host._settings import Settings
 from vmaf_host._terminal import Command, Terminal
 
-_CLIENT_FILES = {
-    "claude-desktop": "claude_desktop_config.json (Settings > Developer > Edit Config)",
-    "claude-code": ".mcp.json in your project",
-    "cursor": "~/.cursor/mcp.json",
-    "vscode": ".vscode/mcp.json",
-}
 _USAGE_CODES = ("invalid_arguments", "unknown_tool")
 
 
@@ -33,8 +25,8 @@ def exit_status(error: ToolError) -> int:
     return 2 if error.code in _USAGE_CODES else 3
 
 
-def host_commands(packs: Packs) -> list[Command]:
-    return [
+def all_commands(packs: Packs) -> dict[str, Command]:
+    own = [
         Command(
             name="call",
             help="run one tool and print its JSON reply",
@@ -59,13 +51,8 @@ def host_commands(packs: Packs) -> list[Command]:
             configure=_add_json_flag,
             run=partial(_doctor, packs),
         ),
-        Command(
-            name="config",
-            help="print the entry for an MCP client's configuration",
-            configure=lambda parser: parser.add_argument("client", choices=_CLIENT_FILES),
-            run=_config,
-        ),
     ]
+    return packs.commands | {each.name: each for each in own} | packs.built_in_commands
 
 
 def _add_json_flag(parser: argparse.ArgumentParser) -> None:
@@ -171,8 +158,8 @@ def _plugins(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> i
 
 def _doctor(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
     settings = terminal.host.settings
-    checks = [*_host_checks(settings, packs), *ignored_variables()]
-    for pack in packs.loaded:
+    checks = list(_host_checks(settings, packs))
+    for pack in packs.plugins:
         try:
             checks += (
                 packs.call_pack(pack, "vmaf_host_checks", context=Context(settings, packs)) or ()
@@ -207,39 +194,3 @@ def _host_checks(settings: Settings, packs: Packs) -> Iterator[Check]:
             )
     if not (settings.read_roots or settings.write_roots):
         yield Check("read root", "warn", "none, so a client can read no file of yours; use --allow")
-
-
-def _config(options: argparse.Namespace, terminal: Terminal) -> int:
-    settings = terminal.host.settings
-    read_roots = settings.read_roots
-    if not (read_roots or settings.write_roots):
-        read_roots = (Path.cwd(),)
-        print(f"No --allow was given, so the client may read {Path.cwd()}", file=sys.stderr)
-    for root in (*read_roots, *settings.write_roots):
-        if not root.is_dir():
-            print(f"Warning: {root} is not a folder", file=sys.stderr)
-    # Clients start servers with a bare environment, so the entry carries ours.
-    script = Path(sys.argv[0]).absolute()
-    arguments = [] if script.stem == "vmaf-host" else ["-P", "-m", "vmaf_host"]
-    command = sys.executable if arguments else str(script)
-    for flag, roots in (("--allow", read_roots), ("--allow-write", settings.write_roots)):
-        arguments += [part for root in roots for part in (flag, str(root))]
-    entry: dict[str, Any] = {"type": "stdio"} if options.client == "vscode" else {}
-    entry |= {"command": command, "args": arguments}
-    if variables := _variables_to_carry():
-        entry["env"] = variables
-    print(f"Add this to {_CLIENT_FILES[options.client]}:", file=sys.stderr)
-    key = "servers" if options.client == "vscode" else "mcpServers"
-    terminal.print_json({key: {"vmaf-host": entry}})
-    return 0
-
-
-def _variables_to_carry() -> dict[str, str]:
-    """Not the roots, which go as flags; nor secrets, nor what would turn stdio off."""
-    left_out = ("VMAF_MCP_ALLOW", "VMAF_HOST_ALLOW_WRITE", "VMAF_ROOT")
-    return {
-        name: os.path.abspath(value) if name.endswith(("_HOME", "_BIN", "_DIR", "_CA")) else value
-        for name, value in sorted(os.environ.items())
-        if name.startswith(("VMAF_", "VMAFX_")) and value and name not in left_out
-        if not name.startswith("VMAFX_MCP_") and not name.endswith("_TOKEN")
-    }

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import attrs
 
@@ -27,7 +27,7 @@ class Reply:
 
 @attrs.frozen(kw_only=True)
 class Request:
-    """An HTTP request that has passed the host's checks."""
+    """A request for a route, which has passed the transport's checks."""
 
     id: str
     body: bytes
@@ -84,6 +84,19 @@ class Check:
     name: str
     status: Literal["ok", "warn", "fail"]
     detail: str
+
+
+Call = Callable[[Mapping[str, Any]], Reply]
+
+
+class ClientFilter(Protocol):
+    """Changes what MCP clients see of the tools, and their calls."""
+
+    def schema(self, tool: str, schema: dict[str, Any]) -> dict[str, Any]:
+        """The schema to list. Leave the given one as it is."""
+
+    def call(self, tool: str, arguments: Mapping[str, Any], proceed: Call) -> Reply:
+        """Answer a call; `proceed(arguments)` runs the tool. Either may raise ToolError."""
 
 
 def function_of(run: object) -> Any:

@@ -1,19 +1,21 @@
 """The hooks that a pack may implement. Each one is a promise, so there are few."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from __future__ import annotations
 
-import pluggy
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from vmaf_host._context import Context, Tool
-from vmaf_host._declarations import Check, Prompt, Resource, Route
+from vmaf_host._declarations import Check, ClientFilter, Prompt, Resource, Route
+from vmaf_host._plugins import hookspec
+
+if TYPE_CHECKING:
+    from argparse import Namespace
 
 API_VERSION = 1
-PROJECT = "vmaf_host"
 OWNER_SEPARATOR = "__"
-
-hookspec = pluggy.HookspecMarker(PROJECT)
-hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 class Named(Protocol):
@@ -48,7 +50,27 @@ class HostHooks(Protocol):
 
     @hookspec
     def vmaf_host_routes(self) -> Iterable[Route]:
-        """The pack's routes, served beside MCP over HTTP."""
+        """The pack's routes, for a transport to serve beside MCP."""
+
+    @hookspec
+    def vmaf_host_transports(self) -> Iterable[Named]:
+        """The pack's `Transport`s: choices for `--transport`."""
+
+    @hookspec
+    def vmaf_host_client_filter(self, tools: Mapping[str, Tool]) -> ClientFilter | None:
+        """What stands between MCP clients and the tools. A StartError stops the start."""
+
+    @hookspec
+    def vmaf_host_options(self, options: Namespace) -> None:
+        """The flags are parsed and not yet used; fill in or change them."""
+
+    @hookspec
+    def vmaf_host_read_roots(self) -> Iterable[str | Path]:
+        """More folders that clients may read."""
+
+    @hookspec
+    def vmaf_host_running(self, host: object) -> AbstractContextManager[object] | None:
+        """What to hold while `vmaf-host` has its `Host`, for a command or a server."""
 
     @hookspec
     def vmaf_host_checks(self, context: Context) -> Iterable[Check]:

@@ -73,7 +73,7 @@ class Host:
             return lane.run(call, progress, cancel, timeout or self.settings.timeout)
 
     def observe(self, observer: Observer) -> None:
-        """Wrap every later call in `observer(tool)`, for metrics and traces."""
+        """Wrap every later call in `observer(tool)`, to count it or to time it."""
         self._observers.append(observer)
 
     def warm_up(self) -> None:
@@ -87,7 +87,7 @@ class Host:
         """Start the packs' services, and stop those that started, in reverse order."""
         with ExitStack() as started:
             faults = []
-            for pack in self._packs.loaded:
+            for pack in self._packs.plugins:
                 try:
                     self._packs.call_pack(pack, "vmaf_host_start", host=self)
                 except Exception as error:

@@ -16,9 +16,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from vmaf_host._context import Tool
-from vmaf_host._declarations import Reply
+from vmaf_host._declarations import Call, ClientFilter, Reply
 from vmaf_host._documents import instructions, prompt_handlers, resource_handlers
-from vmaf_host._drop_in import Allowances, with_dropped
 from vmaf_host._envelope import dumps, fitted_error, scrubbed
 from vmaf_host._errors import ToolError
 from vmaf_host._host import Host
@@ -28,11 +27,18 @@ from vmaf_host._packs import Packs
 def build_server(host: Host, packs: Packs) -> Server[Any]:
     # The lanes do the queueing; anyio's default limit would starve the stdio threads.
     threads = anyio.CapacityLimiter(math.inf)
-    limit, allowances = host.settings.reply_limit, Allowances(packs)
+    limit = host.settings.reply_limit
+    filters: list[ClientFilter] = packs.call_hook("vmaf_host_client_filter", tools=packs.tools)
+
+    def schema_of(tool: str) -> dict[str, Any]:
+        schema = packs.schemas[tool]
+        for each in filters:
+            schema = each.schema(tool, schema)
+        return schema
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(
-            tools=[_listing(tool, allowances.schema(name)) for name, tool in packs.tools.items()]
+            tools=[_listing(tool, schema_of(name)) for name, tool in packs.tools.items()]
         )
 
     async def call_tool(
@@ -40,16 +46,19 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
     ) -> types.CallToolResult:
         cancel = threading.Event()
         try:
-            arguments, dropped = allowances.arguments(params.name, params.arguments or {})
-            call = partial(
+            host.tool(params.name)  # refuses an internal tool, which `host.call` would run
+            call: Call = partial(
                 host.call,
                 params.name,
-                arguments,
                 progress=_ProgressRelay(request),
                 cancel=cancel,
                 reply_limit=limit,
             )
-            reply = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=threads)
+            for each in filters:
+                call = _through(each, params.name, call)
+            reply = await anyio.to_thread.run_sync(
+                call, params.arguments or {}, abandon_on_cancel=True, limiter=threads
+            )
         except ToolError as error:
             return _result(Reply(fitted_error(error, limit)), is_error=True)
         except Exception as error:
@@ -58,7 +67,7 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
             return _result(Reply(fitted_error(failure, limit)), is_error=True)
         finally:
             cancel.set()
-        return _result(with_dropped(reply, dropped), is_error=False)
+        return _result(reply, is_error=False)
 
     return Server(
         "vmaf-host",
@@ -69,6 +78,10 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
         **prompt_handlers(packs),
         **resource_handlers(packs),
     )
+
+
+def _through(client_filter: ClientFilter, tool: str, proceed: Call) -> Call:
+    return lambda arguments: client_filter.call(tool, arguments, proceed)
 
 
 class _ProgressRelay:

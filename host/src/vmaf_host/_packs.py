@@ -14,18 +14,18 @@ from typing import Any
 
 import attrs
 import importlib_metadata
-import pluggy
 
 from vmaf_host._context import Context, Tool
 from vmaf_host._declarations import Prompt, Resource, Route
 from vmaf_host._errors import StartError, ToolError, nearest
-from vmaf_host._hooks import API_VERSION, OWNER_SEPARATOR, PROJECT, HostHooks
+from vmaf_host._hooks import API_VERSION, OWNER_SEPARATOR, HostHooks
+from vmaf_host._plugins import PROJECT, new_manager
 from vmaf_host._schema import schema_of
 from vmaf_host._settings import Settings
 
+STDIO = "stdio"
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_HOST_COMMANDS = ("call", "tools", "plugins", "doctor", "config")
-_HOST_PATHS = ("/mcp", "/healthz", "/metrics")
+_HOST_COMMANDS = ("call", "tools", "plugins", "doctor")
 
 
 @attrs.frozen
@@ -47,20 +47,27 @@ class Packs:
         """Those that clients see."""
         self.schemas: dict[str, dict[str, Any]] = {}
         self.commands: dict[str, Any] = {}
+        self.built_in_commands: dict[str, Any] = {}
+        self.transports: dict[str, Any] = {}
         self.routes: dict[tuple[str, str], Route] = {}
         self.resources: dict[str, Resource] = {}
         self.prompts: dict[str, Prompt] = {}
         self.instructions: list[str] = []
         self._all_tools: dict[str, Tool] = {}
         self._owners: dict[str, str] = {}
+        self._reserved_paths: set[str] = set()
         self._faults: list[str] = []
-        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager = new_manager()
         self._manager.add_hookspecs(HostHooks)
+        built_in = [name for name, _ in self._manager.list_name_plugin()]
         for entry_point in self._selected(names):
             with self._blame(entry_point.name):
                 self._load(entry_point)
-        for step in (self._add_hookspecs, self._check_hooks, self._add_tools, self._add_others):
-            for pack in self.loaded:
+        self.plugins = [*built_in, *self.loaded]
+        """The names of all that implement hooks."""
+        adding = (self._add_tools, self._add_transports, self._add_others)
+        for step in (self._add_hookspecs, self._check_hooks, *adding):
+            for pack in self.plugins:
                 with self._blame(pack):
                     step(pack)
         if self._faults:
@@ -87,6 +94,9 @@ class Packs:
 
     def call_pack(self, pack: str, hook: str, /, **arguments: Any) -> Any:
         """Call one pack's implementation alone, so that a failure has a culprit."""
+        implementations = getattr(self._manager.hook, hook).get_hookimpls()
+        if all(each.plugin_name != pack for each in implementations):
+            return None
         others = [plugin for name, plugin in self._manager.list_name_plugin() if name != pack]
         results = self._manager.subset_hook_caller(hook, others)(**arguments)
         return results[0] if results else None
@@ -173,8 +183,7 @@ class Packs:
         if not tool.internal:
             self.tools[tool.name] = tool
             self.loaded[pack].tools.append(tool.name)
-        if not (callable(tool.run) or find_spec(tool.run.partition(":")[0])):
-            raise ModuleNotFoundError(f"no module for {tool.run!r}")
+        _check_module(tool.run)
         try:
             schema = json.dumps(schema_of(tool.arguments), allow_nan=False)
         except (TypeError, ValueError) as error:
@@ -182,11 +191,20 @@ class Packs:
         else:
             self.schemas[tool.name] = json.loads(schema)
 
+    def _add_transports(self, pack: str) -> None:
+        for transport in self.call_pack(pack, "vmaf_host_transports") or ():
+            if transport.name in (STDIO, *self.transports):
+                self._fault(pack, f"duplicate transport {transport.name!r}")
+            _check_module(transport.run)
+            self._reserved_paths.update(transport.reserved_paths)
+            self.transports[transport.name] = transport
+
     def _add_others(self, pack: str) -> None:
+        commands = self.commands if pack in self.loaded else self.built_in_commands
         for command in self.call_pack(pack, "vmaf_host_commands") or ():
-            if command.name in (*self.commands, *_HOST_COMMANDS):
+            if command.name in (*self.commands, *self.built_in_commands, *_HOST_COMMANDS):
                 self._fault(pack, f"duplicate command name {command.name!r}")
-            self.commands[command.name] = command
+            commands[command.name] = command
         for resource in self.call_pack(pack, "vmaf_host_resources") or ():
             if resource.uri in self.resources:
                 self._fault(pack, f"duplicate resource {resource.uri!r}")
@@ -199,7 +217,7 @@ class Packs:
         if instructions := self.call_pack(pack, "vmaf_host_instructions"):
             self.instructions.append(str(instructions))
         for route in self.call_pack(pack, "vmaf_host_routes") or ():
-            if (route.method, route.path) in self.routes or route.path in _HOST_PATHS:
+            if (route.method, route.path) in self.routes or route.path in self._reserved_paths:
                 self._fault(pack, f"duplicate route {route.method} {route.path}")
             if not route.path.startswith("/"):
                 self._fault(pack, f"the route {route.path!r} must start with /")
@@ -213,6 +231,11 @@ def _script_context() -> Context:
 
 
 Context._of_script = _script_context
+
+
+def _check_module(run: Any) -> None:
+    if not (callable(run) or find_spec(run.partition(":")[0])):
+        raise ModuleNotFoundError(f"no module for {run!r}")
 
 
 def _hook_prefix(pack: str) -> str:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import logging
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from vmaf_host._errors import StartError
+from vmaf_host._plugins import call_built_in
 
 MAX_REQUEST_BYTES = 4 << 20
-_CHECKOUT_ROOTS = ("testdata", "python/test/resource", "python/test/resource/yuv", "model")
 _LEAST_REPLY_LIMIT = 1000
 
 
@@ -61,13 +62,17 @@ class Settings:
 
     @classmethod
     def from_environment(
-        cls, *, allow: Sequence[str] = (), allow_write: Sequence[str] = (), trusted: bool = False
+        cls,
+        *,
+        allow: Sequence[str] = (),
+        allow_write: Sequence[str] = (),
+        trusted: bool = False,
+        _call_hook: Callable[[str], list[Any]] = call_built_in,
     ) -> Settings:
         """Roots from flags are added to those from variables."""
         read_roots = _roots([os.environ.get("VMAF_MCP_ALLOW", ""), *allow])
-        if checkout := os.environ.get("VMAF_ROOT"):
-            folders = (_resolved(checkout) / name for name in _CHECKOUT_ROOTS)
-            read_roots += tuple(folder.resolve() for folder in folders if folder.is_dir())
+        for folders in _call_hook("vmaf_host_read_roots"):
+            read_roots += tuple(map(_resolved, folders))
         return cls(
             home=_resolved(os.environ.get("VMAF_HOST_HOME") or _default_home()),
             read_roots=read_roots,
@@ -95,7 +100,7 @@ def _default_home() -> str:
     return platformdirs.user_data_dir("vmaf-host", appauthor=False)
 
 
-def _resolved(text: str) -> Path:
+def _resolved(text: str | Path) -> Path:
     return Path(os.path.realpath(os.path.expanduser(text)))
 
 

@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from vmaf_host._addresses import is_loopback, split_address
-from vmaf_host._http.listener import Listener
+from vmaf_host import is_loopback, split_address
+from vmaf_host._builtin.http.listener import Listener
 from vmaf_host._settings import MAX_REQUEST_BYTES
 
 _BODY_SECONDS = 30

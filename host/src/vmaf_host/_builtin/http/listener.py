@@ -8,8 +8,7 @@ from typing import Self
 
 import attrs
 
-from vmaf_host._addresses import is_loopback, split_address
-from vmaf_host._errors import StartError
+from vmaf_host import StartError, is_loopback, split_address
 
 _TLS_VARIABLES = ("VMAFX_MCP_HTTP_TLS_CERT", "VMAFX_MCP_HTTP_TLS_KEY")
 _log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from vmaf_host._errors import ToolError
+from vmaf_host import ToolError
 
 _CALLS = Counter("vmaf_host_calls_total", "Tool calls, by ok or error code", ["tool", "code"])
 _OPEN = Gauge("vmaf_host_open_calls", "Tool calls that run or wait")

@@ -20,15 +20,13 @@ from starlette.requests import Request as WebRequest
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from vmaf_host._declarations import Request, Route, RouteFunction
+from vmaf_host import Host, Request, Route, Serving, StartError
+from vmaf_host._builtin.http.gate import Gate
+from vmaf_host._builtin.http.listener import Listener
+from vmaf_host._builtin.http.metrics import counted
+from vmaf_host._declarations import RouteFunction
 from vmaf_host._envelope import dumps, plain
-from vmaf_host._errors import StartError, as_tool_error
-from vmaf_host._host import Host
-from vmaf_host._http.gate import Gate
-from vmaf_host._http.listener import Listener
-from vmaf_host._http.metrics import counted
-from vmaf_host._mcp import build_server
-from vmaf_host._packs import Packs
+from vmaf_host._errors import as_tool_error
 
 _DRAIN_SECONDS = 30
 _MAX_CONNECTIONS = 1000
@@ -39,11 +37,18 @@ _OWN_ROUTES = (
 )
 
 
-def serve_http(host: Host, packs: Packs, listener: Listener, bound: socket.socket) -> None:
-    host.observe(counted)
+def serve(serving: Serving) -> None:
+    listener = Listener.from_environment(serving.options.port, serving.options.default_port)
+    # Bound first, so that a port in use starts no service.
+    with listener.bind() as bound, serving.host.services():
+        _serve_on(serving, listener, bound)
+
+
+def _serve_on(serving: Serving, listener: Listener, bound: socket.socket) -> None:
+    serving.host.observe(counted)
     certificate, key = listener.tls or (None, None)
     config = uvicorn.Config(
-        Gate(_application(host, packs), listener),
+        Gate(_application(serving), listener),
         ssl_certfile=certificate,
         ssl_keyfile=key,
         log_config=None,
@@ -57,17 +62,17 @@ def serve_http(host: Host, packs: Packs, listener: Listener, bound: socket.socke
     name = f"[{listener.host}]" if ":" in listener.host else listener.host
     address = f"http{'s' if listener.tls else ''}://{name}:{bound.getsockname()[1]}"
     print(f"Serving MCP on {address}/mcp", file=sys.stderr, flush=True)
-    host.warm_up()
+    serving.host.warm_up()
     uvicorn.Server(config).run([bound])
 
 
-def _application(host: Host, packs: Packs) -> ASGIApp:
+def _application(serving: Serving) -> ASGIApp:
     # The gate checks Host and Origin, for the routes as well.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    sessions = StreamableHTTPSessionManager(build_server(host, packs), security_settings=unchecked)
-    declared = {(route.method, route.path): route for route in _OWN_ROUTES} | packs.routes
+    sessions = StreamableHTTPSessionManager(serving.mcp_server(), security_settings=unchecked)
+    declared = {(route.method, route.path): route for route in (*_OWN_ROUTES, *serving.routes)}
     routes = [
-        routing.Route(route.path, _endpoint(host, route), methods=[route.method])
+        routing.Route(route.path, _endpoint(serving.host, route), methods=[route.method])
         for route in declared.values()
     ]
     routes.append(routing.Route("/metrics", _metrics))

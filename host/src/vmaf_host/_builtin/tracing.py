@@ -3,11 +3,10 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from vmaf_host._errors import StartError, ToolError
-from vmaf_host._host import Host
+from vmaf_host import Host, StartError, ToolError, hookimpl
 
 _ENDPOINTS = (
     "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
@@ -17,8 +16,13 @@ _ENDPOINTS = (
 _EXPORT_SECONDS = 3
 
 
+@hookimpl
+def vmaf_host_running(host: Host) -> AbstractContextManager[None]:
+    return _traced(host)
+
+
 @contextmanager
-def traced(host: Host) -> Iterator[None]:
+def _traced(host: Host) -> Iterator[None]:
     variable = next((name for name in _ENDPOINTS if os.environ.get(name)), None)
     wanted = _is_on("VMAFX_OTEL_ENABLED") and _is_on("VMAFX_OTEL_EXPORT_TRACES")
     if not (variable and wanted) or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":

@@ -1,1 +1,0 @@
-"""MCP and the packs' routes over HTTP. Only serving that way imports this."""

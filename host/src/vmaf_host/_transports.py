@@ -1,0 +1,45 @@
+"""A way to serve clients other than stdio, and what it can ask of the host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from vmaf_host._host import Host
+from vmaf_host._packs import Packs
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+
+    from mcp.server.lowlevel import Server
+
+
+class Serving:
+    """What a transport serves, and the flags that it was started with."""
+
+    def __init__(self, host: Host, options: Namespace, _packs: Packs) -> None:
+        self.host = host
+        self.options = options
+        self.routes = tuple(_packs.routes.values())
+        self._packs = _packs
+
+    def mcp_server(self) -> Server[Any]:
+        """The MCP SDK's server, with every tool, prompt and resource."""
+        from vmaf_host._mcp import build_server
+
+        return build_server(self.host, self._packs)
+
+
+@attrs.frozen(kw_only=True)
+class Transport:
+    """A choice for `--transport`."""
+
+    name: str
+    run: Callable[[Serving], object] | str
+    """The function or "module:function". It serves until the end, within `host.services()`."""
+    configure: Callable[[ArgumentParser], object] = lambda parser: None
+    """Adds its flags to those of `vmaf-host` itself."""
+    reserved_paths: tuple[str, ...] = ()
+    """Those that it answers itself, so no route may have them."""
