@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +16,35 @@ from vmaf_host._plugins import call_built_in
 
 MAX_REQUEST_BYTES = 4 << 20
 _LEAST_REPLY_LIMIT = 1000
+_Place = str | os.PathLike[str]
+
+
+def _path(place: _Place) -> Path:
+    return Path(os.path.expanduser(place))
+
+
+def _optional_path(place: _Place | None) -> Path | None:
+    return None if place is None else _path(place)
+
+
+def _paths(places: _Place | Iterable[_Place]) -> tuple[Path, ...]:
+    listed = [places] if isinstance(places, str | os.PathLike) else places
+    # Path("") is the working folder, which an empty string must not open.
+    return tuple(_path(place) for place in listed if place)
+
+
+def _names(names: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    return None if names is None else (names,) if isinstance(names, str) else tuple(names)
 
 
 @attrs.frozen(kw_only=True)
 class Access:
     """What one caller may touch. Work that runs later, or elsewhere, carries it along."""
 
-    read_roots: tuple[Path, ...]
-    write_roots: tuple[Path, ...]
+    read_roots: tuple[Path, ...] = attrs.field(converter=_paths)
+    write_roots: tuple[Path, ...] = attrs.field(converter=_paths)
     trusted: bool
-    folder: Path
+    folder: Path = attrs.field(converter=_path)
     """Where relative paths start."""
 
 
@@ -33,16 +52,16 @@ class Access:
 class Settings:
     """Where a host keeps its results, what it may touch, and its limits."""
 
-    home: Path
-    read_roots: tuple[Path, ...] = ()
-    write_roots: tuple[Path, ...] = ()
+    home: Path = attrs.field(converter=_path)
+    read_roots: tuple[Path, ...] = attrs.field(default=(), converter=_paths)
+    write_roots: tuple[Path, ...] = attrs.field(default=(), converter=_paths)
     trusted: bool = False
     """The caller is a person at a shell, who may name any file."""
-    packs: tuple[str, ...] | None = None
+    packs: tuple[str, ...] | None = attrs.field(default=None, converter=_names)
     max_concurrent: int = 8
     timeout: float = 600.0
     reply_limit: int = 0
-    folder: Path | None = None
+    folder: Path | None = attrs.field(default=None, converter=_optional_path)
     """Where relative paths start, if not in the working folder."""
 
     def within(self, access: Access) -> Settings:
@@ -100,7 +119,7 @@ def _default_home() -> str:
     return platformdirs.user_data_dir("vmaf-host", appauthor=False)
 
 
-def _resolved(text: str | Path) -> Path:
+def _resolved(text: _Place) -> Path:
     return Path(os.path.realpath(os.path.expanduser(text)))
 
 
