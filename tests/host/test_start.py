@@ -24,6 +24,18 @@ FAULTY = {
     ),
     "lazy": ("@hookimpl\ndef vmaf_host_tools(): return [tool('late', 'gone:run')]", "no module"),
     "guest": ("@hookimpl\ndef a__nothing(): pass", "unknown hook 'a__nothing'"),
+    "second": (
+        "@hookimpl\ndef vmaf_host_transports(): return [Transport(name='http', run=print)]",
+        "duplicate transport 'http'",
+    ),
+    "usurper": (
+        "@hookimpl\ndef vmaf_host_commands(): return [Command(name='config', help='', run=print)]",
+        "duplicate command name 'config'",
+    ),
+    "trespasser": (
+        "@hookimpl\ndef vmaf_host_routes(): return [Route(method='GET', path='/mcp', run=print)]",
+        "duplicate route GET /mcp",
+    ),
     "squatter": (
         "class H:\n  @hookspec\n  def other__hook(self): pass\n"
         "@hookimpl\ndef vmaf_host_hookspecs(): return H",
@@ -101,3 +113,4 @@ def test_declaring_tools_imports_nothing_heavy(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pluggy" in imported
     assert not imported & {"av", "numpy", "PIL", "mcp", "onnx", "pyarrow", "scipy", "grpc", "dask"}
+    assert not imported & {"starlette", "uvicorn", "prometheus_client", "opentelemetry"}
