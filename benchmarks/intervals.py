@@ -12,7 +12,7 @@ from pathlib import Path
 from footage import ffmpeg
 
 from vmaf_host import Host, Settings
-from vmaf_host_scoring.pipeline.sampling import sample_mean
+from vmaf_host_scoring.run.sampling import Sample
 
 SIZED = "scale=640:360,setsar=1,fps=25"
 ENCODES = {
@@ -51,11 +51,11 @@ def main() -> None:
 def trials(scores: list[float], tolerance: float, count: int) -> str:
     """Only trials that did sample count; the others score every frame, and cannot miss."""
     exact = statistics.fmean(scores)
-    drawn = (
-        sample_mean(len(scores), tolerance, seed, lambda frames: [scores[n] for n in frames])
-        for seed in range(count)
-    )
-    samples = [sample for sample in drawn if sample]
+    drawn = [Sample(len(scores), tolerance, seed) for seed in range(count)]
+    for sample in drawn:
+        while sample.wanted:
+            sample.add([scores[n] for n in sample.wanted])
+    samples = [sample for sample in drawn if sample.is_tight]
     if not samples:
         return "all exact | all"
     covered = sum(abs(sample.mean - exact) <= sample.margin for sample in samples)

@@ -9,8 +9,9 @@ import pytest
 from support.media import X264, judge, mean
 from support.server import first_only
 from vmaf_host_scoring.alignment.content import by_content
-from vmaf_host_scoring.alignment.signatures import Track, signature
 from vmaf_host_scoring.media.encoded import EncodedVideo
+from vmaf_host_scoring.alignment.track import SIGNED, Track
+from vmaf_host_scoring.media.signatures import signature
 
 STILL = "trim=end_frame=1,loop=59:1,setpts=N/FRAME_RATE/TB"
 CONTENT = {
@@ -32,7 +33,7 @@ def signatures(path):
 def plan_for(reference, distorted):
     tracks = Track(0, 0.04), Track(0, 0.04)
     for track, marks in zip(tracks, (reference, distorted), strict=True):
-        track.extend(marks, [n * 0.04 for n in range(len(marks))])
+        track.extend(0, np.array([(mark, n * 0.04) for n, mark in enumerate(marks)], SIGNED))
     return by_content(*tracks, 0, 0, 10)
 
 

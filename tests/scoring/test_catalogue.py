@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.server import run
-from vmaf_host_scoring.engines.libvmaf import embedded_model
+from vmaf_host_scoring.metrics.libvmaf import embedded_model
 
 
 def test_every_listed_model_and_feature_runs(server, studio):

@@ -8,7 +8,7 @@ import pytest
 
 from support.media import MEDIA, judge, mean
 from support.server import codes, per_frame
-from vmaf_host_scoring.engines.libvmaf import embedded_model
+from vmaf_host_scoring.metrics.libvmaf import embedded_model
 
 EXPECTED = MEDIA / "netflix/expected.json"
 GEOMETRY = {"width": 640, "height": 272, "pixfmt": "420", "bitdepth": 8}

@@ -6,8 +6,8 @@ import pytest
 from support.media import ffmpeg
 from support.server import codes
 from vmaf_host import ToolError
-from vmaf_host_scoring.engines.libvmaf import embedded_model
 from vmaf_host_scoring.metrics.grammar import parse_feature, parse_model
+from vmaf_host_scoring.metrics.libvmaf import embedded_model
 
 GEOMETRY = {"width": 640, "height": 272, "pixfmt": "420", "bitdepth": 8}
 

@@ -10,8 +10,8 @@ import pytest
 from support.media import X264, judge, mean
 from support.server import Server, codes, first_only, per_frame, run, wait_for
 from vmaf_host_scoring import arguments
-from vmaf_host_scoring.engines.libvmaf import embedded_model
-from vmaf_host_scoring.pipeline.sampling import sample_mean
+from vmaf_host_scoring.metrics.libvmaf import embedded_model
+from vmaf_host_scoring.run.sampling import Sample
 
 MODELS = ["vmaf_v0.6.1", "vmaf_v1.0.16_3d0h", "vmaf_v1.0.16_hfr_3d0h"]
 FRAMES = 1680
@@ -36,10 +36,10 @@ def test_chunked_parallel_cached_and_sampled_frames_equal_a_plain_run(server, lo
     assert len(chunked["frames"]) == FRAMES and not chunked["cached"]
     assert per_frame(chunked) == pytest.approx(per_frame(plain), abs=1e-6)
     assert (
-        server.score(*long_pair, model=model, threads=8, **EVERYTHING)["frames"]
+        server.score(*long_pair, model=model, threads=8, cache=False, **EVERYTHING)["frames"]
         == chunked["frames"]
     )
-    cached = server.score(*long_pair, model=model, **EVERYTHING)
+    cached = server.score(*long_pair, model=model, threads=3, **EVERYTHING)
     assert cached == chunked | {"cached": True}
     sampled = server.score(*long_pair, model=model, tolerance=1, **EVERYTHING)
     assert 48 <= sampled["estimate"]["frames_scored"] == len(sampled["frames"]) < FRAMES / 2
@@ -191,7 +191,10 @@ def test_the_interval_covers_and_does_not_beat_with_a_gop(period):
     chance = np.random.default_rng(period)
     shots = chance.normal(80, 6, 60).repeat(100)
     scores = shots + 12 * (np.arange(6000) % period == 0) + chance.normal(0, 1, 6000)
-    samples = [sample_mean(6000, 0.5, seed, scores.__getitem__) for seed in range(200)]
+    samples = [Sample(6000, 0.5, seed) for seed in range(200)]
+    for sample in samples:
+        while sample.wanted:
+            sample.add(scores[sample.wanted])
     assert (
         np.mean([abs(each.mean - scores.mean()) <= each.margin <= 0.5 for each in samples]) >= 0.93
     )

@@ -31,7 +31,7 @@ def all_commands(packs: Packs) -> dict[str, Command]:
             name="call",
             help="run one tool and print its JSON reply",
             configure=_configure_call,
-            run=partial(_call, packs),
+            run=_call,
         ),
         Command(
             name="tools",
@@ -66,40 +66,15 @@ def _configure_call(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _call(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
+def _call(options: argparse.Namespace, terminal: Terminal) -> int:
     try:
-        schema = packs.schemas[packs.tool(options.tool).name]
-        reply = terminal.call(options.tool, _from_pairs(options.pairs, schema["properties"]))
+        reply = terminal.call(options.tool, terminal.arguments(options.tool, options.pairs))
     except ToolError as error:
         terminal.print_json(error.as_json())
         return exit_status(error)
     saved = [_save(image, terminal.host.settings.home) for image in reply.images]
     terminal.print_json({**reply.data, "image_files": saved} if saved else reply.data)
     return 0
-
-
-def _from_pairs(pairs: list[str], properties: dict[str, Any]) -> dict[str, Any]:
-    arguments: dict[str, Any] = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if equals and properties.get(key, {}).get("type") == "array":
-            arguments.setdefault(key, []).extend(_items(value))
-        elif not equals or key in arguments:
-            problem = "is given twice" if equals else "has no value"
-            raise ToolError(
-                "invalid_arguments", f"{key!r} {problem}", "Write key=value, once each."
-            )
-        else:
-            arguments[key] = value
-    return arguments
-
-
-def _items(value: str) -> list[Any]:
-    try:
-        decoded = json.loads(value)
-    except ValueError:
-        return [value]
-    return decoded if isinstance(decoded, list) else [value]
 
 
 def _save(image: Image, home: Path) -> Path:

@@ -73,8 +73,8 @@ class Toolbox(Protocol):
 class Context:
     """One call's allowlist, home, cores and progress, and its way to other packs."""
 
-    _of_worker: ClassVar[Context | None] = None
-    """For the threads that a tool starts, which inherit no context variable."""
+    _of_process: ClassVar[Context | None] = None
+    """A worker's or a server's, for its threads, which inherit no context variable."""
     _of_script: ClassVar[Callable[[], Context]]
     """For code outside any call. The module that loads packs provides it."""
 
@@ -102,7 +102,7 @@ class Context:
     @staticmethod
     def current() -> Context:
         """That of the running call. A script gets one with every pack, which may read any file."""
-        return _calling.get(None) or Context._of_worker or Context._of_script()
+        return _calling.get(None) or Context._of_process or Context._of_script()
 
     @property
     def cores(self) -> int:

@@ -86,7 +86,9 @@ class Host:
     def services(self) -> Iterator[None]:
         """Start the packs' services, and stop those that started, in reverse order."""
         with ExitStack() as started:
-            faults = []
+            # Nothing in a server may get a script's freedom from the allowlist.
+            started.callback(setattr, Context, "_of_process", Context._of_process)
+            Context._of_process, faults = Context(self.settings, self._packs), []
             for pack in self._packs.plugins:
                 try:
                     self._packs.call_pack(pack, "vmaf_host_start", host=self)

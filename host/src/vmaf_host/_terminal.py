@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import attrs
 
 from vmaf_host._declarations import Reply
 from vmaf_host._envelope import dumps, plain
+from vmaf_host._errors import ToolError
+from vmaf_host._fields import fields_of, item_type
 from vmaf_host._host import Host
 
 if TYPE_CHECKING:
@@ -33,6 +36,24 @@ class Terminal:
     def print_json(self, data: Any) -> None:
         self.print(dumps(plain(data), indent=2))
 
+    def arguments(self, tool: str, pairs: Iterable[str]) -> dict[str, Any]:
+        """From `key=value` words. A list is given as JSON, or by repeating its key."""
+        lists = [
+            each.name for each in fields_of(self.host.tool(tool).arguments) if item_type(each.type)
+        ]
+        arguments: dict[str, Any] = {}
+        for key, equals, value in (pair.partition("=") for pair in pairs):
+            if equals and key in lists:
+                arguments.setdefault(key, []).extend(_items(value))
+            elif not equals or key in arguments:
+                problem = "is given twice" if equals else "has no value"
+                raise ToolError(
+                    "invalid_arguments", f"{key!r} {problem}", "Write key=value, once each."
+                )
+            else:
+                arguments[key] = value
+        return arguments
+
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
         """Run a tool, with a progress bar if a person is watching. Raises ToolError."""
         if not sys.stderr.isatty():
@@ -53,6 +74,14 @@ class Command:
     configure: Callable[[ArgumentParser], object] = lambda parser: None
     guarded: bool = False
     """It serves other people, so the allowlist and the time-out apply."""
+
+
+def _items(value: str) -> list[Any]:
+    try:
+        decoded = json.loads(value)
+    except ValueError:
+        return [value]
+    return decoded if isinstance(decoded, list) else [value]
 
 
 def _draw_bar(done: float, total: float | None, message: str) -> None:

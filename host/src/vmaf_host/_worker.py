@@ -64,7 +64,7 @@ class _Worker:
         settings = self._settings
         if call["access"]:
             settings = settings.within(cattrs.structure(call["access"], Access))
-        context = Context._of_worker = Context(
+        context = Context._of_process = Context(
             settings,
             self._packs,
             send=self._send,

@@ -32,7 +32,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "Queue work that may take over a minute: a score (reference, distorted), or any slow "
             "tool (tool, arguments). Jobs have no time limit and outlive a restart. Then call "
             "get_job with wait.",
-            cures={"timeout": "submit_job, with tool and arguments, runs it with no time limit."},
+            cures={"timeout": "submit_job runs the same call with no time limit."},
             read_only=False,
             destructive=True,
             idempotent=False,

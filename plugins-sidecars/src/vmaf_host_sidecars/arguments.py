@@ -5,12 +5,13 @@ from typing import Literal
 import attrs
 
 from vmaf_host import InputFile, InputFolder, OutputFolder, argument
-from vmaf_host_sidecars.lists import parse_sizes, parse_targets
+from vmaf_host_sidecars.lists import MOST_TARGETS, parse_sizes, parse_targets
 
 Chroma = Literal["420", "422", "444"]
 Depth = Literal[8, 10, 12, 16]
 Engine = Literal["auto", "builtin", "cli"]
-Statistic = Literal["mean", "harmonic_mean", "p10", "p5", "p1"]
+Statistic = Literal["mean", "harmonic_mean", "p10", "p5", "p1", "p90", "p95", "p99"]
+DEFAULT_MODEL = "vmaf_v0.6.1"
 
 
 @attrs.frozen(kw_only=True)
@@ -83,7 +84,10 @@ class Tuning:
         "Of raw src, and of the encode", default=None, shown_default="yuv420p"
     )
     framerate: float | None = None
-    model: str = "vmaf_v0.6.1"
+    model: str = DEFAULT_MODEL
+    metric: str | None = argument("Tune to this column, such as psnr_y, not VMAF", default=None)
+    target: float | None = argument("On the metric's scale", default=None)
+    targets: tuple[float, ...] = argument(default=(), max_items=MOST_TARGETS)
     statistic: Statistic = argument("What must reach the target", default="mean")
     preset: str = argument("ultrafast to veryslow; slower gives smaller files", default="medium")
     maxrate: str | None = argument("Such as 4M or 800k", default=None)
@@ -135,7 +139,7 @@ class Ladder(Tuning):
 
 @attrs.frozen(kw_only=True, slots=False)
 class TunePerShot(Tuning):
-    target_vmaf: float = 92.0
+    target_vmaf: float | None = argument(default=None, shown_default=92.0)
     encoder: str = "libx264"
     scene_threshold: float | None = argument("vmaf_per_shot's diff_threshold, 0-255", default=None)
     # Text, since it needs a write root only with `render`.

@@ -5,7 +5,17 @@ from typing import Any
 
 from vmaf_host import Command, Terminal
 
-_SHARED = ("src", "model", "preset", "maxrate", "bufsize", "keyint", "statistic", "overwrite")
+_SHARED = (
+    "src",
+    "model",
+    "metric",
+    "preset",
+    "maxrate",
+    "bufsize",
+    "keyint",
+    "statistic",
+    "overwrite",
+)
 _RAW = ("width", "height", "pix_fmt", "framerate")
 
 
@@ -13,7 +23,7 @@ def commands() -> list[Command]:
     return [
         Command(
             name="tune",
-            help="find the smallest encode that reaches a VMAF",
+            help="find the smallest encode that reaches a score",
             configure=_configure_tune,
             run=_tune,
         ),
@@ -32,7 +42,10 @@ def _configure_shared(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--preset", help="default: medium")
     parser.add_argument("--model", help="default: vmaf_v0.6.1")
-    parser.add_argument("--statistic", help="mean (the default), harmonic_mean, p10, p5 or p1")
+    parser.add_argument("--metric", help="tune to this column, such as psnr_y, instead of VMAF")
+    parser.add_argument(
+        "--statistic", help="mean (the default), harmonic_mean, or a percentile such as p5"
+    )
     parser.add_argument("--maxrate", help="such as 4M")
     parser.add_argument("--bufsize", help="default: twice maxrate")
     parser.add_argument("--keyint", type=int, metavar="FRAMES")
@@ -49,7 +62,7 @@ def _configure_shared(parser: argparse.ArgumentParser) -> None:
 
 
 def _configure_tune(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", type=float, default=93, help="default: 93")
+    parser.add_argument("--target", type=float, help="default for VMAF: 93")
     parser.add_argument("-o", "--output", metavar="OUT", help="write the encode here")
     _configure_shared(parser)
 
@@ -58,7 +71,7 @@ def _configure_ladder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resolutions", metavar="WxH,...", help="default: the source's, and up to three below"
     )
-    parser.add_argument("--targets", metavar="N,...", help="default: 95,88,78,65")
+    parser.add_argument("--targets", metavar="N,...", help="default for VMAF: 95,88,78,65")
     parser.add_argument("--rungs", type=int, help="at most; default: 5")
     parser.add_argument(
         "--format", choices=("hls", "dash", "json"), default="hls", help="default: hls"
@@ -83,13 +96,23 @@ def _call(
     return reply
 
 
+def _label(reply: dict[str, Any]) -> str:
+    return "VMAF" if reply["metric"] == "vmaf" else str(reply["metric"])
+
+
+def _number(score: float) -> str:
+    return f"{score:.{2 if abs(score) > 2 else 4}f}"
+
+
 def _tune(options: argparse.Namespace, terminal: Terminal) -> int:
     reply = _call(
         "run_compare",
         options,
         terminal,
         encoders=options.encoder,
-        target_vmaf=options.target,
+        target=93
+        if options.target is None and options.metric in (None, "vmaf")
+        else options.target,
         output=options.output,
     )
     for row in () if options.json else reply["rows"]:
@@ -98,7 +121,7 @@ def _tune(options: argparse.Namespace, terminal: Terminal) -> int:
             continue
         kind = "predicted from samples" if row["predicted"] else "measured"
         terminal.print(
-            f"{row['codec']} CRF {row['best_crf']:g}: VMAF {row['vmaf_score']:.2f} "
+            f"{row['codec']} CRF {row['best_crf']:g}: {_label(reply)} {_number(row['score'])} "
             f"({reply['statistic']}, {kind}) at {row['bitrate_kbps']:.0f} kb/s"
         )
         terminal.print(f"  wrote {row['output']}" if "output" in row else f"  {row['command']}")
@@ -112,17 +135,17 @@ def _ladder(options: argparse.Namespace, terminal: Terminal) -> int:
         "run_ladder",
         options,
         terminal,
-        target_vmafs=options.targets,
+        targets=options.targets and options.targets.split(","),
         output_dir=options.output_dir,
         **own,
     )
     if options.json:
         return 0
-    terminal.print(f"{'size':<11}{'kb/s':>8}{'peak':>8}{'VMAF':>8}{'CRF':>8}  codecs")
+    terminal.print(f"{'size':<11}{'kb/s':>8}{'peak':>8}{' ' + _label(reply):>8}{'CRF':>8}  codecs")
     for rung in reply.get("renditions") or reply["manifest"]["renditions"]:
         size = f"{rung['width']}x{rung['height']}"
         figures = f"{rung['bitrate_kbps']:8.0f}{rung['bandwidth_bps'] / 1000:8.0f}"
-        figures += f"{rung['vmaf']:8.2f}{rung['crf']:8g}"
+        figures += f"{_number(rung['score']):>{max(8, 1 + len(_label(reply)))}}{rung['crf']:8g}"
         terminal.print(f"{size:<11}{figures}  {rung['codecs']}")
     for target in reply["unreachable_targets"]:
         terminal.print(f"no rung reaches {target:g}")

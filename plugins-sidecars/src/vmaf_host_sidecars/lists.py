@@ -4,7 +4,7 @@ import re
 
 from vmaf_host import ToolError
 
-_MOST_TARGETS, _MOST_SIZES = 16, 12
+MOST_TARGETS, _MOST_SIZES = 16, 12
 
 
 def parse_targets(text: str) -> list[float]:
@@ -12,11 +12,11 @@ def parse_targets(text: str) -> list[float]:
         targets = list(dict.fromkeys(float(part) for part in text.split(",")))
     except ValueError:
         targets = []
-    if not 0 < len(targets) <= _MOST_TARGETS or not all(0 < target <= 110 for target in targets):
+    if not 0 < len(targets) <= MOST_TARGETS or not all(0 < target <= 110 for target in targets):
         raise ToolError(
             "invalid_arguments",
             f"{text[:60]!r} is not a list of targets",
-            f"Give up to {_MOST_TARGETS} scores above 0, separated by commas: 95,90.",
+            f"Give up to {MOST_TARGETS} scores above 0, separated by commas: 95,90.",
         )
     return targets
 

@@ -37,10 +37,10 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "run_compare",
             "compare",
             arguments.Compare,
-            "Find the smallest encode that reaches a VMAF target, for each encoder; with output, "
-            "write it and measure all of it. Slow: it encodes about 3 times for each target. Read "
-            "rows: best_crf, vmaf_score, bitrate_kbps, command. predicted means only samples were "
-            "encoded.",
+            "Find the smallest encode that reaches a target (of VMAF, or of metric), for each "
+            "encoder; with output, write it and measure all of it. Slow: it encodes about 3 times "
+            "for each target. Read rows: best_crf, score, bitrate_kbps, command. predicted means "
+            "only samples were encoded.",
             **writes,
         ),
         _tool(

@@ -52,12 +52,13 @@ class Scorer:
             "sha256": model.sha256,
             "kind": kind,
             "provider": self._session.provider,
+            "runtime_version": self._session.version,
             "verified": bool(options.tiny_model_verify),
         }
         if self._fed:
             self.facts |= {"features": list(self.features), "scaling": self._fed.scaling}
             self.warnings += self._fed.warnings
-        parts = repr([sidecar, self.facts, self.warnings, self._session.version])
+        parts = repr([sidecar, self.facts, self.warnings])
         self.identity = hashlib.sha256(model.runnable + parts.encode()).hexdigest()
         if self._fed:
             # A model that cannot run should say so before a long score, not after it.

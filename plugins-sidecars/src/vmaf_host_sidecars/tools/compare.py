@@ -11,9 +11,9 @@ import av
 
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import Compare
-from vmaf_host_sidecars.lists import parse_targets
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.encoders import Encoder, settings_for
+from vmaf_host_sidecars.tuning.goal import Goal
 from vmaf_host_sidecars.tuning.mux import check_output, mux, unsupported_codecs
 from vmaf_host_sidecars.tuning.probe import Probe, Prober
 from vmaf_host_sidecars.tuning.session import (
@@ -29,21 +29,22 @@ _LONG_SECONDS, _SAMPLED_SECONDS, _SAMPLE_SECONDS = 60, 24, 2
 
 def run_compare(arguments: Compare, context: Context) -> dict[str, Any]:
     started = time.perf_counter()
-    single = None if arguments.target_vmaf is None else str(arguments.target_vmaf)
-    targets = parse_targets(arguments.target_vmafs or single or "94,96,97,98")
     names = (arguments.encoders or "libx265,libsvtav1").split(",")
     all_settings = {
         each.encoder.name: each
         for each in (settings_for(n.strip(), arguments, context.cores) for n in names)
     }
-    if arguments.output and (len(all_settings) * len(targets) > 1 or arguments.output_dir):
-        raise ToolError(
-            "invalid_arguments",
-            "output takes one encoder and one target",
-            "Give one of each, or output_dir.",
-        )
     with open_session(arguments, context) as session:
-        master = session.master
+        master, goal = session.master, session.goal
+        targets = goal.targets(
+            arguments, arguments.target_vmafs or arguments.target_vmaf, "94,96,97,98"
+        )
+        if arguments.output and (len(all_settings) * len(targets) > 1 or arguments.output_dir):
+            raise ToolError(
+                "invalid_arguments",
+                "output takes one encoder and one target",
+                "Give one of each, or output_dir.",
+            )
         outputs = {
             (name, t): _output(arguments, session, all_settings[name].encoder, t)
             for name in all_settings
@@ -64,27 +65,31 @@ def run_compare(arguments: Compare, context: Context) -> dict[str, Any]:
                 ):
                     raise
                 rows += [
-                    _row(name, target) | {"error": f"{error.message}. {error.hint}"}
+                    _row(session.goal, name, target) | {"error": f"{error.message}. {error.hint}"}
                     for target in targets
                 ]
     if not any(row["ok"] for row in rows):
         reasons = "; ".join(f"{row['codec']}: {row['error']}" for row in rows)
-        raise ToolError("target_unreachable", reasons, "Lower the target, or lift maxrate.")
+        raise ToolError("target_unreachable", reasons, "Ease the target, or lift maxrate.")
     reply = session.common() | {"tool_version": metadata.version("vmaf-host-sidecars")}
-    reply = {"text": _in_words(rows, arguments.preset)} | reply
+    reply = {"text": _in_words(goal, rows, arguments.preset)} | reply
     reply["wall_time_ms"] = round((time.perf_counter() - started) * 1000, 1)
     if len(targets) > 1:
-        return reply | {"schema_version": 2, "target_vmafs": targets, "rows": rows}
+        return (
+            reply
+            | goal.keyed("targets", "target_vmafs", targets)
+            | {"schema_version": 2, "rows": rows}
+        )
     rows.sort(key=lambda row: (not row["ok"], row["bitrate_kbps"] or 0, row["codec"]))
-    return reply | {"target_vmaf": targets[0], "rows": rows}
+    return reply | goal.keyed("target", "target_vmaf", targets[0]) | {"rows": rows}
 
 
-def _in_words(rows: list[Row], preset: str) -> str:
+def _in_words(goal: Goal, rows: list[Row], preset: str) -> str:
     met = [row for row in rows if row["ok"]]
-    best = min(met, key=lambda row: (-row["target_vmaf"], row["bitrate_kbps"]))
+    best = min(met, key=lambda row: (-goal.merit(row["target"]), row["bitrate_kbps"]))
     return (
-        f"Smallest for {best['target_vmaf']:g} at preset {preset}: {best['codec']}, CRF "
-        f"{best['best_crf']:g}, {best['bitrate_kbps']:.0f} kb/s, VMAF {best['vmaf_score']:.2f} "
+        f"Smallest for {best['target']:g} at preset {preset}: {best['codec']}, CRF "
+        f"{best['best_crf']:g}, {best['bitrate_kbps']:.0f} kb/s, {goal.words(best['score'])} "
         f"({'predicted from samples' if best['predicted'] else 'measured'})."
         + f" {len(rows) - len(met)} of {len(rows)} rows failed."
         * (len(met) < len(rows))
@@ -95,8 +100,9 @@ def _output(arguments: Compare, session: Session, encoder: Encoder, target: floa
     master = session.master
     if arguments.output_dir:
         suffix = ".mkv" if unsupported_codecs(".mp4", master, encoder) else ".mp4"
+        column = f"{session.goal.column}_" if session.goal.metric else "vmaf"
         name = str(
-            arguments.output_dir / f"{master.path.stem}_{encoder.name}_vmaf{target:g}{suffix}"
+            arguments.output_dir / f"{master.path.stem}_{encoder.name}_{column}{target:g}{suffix}"
         )
     elif not (name := arguments.output or ""):
         return None
@@ -133,7 +139,7 @@ def _rows(
     name = recipe.settings.encoder.name
     for target, output in outputs.items():
         before = whole.encodes + (sampled.encodes if sampled else 0)
-        row, prober, start = _row(name, target), sampled or whole, None
+        row, prober, start = _row(session.goal, name, target), sampled or whole, None
         if sampled and output:
             start, prober = session.find(sampled, target).crf, whole
             row["first_guess"] = _point(session, sampled.probes[start])
@@ -157,7 +163,7 @@ def _rows(
             row |= {"output": output, "size_bytes": output.stat().st_size}
         point = _point(session, probe)
         command = recipe.command(found.crf, output or f"{session.master.path.stem}_{name}.mkv")
-        scores = {key: round(value, 4) for key, value in probe.scores.items()}
+        scores = {key: round(value, 6) for key, value in probe.scores.items()}
         yield row | {
             "ok": True,
             "best_crf": point.pop("crf"),
@@ -167,9 +173,10 @@ def _rows(
         }
 
 
-def _row(name: str, target: float) -> Row:
-    row: Row = {"codec": name, "target_vmaf": target, "ok": False, "best_crf": -1}
-    row |= dict.fromkeys(("vmaf_score", "bitrate_kbps", "encode_time_ms"))
+def _row(goal: Goal, name: str, target: float) -> Row:
+    row: Row = {"codec": name, **goal.keyed("target", "target_vmaf", target), "ok": False}
+    row |= {"best_crf": -1, **goal.keyed("score", "vmaf_score", None)}
+    row |= dict.fromkeys(("bitrate_kbps", "encode_time_ms"))
     versions = {"encoder_version": f"{name} in FFmpeg {av.ffmpeg_version_info}"}
     return row | {"error": "", "adapter": name, "runtime_variant": "", "ffmpeg_bin": ""} | versions
 
@@ -182,7 +189,7 @@ def _closest(session: Session, prober: Prober, crf: float) -> list[Row]:
 def _point(session: Session, probe: Probe) -> Row:
     return {
         "crf": whole_if_possible(probe.crf),
-        "vmaf_score": round(session.score(probe), 6),
+        **session.goal.keyed("score", "vmaf_score", round(session.score(probe), 6)),
         "bitrate_kbps": probe.bitrate_kbps,
         "encode_time_ms": probe.encode_time_ms,
     }

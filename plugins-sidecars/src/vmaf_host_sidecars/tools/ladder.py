@@ -11,12 +11,13 @@ import attrs
 import numpy as np
 
 from vmaf_host import Context, Image, Reply, ToolError
-from vmaf_host_scoring.api import COLOURS, Chart, score_span
+from vmaf_host_scoring.api import COLOURS, Chart, axis_label, score_span
 from vmaf_host_sidecars.arguments import Ladder
-from vmaf_host_sidecars.lists import parse_sizes, parse_targets
+from vmaf_host_sidecars.lists import parse_sizes
 from vmaf_host_sidecars.tuning import manifests
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.encoders import settings_for
+from vmaf_host_sidecars.tuning.goal import Goal
 from vmaf_host_sidecars.tuning.hull import Point, spaced, upper_hull
 from vmaf_host_sidecars.tuning.manifests import Track
 from vmaf_host_sidecars.tuning.master import Master, displayed
@@ -39,13 +40,15 @@ _LINES = (2160, 1440, 1080, 720, 540, 360)
 
 
 def run_ladder(arguments: Ladder, context: Context) -> Reply:
-    targets = sorted(parse_targets(arguments.target_vmafs or "95,88,78,65"))
     settings, folder = (
         settings_for(arguments.encoder, arguments, context.cores),
         arguments.output_dir,
     )
     with open_session(arguments, context) as session:
-        master = session.master
+        master, goal = session.master, session.goal
+        targets = sorted(
+            goal.targets(arguments, arguments.target_vmafs, "95,88,78,65"), key=goal.merit
+        )
         sizes = (
             parse_sizes(arguments.resolutions) if arguments.resolutions else _usual_sizes(master)
         )
@@ -81,7 +84,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             else None
         )
         renditions = [
-            _entry(rung, track.peak_bps)
+            _entry(goal, rung, track.peak_bps)
             | {
                 "codecs": track.codecs,
                 "command": shlex.join(recipes[rung.size].command(rung.crf, f"{track.name}.mp4")),
@@ -99,14 +102,14 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             )
         else:
             entries = [
-                _entry(each, probers[each.size].probes[each.crf].peak_bps) for each in samples
+                _entry(goal, each, probers[each.size].probes[each.crf].peak_bps) for each in samples
             ]
             manifest = {
                 "schema": "vmaf-tune-ladder/v1",
                 "renditions": renditions,
                 "samples": entries,
             }
-        data = {"text": _in_words(rungs, unmet)} | session.common()
+        data = {"text": _in_words(goal, rungs, unmet)} | session.common()
         data |= {
             "format": arguments.format,
             "manifest": manifest,
@@ -121,12 +124,13 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             data["renditions"] = renditions
         if folder:
             data["output"] = _publish(session, folder, _MANIFESTS[arguments.format], manifest)
-    return Reply(data, (Image(_plot(samples, rungs)),) if arguments.plot else ())
+    return Reply(data, (Image(_plot(goal, samples, rungs)),) if arguments.plot else ())
 
 
-def _in_words(rungs: list[Point], unmet: list[float]) -> str:
+def _in_words(goal: Goal, rungs: list[Point], unmet: list[float]) -> str:
     listed = "; ".join(
-        f"{each.size[0]}x{each.size[1]} at {each.bitrate:.0f} kb/s, VMAF {each.score:.1f}"
+        f"{each.size[0]}x{each.size[1]} at {each.bitrate:.0f} kb/s, "
+        + goal.words(goal.merit(each.merit), 1)
         for each in rungs
     )
     missed = f" Nothing reaches {', '.join(f'{each:g}' for each in unmet)}." if unmet else ""
@@ -168,22 +172,25 @@ def _choose(
                 or not session.find(prober, target).is_met
             ):
                 break
-    points = _points(session, probers)
-    cheapest = {t: min((each for each in points if each.score >= t), default=None) for t in targets}
+    points, goal = _points(session, probers), session.goal
+    cheapest = {
+        t: min((p for p in points if p.merit >= goal.merit(t)), default=None) for t in targets
+    }
     ends = [each for each in cheapest.values() if each]
     if not ends:
-        best = max(points, key=lambda each: each.score)
+        best = max(points, key=lambda each: each.merit)
         raise ToolError(
             "target_unreachable",
-            f"No encode reaches {targets[0]:g}; the best was {best.score:.2f}, "
+            f"No encode reaches {targets[0]:g}; the best was "
+            f"{goal.scale.text(goal.merit(best.merit))}, "
             f"at {best.size[0]}x{best.size[1]} and CRF {best.crf:g}",
-            "Lower the targets, add a larger resolution, or lift maxrate.",
+            "Ease the targets, add a larger resolution, or lift maxrate.",
         )
     hull = upper_hull(
         [
             each
             for each in points
-            if ends[0].bitrate <= each.bitrate <= ends[-1].bitrate and each.score >= ends[0].score
+            if ends[0].bitrate <= each.bitrate <= ends[-1].bitrate and each.merit >= ends[0].merit
         ]
     )
     rungs = spaced(
@@ -196,10 +203,9 @@ def _is_beaten(
     session: Session, prober: Prober, probers: dict[tuple[int, int], Prober], target: float
 ) -> bool:
     """Whether this size already misses the target at a bitrate where a larger one meets it."""
-    met = [each.bitrate for each in _points(session, probers) if each.score >= target]
-    missed = [
-        probe.bitrate_kbps for probe in prober.probes.values() if session.score(probe) < target
-    ]
+    least = session.goal.merit(target)
+    met = [each.bitrate for each in _points(session, probers) if each.merit >= least]
+    missed = [each.bitrate for each in _points(session, {(0, 0): prober}) if each.merit < least]
     return bool(met and missed) and max(missed) >= min(met)
 
 
@@ -214,18 +220,20 @@ def _distinct(hull: list[Point]) -> list[Point]:
 
 def _points(session: Session, probers: dict[tuple[int, int], Prober]) -> list[Point]:
     return [
-        Point(probe.bitrate_kbps, session.score(probe), size, crf)
+        Point(probe.bitrate_kbps, session.goal.merit(session.score(probe)), size, crf)
         for size, prober in probers.items()
         for crf, probe in prober.probes.items()
     ]
 
 
-def _entry(point: Point, peak: int) -> dict[str, Any]:
+def _entry(goal: Goal, point: Point, peak: int) -> dict[str, Any]:
     size = dict(zip(("width", "height"), point.size, strict=True))
     return size | {
         "bitrate_kbps": point.bitrate,
         "bandwidth_bps": peak,
-        "vmaf": round(point.score, 4),
+        **goal.keyed(
+            "score", "vmaf", round(goal.merit(point.merit), 4 if goal.scale.is_vmaf else 6)
+        ),
         "crf": whole_if_possible(point.crf),
     }
 
@@ -305,20 +313,26 @@ def _publish(session: Session, folder: Path, name: str, manifest: object) -> Pat
     return folder / name
 
 
-def _plot(samples: list[Point], rungs: list[Point]) -> bytes:
-    scores = [each.score for each in samples]
-    span = samples[0].bitrate / 1.2, samples[-1].bitrate * 1.2
-    chart = Chart(
-        "Bitrate ladder", "kb/s", "VMAF", span, score_span(min(scores), max(scores)), log_x=True
+def _plot(goal: Goal, samples: list[Point], rungs: list[Point]) -> bytes:
+    scores = [goal.merit(each.merit) for each in samples]
+    spans = (
+        (samples[0].bitrate / 1.2, samples[-1].bitrate * 1.2),
+        score_span(min(scores), max(scores), goal.scale),
     )
+    chart = Chart("Bitrate ladder", "kb/s", axis_label(goal.scale), *spans, log_x=True)
     for index, size in enumerate(sorted({each.size for each in samples})):
         colour, own = (
             COLOURS[index % len(COLOURS)],
-            [(p.bitrate, p.score) for p in samples if p.size == size],
+            [(p.bitrate, goal.merit(p.merit)) for p in samples if p.size == size],
         )
         chart.line(own, colour)
         chart.dots(own, colour, 2)
-        chart.dots([(p.bitrate, p.score) for p in rungs if p.size == size], colour, 7, hollow=True)
+        chart.dots(
+            [(p.bitrate, goal.merit(p.merit)) for p in rungs if p.size == size],
+            colour,
+            7,
+            hollow=True,
+        )
         chart.legend(f"{size[0]}x{size[1]}", colour)
     chart.legend("rings: the rungs", "white")
     return chart.png()

@@ -9,22 +9,17 @@ import attrs
 
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import TunePerShot
-from vmaf_host_sidecars.lists import parse_targets
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe, file_argument
 from vmaf_host_sidecars.tuning.encoders import settings_for
 from vmaf_host_sidecars.tuning.mux import audio_lead, check_output, mux
-from vmaf_host_sidecars.tuning.probe import statistics
 from vmaf_host_sidecars.tuning.session import (
     Session,
     open_session,
     whole_if_possible,
 )
 
-_COLUMNS = ("start_frame", "end_frame", "crf", "predicted_vmaf", "bitrate_kbps")
-
 
 def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any]:
-    (target,) = parse_targets(str(arguments.target_vmaf))
     if not 0 <= (arguments.scene_threshold or 0) <= 255:
         raise ToolError(
             "invalid_arguments",
@@ -42,7 +37,10 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
         settings_for(arguments.encoder, arguments, context.cores), joinable=True
     )
     with open_session(arguments, context) as session:
-        master = session.master
+        master, goal = session.master, session.goal
+        target, *others = goal.targets(arguments, arguments.target_vmaf, "92")
+        if others:
+            raise ToolError("invalid_arguments", "The shots take one target", "Give it in target.")
         output = (
             context.guard.output_file(name, overwrite=arguments.overwrite)
             if arguments.render
@@ -64,7 +62,7 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
             "encoder": settings.encoder.name,
             "framerate": float(master.rate),
             "predicate": "bisect",
-            "target_vmaf": target,
+            **goal.keyed("target", "target_vmaf", target),
             "settings": settings.echo() | {"pix_fmt": recipe.geometry.pix_fmt},
             "encodes": encodes,
             "shots": shots,
@@ -74,7 +72,9 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
         if arguments.render:
             reply |= {"output": output, "rendered": _render(session, recipe, files, spans, output)}
     if arguments.format == "csv":
-        rows = [_COLUMNS, *([shot[key] for key in _COLUMNS] for shot in shots)]
+        score = "predicted_vmaf" if goal.scale.is_vmaf else "predicted_score"
+        columns = "start_frame", "end_frame", "crf", score, "bitrate_kbps"
+        rows = [columns, *([shot[key] for key in columns] for shot in shots)]
         reply["text"] = "".join(",".join(map(str, row)) + "\n" for row in rows)
     elif arguments.format == "shell":
         lines = ["#!/bin/sh", "set -e", *map(shlex.join, [*commands, concat])]
@@ -96,14 +96,14 @@ def _tune(
             for other in prober.files.values():
                 other.unlink()
         probe = prober.probes[found.crf]
-        values = (
-            span.start,
-            span.stop,
-            whole_if_possible(found.crf),
-            round(session.score(probe), 4),
-            probe.bitrate_kbps,
-        )
-        shots.append(dict(zip(_COLUMNS, values, strict=True)) | {"ok": found.is_met})
+        score = round(session.score(probe), 4 if session.goal.scale.is_vmaf else 6)
+        shot = {
+            "start_frame": span.start,
+            "end_frame": span.stop,
+            "crf": whole_if_possible(found.crf),
+        }
+        shot |= session.goal.keyed("predicted_score", "predicted_vmaf", score)
+        shots.append(shot | {"bitrate_kbps": probe.bitrate_kbps, "ok": found.is_met})
         if found.is_met:
             start = found.crf
         else:
@@ -126,13 +126,14 @@ def _render(
         mux(pieces, master, temporary)
         scores = session.prober(recipe).measure(temporary, master.frames)
     by_shot = [
-        round(statistics(scores[s.start : s.stop])[session.arguments.statistic], 4) for s in spans
+        round(session.goal.statistics(scores[s.start : s.stop])[session.arguments.statistic], 4)
+        for s in spans
     ]
-    whole = {name: round(value, 4) for name, value in statistics(scores).items()}
+    whole = {name: round(value, 4) for name, value in session.goal.statistics(scores).items()}
     return {
         "frames": len(scores),
         "scores": whole,
-        "worst_shot": min(by_shot),
+        "worst_shot": min(by_shot, key=session.goal.merit),
         "shot_scores": by_shot,
         "bytes": output.stat().st_size,
     }

@@ -12,7 +12,7 @@ import av
 import av.logging
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import Conformed, Conversion, Geometry, plane_of, turned
+from vmaf_host_scoring.api import Conformed, Conversion, Geometry, picture_of, turned
 from vmaf_host_sidecars.bridge import decimal
 from vmaf_host_sidecars.tuning.encoders import EncoderSettings
 from vmaf_host_sidecars.tuning.master import Master, displayed
@@ -64,9 +64,7 @@ class EncodeRecipe:
             try:
                 for number, frame in zip(span, islice(frames, len(span)), strict=True):
                     # A fresh frame, without the source's picture types, side data and field flags.
-                    picture = av.VideoFrame(geometry.width, geometry.height, geometry.pix_fmt)
-                    for plane in range(3):
-                        plane_of(picture, plane)[:] = frame.plane(plane)
+                    picture = picture_of(frame, geometry)
                     for name, value in master.tags.items():
                         setattr(picture, name, value)
                     picture.pts = round(

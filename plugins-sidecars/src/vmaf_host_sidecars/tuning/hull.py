@@ -8,8 +8,11 @@ import attrs
 
 @attrs.frozen(order=True)
 class Point:
+    """One measured encode."""
+
     bitrate: float
-    score: float
+    merit: float
+    """Its score, turned so that higher is better."""
     size: tuple[int, int]
     crf: float
 
@@ -17,8 +20,8 @@ class Point:
 def upper_hull(points: Sequence[Point]) -> list[Point]:
     """The encodes that no mix of two others beats, cheapest first."""
     hull: list[Point] = []
-    for point in sorted(points, key=lambda each: (each.bitrate, -each.score)):
-        if hull and point.score <= hull[-1].score:
+    for point in sorted(points, key=lambda each: (each.bitrate, -each.merit)):
+        if hull and point.merit <= hull[-1].merit:
             continue
         while len(hull) > 1 and _gain(hull[-2], hull[-1]) <= _gain(hull[-1], point):
             hull.pop()
@@ -32,7 +35,7 @@ def spaced(hull: Sequence[Point], count: int, *, by_bitrate: bool) -> list[Point
         return list(hull)
     if count == 1:
         return [hull[-1]]
-    places = [math.log(each.bitrate) if by_bitrate else each.score for each in hull]
+    places = [math.log(each.bitrate) if by_bitrate else each.merit for each in hull]
     chosen = [0]
     for rung in range(1, count - 1):
         ideal = places[0] + (places[-1] - places[0]) * rung / (count - 1)
@@ -42,4 +45,4 @@ def spaced(hull: Sequence[Point], count: int, *, by_bitrate: bool) -> list[Point
 
 
 def _gain(cheaper: Point, dearer: Point) -> float:
-    return (dearer.score - cheaper.score) / (dearer.bitrate - cheaper.bitrate)
+    return (dearer.merit - cheaper.merit) / (dearer.bitrate - cheaper.bitrate)

@@ -22,12 +22,15 @@ from vmaf_host_scoring.api import (
     Video,
     VideoInfo,
     doubt_about,
+    frame_scores,
     scoring_key,
     turned,
 )
 from vmaf_host_sidecars.arguments import Tuning
+from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.sources import source_of
 from vmaf_host_sidecars.tuning.encoders import Encoder
+from vmaf_host_sidecars.tuning.goal import Goal, choose_goal
 
 _RAW_RATE = 24.0
 _TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
@@ -35,12 +38,14 @@ _TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 
 @attrs.frozen(kw_only=True)
 class Master:
+    """The open source, and what its encodes are measured by."""
+
     source: Source
     video: Video
     times: Column
     rate: Fraction
     tags: dict[str, int]
-    model: str
+    goal: Goal
     key: str
     wanted_format: tuple[str, int] | None
     notes: list[str]
@@ -52,6 +57,10 @@ class Master:
     @property
     def frames(self) -> range:
         return range(len(self.times))
+
+    def scores(self, encode: Source, span: range, context: Context, tick: Ticker) -> Column:
+        goal = self.goal
+        return frame_scores(self.source, encode, span, goal.model, context, tick, goal.metric)
 
     def seconds(self, span: range) -> float:
         end = (
@@ -107,7 +116,8 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         layout[1],
         arguments.framerate or _RAW_RATE,
     )
-    key = scoring_key(source, arguments.model, context)
+    goal = choose_goal(arguments, source, context)
+    key = scoring_key(source, goal.model, context, goal.metric)
     with closing(source.open(threads=context.cores)) as video:
         info = video.info
         rate = info.rate or ASSUMED_RATE
@@ -130,7 +140,8 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
             (info.interlaced, "The source is interlaced, and was encoded as if it were not."),
             (
                 info.transfer in ("pq", "hlg"),
-                "The source is HDR: VMAF is not calibrated on it, and mastering metadata is lost.",
+                f"The source is HDR: {goal.scale.label} is not calibrated on it, and mastering "
+                "metadata is lost.",
             ),
             (video.faults, "The source's first frames decode with errors."),
             (info.video_streams > 1, "The source has several video streams; the first was used."),
@@ -145,7 +156,7 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
             times=np.where(is_on_grid, steps.round(), steps) / float(rate),
             rate=rate,
             tags=tags,
-            model=arguments.model,
+            goal=goal,
             key=key,
             wanted_format=stated if stated and stated[1] <= 12 else None,
             notes=[note for applies, note in facts if applies],

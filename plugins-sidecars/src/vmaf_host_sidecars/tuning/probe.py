@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from vmaf_host import Context, ToolError, trim_folder
-from vmaf_host_scoring.api import Column, Source, frame_scores, pooled
+from vmaf_host_scoring.api import Column, Source
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.streams import (
@@ -35,11 +35,6 @@ class Probe:
     peak_bps: int
     codecs: str
     encode_time_ms: float
-
-
-def statistics(scores: Column) -> dict[str, float]:
-    low = dict(zip(("p10", "p5", "p1"), np.percentile(scores, [10, 5, 1]).tolist(), strict=True))
-    return {name: pooled(scores)[name] for name in ("mean", "harmonic_mean", "min")} | low
 
 
 class Prober:
@@ -88,7 +83,7 @@ class Prober:
         self.encodes += 1
         probe = self.probes[crf] = Probe(
             crf=crf,
-            scores=statistics(np.concatenate(scores)),
+            scores=master.goal.statistics(np.concatenate(scores)),
             bitrate_kbps=round(size * 8 / 1000 / sum(map(master.seconds, self.spans)), 3),
             peak_bps=peak,
             codecs=codecs,
@@ -101,10 +96,7 @@ class Prober:
         return probe
 
     def measure(self, path: Path, span: range) -> Column:
-        master = self.recipe.master
-        scores = frame_scores(
-            master.source, Source((path,)), span, master.model, self._context, self._tick
-        )
+        scores = self.recipe.master.scores(Source((path,)), span, self._context, self._tick)
         if len(scores) != len(span) or not np.isfinite(scores).all():
             raise ToolError(
                 "encoder_failed",

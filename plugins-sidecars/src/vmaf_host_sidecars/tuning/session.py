@@ -1,6 +1,5 @@
 """What the three tuning tools share."""
 
-import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,13 +9,14 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context
-from vmaf_host_scoring.api import frame_scores, mismatched_model_warning
+from vmaf_host_scoring.api import mismatched_model_warning
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.shots import scan
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
+from vmaf_host_sidecars.tuning.goal import Goal
 from vmaf_host_sidecars.tuning.master import Master, displayed, open_master
-from vmaf_host_sidecars.tuning.probe import Probe, Prober, statistics
+from vmaf_host_sidecars.tuning.probe import Probe, Prober
 from vmaf_host_sidecars.tuning.search import Found, search
 
 _USUAL_PROBES = 2.7
@@ -24,11 +24,17 @@ _USUAL_PROBES = 2.7
 
 @attrs.frozen
 class Session:
+    """One tuning call's source, scratch folder and progress."""
+
     arguments: Tuning
     master: Master
     folder: Path
     context: Context
     tick: Ticker
+
+    @property
+    def goal(self) -> Goal:
+        return self.master.goal
 
     def prober(
         self, recipe: EncodeRecipe, spans: Sequence[range] = (), *, keep: bool = False
@@ -54,6 +60,7 @@ class Session:
             settings.encoder,
             settings.crf_step,
             start,
+            None if self.goal.scale.is_vmaf else self.goal.scale,
         )
 
     def find_with_file(self, prober: Prober, target: float, start: float | None = None) -> Found:
@@ -67,32 +74,28 @@ class Session:
         return scan(self.master.video, self.tick).shots(threshold)
 
     def why_unmet(self, prober: Prober, found: Found, target: float) -> str:
-        master, span = self.master, prober.spans[0]
-        best = self.score(prober.probes[found.crf])
-        itself = frame_scores(
-            master.source, master.source, span, master.model, self.context, self.tick
-        )
-        ceiling = (
-            statistics(itself)[self.arguments.statistic]
-            if span.start == 0 and len(prober.spans) == 1
-            else math.inf
-        )
-        if ceiling < target:
-            reason = f"the source scores only {ceiling:.2f} against itself (little motion)"
+        master, goal, span = self.master, self.goal, prober.spans[0]
+        best = goal.scale.text(self.score(prober.probes[found.crf]))
+        itself = goal.statistics(master.scores(master.source, span, self.context, self.tick))
+        ceiling, is_whole = itself[goal.statistic], span.start == 0 and len(prober.spans) == 1
+        if is_whole and goal.merit(ceiling) < goal.merit(target):
+            reason = f"the source scores only {goal.scale.text(ceiling)} against itself"
+            reason += " (little motion)" * goal.scale.is_vmaf
         elif prober.recipe.settings.maxrate:
             reason = "maxrate holds it back"
         else:
             reason = "more bits do not raise it further"
-        return (
-            f"{target:g} is out of reach: {reason}. The best was {best:.2f}, at CRF {found.crf:g}"
-        )
+        return f"{target:g} is out of reach: {reason}. The best was {best}, at CRF {found.crf:g}"
 
     def common(self) -> dict[str, Any]:
-        arguments = self.arguments
-        caveat = mismatched_model_warning(arguments.model, displayed(self.master.video.info))
+        arguments, goal = self.arguments, self.goal
+        model = arguments.model if goal.scale.is_vmaf else None
+        caveat = model and mismatched_model_warning(model, displayed(self.master.video.info))
         return ({"mismatched_model_warning": caveat} if caveat else {}) | {
             "src": self.master.path,
-            "model": arguments.model,
+            "model": model,
+            "metric": goal.column,
+            "higher_is_better": goal.scale.higher_is_better,
             "statistic": arguments.statistic,
             "notes": self.master.notes,
         }

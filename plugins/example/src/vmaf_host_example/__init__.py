@@ -1,4 +1,4 @@
-"""A pack with one tool, to copy."""
+"""A pack with one tool and one metric, to copy."""
 
 import hashlib
 from collections.abc import Iterable
@@ -31,3 +31,11 @@ def checksum(arguments: Checksum, context: Context) -> dict[str, object]:
 def vmaf_host_tools() -> Iterable[Tool]:
     description = "Hash a file. Use it to tell whether two files are the same."
     return [Tool(name="checksum", description=description, arguments=Checksum, run=checksum)]
+
+
+@hookimpl
+def scoring__metrics() -> Iterable[object]:
+    # Only the scoring pack calls this, so the tool works without it and the start stays quick.
+    from vmaf_host_example.metric import MeanAbsoluteError
+
+    return [MeanAbsoluteError()]

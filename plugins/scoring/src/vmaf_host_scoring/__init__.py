@@ -1,5 +1,18 @@
-"""The scoring pack. Other packs may use these names, and those of `vmaf_host_scoring.api`."""
+"""Video quality, as a library. docs/library.md describes these names, and those of `api`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from vmaf_host_scoring.arguments import RawSide
 
-__all__ = ["RawSide"]
+if TYPE_CHECKING:
+    from vmaf_host_scoring.library import Report, read_frames, score, score_all, score_arrays
+
+__all__ = ["RawSide", "Report", "read_frames", "score", "score_all", "score_arrays"]
+
+
+def __getattr__(name: str) -> Any:
+    """The host imports this package at every start, and must not wait for PyAV."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.library"), name)

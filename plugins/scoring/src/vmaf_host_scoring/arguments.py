@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import attrs
 
-from vmaf_host import InputFile, OutputFile, argument
+from vmaf_host import InputFile, OutputFile, ToolError, argument
 
 DEFAULT_MODEL = "version=vmaf_v0.6.1"
 
@@ -28,20 +28,34 @@ class NoArguments:
 
 @attrs.frozen(kw_only=True, slots=False)
 class ModelOptions:
-    model: str = argument(
+    """What decides, and what computes it."""
+
+    model: str | None = argument(
         "version=NAME, path=FILE.json, or auto (the v1 model for the size and rate)",
-        default=DEFAULT_MODEL,
+        default=None,
+        shown_default=DEFAULT_MODEL,
     )
     backend: Backend = "auto"
+    metric: str | None = argument(
+        "The column that decides, such as psnr_y; then VMAF runs only if model is given",
+        default=None,
+    )
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class MetricOptions(ModelOptions):
-    neg: bool | None = argument("Also score the NEG model, to expose sharpening", default=None)
+class FeatureOptions(ModelOptions):
+    """What else is measured."""
+
     feature: tuple[str, ...] = argument(
-        'More metrics: "psnr", "float_ssim", "xpsnr", "cambi=OPTION=VALUE"',
-        default=(),
+        'More metrics: "psnr", "float_ssim", "xpsnr", "cambi=OPTION=VALUE"', default=()
     )
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class MetricOptions(FeatureOptions):
+    """All that chooses the metrics and their engine."""
+
+    neg: bool | None = argument("Also score the NEG model, to expose sharpening", default=None)
     subsample: int = argument("Score every Nth frame", default=1, minimum=1)
     aom_ctc: Literal["v1.0", "v2.0", "v3.0", "v4.0", "v5.0", "v6.0", "v7.0"] | None = None
     nflx_ctc: Literal["v1.0"] | None = None
@@ -50,13 +64,27 @@ class MetricOptions(ModelOptions):
     view_distance: float | None = argument("In picture heights", default=None, minimum=0.75)
     display_height: int | None = argument(default=None, minimum=1)
     no_prediction: bool | None = argument("Features only", default=None)
-    engine: Literal["auto", "builtin", "cli"] = "auto"
+    engine: str = argument("auto, builtin (libvmaf), cli, or a pack's", default="auto")
     threads: int | None = argument(default=None, minimum=1)
     cpumask: int | None = argument(default=None, minimum=0)
     gpumask: int | None = argument(default=None, minimum=0)
     sycl_device: int | None = argument(default=None, minimum=0)
     hip_device: int | None = argument(default=None, minimum=0)
     metal_device: int | None = argument(default=None, minimum=0)
+
+    def shapes_vmaf(self) -> bool:
+        switches = self.neg, self.aom_ctc, self.nflx_ctc, self.disable_clip, self.enable_transform
+        return any((self.model, self.view_distance, self.display_height, *switches))
+
+    def backend_and_device(self) -> tuple[str, int | None]:
+        given = {"sycl": self.sycl_device, "hip": self.hip_device, "metal": self.metal_device}
+        backend: str = self.backend
+        for name in (name for name in given if given[name] is not None):
+            if backend not in ("auto", name):
+                message = f"{name}_device does not go with the {backend} backend"
+                raise ToolError("invalid_arguments", message, "Leave one of them out.")
+            backend = name
+        return "cpu" if backend == "auto" else backend, given.get(backend)
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -84,9 +112,9 @@ class FrameRange:
 @attrs.frozen(kw_only=True, slots=False)
 class EstimateOptions:
     tolerance: float | None = argument(
-        "Estimate by sampling, to +/- this many points (95%); 0.5 suits long videos",
+        "Estimate by sampling, to +/- this much (95%); 0.5 suits VMAF on long videos",
         default=None,
-        minimum=0.01,
+        minimum=0.00001,
     )
     seed: int = argument("Of that sample", default=0, minimum=0)
 
@@ -128,8 +156,9 @@ class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, EstimateOptions, Metri
             "give one of aom_ctc and nflx_ctc": self.aom_ctc and self.nflx_ctc,
             "tiny_device and dnn_ep differ": len(devices) > 1,
             "tolerance cannot go with subsample or no_prediction": self.tolerance
-            and (self.subsample > 1 or self.no_prediction),
-            "no_reference needs tiny_model": self.no_reference and not self.tiny_model,
+            and (self.subsample > 1 or (self.no_prediction and not self.metric)),
+            "no_reference needs tiny_model, or a metric such as cambi": self.no_reference
+            and not (self.tiny_model or self.metric or self.feature),
         }
         return [fault for fault, broken in rules.items() if broken]
 
@@ -226,8 +255,7 @@ class ScoreInParts:
     name: str
     most_parts: int = argument(minimum=1)
     passes_shared: int = 0
-    stretches: tuple[dict[str, Any], ...] = ()
-    tentative: bool = False
+    chunks: tuple[dict[str, Any], ...] = ()
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -249,7 +277,7 @@ class _Contest:
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class CompareEncodes(EstimateOptions, ModelOptions, _Contest):
+class CompareEncodes(EstimateOptions, FeatureOptions, _Contest):
     def __attrs_post_init__(self) -> None:
         if not (self.encodes or any(self.groups.values())):
             raise ValueError("give encodes, or groups of them")
@@ -273,7 +301,8 @@ class GetReport:
     end: float | None = argument(default=None, minimum=0)
     page: int = argument("Of frames", default=1, minimum=1)
     page_size: int | None = argument(default=None, minimum=1, maximum=100_000)
-    metrics: tuple[str, ...] = argument('Default: the score alone; ["all"] for all', default=())
+    metric: str | None = argument("Summarise, rank and plot by this column", default=None)
+    metrics: tuple[str, ...] = argument('Columns to page, plot or list; or ["all"]', default=())
     n: int = argument("Worst stretches", default=5, minimum=1, maximum=32)
     export: Literal["csv", "json", "html"] | None = argument("Write a file", default=None)
     output: OutputFile | None = argument("Default: a new file in the outputs folder", default=None)
@@ -298,20 +327,11 @@ class _Scored:
 @attrs.frozen(kw_only=True, slots=False)
 class ScoredPair(ModelOptions, RawGeometry, _Scored):
     def __attrs_post_init__(self) -> None:
-        of_files = (
-            self.ref,
-            self.dis,
-            self.width,
-            self.height,
-            self.pixfmt,
-            self.bitdepth,
-            self.fps,
-        )
+        of_files = [getattr(self, name) for name in ("ref", "dis", *attrs.fields_dict(RawGeometry))]
         if self.report_id is None and not (self.ref and self.dis):
             raise ValueError("give report_id, or ref and dis")
-        if self.report_id and (
-            any(of_files) or (self.model, self.backend) != (DEFAULT_MODEL, "auto")
-        ):
+        is_usual = self.model in (None, DEFAULT_MODEL) and self.backend == "auto"
+        if self.report_id and (any(of_files) or not is_usual):
             raise ValueError("report_id already fixes the files and the model; leave those out")
 
 

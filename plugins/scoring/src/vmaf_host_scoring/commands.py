@@ -3,28 +3,19 @@
 import argparse
 import math
 import sys
-import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from vmaf_host import Command, Terminal, ToolError
 from vmaf_host_scoring.notices import UNTRUSTWORTHY
+from vmaf_host_scoring.shell import readable
 
 _PASSED_ON = (
-    "model",
-    "feature",
-    "neg",
-    "align",
-    "offset",
-    "start",
-    "end",
-    "crop",
-    "scale_to",
-    "tolerance",
-    "cache",
-)
+    "model", "metric", "feature", "neg", "tiny_model", "align", "offset", "start", "end", "crop",
+    "scale_to", "tolerance", "cache",
+)  # fmt: skip
 
 
 def commands() -> list[Command]:
@@ -39,48 +30,23 @@ def commands() -> list[Command]:
     ]
 
 
-def readable(reply: Mapping[str, Any]) -> Iterator[str]:
-    summary, alignment = reply["summary"], reply["alignment"]
-    yield textwrap.fill(summary["text"], 100)
-    rows = []
-    if "mean" in summary:
-        names = ("mean", "as_played", "harmonic_mean", "p5", "p1", "min")
-        rows.append(("scores", ", ".join(f"{name} {summary[name]:.2f}" for name in names)))
-    others = {
-        name: values["mean"]
-        for name, values in reply.get("pooled_metrics", {}).items()
-        if not name.lower().startswith(("integer_", "vmaf")) or name == "vmaf_neg"
-    }
-    if others:
-        listed = (
-            f"{name} {math.inf if mean is None else mean:.4g}" for name, mean in others.items()
-        )
-        rows.append(("features", ", ".join(listed)))
-    if summary["bitrate_kbps"]:
-        rows.append(("bitrate", f"{summary['bitrate_kbps']:.0f} kb/s"))
-    rows += [("model", reply["model"]), ("pairing", alignment["note"])]
-    rows += [("converted", step) for step in reply["conversions"]]
-    if "mismatched_model_warning" in reply:
-        rows.append(("note", reply["mismatched_model_warning"]))
-    rows += [("warning", f"{each['code']}: {each['message']}") for each in reply["warnings"]]
-    rows.append(("report", reply["report_id"] + ", from the cache" * reply["cached"]))
-    for label, text in rows:
-        yield textwrap.fill(text, 100, initial_indent=f"  {label:<10}", subsequent_indent=" " * 12)
-
-
 def _configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", metavar="REF", help="the source video")
-    parser.add_argument("distorted", metavar="DIS", help="the encode")
+    # With nargs="?", argparse would refuse a flag between the two.
+    alone = "the encode; leave it out to score REF alone, by --tiny-model or --metric"
+    parser.add_argument("distorted", metavar="[DIS]", help=alone).required = False
     parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
-    parser.add_argument(
-        "--fail-under", type=_finite, metavar="N", help="exit with 1 if as_played is below N"
-    )
+    parser.add_argument("--metric", help="the column that decides, such as psnr_y (default: vmaf)")
+    for flag, side in (("--fail-under", "below"), ("--fail-over", "above")):
+        about = f"exit with 1 if as_played is {side} N"
+        parser.add_argument(flag, type=_finite, metavar="N", help=about)
     parser.add_argument(
         "--html", metavar="FILE", help="write a page with the plot and worst frames"
     )
     parser.add_argument("--overwrite", action="store_true", help="let --html replace a file")
     parser.add_argument("--model", help="a name, a JSON file or auto (default: vmaf_v0.6.1)")
     parser.add_argument("--feature", action="append", help="also measure this, such as psnr")
+    parser.add_argument("--tiny-model", metavar="FILE", help="also score with this ONNX model")
     parser.add_argument("--neg", action="store_true", default=None, help="also score the NEG model")
     parser.add_argument(
         "--tolerance", type=_finite, metavar="POINTS", help="estimate by sampling, to +/- this"
@@ -122,7 +88,12 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
     try:
         if options.html:
             terminal.host.guard.output_file(options.html, overwrite=options.overwrite)
-        reply = dict(terminal.call("vmaf_score_encoded", _arguments(options)).data)
+        arguments = _arguments(options)
+        for pair in options.set:
+            for key, value in terminal.arguments("vmaf_score_encoded", [pair]).items():
+                is_list = isinstance(value, list)
+                arguments[key] = [*(arguments.get(key) or ()), *value] if is_list else value
+        reply = dict(terminal.call("vmaf_score_encoded", arguments).data)
         if options.html:
             export = {"export": "html", "output": options.html, "overwrite": options.overwrite}
             reply["html"] = terminal.call(
@@ -138,25 +109,28 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
         terminal.print("\n".join(readable(reply)))
         if options.html:
             terminal.print(f"  {'page':<10}{reply['html']}")
-    if options.fail_under is not None and (failure := _failure(reply, options.fail_under)):
+    is_gated = (options.fail_under, options.fail_over) != (None, None)
+    if is_gated and (failure := _failure(reply, options.fail_under, options.fail_over)):
         print(failure, file=sys.stderr)
         return 1
     return 0
 
 
-def _failure(reply: Mapping[str, Any], threshold: float) -> str | None:
-    played = reply["summary"].get("as_played")
-    if played is None:
-        raise ToolError(
-            "invalid_arguments",
-            "--fail-under needs a VMAF score",
-            "Drop no_prediction or no_reference.",
-        )
-    if played < threshold:
-        return f"as_played is {played:.3f}, under {threshold:g}"
-    estimate = reply.get("estimate")
-    if estimate and played - (estimate["mean"] - estimate["low"]) < threshold:
-        return f"undecided: the estimate's interval reaches under {threshold:g}; lower --tolerance"
+def _failure(reply: Mapping[str, Any], floor: float | None, ceiling: float | None) -> str | None:
+    summary, estimate = reply["summary"], reply.get("estimate")
+    if (played := summary.get("as_played")) is None:
+        raise ToolError("invalid_arguments", "A gate needs a column that decides", "Give --metric.")
+    rises = summary["higher_is_better"]
+    threshold, other, side, sign = (
+        (floor, ceiling, "under", 1) if rises else (ceiling, floor, "over", -1)
+    )
+    if threshold is None or other is not None:
+        message = f"For {summary['metric']}, {'higher' if rises else 'lower'} is better"
+        raise ToolError("invalid_arguments", message, f"Gate it with --fail-{side}.")
+    if sign * played < sign * threshold:
+        return f"as_played is {played:.{3 if abs(played) > 2 else 5}f}, {side} {threshold:g}"
+    if estimate and sign * played - (estimate["mean"] - estimate["low"]) < sign * threshold:
+        return f"undecided: the estimate's interval reaches {side} {threshold:g}; lower --tolerance"
     doubts = (each["code"] for each in reply["warnings"] if each["code"] in UNTRUSTWORTHY)
     return next((f"the score cannot pass with the warning {code}" for code in doubts), None)
 
@@ -169,6 +143,11 @@ def _arguments(options: argparse.Namespace) -> dict[str, Any]:
     }
     has_geometry = any(value is not None for value in geometry.values())
     paths = {"reference": options.reference, "distorted": options.distorted}
+    if options.distorted is None:
+        paths, arguments["no_reference"] = {"distorted": options.reference}, True
+        if not (options.tiny_model or options.metric or options.feature or options.set):
+            cure = "Give REF and DIS. To score one file alone, give --tiny-model or --metric cambi."
+            raise ToolError("invalid_arguments", "The encode is missing", cure)
     raw_sides = [side for side, path in paths.items() if path.lower().endswith((".yuv", ".raw"))]
     if raw_sides and not (options.width and options.height):
         from vmaf_host_scoring.media.guess import geometry_hint
@@ -183,7 +162,7 @@ def _arguments(options: argparse.Namespace) -> dict[str, Any]:
         arguments[f"{side}_encoded"] = path
         if has_geometry and side in (raw_sides or paths):
             arguments[f"{side}_raw"] = geometry
-    return arguments | dict(pair.partition("=")[::2] for pair in options.set)
+    return arguments
 
 
 def _demo(options: argparse.Namespace, terminal: Terminal) -> int:

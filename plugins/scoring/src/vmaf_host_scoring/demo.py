@@ -11,8 +11,8 @@ import anyio
 from mcp import Client, StdioServerParameters
 
 from vmaf_host import Terminal, ToolError
-from vmaf_host_scoring.commands import readable
 from vmaf_host_scoring.media.sample import encode_sample, sample_frames
+from vmaf_host_scoring.shell import readable
 
 
 def run_demo(terminal: Terminal) -> int:

@@ -1,14 +1,18 @@
-"""The hooks through which another pack brings ONNX models."""
+"""The hooks through which packs bring metrics, engines, sources and ONNX models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from vmaf_host import Context, ToolError, hookspec
 from vmaf_host_scoring.arguments import TinyOptions
 
+_Offer = TypeVar("_Offer")
+
 
 class TinyModel(Protocol):
+    """A loaded ONNX model."""
+
     identity: str
     """Changes with anything but the options that could change a score."""
     names: Sequence[str]
@@ -26,6 +30,20 @@ class TinyModel(Protocol):
 
 
 class Hooks(Protocol):
+    """docs/extending-scoring.md shows how to implement them."""
+
+    @hookspec
+    def scoring__metrics(self, context: Context) -> Iterable[Any]:
+        """The pack's Metrics."""
+
+    @hookspec
+    def scoring__engines(self, context: Context) -> Iterable[Any]:
+        """The pack's Engines."""
+
+    @hookspec
+    def scoring__sources(self, context: Context) -> Iterable[Any]:
+        """The pack's SourceReaders."""
+
     @hookspec(firstresult=True)
     def scoring__tiny_model(self, options: TinyOptions, context: Context) -> TinyModel:
         """Load `options.tiny_model`, which has passed the guard."""
@@ -33,6 +51,12 @@ class Hooks(Protocol):
     @hookspec(firstresult=True)
     def scoring__describe_onnx(self, path: Path, context: Context) -> dict[str, Any]:
         """What list_models and describe_model say of a guarded file."""
+
+
+def offered(hook: str, own: Callable[[], list[_Offer]], context: Context) -> list[_Offer]:
+    """What all packs offer; `own` stands in where this one is imported but not loaded."""
+    found = [each for offers in context.call_hook(hook, context=context) for each in offers]
+    return found if context.has_pack("scoring") else found + own()
 
 
 def no_onnx_pack(subject: str) -> ToolError:

@@ -1,4 +1,8 @@
-"""A warning in a reply."""
+"""The wording that replies, pages and the shell share."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
 
 import attrs
 
@@ -8,9 +12,24 @@ UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered")
 
 @attrs.frozen
 class Notice:
+    """A stable code, and a message for the reader."""
+
     code: str
     message: str
 
 
 def plural(count: int, noun: str = "frame") -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def headline(summary: Mapping[str, Any]) -> list[str]:
+    """The figures of a summary that are worth showing: the means, and the bad end."""
+    tail = (
+        ("p95", "p99", "max") if summary.get("higher_is_better") is False else ("p5", "p1", "min")
+    )
+    return [n for n in ("mean", "as_played", "harmonic_mean", *tail) if summary.get(n) is not None]
+
+
+def is_inner(column: str) -> bool:
+    """Whether it is one of those that a VMAF model reads or averages, which few want to see."""
+    return bool(re.match(r"(VMAF_)?integer_|\w+_\d{4}$", column))

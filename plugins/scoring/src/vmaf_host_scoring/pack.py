@@ -36,8 +36,9 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.ScoreEncoded,
             "Score an encode against its reference; the usual choice, for any video file. Conforms "
             "size, range and orientation, and aligns the frames. Read summary.text and warnings "
-            "first. Decide on summary.as_played (0-100; 93+ is excellent, 6 points is about one "
-            "visible step). report_id feeds get_report, describe_worst_frames and view_frame.",
+            "first. Decide on summary.as_played (VMAF 0-100: 93+ is excellent, 6 points is about "
+            "one visible step; or the column named in metric). "
+            "report_id feeds get_report, describe_worst_frames and view_frame.",
             **scoring,
         ),
         _tool(
@@ -85,7 +86,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "describe_worst_frames",
             "seeing",
             arguments.DescribeWorstFrames,
-            "The lowest-scoring frames, each with a PNG and a measured description of where and "
+            "The worst frames, each with a PNG and a measured description of where and "
             "how it is damaged. Give report_id if you have one.",
         ),
         _tool(
@@ -112,7 +113,10 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.DescribeModel,
         ),
         _listing("list_features", "The names that `feature` accepts."),
-        _listing("list_extractors", "The feature extractors that run here, with their options."),
+        _listing(
+            "list_extractors",
+            "The features that run here, their options, and the columns for `metric`.",
+        ),
         _listing("list_backends", "Which of cpu, cuda, sycl, hip and metal can score here."),
         _listing(
             "probe_backend",
@@ -126,6 +130,27 @@ def vmaf_host_tools() -> Iterable[Tool]:
 @hookimpl
 def vmaf_host_hookspecs() -> object:
     return Hooks
+
+
+@hookimpl(trylast=True)
+def scoring__metrics() -> Iterable[object]:
+    from vmaf_host_scoring.metrics.registry import own_metrics
+
+    return own_metrics()
+
+
+@hookimpl(trylast=True)
+def scoring__engines() -> Iterable[object]:
+    from vmaf_host_scoring.engines.choose import own_engines
+
+    return own_engines()
+
+
+@hookimpl(trylast=True)
+def scoring__sources() -> Iterable[object]:
+    from vmaf_host_scoring.media.source import own_readers
+
+    return own_readers()
 
 
 @hookimpl

@@ -5,6 +5,14 @@ import math
 import attrs
 import numpy as np
 
+from vmaf_host_scoring.alignment.pairing import (
+    Pairing,
+    by_index,
+    by_time,
+    consecutive_runs,
+    make_pairing,
+    pair_distances,
+)
 from vmaf_host_scoring.alignment.path import (
     CHANGE_PRICE,
     FAITHFUL,
@@ -15,23 +23,10 @@ from vmaf_host_scoring.alignment.path import (
     Positions,
     cheapest_path,
 )
-from vmaf_host_scoring.alignment.plan import (
-    Plan,
-    by_index,
-    by_time,
-    consecutive_runs,
-    make_plan,
-    pair_distances,
-)
-from vmaf_host_scoring.alignment.signatures import (
-    UNRELATED,
-    Signatures,
-    Track,
-    distances,
-    normalised,
-    paired_distances,
-)
+from vmaf_host_scoring.alignment.track import Track, paired_distances
+from vmaf_host_scoring.media.signatures import UNRELATED, Signatures, distances, normalised
 
+_Signed = tuple[Signatures, float]
 _MAX_REACH = 3000
 _HUNCH_FRAMES = 12
 _FREEZE_RATIO = 25
@@ -39,19 +34,19 @@ _PHASES, _PHASE_FRAMES = 49, 500
 
 
 def by_content(
-    reference: Track, distorted: Track, frames_apart: int, seconds_apart: float, seconds: float
-) -> Plan:
+    reference: Track, distorted: Track, frame_offset: int, time_offset: float, seconds: float
+) -> Pairing:
     """Start from pairing by position or by time, and search `seconds` either way."""
     reach = math.ceil(seconds / reference.frame_seconds) + 1
     reach = min(reach, max(len(reference), len(distorted)), _MAX_REACH)
     equal_lengths = len(reference) == len(distorted)
-    method, prior = "index", by_index(reference, distorted, frames_apart)
+    method, prior = "index", by_index(reference, distorted, frame_offset)
     path = cheapest_path(reference, distorted, prior, reach, rounded=False, dead_zone=STRICT)
     shift = 0
-    if not np.array_equal(by_time(reference, distorted, seconds_apart), prior):
+    if not np.array_equal(by_time(reference, distorted, time_offset), prior):
         rounded = abs(reference.frame_seconds / distorted.frame_seconds - 1) > 0.01
         time_prior, timed, time_shift = _timed_path(
-            reference, distorted, seconds_apart, reach, rounded
+            reference, distorted, time_offset, reach, rounded
         )
         # Equal lengths at unlike rates are a change of speed, unless the pictures say otherwise.
         handicap = CHANGE_PRICE / 2 + 0.1 * len(distorted) * rounded if equal_lengths else -1
@@ -71,27 +66,27 @@ def by_content(
             positions = keen.positions
     positions = _with_freezes(reference, distorted, positions)
     if shift or not np.array_equal(positions, prior):
-        plan = make_plan(
+        pairing = make_pairing(
             reference, distorted, positions, "time+content" if method == "time" else "content"
         )
-        if plan.body:
-            first = plan.partners[plan.body.start]
+        if pairing.body:
+            first = pairing.partners[pairing.body.start]
             offset = shift + int(positions[first] - prior[first])
             return attrs.evolve(
-                plan, offset=offset, is_certain=_is_sharp(reference, distorted, plan)
+                pairing, offset=offset, is_certain=_is_sharp(reference, distorted, pairing)
             )
     return attrs.evolve(
-        make_plan(reference, distorted, prior, method),
+        make_pairing(reference, distorted, prior, method),
         is_certain=path.margin > CHANGE_PRICE,
         better_shift=path.better_shift,
     )
 
 
 def _timed_path(
-    reference: Track, distorted: Track, seconds_apart: float, reach: int, rounded: bool
+    reference: Track, distorted: Track, time_offset: float, reach: int, rounded: bool
 ) -> tuple[Positions, Path, int]:
     """The prior from the timestamps, the path from it, and the offset that the prior includes."""
-    prior = by_time(reference, distorted, seconds_apart)
+    prior = by_time(reference, distorted, time_offset)
     path = cheapest_path(reference, distorted, prior, reach, rounded=rounded, dead_zone=STRICT)
     if not rounded:
         return prior, path, 0
@@ -102,7 +97,7 @@ def _timed_path(
     trials = sorted(moved + np.linspace(-step, step, _PHASES), key=abs)
 
     def misfit(extra: float) -> float:
-        positions = by_time(reference, distorted, seconds_apart + extra)[frames]
+        positions = by_time(reference, distorted, time_offset + extra)[frames]
         found = paired_distances(
             reference, positions.clip(0, len(reference) - 1), distorted, frames
         )
@@ -112,7 +107,7 @@ def _timed_path(
     best = next(
         extra for extra, each in zip(trials, misfits, strict=True) if each <= min(misfits) + 0.5
     )
-    prior = by_time(reference, distorted, seconds_apart + best)
+    prior = by_time(reference, distorted, time_offset + best)
     path = cheapest_path(reference, distorted, prior, reach, rounded=True, dead_zone=STRICT)
     return prior, path, 0 if abs(best) < step else round(best / reference.frame_seconds)
 
@@ -123,13 +118,13 @@ def _fits_as_well(
     """Whether frame-for-frame pairing, with no edit, shows the same pictures as timed pairing."""
     if (np.diff(straight) != 1).any():
         return False
-    plans = [make_plan(reference, distorted, each, "index") for each in (straight, timed)]
-    if not all(plan.body for plan in plans):
+    pairings = [make_pairing(reference, distorted, each, "index") for each in (straight, timed)]
+    if not all(pairing.body for pairing in pairings):
         return False
     own, other = (
-        np.mean(np.log(pair_distances(reference, distorted, p) + NOISE_FLOOR)) for p in plans
+        np.mean(np.log(pair_distances(reference, distorted, p) + NOISE_FLOOR)) for p in pairings
     )
-    return bool(own <= other + KEEN) and _is_sharp(reference, distorted, plans[0])
+    return bool(own <= other + KEEN) and _is_sharp(reference, distorted, pairings[0])
 
 
 def _is_decisive(reference: Track, distorted: Track, prior: Positions, found: Positions) -> bool:
@@ -145,16 +140,16 @@ def _is_decisive(reference: Track, distorted: Track, prior: Positions, found: Po
     return bool(max(np.log(before.sum() / after.sum()), np.log(before / after).mean()) > STRICT)
 
 
-def _is_sharp(reference: Track, distorted: Track, plan: Plan) -> bool:
+def _is_sharp(reference: Track, distorted: Track, pairing: Pairing) -> bool:
     """Whether the pairs fit better than they would one frame to either side."""
-    frames = np.flatnonzero(plan.matched)
+    frames = np.flatnonzero(pairing.matched)
     frames = frames[:: 1 + len(frames) // 2000]
     earlier, own, later = (
         paired_distances(
             reference,
             (frames + shift).clip(0, len(reference) - 1),
             distorted,
-            plan.partners[frames],
+            pairing.partners[frames],
         )
         + NOISE_FLOOR
         for shift in (-1, 0, 1)
@@ -162,11 +157,14 @@ def _is_sharp(reference: Track, distorted: Track, plan: Plan) -> bool:
     return bool(min(np.log(earlier / own).sum(), np.log(later / own).sum()) > CHANGE_PRICE)
 
 
-def looks_misaligned(reference: list[Signatures], distorted: list[Signatures]) -> bool:
+def looks_misaligned(reference: list[_Signed], distorted: list[_Signed]) -> bool:
     """A hunch about the latest frames, which saves scoring a pairing that will be replaced."""
     if len(reference) != _HUNCH_FRAMES and len(reference) % (4 * _HUNCH_FRAMES):
         return False
-    first, second = (normalised(np.array(side[-_HUNCH_FRAMES:])) for side in (reference, distorted))
+    first, second = (
+        normalised(np.array([row[0] for row in side[-_HUNCH_FRAMES:]]))
+        for side in (reference, distorted)
+    )
     table = distances(second, first) + NOISE_FLOOR
     own = table.diagonal()
     return bool(np.median(own) > UNRELATED or np.median(own / table.min(axis=1)) > 4)

@@ -12,7 +12,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.alignment.signatures import Track, Vectors, distances
+from vmaf_host_scoring.alignment.track import Track
+from vmaf_host_scoring.media.signatures import Vectors, distances
 
 Positions = NDArray[np.intp]
 
@@ -31,6 +32,8 @@ _BLOCK, _LOOKAHEAD, _ROWS_AT_ONCE = 768, 256, 128
 
 @attrs.frozen
 class Path:
+    """One way through the reference, and how well it fits."""
+
     positions: Positions
     """The reference frame of each distorted one; outside the reference where it has none."""
     cost: float
@@ -60,7 +63,7 @@ def cheapest_path(
     while start < count:
         stop = min(count, start + _BLOCK + _LOOKAHEAD + (reach if start == 0 else 0))
         kept = stop - start if stop == count else stop - start - _LOOKAHEAD
-        ratios, outside, backs = _evidence(
+        ratios, outside, stall_prices = _evidence(
             reference, distorted, start, prior[start:stop] + centre, reach
         )
         costs = np.where(outside, ratios, np.maximum(ratios - dead_zone, 0))
@@ -68,9 +71,9 @@ def cheapest_path(
             totals += np.maximum(ratios[:kept] - KEEN, 0).sum(axis=0)
             leanings += ratios[:kept].sum(axis=0)
         if rounded:
-            backs = np.where(backs == _INSERT_PRICE, _ROUNDING_PRICE, backs)
+            stall_prices = np.where(stall_prices == _INSERT_PRICE, _ROUNDING_PRICE, stall_prices)
         states, spent = _viterbi(
-            costs, entry, steps[start:stop], backs, (start == 0, stop == count), rounded
+            costs, entry, steps[start:stop], stall_prices, (start == 0, stop == count), rounded
         )
         positions[start : start + kept] = (
             prior[start : start + kept] + centre + shifts[states[:kept]]
@@ -94,7 +97,7 @@ def _evidence(
     frame, the price of not advancing."""
     ratios = np.zeros((len(centres), 2 * reach + 1))
     outside = np.zeros(ratios.shape, bool)
-    backs = np.empty(len(centres))
+    stall_prices = np.empty(len(centres))
     for row in range(0, len(centres), _ROWS_AT_ONCE):
         part = slice(row, row + _ROWS_AT_ONCE)
         wanted = centres[part, None] + np.arange(-reach, reach + 1)
@@ -117,17 +120,17 @@ def _evidence(
         before = distorted.vectors(max(0, start + row - 1), max(1, start + row))
         moved = np.square(np.diff(frames, axis=0, prepend=before)).sum(axis=1)
         is_repeat = (moved < best[:, 0] / 2) & (best[:, 0] < FAITHFUL)
-        backs[part] = np.select(
+        stall_prices[part] = np.select(
             [is_foreign, is_repeat], [_FOREIGN_PRICE, _REPEAT_PRICE], _INSERT_PRICE
         )
-    return ratios, outside, backs
+    return ratios, outside, stall_prices
 
 
 def _viterbi(
     costs: Vectors,
     entry: Vectors,
     steps: Positions,
-    backs: Vectors,
+    stall_prices: Vectors,
     edges: tuple[bool, bool],
     rounded: bool,
 ) -> tuple[Positions, Vectors]:
@@ -146,7 +149,9 @@ def _viterbi(
                 jumped = np.minimum(jumped, either[:-1] + _ROUNDING_PRICE)
             np.minimum(advancing[1:], jumped, out=advancing[1:])
             if steps[row] > 0:
-                still[:-1] = np.minimum(previous[0, 1:] + opening, previous[1, 1:]) + backs[row]
+                still[:-1] = (
+                    np.minimum(previous[0, 1:] + opening, previous[1, 1:]) + stall_prices[row]
+                )
         totals[row] += cost
         previous = totals[row]
     # Repeats at the very end have no later frames to vouch for them.

@@ -1,1 +1,1 @@
-"""What does the measuring."""
+"""What computes VMAF and its features."""

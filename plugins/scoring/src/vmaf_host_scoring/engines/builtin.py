@@ -7,36 +7,66 @@ import os
 import re
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.engines import libvmaf
-from vmaf_host_scoring.engines.engine import Column, Scores, check_complete
+from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.video import Frame
+from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.models import Model
-from vmaf_host_scoring.metrics.recipe import Recipe
+from vmaf_host_scoring.metrics.protocol import (
+    Column,
+    Columns,
+    Format,
+    FrameTable,
+    Run,
+    SeparateRuns,
+)
+from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
 _PICTURE_POOL_BYTES = 1 << 30
 
 
-class BuiltinEngine:
-    name = "builtin"
-    backend = "cpu"
+class BuiltinEngine(Engine):
+    """The libvmaf in PyAV's wheel."""
+
+    name, priority = "builtin", 10
 
     def __init__(self) -> None:
         self.version = libvmaf.version()
+        self.identity = f"{self.version} {libvmaf.library_path().name}"
 
-    def start(
-        self, recipe: Recipe, geometry: Geometry, *, threads: int, subsample: int
-    ) -> "BuiltinRun":
-        return BuiltinRun(recipe, geometry, threads, subsample)
+    def accept(self, recipe: Recipe, options: MetricOptions) -> Engine:
+        if reason := beyond_libvmaf(recipe, options):
+            raise ToolError(
+                "engine_missing",
+                f"{reason} needs an external vmaf program, but engine is builtin",
+                "Leave out engine, and set VMAF_BIN if the program is not on PATH.",
+            )
+        return self
+
+    def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
+        start = partial(_Context, recipe, format.geometry, format.step)
+        return SeparateRuns(start, encodes, threads)
 
 
-class BuiltinRun:
-    def __init__(self, recipe: Recipe, geometry: Geometry, threads: int, subsample: int) -> None:
+def beyond_libvmaf(recipe: Recipe, options: MetricOptions) -> str | None:
+    if (backend := options.backend_and_device()[0]) != "cpu":
+        return f"The {backend} backend"
+    for feature in recipe.all_features():
+        if feature.name not in libvmaf.extractors():
+            return f"The feature {feature.name}"
+    return "gpumask" if options.gpumask else None
+
+
+class _Context:
+    """One libvmaf context, for one encode."""
+
+    def __init__(self, recipe: Recipe, geometry: Geometry, subsample: int, threads: int) -> None:
         self._lib = libvmaf.library()
         self._recipe = recipe
         self._geometry = geometry
@@ -72,7 +102,7 @@ class BuiltinRun:
         _check(status, f"measure frame {self._count}")
         self._count += 1
 
-    def finish(self) -> Scores:
+    def finish(self) -> FrameTable:
         _check(self._lib.vmaf_read_pictures(self._vmaf, None, None, 0), "finish")
         scored = range(0, self._count, self._subsample)
         if self._recipe.predict:
@@ -91,7 +121,7 @@ class BuiltinRun:
         }
         check_complete(self._recipe, columns)
         aggregates = re.findall(r'(\w+)="([^"]+)"', tail.partition("<aggregate_metrics")[2])
-        return Scores(columns, {name: float(value) for name, value in aggregates})
+        return FrameTable(columns, {name: float(value) for name, value in aggregates})
 
     def close(self) -> None:
         self._cleanup.close()
@@ -187,6 +217,16 @@ class BuiltinRun:
                 self._lib.vmaf_model_collection_destroy(collection)
 
 
+def check_complete(recipe: Recipe, columns: Columns) -> None:
+    """libvmaf's threads drop their errors, so a failed feature is merely absent."""
+    expected: dict[str, tuple[str, ...]] = {name: (name,) for name in recipe.model_columns()}
+    for feature in recipe.all_features() if recipe.predict else recipe.features:
+        if known := libvmaf.extractors().get(feature.name):
+            expected[str(feature)] = tuple(known.columns)
+    for what, stems in expected.items():
+        _check(not any(name.startswith(stems) for name in columns), f"measure {what}")
+
+
 def _stored_names() -> dict[str, str]:
     provided = (name for each in libvmaf.extractors().values() for name in each.provides)
     return {libvmaf.reported_name(name): name for name in provided}
@@ -197,6 +237,5 @@ def _check(status: int, action: str, code: str = "engine_failed") -> None:
         raise ToolError(
             code,
             f"libvmaf could not {action}",
-            "Check that the model and the feature options suit these frames; the server's stderr "
-            "has libvmaf's own message.",
+            "Check that the options suit these frames; the server's stderr has libvmaf's message.",
         )

@@ -6,38 +6,65 @@ import re
 import subprocess
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import attrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.engines.engine import Scores, check_complete
+from vmaf_host_scoring.arguments import MetricOptions
+from vmaf_host_scoring.engines.builtin import beyond_libvmaf, check_complete
 from vmaf_host_scoring.engines.pipes import PipeWriter
-from vmaf_host_scoring.engines.program import GPU_BACKENDS, Program
+from vmaf_host_scoring.engines.program import GPU_BACKENDS, Program, find_program, optional_program
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.video import Frame
-from vmaf_host_scoring.metrics.recipe import Recipe
+from vmaf_host_scoring.metrics import libvmaf
+from vmaf_host_scoring.metrics.protocol import Format, FrameTable, Run, SeparateRuns
+from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
 _NO_GPU = str(2**32 - 1)
 
 
-@attrs.frozen
-class ExternalEngine:
-    program: Program
-    backend: str = "cpu"
-    device: int | None = None
-    gpumask: int | None = None
-    name = "cli"
+class ExternalEngine(Engine):
+    """A `vmaf` program. The one on offer has none yet: `accept` finds it."""
 
-    @property
-    def version(self) -> str:
-        return self.program.version or "unknown"
+    name, priority = "cli", 5
 
-    def start(
-        self, recipe: Recipe, geometry: Geometry, *, threads: int, subsample: int
-    ) -> "ExternalRun":
-        return ExternalRun(self, recipe, geometry, threads, subsample)
+    def __init__(self, program: Program | None = None, options: MetricOptions | None = None):
+        self.backend, self.device = options.backend_and_device() if options else ("cpu", None)
+        self.gpumask = options.gpumask if options else None
+        self.exclusive = self.backend != "cpu"
+        if program:
+            self.program, self.version = program, program.version or "unknown"
+            self.identity = program.digest
+
+    def may_have(self, feature: str) -> bool:
+        return bool(optional_program())
+
+    def accept(self, recipe: Recipe, options: MetricOptions) -> Engine:
+        backend = options.backend_and_device()[0]
+        try:
+            program = find_program(beyond_libvmaf(recipe, options) or 'engine: "cli"')
+        except ToolError as error:
+            twins = {f"float_{each.name}" for each in recipe.features} & libvmaf.extractors().keys()
+            hint = "".join(f"{each} is built in, and needs none. " for each in twins) + error.hint
+            code = error.code if backend == "cpu" else "backend_unavailable"
+            raise ToolError(code, error.message, hint) from None
+        if backend not in ("cpu", *program.gpu_backends):
+            raise ToolError(
+                "backend_unavailable",
+                f"{program.path} cannot use the {backend} backend on this machine",
+                f"Use the CPU, or point VMAF_BIN at a vmaf program built with {backend}.",
+            )
+        if backend == "cuda" and options.gpumask:
+            message = "A gpumask other than 0 turns CUDA off"
+            raise ToolError("invalid_arguments", message, "Leave one of them out.")
+        return ExternalEngine(program, options)
+
+    def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
+        start = partial(_Process, self, recipe, format.geometry, format.step)
+        return SeparateRuns(start, encodes, threads)
 
     def backend_flags(self) -> list[str]:
         mask = [] if self.gpumask is None else ["--gpumask", str(self.gpumask)]
@@ -54,14 +81,16 @@ class ExternalEngine:
         return flags + mask
 
 
-class ExternalRun:
+class _Process:
+    """One run of the program, for one encode."""
+
     def __init__(
         self,
         engine: ExternalEngine,
         recipe: Recipe,
         geometry: Geometry,
-        threads: int,
         subsample: int,
+        threads: int,
     ) -> None:
         across, down = geometry.chroma_shift
         if geometry.width % (1 << across) or geometry.height % (1 << down):
@@ -69,7 +98,7 @@ class ExternalRun:
                 raise ToolError(
                     "odd_frame_size",
                     f"The vmaf program misreads the chroma planes of {geometry}",
-                    "Use the built-in engine, or crop both videos to an even size.",
+                    "Use the built-in libvmaf, or cut both videos to an even size.",
                 )
             geometry = attrs.evolve(geometry, chroma="444")
         self._engine, self._recipe, self._geometry = engine, recipe, geometry
@@ -103,7 +132,7 @@ class ExternalRun:
                 pipe.send(frame.plane(0).tobytes() + self._blank_chroma)
         self._count += 1
 
-    def finish(self) -> Scores:
+    def finish(self) -> FrameTable:
         self._end_streams()
         if self._process.wait():
             raise self._failure("failed")
@@ -126,7 +155,7 @@ class ExternalRun:
         ):
             raise self._failure(f"did not run on {wanted}", "backend_unavailable")
         check_complete(self._recipe, columns)
-        return Scores(columns, aggregates)
+        return FrameTable(columns, aggregates)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -135,16 +164,8 @@ class ExternalRun:
         geometry, recipe, program = self._geometry, self._recipe, self._engine.program
         argv = [str(program.path), "-r", self._pipes[0].path, "-d", self._pipes[1].path]
         argv += ["--width", str(geometry.width), "--height", str(geometry.height)]
-        argv += [
-            "-p",
-            geometry.chroma,
-            "-b",
-            str(geometry.depth),
-            "-q",
-            "-o",
-            "report.json",
-            "--json",
-        ]
+        argv += ["-p", geometry.chroma, "-b", str(geometry.depth)]
+        argv += ["-q", "-o", "report.json", "--json"]
         for number, model in enumerate(recipe.models):
             # The checked bytes, under a name with no colon; older programs also lack the v1 models.
             (self._folder / f"model{number}.json").write_text(json.dumps(model.definition))
@@ -165,7 +186,9 @@ class ExternalRun:
             argv += ["--threads", str(threads)]
         if recipe.cpumask:
             argv += ["--cpumask", str(recipe.cpumask)]
-        return argv + ["--no_prediction"] * (not recipe.predict) + self._engine.backend_flags()
+        return (
+            argv + ["--no_prediction"] * (not recipe.model_columns()) + self._engine.backend_flags()
+        )
 
     def _end_streams(self) -> None:
         if not self._ended:

@@ -1,5 +1,6 @@
 """Finding an external `vmaf` program, and learning what it can do."""
 
+import hashlib
 import json
 import os
 import re
@@ -19,11 +20,15 @@ _HINT = "Point VMAF_BIN at a vmaf program built from Netflix/vmaf or VMAFx."
 
 @attrs.frozen
 class Program:
+    """A `vmaf` program that has answered."""
+
     path: Path
     version: str | None
     flags: frozenset[str]
     gpu_backends: tuple[str, ...]
     """Those that work on this machine."""
+    digest: str
+    """Of its bytes, so that the machines of a cluster agree on a cache key."""
 
     @property
     def dialect(self) -> Literal["vmafx", "netflix"]:
@@ -68,7 +73,8 @@ def _examined(path: Path, *_identity: int) -> Program:
         raise OSError("its help is not that of vmaf")
     said = "".join(_ask(path, "--version")[1:]).strip()
     version = re.search(r"\d+\.\d+[\w.\-]*|^[0-9a-f]{7,40}$", said)
-    return Program(path, version and version[0], flags, _gpu_backends(path))
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    return Program(path, version and version[0], flags, _gpu_backends(path), digest)
 
 
 def _gpu_backends(path: Path) -> tuple[str, ...]:

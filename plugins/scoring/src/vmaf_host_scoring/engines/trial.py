@@ -6,9 +6,13 @@ from contextlib import closing
 import av
 import numpy as np
 
-from vmaf_host_scoring.engines.engine import Engine, Scores
-from vmaf_host_scoring.media.describe import planar_geometry
-from vmaf_host_scoring.media.video import DecodedFrame, Frame
+from vmaf_host import Context
+from vmaf_host_scoring.arguments import MetricOptions
+from vmaf_host_scoring.engines.choose import with_engine
+from vmaf_host_scoring.media.video import DecodedFrame, Frame, planar_geometry
+from vmaf_host_scoring.metrics.grammar import ModelRequest
+from vmaf_host_scoring.metrics.models import load_model
+from vmaf_host_scoring.metrics.protocol import Columns, Format
 from vmaf_host_scoring.metrics.recipe import Recipe
 
 
@@ -17,11 +21,13 @@ def flat_frame(side: int) -> Frame:
     return DecodedFrame(av.VideoFrame.from_ndarray(samples, "yuv420p"), 0.0)
 
 
-def run_frames(
-    engine: Engine, recipe: Recipe, pairs: Sequence[tuple[Frame, Frame]], threads: int = 1
-) -> Scores:
-    geometry = planar_geometry(pairs[0][0].as_av())
-    with closing(engine.start(recipe, geometry, threads=threads, subsample=1)) as run:
-        for pair in pairs:
-            run.feed(*pair)
-        return run.finish()
+def usual_recipe(options: MetricOptions, context: Context) -> Recipe:
+    model = load_model(ModelRequest(version="vmaf_v0.6.1"), context)
+    return with_engine(Recipe(models=(model,)), options, context)
+
+
+def run_frames(recipe: Recipe, pairs: Sequence[tuple[Frame, Frame]], threads: int = 1) -> Columns:
+    with closing(recipe.start(Format(planar_geometry(pairs[0][0].as_av())), 1, threads)) as run:
+        for reference, distorted in pairs:
+            run.feed(reference, [distorted])
+        return run.finish()[0].columns

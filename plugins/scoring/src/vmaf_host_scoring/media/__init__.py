@@ -1,1 +1,1 @@
-"""Opening, reading and conforming video."""
+"""Sources, decoding and seeking."""

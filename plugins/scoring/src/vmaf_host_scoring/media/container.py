@@ -160,12 +160,14 @@ def _unreadable(path: Path, error: av.FFmpegError) -> ToolError:
         return ToolError(
             "playlist_refused",
             f"{path} is a playlist, which could name files outside the allowed folders",
-            "List its media files, in order and init segment first, in reference_segments or "
-            "distorted_segments.",
+            "vmaf_score_encoded takes its media files, in order and init segment first.",
+            {"distorted_segments": "List them in reference_segments or distorted_segments."},
         )
-    hint = "The file is cut short, damaged or not video."
+    hint, advice = "The file is cut short, damaged or not video.", {}
     if head[4:8] in _CONTINUATION_BOXES:
         hint = "This is a media segment: list it after its init segment."
     elif path.suffix.lower() in (".yuv", ".raw"):
-        hint = "Raw YUV needs its geometry: use vmaf_score, or give reference_raw or distorted_raw."
-    return ToolError("unreadable_media", f"{path} cannot be read as video: {error.strerror}", hint)
+        hint = "Raw YUV needs its geometry, which vmaf_score takes."
+        advice = {"distorted_raw": "Give reference_raw or distorted_raw."}
+    message = f"{path} cannot be read as video: {error.strerror}"
+    return ToolError("unreadable_media", message, hint, advice)

@@ -9,8 +9,7 @@ import av
 
 from vmaf_host import ToolError
 from vmaf_host_scoring.media.container import video_streams
-from vmaf_host_scoring.media.geometry import DEPTHS, Geometry
-from vmaf_host_scoring.media.video import VideoInfo
+from vmaf_host_scoring.media.video import VideoInfo, planar_geometry
 
 _MATRICES = {1: "bt709", 5: "bt601", 6: "bt601", 7: "smpte240m", 9: "bt2020"}
 _HDR_TRANSFERS = {16: "pq", 18: "hlg"}
@@ -60,21 +59,6 @@ def is_full_range(frame: av.VideoFrame) -> bool:
     return not layout.is_rgb and (
         frame.color_range == _FULL_RANGE or layout.name.startswith("yuvj")
     )
-
-
-def planar_geometry(frame: av.VideoFrame) -> Geometry:
-    layout = frame.format
-    bits = max(component.bits for component in layout.components)
-    depth = next((depth for depth in DEPTHS if depth >= bits), 16)
-    if layout.is_rgb or layout.has_palette:
-        chroma = "444"
-    elif len(layout.components) < 3:
-        chroma = "420"
-    elif layout.chroma_width(16) == 16:
-        chroma = "444"
-    else:
-        chroma = "422" if layout.chroma_height(16) == 16 else "420"
-    return Geometry(frame.width, frame.height, chroma, depth)
 
 
 def _rate(stream: av.VideoStream, frames: list[av.VideoFrame]) -> Fraction | None:

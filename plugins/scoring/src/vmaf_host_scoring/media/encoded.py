@@ -34,6 +34,8 @@ _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
 
 class EncodedVideo:
+    """Anything that FFmpeg can demux and decode."""
+
     info: VideoInfo
 
     def __init__(
@@ -206,7 +208,8 @@ class EncodedVideo:
             raise ToolError(
                 "corrupt_media",
                 f"{self.name} is corrupt: {what}",
-                "Get an intact copy. With allow_errors, vmaf_score_encoded scores what decodes.",
+                "Get an intact copy, or let vmaf_score_encoded score what decodes.",
+                {"allow_errors": "allow_errors: true scores what decodes."},
             )
         if what not in self.faults and len(self.faults) < _MAX_FAULTS:
             self.faults.append(what)

@@ -13,6 +13,8 @@ MAX_PIXELS = 8192 * 8192
 
 @attrs.frozen
 class Geometry:
+    """A frame's size, chroma format and bit depth."""
+
     width: int
     height: int
     chroma: str = "420"

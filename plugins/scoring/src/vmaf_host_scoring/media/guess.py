@@ -71,7 +71,7 @@ def looks_like_16_bit_words(luma: Plane) -> bool:
 def geometry_hint(path: Path, stated: Geometry | None = None) -> str:
     likely = [each for each in likely_geometries(path, stated) if each != stated][:4]
     if not likely:
-        return "Check width, height, pixfmt and bitdepth; the file may also be cut short."
+        return "Check its size, chroma format and bit depth; the file may also be cut short."
     size = path.stat().st_size
     listed = "; ".join(f"{each} ({size // each.frame_bytes} frames)" for each in likely)
     return f"Likely geometries, best first: {listed}."

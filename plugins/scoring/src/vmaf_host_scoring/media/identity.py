@@ -1,6 +1,8 @@
 """Telling whether a file is still the one that was read."""
 
 import hashlib
+import sys
+from functools import cache
 from pathlib import Path
 
 from vmaf_host import ToolError, open_regular
@@ -34,3 +36,14 @@ def content_stamp(path: Path) -> str:
     """Like the fingerprint, but it outlasts a rename or a chmod."""
     size, modified, _, _, sample = fingerprint(path)
     return hashlib.sha256(f"{size} {modified} {sample}".encode()).hexdigest()[:32]
+
+
+def code_identity(plugin: object) -> list[str]:
+    """The `identity` that it states, and its module's bytes, in case its author forgets."""
+    return [str(getattr(plugin, "identity", "")), _module_digest(type(plugin).__module__)]
+
+
+@cache
+def _module_digest(name: str) -> str:
+    file = getattr(sys.modules[name], "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else name

@@ -1,5 +1,6 @@
 """What every source of frames offers."""
 
+import re
 from collections.abc import Generator, Sequence
 from fractions import Fraction
 from typing import Any, Protocol
@@ -9,15 +10,18 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.geometry import DEPTHS, Geometry
 
 Plane = NDArray[Any]
 Times = NDArray[np.float64]
 
 ASSUMED_RATE = Fraction(25)
+_PLANAR = re.compile(r"yuv[aj]?4(20|22|44)p(1[026]le)?")
 
 
 class Frame(Protocol):
+    """One picture. Planes 0, 1 and 2 are Y, U and V, and must not be written to."""
+
     time: float
     """Seconds from the video's first frame."""
 
@@ -28,11 +32,15 @@ class Frame(Protocol):
 
 @attrs.define
 class DecodedFrame:
+    """A picture as FFmpeg holds it. One that is packed or RGB is converted for its planes."""
+
     picture: av.VideoFrame
     time: float
 
     def plane(self, index: int) -> Plane:
-        return plane_of(self.picture, index)
+        if _PLANAR.fullmatch(self.picture.format.name):
+            return plane_of(self.picture, index)
+        return plane_of(self.picture.reformat(format=planar_geometry(self.picture).pix_fmt), index)
 
     def as_av(self) -> av.VideoFrame:
         return self.picture
@@ -43,7 +51,7 @@ Frames = Generator[Frame, None, None]
 
 @attrs.frozen(kw_only=True)
 class VideoInfo:
-    """Colour fields are None where the file does not say."""
+    """What a video states of itself; colour fields are None where it does not say."""
 
     geometry: Geometry
     """The planar format that holds the stored one without loss."""
@@ -63,6 +71,8 @@ class VideoInfo:
     rgb: bool = False
     film_grain: bool = False
     video_streams: int = 1
+    luma_only: bool = False
+    """Its frames have plane 0 alone."""
 
     @property
     def frame_seconds(self) -> float:
@@ -74,6 +84,8 @@ class VideoInfo:
 
 
 class Video(Protocol):
+    """An open video, whose frames count from 0 in display order."""
+
     name: str
     info: VideoInfo
     faults: list[str]
@@ -102,3 +114,26 @@ def plane_of(picture: av.VideoFrame, index: int) -> Plane:
     dtype = np.dtype("<u2" if picture.format.components[0].bits > 8 else "u1")
     strides = (plane.line_size, dtype.itemsize)
     return np.ndarray((plane.height, plane.width), dtype, memoryview(plane), strides=strides)
+
+
+def planar_geometry(frame: av.VideoFrame) -> Geometry:
+    layout = frame.format
+    bits = max(component.bits for component in layout.components)
+    depth = next((depth for depth in DEPTHS if depth >= bits), 16)
+    if layout.is_rgb or layout.has_palette:
+        chroma = "444"
+    elif len(layout.components) < 3:
+        chroma = "420"
+    elif layout.chroma_width(16) == 16:
+        chroma = "444"
+    else:
+        chroma = "422" if layout.chroma_height(16) == 16 else "420"
+    return Geometry(frame.width, frame.height, chroma, depth)
+
+
+def picture_of(frame: Frame, geometry: Geometry) -> av.VideoFrame:
+    """A copy of the samples, with no tags."""
+    picture = av.VideoFrame(geometry.width, geometry.height, geometry.pix_fmt)
+    for index in range(3):
+        plane_of(picture, index)[:] = frame.plane(index)
+    return picture

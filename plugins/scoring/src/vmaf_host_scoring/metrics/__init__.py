@@ -1,1 +1,1 @@
-"""What to measure: models, features and their options."""
+"""What can be measured, and how a call chooses."""

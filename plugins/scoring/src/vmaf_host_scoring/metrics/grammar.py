@@ -19,6 +19,8 @@ _FEATURE_HINT = "Write NAME, or NAME=OPTION=VALUE:OPTION=VALUE; list_extractors 
 
 @attrs.frozen
 class Feature:
+    """A metric's name, with its options."""
+
     name: str
     options: dict[str, str] = attrs.field(factory=dict)
 
@@ -29,6 +31,8 @@ class Feature:
 
 @attrs.frozen(kw_only=True)
 class ModelRequest:
+    """A VMAF model, as a caller asked for it."""
+
     version: str | None = None
     path: str | None = None
     name: str = "vmaf"

@@ -9,8 +9,12 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, ToolError, nearest, open_regular
-from vmaf_host_scoring.engines import libvmaf
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
+from vmaf_host_scoring.metrics.presets import NEG
+from vmaf_host_scoring.metrics.protocol import Scale
+from vmaf_host_scoring.metrics.scales import VMAF
 
 _V1_USES = {
     "3d0h": "1080p TV at 3 picture heights",
@@ -36,6 +40,8 @@ _MAX_LISTED_FILES = 5000
 
 @attrs.frozen
 class Model:
+    """A VMAF model that has been read."""
+
     request: ModelRequest
     definition: dict[str, Any] = attrs.field(repr=False)
     """The whole JSON document, as it was checked."""
@@ -47,6 +53,14 @@ class Model:
     @property
     def details(self) -> dict[str, Any]:
         return model_details(self.definition)
+
+    def columns(self) -> dict[str, Scale]:
+        name = self.request.name
+        scale = attrs.evolve(VMAF, label="VMAF NEG") if name == NEG else VMAF
+        others = ("bagging", "ci_p95_lo", "ci_p95_hi") * self.is_collection
+        return {name: scale} | {
+            f"{name}_{each}": attrs.evolve(VMAF, label=f"VMAF {each}") for each in others
+        }
 
     def features(self) -> list[Feature]:
         """The extractors that the model runs, with their final options."""
@@ -120,7 +134,8 @@ def read_definition(path: Path) -> dict[str, Any]:
         raise ToolError(
             "invalid_model",
             f"{path} is not a VMAF model in JSON: {cause}",
-            "Give a JSON model as in libvmaf's model folder. ONNX models go in tiny_model.",
+            "Give a JSON model as in libvmaf's model folder.",
+            {"tiny_model": "ONNX models go in tiny_model."},
         ) from None
     return definition
 
@@ -156,3 +171,20 @@ def _check_details(details: dict[str, Any]) -> None:
         raise ValueError("feature_opts_dicts must match feature_names")
     if any(key.endswith("path") for each in options for key in each.keys()):  # noqa: SIM118
         raise ValueError("a model may not name other files")
+
+
+def mismatched_model_warning(model: str, geometry: Geometry) -> str | None:
+    """`vmaf-mcp`'s rule, which callers look for."""
+    edge = max(geometry.width, geometry.height)
+    source = "4k" if edge >= 3840 else "hd" if edge >= 1280 else "sd"
+    classes = {"vmaf_4k": "4k", "vmaf_v0.6.1": "hd", "vmaf_b_v0.6.3": "hd"}
+    trained = next((kind for name, kind in classes.items() if name in model.lower()), source)
+    if trained == source:
+        return None
+    better = {"4k": "vmaf_4k_v0.6.1 suits it", "hd": "vmaf_v0.6.1 suits it"}.get(
+        source, "scoring with scale_to: 1920x1080 shows it as a TV would"
+    )
+    return (
+        f"The model is for {trained} viewing and this video is {source} ({geometry.size}), "
+        f"so compare the score only with others at this size; {better}."
+    )

@@ -1,11 +1,13 @@
 """The least frame size of each extractor. Below it libvmaf crashes or returns nonsense."""
 
 import math
+from collections.abc import Sequence
 
 from vmaf_host import ToolError
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.metrics.grammar import Feature
-from vmaf_host_scoring.metrics.recipe import Recipe
+from vmaf_host_scoring.metrics.models import Model
+from vmaf_host_scoring.metrics.protocol import check_size
 
 _LEAST_SIDE = {"psnr": 2, "ciede": 2, "psnr_hvs": 16, "float_ms_ssim": 176}
 _USUAL_LEAST_SIDE = 33
@@ -13,42 +15,33 @@ _CAMBI_LONGER_SIDE = 216
 _SPEED_SIDE = 80
 
 
-def check_frame_size(recipe: Recipe, geometry: Geometry) -> None:
-    groups = [(f"The model {model.request}", model.features()) for model in recipe.models]
-    groups += [(f"The feature {feature.name}", [feature]) for feature in recipe.features]
-    for what, features in groups:
-        sizes = [_least_size(feature, geometry) for feature in features]
-        width, height = (max(side) for side in zip(*sizes, strict=True))
-        needs_long_side = any(feature.name == "cambi" for feature in features)
-        too_short = needs_long_side and max(geometry.width, geometry.height) < _CAMBI_LONGER_SIDE
-        if geometry.width < width or geometry.height < height or too_short:
-            longer = needs_long_side and max(width, height) < _CAMBI_LONGER_SIDE
-            raise ToolError(
-                "frame_too_small",
-                f"{what} needs frames of at least {width}x{height}"
-                + (f", with one side of {_CAMBI_LONGER_SIDE} or more" if longer else "")
-                + f"; these are {geometry.size}",
-                "Choose another model or feature (vmaf_v0.6.1 works from 33x33), or scale both "
-                "videos up with scale_to in vmaf_score_encoded.",
-            )
+def check_frame_size(
+    models: Sequence[Model], features: Sequence[Feature], geometry: Geometry
+) -> None:
+    groups = [(f"The model {model.request}", model.features()) for model in models]
+    groups += [(f"The feature {feature.name}", [feature]) for feature in features]
+    for what, group in groups:
+        widths, heights = zip(*(_least_size(each, geometry) for each in group), strict=True)
+        longer = _CAMBI_LONGER_SIDE * any(each.name == "cambi" for each in group)
+        check_size(what, (max(widths), max(heights)), geometry, longer)
     across, down = geometry.chroma_shift
     is_odd = geometry.width % (1 << across) or geometry.height % (1 << down)
-    if is_odd and any(feature.name == "ciede" for feature in recipe.features):
+    if is_odd and any(feature.name == "ciede" for feature in features):
         raise ToolError(
             "odd_frame_size",
             f"ciede reads past the chroma planes of {geometry}",
-            "Leave out ciede, or crop both videos to an even size.",
+            "Leave out ciede, or cut both videos to an even size.",
         )
 
 
-def simd_is_wrong(recipe: Recipe, geometry: Geometry) -> bool:
+def simd_is_wrong(features: Sequence[Feature], geometry: Geometry) -> bool:
     """libvmaf's AVX code for ADM miscomputes the last column of a band that is 4n+1 wide.
 
     ADM leaves out a border of a tenth, which hides that column, but a narrow band has no border:
     there, identical frames score about 90.
     """
     bands = {-(-geometry.width // shrink) for shrink in (4, 8, 16)}
-    return bool(bands & {5, 9, 13}) and any(each.name == "adm" for each in recipe.all_features())
+    return bool(bands & {5, 9, 13}) and any(each.name == "adm" for each in features)
 
 
 def _least_size(feature: Feature, geometry: Geometry) -> tuple[int, int]:

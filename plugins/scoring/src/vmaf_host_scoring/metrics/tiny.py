@@ -1,94 +1,101 @@
-"""A tiny model's place in a score."""
+"""The ONNX model in `tiny_model`, as a metric."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
-from vmaf_host import Context, ToolError, nearest
-from vmaf_host_scoring.arguments import TinyOptions
-from vmaf_host_scoring.engines import libvmaf
+from vmaf_host import ToolError, nearest
 from vmaf_host_scoring.hooks import TinyModel, no_onnx_pack
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.video import Frame
+from vmaf_host_scoring.metrics import libvmaf
+from vmaf_host_scoring.metrics.grammar import Feature
+from vmaf_host_scoring.metrics.protocol import (
+    Columns,
+    Format,
+    Metric,
+    MetricSpec,
+    Provenance,
+    Scale,
+    Selection,
+)
+from vmaf_host_scoring.metrics.recipe import same_name
 from vmaf_host_scoring.notices import Notice
 
-Columns = dict[str, NDArray[np.float64]]
+
+class TinyModels(Metric):
+    """Chosen by its own arguments, so it has no name in `feature` and no columns yet."""
+
+    spec = MetricSpec(name="", columns={})
+
+    def select(self, feature: Feature | None, selection: Selection) -> Metric | None:
+        options, context = selection.tiny, selection.context
+        values = attrs.asdict(options) | {"no_reference": None}
+        given = [name for name, value in values.items() if value is not None and value is not False]
+        if options.tiny_model:
+            for model in context.call_hook("scoring__tiny_model", options=options, context=context):
+                return _Loaded(model)
+        elif given and context.has_pack("tinyai"):
+            raise ToolError(
+                "invalid_arguments",
+                f"{', '.join(given)} would do nothing without tiny_model",
+                "Give the ONNX file in tiny_model, or leave these out.",
+            )
+        if given:
+            raise no_onnx_pack(", ".join(given))
+        return None
 
 
-def load_tiny_model(options: TinyOptions, context: Context) -> TinyModel | None:
-    values = attrs.asdict(options)
-    given = [name for name, value in values.items() if value is not None and value is not False]
-    if options.tiny_model:
-        for model in context.call_hook("scoring__tiny_model", options=options, context=context):
-            return model  # type: ignore[no-any-return]
-    elif given and context.has_pack("tinyai"):
-        raise ToolError(
-            "invalid_arguments",
-            f"{', '.join(given)} would do nothing without tiny_model",
-            "Give the ONNX file in tiny_model, or leave these out.",
+class _Loaded(Metric):
+    """One model, which reads either other metrics' columns or the encode's luma."""
+
+    def __init__(self, model: TinyModel, *warnings: Notice) -> None:
+        self._model = model
+        self._warnings = (*(Notice(**each) for each in model.warnings), *warnings)
+        for name in model.names:
+            if model.names.count(name) > 1:
+                raise same_name(name)
+        self.spec = MetricSpec(
+            name="tiny_model",
+            columns={name: Scale(name, None, True) for name in model.names},
+            identity=model.identity,
+            inputs=tuple(map(_column_of, model.features)),
+            needs_reference=bool(model.features),
         )
-    if given:
-        raise no_onnx_pack(", ".join(given))
-    return None
+
+    def fit(self, format: Format, encoded: Geometry) -> Metric:
+        if self.spec.inputs or not format.full_range:
+            return self
+        message = "The image model read full-range luma as stored; most are trained on limited."
+        return _Loaded(self._model, Notice("full_range", message))
+
+    def measure(self, reference: Frame, distorted: Frame, format: Format) -> Any:
+        return self._model.score_picture(distorted.plane(0), format.geometry.depth)
+
+    def derive(self, inputs: Columns) -> Columns:
+        scores = self._model.score_features(np.stack([inputs[n] for n in self.spec.inputs], axis=1))
+        return dict(zip(self.spec.columns, scores.T, strict=True))
+
+    def provenance(self) -> Provenance:
+        facts = self._model.facts
+        return Provenance(
+            engine="onnxruntime",
+            version=facts.get("runtime_version", "unknown"),
+            model=facts["path"],
+            warnings=self._warnings,
+            tiny_model=facts,
+        )
 
 
-def extractors_for(model: TinyModel) -> list[str]:
-    sources = {
-        libvmaf.reported_name(stored).removeprefix("integer_"): name
-        for name, extractor in libvmaf.extractors().items()
-        for stored in extractor.provides
-    }
-    for feature in model.features:
-        if feature not in sources:
-            raise ToolError(
-                "invalid_model",
-                f"The tiny model reads {feature[:60]!r}, which no extractor gives"
-                + nearest(feature, sources),
-                "Check feature_order in its sidecar.",
-            )
-    return list(dict.fromkeys(sources[feature] for feature in model.features))
-
-
-def feature_scores(model: TinyModel, columns: Columns, held: NDArray[np.bool_]) -> Columns:
-    """NaN for the frames that the encode lacks."""
-    inputs = []
-    for feature in model.features:
-        column = columns.get(f"integer_{feature}", columns.get(feature))
-        if column is None or not np.isfinite(column[~held]).all():
-            raise ToolError(
-                "engine_failed",
-                f"The tiny model reads {feature}, which this run did not give for every frame",
-                "Leave out the feature options that rename or drop it.",
-            )
-        inputs.append(column[~held])
-    scores = np.full((len(held), len(model.names)), np.nan)
-    scores[~held] = model.score_features(np.stack(inputs, axis=1))
-    return named_scores(model, scores, columns)
-
-
-def named_scores(model: TinyModel, scores: NDArray[np.float64], beside: Columns) -> Columns:
-    if len({*model.names, *beside}) < len(model.names) + len(beside):
+def _column_of(feature: str) -> str:
+    known = (name for each in libvmaf.extractors().values() for name in each.columns)
+    columns = {name.removeprefix("integer_"): name for name in known}
+    if feature not in columns:
         raise ToolError(
             "invalid_model",
-            f"The tiny model's scores ({', '.join(model.names)}) take the name of another metric",
-            "Change name or output_names in its sidecar.",
+            f"The tiny model reads {feature[:60]!r}, which no extractor gives"
+            + nearest(feature, columns),
+            "Check feature_order in its sidecar.",
         )
-    return dict(zip(model.names, scores.T, strict=True))
-
-
-def tiny_notices(model: TinyModel, full_range: bool | None) -> list[Notice]:
-    notices = [Notice(**each) for each in model.warnings]
-    if full_range and not model.features:
-        message = "The image model read full-range luma as stored; most are trained on limited."
-        notices.append(Notice("full_range", message))
-    return notices
-
-
-def tiny_facts(model: TinyModel, columns: Mapping[str, NDArray[np.float64]]) -> dict[str, Any]:
-    return {**model.facts, "means": {name: float(columns[name].mean()) for name in model.names}}
-
-
-def tiny_sentence(facts: Mapping[str, Any]) -> str:
-    means = ", ".join(f"{name} {mean:.2f}" for name, mean in facts["means"].items())
-    return f"The tiny model gives {means}, on its own scale."
+    return columns[feature]

@@ -1,1 +1,1 @@
-"""Scores as replies, files and pictures."""
+"""The typed report, its store and the cache."""

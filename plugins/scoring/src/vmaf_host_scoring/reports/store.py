@@ -1,85 +1,53 @@
 """Stored reports. docs/reports.md describes the format; every version stays readable."""
 
 import json
-import math
 import os
 import re
-import secrets
 from pathlib import Path
-from typing import Any
 
 import attrs
 import numpy as np
+from cattrs import BaseValidationError
 
 from vmaf_host import Context, ToolError, trim_folder
-from vmaf_host_scoring.engines.engine import Column
-from vmaf_host_scoring.reports.summary import pooled
+from vmaf_host_scoring.metrics.protocol import Column
+from vmaf_host_scoring.metrics.scales import VMAF, scale_of
+from vmaf_host_scoring.reports.report import Report, converter, finite, is_trusted
+from vmaf_host_scoring.run.comparison import Rows
 
-FORMAT, VERSION = "vmaf-host-report", 1
+FORMAT, VERSION = "vmaf-host-report", 2
 _FOLDER = "reports"
 _KEPT_FOLDER = "reports/kept"
 _DEFAULT_MEGABYTES = 500
+_FIELDS = (
+    "id", "created", "sources", "pair", "size", "frame_seconds", "frame_base", "key", "scales",
+    "pooled_metrics", "aggregate_metrics",
+)  # fmt: skip
+
+converter.register_structure_hook(
+    Rows, lambda rows, _: Rows(**{k: np.array(rows[k]) for k in rows})
+)
+converter.register_structure_hook_func(lambda kind: kind == Column, lambda v, _: np.array(v, float))
 
 
-@attrs.frozen(kw_only=True)
-class Report:
-    id: str = attrs.field(factory=lambda: secrets.token_hex(8))
-    created: str
-    sources: dict[str, list[int]]
-    """Each video's path, and its identity when it was read."""
-    pair: dict[str, Any]
-    """How the videos were opened and conformed."""
-    size: list[int]
-    frame_seconds: float
-    frame_base: int
-    """The reference frame whose frameNum is 0."""
-    key: str | None
-    """The metric that the summary is about."""
-    facts: dict[str, Any]
-    """The keys that every reply about it carries."""
-    pooled_metrics: dict[str, dict[str, float | None]]
-    aggregate_metrics: dict[str, float | None]
-    rows: dict[str, list[Any]]
-    """reference, distorted, time and held, for each scored frame."""
-    metrics: dict[str, list[float | None]]
-
-    def frame_number(self, row: int) -> int:
-        return int(self.rows["reference"][row]) - self.frame_base
-
-    def scores(self) -> Column:
-        """The key metric for every row, held ones too."""
-        if self.key is None:
-            raise ToolError(
-                "no_scores",
-                f"Report {self.id} holds no VMAF scores, so it ranks no frames",
-                'Its frames are in view="frames" and the json, xml and csv exports; or score with '
-                "a reference and a VMAF model.",
-            )
-        return np.array(self.metrics[self.key], np.float64)
-
-    def own_rows(self) -> list[int]:
-        return [row for row, held in enumerate(self.rows["held"]) if not held]
-
-    def as_json(self) -> str:
-        document = {"format": FORMAT, "version": VERSION, **attrs.asdict(self, recurse=False)}
-        return json.dumps(document, separators=(",", ":"), allow_nan=False)
-
-
-def finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
-
-
-def pooled_metrics(columns: dict[str, Column]) -> dict[str, dict[str, float | None]]:
-    return {
-        name: {kind: finite(value) for kind, value in pooled(column).items()}
-        for name, column in columns.items()
+def report_text(report: Report) -> str:
+    rows = attrs.evolve(report.rows, time=report.rows.time.round(6))
+    document = {"format": FORMAT, "version": VERSION}
+    document |= converter.unstructure({name: getattr(report, name) for name in _FIELDS})
+    document |= {
+        "facts": report.facts(),
+        "rows": {name: column.tolist() for name, column in attrs.asdict(rows).items()},
+        "metrics": {name: [*map(finite, each.tolist())] for name, each in report.played.items()},
     }
+    return json.dumps(document, separators=(",", ":"), allow_nan=False)
 
 
-def save_report(report: Report, context: Context) -> None:
-    _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
+def save_report(report: Report, context: Context) -> str:
+    """Return the text that was stored."""
+    text = _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
     keep = [report_path(report.id, context), context.home / _KEPT_FOLDER]
     trim_folder(context.home / _FOLDER, _size_cap(), keep=keep)
+    return text
 
 
 def keep_if_lasting(report: Report, context: Context) -> None:
@@ -93,9 +61,10 @@ def report_path(report_id: str, context: Context) -> Path:
     return kept if kept.exists() else context.home / _FOLDER / kept.name
 
 
-def _write(report: Report, folder: str, context: Context) -> None:
+def _write(report: Report, folder: str, context: Context) -> str:
     with context.store(folder, f"{report.id}.json") as temporary:
-        temporary.write_text(report.as_json(), encoding="ascii")
+        temporary.write_text(text := report_text(report), encoding="ascii")
+    return text
 
 
 def load_report(report_id: str, context: Context) -> Report:
@@ -129,8 +98,21 @@ def parse_report(text: bytes, report_id: str) -> Report:
                 f"Report {report_id} has format version {version}; this release knows {VERSION}",
                 "Upgrade vmaf-host-scoring.",
             )
-        return Report(**document)
-    except (ValueError, KeyError, TypeError, AttributeError):
+        if version == 1:
+            scales = {n: VMAF if n == document["key"] else scale_of(n) for n in document["metrics"]}
+            document["scales"] = converter.unstructure(scales)
+        fields = document | document["facts"] | {"played": document["metrics"]}
+        report = converter.structure(fields, Report)
+        for name, column in report.played.items():
+            # JSON has no infinity, and decibels lack a number only where the frames are equal.
+            column[np.isnan(column) & ~report.rows.held & (report.scales[name].unit == "dB")] = (
+                np.inf
+            )
+        summary = attrs.evolve(
+            report.summary, trusted=report.summary.trusted and is_trusted(report.warnings)
+        )
+        return attrs.evolve(report, summary=summary)
+    except (ValueError, KeyError, TypeError, AttributeError, BaseValidationError):
         raise ToolError(
             "report_damaged", f"The file of report {report_id} is damaged", "Score the pair again."
         ) from None

@@ -1,14 +1,52 @@
 """Per-frame scores reduced to the few numbers that decide."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
-from vmaf_host_scoring.engines.engine import Column
 from vmaf_host_scoring.media.video import Times
-from vmaf_host_scoring.notices import UNTRUSTWORTHY, plural
+from vmaf_host_scoring.metrics.protocol import Column, Scale
+from vmaf_host_scoring.notices import Notice, plural
+from vmaf_host_scoring.run.comparison import Rows
 
 _BANDS = ((93, "excellent"), (80, "good"), (60, "fair"), (40, "poor"), (-np.inf, "bad"))
+
+
+@attrs.frozen
+class Second:
+    """About one second of video, and its mean score."""
+
+    start: float
+    end: float
+    mean: float
+
+
+@attrs.frozen(kw_only=True)
+class Summary:
+    """The deciding column in a few numbers, which are None if no column decides."""
+
+    metric: str | None = None
+    higher_is_better: bool | None = None
+    mean: float | None = None
+    as_played: float | None = None
+    harmonic_mean: float | None = None
+    min: float | None = None
+    p1: float | None = None
+    p5: float | None = None
+    p95: float | None = None
+    p99: float | None = None
+    max: float | None = None
+    worst_second: Second | None = None
+    coverage: float = 1.0
+    trusted: bool = True
+    bitrate_kbps: float | None = None
+    text: str = "No model was run; see pooled_metrics."
+
+    def as_json(self) -> dict[str, Any]:
+        kept = ("bitrate_kbps", *("as_played", "worst_second") * (self.mean is not None))
+        return {k: v for k, v in attrs.asdict(self).items() if v is not None or k in kept}
 
 
 def pooled(values: Column) -> dict[str, float]:
@@ -22,66 +60,63 @@ def pooled(values: Column) -> dict[str, float]:
         }
 
 
-def summarise(own: Column, played: Column, times: Times, frame_seconds: float) -> dict[str, Any]:
-    """`own` has the frames that the encode holds; `played` has every reference frame."""
-    figures = pooled(own)
-    p1, p5 = np.percentile(own, [1, 5])
-    worst = worst_stretches(played, times, frame_seconds, 1)[0]
-    return {
-        "mean": figures["mean"],
-        "as_played": float(played.mean()),
-        "harmonic_mean": figures["harmonic_mean"],
-        "min": figures["min"],
-        "p1": float(p1),
-        "p5": float(p5),
-        "worst_second": {key: worst[key] for key in ("start", "end", "mean")},
-    }
+def figures(played: Column, rows: Rows, scale: Scale, frame_seconds: float) -> dict[str, Any]:
+    """The fields of a Summary. `played` is NaN where a missing frame was not measured."""
+    found: dict[str, Any] = {"as_played": None, "worst_second": None}
+    if (own := played[~rows.held]).size:
+        places = {f"p{n}": float(np.percentile(own, n)) for n in (1, 5, 95, 99)}
+        found |= {k: v if np.isfinite(v) else None for k, v in pooled(own).items()} | places
+    if np.isfinite(played).all():
+        ((worst, _),) = worst_seconds(played, rows.time, frame_seconds, 1, scale)
+        found |= {"as_played": float(played.mean()), "worst_second": worst}
+    return found
 
 
 def sentence(
-    summary: dict[str, Any], frames: int, warning_codes: list[str], margin: float | None
+    summary: Summary, scale: Scale, frames: int, warnings: Sequence[Notice], margin: float | None
 ) -> str:
     """`margin` is None for an exact score."""
-    quality = next(word for floor, word in _BANDS if summary["as_played"] >= floor)
-    text = f"VMAF {summary['mean']:.2f} over {plural(frames)}"
+    assert summary.mean is not None
+    mean, played = scale.text(summary.mean), summary.as_played
+    text = f"{scale.label} {mean} over {plural(frames)}"
     if margin is not None:
-        interval = f"{summary['mean']:.2f} +/- {margin:.2f} (95%)"
-        text = f"ESTIMATE: VMAF {interval} from {frames} sampled frames"
-    if summary["coverage"] < 1:
+        interval = f"{mean} +/- {scale.text(margin)} (95%)"
+        text = f"ESTIMATE: {scale.label} {interval} from {frames} sampled frames"
+    if summary.coverage < 1:
+        shown = "not measured" if played is None else scale.text(played)
         text += (
-            f", but {summary['as_played']:.2f} as played, since the encode holds only "
-            f"{np.floor(summary['coverage'] * 1000) / 10:g}% of the reference"
+            f", but {shown} as played, since the encode holds only "
+            f"{np.floor(summary.coverage * 1000) / 10:g}% of the reference"
         )
-    text += (
-        ": not a measure of quality" if set(UNTRUSTWORTHY) & set(warning_codes) else f": {quality}"
-    )
-    if worst := summary["worst_second"]:
-        text += f"; the worst second averages {worst['mean']:.1f}, from {worst['start']:.2f} s"
+    if not summary.trusted:
+        text += ": not a measure of quality"
+    elif scale.is_vmaf and played is not None:
+        text += ": " + next(word for floor, word in _BANDS if played >= floor)
     else:
+        text += f": {'higher' if scale.higher_is_better else 'lower'} is better"
+    if worst := summary.worst_second:
+        text += f"; the worst second averages {scale.text(worst.mean, 1)}, from {worst.start:.2f} s"
+    elif margin is not None:
         text += "; the minimum and percentiles are of the sample alone"
-    return text + (f"; mind the warnings ({', '.join(warning_codes)})." if warning_codes else ".")
+    codes = ", ".join(dict.fromkeys(each.code for each in warnings))
+    return text + (f"; mind the warnings ({codes})." if codes else ".")
 
 
-def worst_stretches(
-    scores: Column, times: Times, frame_seconds: float, count: int
-) -> list[dict[str, Any]]:
-    """The lowest one-second windows that do not overlap, with `rows` as a slice's bounds."""
-    stops = np.searchsorted(times, times + 1 - frame_seconds / 4).clip(np.arange(len(times)) + 1)
-    totals = np.concatenate([[0], np.cumsum(scores)])
-    means = (totals[stops] - totals[:-1]) / (stops - np.arange(len(times)))
-    # A window that the video's end cuts short would be an unfair rival.
+def worst_seconds(
+    scores: Column, times: Times, frame_seconds: float, count: int, scale: Scale
+) -> list[tuple[Second, slice]]:
+    """The worst one-second windows that do not overlap, each with its rows."""
+    places = np.arange(len(times))
+    stops = np.searchsorted(times, times + 1 - frame_seconds / 4).clip(places + 1)
+    totals = np.concatenate([[0], np.cumsum(scores * scale.sign)])
+    means = (totals[stops] - totals[:-1]) / (stops - places)
+    # A window that the video's end cuts short would win unfairly.
     means[1:][times[1:] + 1 > times[-1] + 1.25 * frame_seconds] = np.inf
-    found: list[dict[str, Any]] = []
+    found: list[tuple[Second, slice]] = []
     while len(found) < count and np.isfinite(means).any():
         first = int(means.argmin())
         stop = int(stops[first])
-        found.append(
-            {
-                "start": float(times[first]),
-                "end": float(times[stop - 1] + frame_seconds),
-                "mean": float(means[first]),
-                "rows": (first, stop),
-            }
-        )
-        means[(stops > first) & (np.arange(len(times)) < stop)] = np.inf
+        span = float(times[first]), float(times[stop - 1] + frame_seconds)
+        found.append((Second(*span, float(means[first]) * scale.sign), slice(first, stop)))
+        means[(stops > first) & (places < stop)] = np.inf
     return found

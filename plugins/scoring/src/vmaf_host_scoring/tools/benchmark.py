@@ -9,12 +9,10 @@ from typing import Any
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import MetricOptions, NoArguments
-from vmaf_host_scoring.engines.choose import choose_engine
 from vmaf_host_scoring.engines.program import optional_program
-from vmaf_host_scoring.engines.trial import run_frames
+from vmaf_host_scoring.engines.trial import run_frames, usual_recipe
 from vmaf_host_scoring.media.sample import sample_frames
 from vmaf_host_scoring.media.video import DecodedFrame, Frame
-from vmaf_host_scoring.metrics.recipe import build_recipe
 
 _FIXTURES = ((576, 324, 48), (1920, 1080, 24), (3840, 2160, 8))
 _UNAVAILABLE = ("backend_unavailable", "engine_missing")
@@ -73,10 +71,9 @@ def _timed(
     options: MetricOptions, pairs: list[tuple[Frame, Frame]], context: Context
 ) -> dict[str, Any]:
     try:
-        recipe = build_recipe(options, context)
-        engine = choose_engine(options, recipe)
+        recipe = usual_recipe(options, context)
         started = time.perf_counter()
-        scores = run_frames(engine, recipe, pairs, context.cores).columns["vmaf"]
+        scores = run_frames(recipe, pairs, context.cores)["vmaf"]
     except ToolError as error:
         if error.code in _UNAVAILABLE:
             return {"status": "SKIP", "note": "not available here"}

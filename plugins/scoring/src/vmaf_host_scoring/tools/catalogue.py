@@ -1,5 +1,6 @@
 """The tools that say what can run here."""
 
+import re
 import time
 from functools import lru_cache
 from pathlib import Path
@@ -9,8 +10,7 @@ import av
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import DescribeModel, MetricOptions, NoArguments, ProbeBackend
-from vmaf_host_scoring.engines import libvmaf
-from vmaf_host_scoring.engines.choose import choose_engine
+from vmaf_host_scoring.engines.choose import with_engine
 from vmaf_host_scoring.engines.external import ExternalEngine
 from vmaf_host_scoring.engines.program import (
     GPU_BACKENDS,
@@ -19,11 +19,12 @@ from vmaf_host_scoring.engines.program import (
     optional_program,
     program_path,
 )
-from vmaf_host_scoring.engines.trial import flat_frame, run_frames
+from vmaf_host_scoring.engines.trial import flat_frame, run_frames, usual_recipe
 from vmaf_host_scoring.hooks import no_onnx_pack
-from vmaf_host_scoring.metrics import models
+from vmaf_host_scoring.metrics import libvmaf, models
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
-from vmaf_host_scoring.metrics.recipe import Recipe, build_recipe
+from vmaf_host_scoring.metrics.recipe import Recipe
+from vmaf_host_scoring.metrics.registry import ALIASES, catalogue, is_external
 
 _LISTED = ("kind", "inputs", "operators", "gate", "unusable")
 
@@ -37,7 +38,7 @@ def list_models(_: NoArguments, context: Context) -> dict[str, Any]:
             continue
         try:
             model = models.load_model(ModelRequest(path=str(path)), context)
-            choose_engine(MetricOptions(), Recipe(models=(model,)))
+            with_engine(Recipe(models=(model,)), MetricOptions(), context)
         except ToolError:
             continue
         entries.append(_file_entry(path))
@@ -70,27 +71,28 @@ def describe_model(arguments: DescribeModel, context: Context) -> dict[str, Any]
 
 def list_features(_: NoArguments, context: Context) -> dict[str, Any]:
     names = {each["name"] for each in list_extractors(_, context)["extractors"]}
-    features = sorted(names | {"vmaf", "ms_ssim", "integer_adm", "integer_vif", "integer_motion"})
+    features = sorted(names | {"vmaf", *ALIASES})
     return {"features": features, "count": len(features)}
 
 
 def list_extractors(_: NoArguments, context: Context) -> dict[str, Any]:
-    entries: list[dict[str, Any]] = [
-        {"name": name, "backend": "cpu", "source": "libvmaf", "options": list(extractor.options)}
-        for name, extractor in libvmaf.extractors().items()
-    ]
-    entries.append({"name": "xpsnr", "backend": "cpu", "source": "ffmpeg", "options": []})
-    if program := optional_program():
-        source = str(program.path)
-        entries += [{"name": name, "backend": "cpu", "source": source} for name in _extras(program)]
+    program, entries = optional_program(), []
+    for name, metric in catalogue(context).items():
+        if not is_external(metric):
+            source = metric.provenance().engine
+        elif program and name in _extras(program):
+            source = str(program.path)
+        else:
+            continue
+        if name and name != "vmaf":
+            columns = [each for each in metric.spec.columns if not re.search("_num|_den", each)]
+            entry = {"name": name, "backend": "cpu", "source": source}
+            entries.append(entry | {"options": metric.spec.options, "columns": columns})
     return {"extractors": entries}
 
 
 def list_backends(_: NoArguments, context: Context) -> dict[str, bool]:
-    program = optional_program()
-    claimed = program.gpu_backends if program else ()
-    usable = [name for name in claimed if _probe(name, context)["runtime_healthy"]]
-    return {"cpu": True} | {name: name in usable for name in GPU_BACKENDS}
+    return {"cpu": True} | {name: _probe(name, context)["runtime_healthy"] for name in GPU_BACKENDS}
 
 
 def probe_backend(arguments: ProbeBackend, context: Context) -> dict[str, Any]:
@@ -121,12 +123,11 @@ def _probe(backend: Any, context: Context) -> dict[str, Any]:
     reply |= {"latency_ms": None, "score": None, "error": None}
     options = MetricOptions(backend=backend)
     try:
-        recipe = build_recipe(options, context)
-        engine = choose_engine(options, recipe)
+        recipe = usual_recipe(options, context)
         reply["compiled_in"] = True
         started = time.perf_counter()
         frame = flat_frame(64)
-        score = run_frames(engine, recipe, [(frame, frame)]).columns["vmaf"][0]
+        score = run_frames(recipe, [(frame, frame)])["vmaf"][0]
     except ToolError as error:
         return reply | {"error": f"{error.message}. {error.hint}"}
     latency = round((time.perf_counter() - started) * 1000, 1)
@@ -139,9 +140,9 @@ def _extras(program: Program) -> list[str]:
     frame, found = flat_frame(192), []
     for name in libvmaf.EXTRACTOR_NAMES:
         if name not in libvmaf.extractors():
-            recipe = Recipe(models=(), features=(Feature(name),), predict=False)
+            recipe = Recipe(features=(Feature(name),), engine=ExternalEngine(program))
             try:
-                run_frames(ExternalEngine(program), recipe, [(frame, frame)])
+                run_frames(recipe, [(frame, frame)])
             except ToolError:
                 continue
             found.append(name)

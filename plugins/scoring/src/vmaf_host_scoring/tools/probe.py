@@ -13,11 +13,12 @@ from av.stream import Disposition
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import ProbeMedia
+from vmaf_host_scoring.conform.framing import View, find_picture
 from vmaf_host_scoring.media.container import first_video_stream, open_container
-from vmaf_host_scoring.media.encoded import EncodedVideo
 from vmaf_host_scoring.media.guess import is_encoded, likely_geometries
+from vmaf_host_scoring.media.source import EncodedFiles, Source, reader_of
+from vmaf_host_scoring.media.video import Video
 from vmaf_host_scoring.notices import Notice
-from vmaf_host_scoring.pipeline.framing import View, find_picture
 
 _RAW_SUFFIXES = (".yuv", ".raw")
 _SUFFIXES = (
@@ -100,12 +101,15 @@ def _file(path: Path) -> dict[str, Any]:
         ]
         trap = Notice("raw", "The file states no geometry; these are guesses, the best first.")
         return reply | {"container": "raw", "likely_geometries": likely, "traps": [trap]}
-    with open_container([path]) as container:
-        reply["container"] = container.format.name
-        reply["streams"] = [_stream(stream) for stream in container.streams]
-        start = (container.start_time or 0) / av.time_base
+    source, start = Source((path,)), 0.0
+    reply |= {"container": path.suffix[1:], "streams": []}
+    if isinstance(reader_of(source), EncodedFiles):
+        with open_container([path]) as container:
+            reply["container"] = container.format.name
+            reply["streams"] = [_stream(stream) for stream in container.streams]
+            start = (container.start_time or 0) / av.time_base
     try:
-        video = EncodedVideo([path])
+        video = source.open()
     except ToolError as error:
         return reply | {"video": None, "traps": [Notice(error.code, error.message)]}
     with closing(video):
@@ -125,7 +129,7 @@ def _stream(stream: av.stream.Stream) -> dict[str, Any]:
     return {"index": stream.index, "type": kind, "codec": decoder and decoder.codec.canonical_name}
 
 
-def _video(video: EncodedVideo) -> dict[str, Any]:
+def _video(video: Video) -> dict[str, Any]:
     info = video.info
     shown = View(video, info.orientation).whole
     return {
@@ -144,7 +148,7 @@ def _video(video: EncodedVideo) -> dict[str, Any]:
     }
 
 
-def _traps(video: EncodedVideo, start: float, streams: list[dict[str, Any]]) -> Iterator[Notice]:
+def _traps(video: Video, start: float, streams: list[dict[str, Any]]) -> Iterator[Notice]:
     info, geometry = video.info, video.info.geometry
     traps = {
         "interlaced": (
@@ -153,7 +157,7 @@ def _traps(video: EncodedVideo, start: float, streams: list[dict[str, Any]]) -> 
         ),
         "rotated": (info.orientation, "Tagged to be turned; it is compared as displayed."),
         "hdr_uncalibrated": (
-            info.transfer != "sdr",
+            info.transfer in ("pq", "hlg"),
             "HDR, which VMAF's models are not trained on.",
         ),
         "full_range": (info.full_range, "Full range; the encode is converted to the reference's."),
@@ -185,7 +189,7 @@ def _traps(video: EncodedVideo, start: float, streams: list[dict[str, Any]]) -> 
     return (Notice(code, message) for code, (applies, message) in traps.items() if applies)
 
 
-def _scanned_traps(video: EncodedVideo, details: dict[str, Any]) -> list[Notice]:
+def _scanned_traps(video: Video, details: dict[str, Any]) -> list[Notice]:
     """What only the packets and some frames can tell; it corrects `details` too."""
     traps = []
     if video.can_seek():

@@ -7,53 +7,71 @@ import json
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
-from vmaf_host import Context, Image, Reply, ToolError, nearest
+from vmaf_host import Context, Image, Reply, ToolError
 from vmaf_host_scoring.arguments import GetReport
-from vmaf_host_scoring.pictures.plot import plot_over_time
-from vmaf_host_scoring.reports.formats import Precision, frame_entries
-from vmaf_host_scoring.reports.page import html_page
-from vmaf_host_scoring.reports.store import Report, load_report
-from vmaf_host_scoring.reports.summary import summarise, worst_stretches
+from vmaf_host_scoring.metrics.registry import no_such_column
+from vmaf_host_scoring.render.formats import Precision, frame_entries
+from vmaf_host_scoring.render.page import html_page
+from vmaf_host_scoring.render.plot import MOST_PLOTS, plot_over_time
+from vmaf_host_scoring.reports.report import Report, finite
+from vmaf_host_scoring.reports.store import load_report
+from vmaf_host_scoring.reports.summary import figures, worst_seconds
+from vmaf_host_scoring.run.comparison import Rows
 
 _PAGE_CHARACTERS = 16_000
 
 
 def get_report(arguments: GetReport, context: Context) -> Reply:
     report = load_report(arguments.report_id, context)
+    named = [name for name in arguments.metrics if name != "all"]
+    for name in (name for name in named if name not in report.played):
+        raise no_such_column(name, report.played)
+    metric = arguments.metric
+    if arguments.view == "worst" or (arguments.view == "plot" and named):
+        ranking = [name for name in named if report.scales[name].higher_is_better is not None]
+        metric = metric or next(iter(ranking or named * (arguments.view == "worst")), None)
+    report = report.by(metric)
+    if "all" in arguments.metrics or not (named or report.key):
+        named = list(report.played)
+    names = named or [str(report.key)]
     rows = _rows_in_range(report, arguments.start, arguments.end)
     data: dict[str, Any] = {"report_id": report.id}
     images: tuple[Image, ...] = ()
-    if "estimate" in report.facts:
-        data["estimate"] = report.facts["estimate"]
+    if report.estimate:
+        data["estimate"] = attrs.asdict(report.estimate)
     if arguments.export or arguments.output:
         data["output"] = _export(report, rows, arguments, context)
     if arguments.start is not None or arguments.end is not None:
         data["range"] = _range_summary(report, rows)
     if arguments.view == "frames":
-        data |= _page(report, rows, arguments)
+        data |= _page(report, rows, names, arguments)
     elif arguments.view == "worst":
-        data["worst"] = _worst(report, rows, arguments.n)
+        data |= {"metric": report.key, "worst": _worst(report, rows, named, arguments.n)}
     elif arguments.view == "plot":
-        data["summary"] = report.facts["summary"]
-        images = (Image(plot_over_time(report, rows)),)
+        names.sort(key=lambda name: name != report.key)
+        data |= {"summary": report.summary.as_json(), "plotted": names[:MOST_PLOTS]}
+        data |= {"not_plotted": names[MOST_PLOTS:]} if names[MOST_PLOTS:] else {}
+        images = tuple(Image(plot_over_time(report, rows, name)) for name in data["plotted"])
     elif "output" not in data:
         data |= _overview(report)
     return Reply(Precision().rounded(data), images)
 
 
 def _overview(report: Report) -> dict[str, Any]:
-    files = {side: report.pair[side]["paths"][0] for side in ("reference", "distorted")}
-    metrics = {
+    return report.facts() | {
+        "reference": str(report.pair.reference.paths[0]),
+        "distorted": str(report.pair.distorted.paths[0]),
+        "created": report.created,
         "pooled_metrics": report.pooled_metrics,
         "aggregate_metrics": report.aggregate_metrics,
     }
-    return report.facts | files | {"created": report.created} | metrics
 
 
 def _rows_in_range(report: Report, start: float | None, end: float | None) -> range:
-    times, slack = report.rows["time"], report.frame_seconds / 20
+    times, slack = report.rows.time, report.frame_seconds / 20
     first = bisect.bisect_left(times, (start or 0) - slack)
     rows = range(first, len(times) if end is None else bisect.bisect_left(times, end - slack))
     if not rows:
@@ -67,26 +85,15 @@ def _rows_in_range(report: Report, start: float | None, end: float | None) -> ra
 
 def _range_summary(report: Report, rows: range) -> dict[str, Any]:
     part = slice(rows.start, rows.stop)
-    own = ~np.array(report.rows["held"][part])
-    counts = {"frames": len(rows), "coverage": float(own.mean())}
-    if report.key is None:
-        return counts
-    played, times = report.scores()[part], np.array(report.rows["time"][part])
-    if not own.any():
-        return counts | {"as_played": float(played.mean())}
-    return counts | summarise(played[own], played, times, report.frame_seconds)
+    within = Rows(**{name: column[part] for name, column in attrs.asdict(report.rows).items()})
+    found: dict[str, Any] = {"frames": len(rows), "coverage": float(1 - within.held.mean())}
+    if report.key:
+        found |= figures(report.scores()[part], within, report.scale, report.frame_seconds)
+        found["worst_second"] = found["worst_second"] and attrs.asdict(found["worst_second"])
+    return found
 
 
-def _page(report: Report, rows: range, arguments: GetReport) -> dict[str, Any]:
-    names = list(arguments.metrics or ([report.key] if report.key else ["all"]))
-    names = list(report.metrics) if "all" in names else names
-    for name in names:
-        if name not in report.metrics:
-            raise ToolError(
-                "invalid_arguments",
-                f"The report has no metric {name[:80]!r}{nearest(name, report.metrics)}",
-                f"It has {', '.join(report.metrics)}.",
-            )
+def _page(report: Report, rows: range, names: list[str], arguments: GetReport) -> dict[str, Any]:
     size = (
         arguments.page_size or _PAGE_CHARACTERS // (90 + sum(len(name) + 15 for name in names)) or 1
     )
@@ -96,27 +103,30 @@ def _page(report: Report, rows: range, arguments: GetReport) -> dict[str, Any]:
             "invalid_arguments", f"There is no page {arguments.page}", f"There are {pages}."
         )
     frames = [
-        {"frameNum": report.frame_number(row), "time": round(report.rows["time"][row], 3)}
-        | ({"missing": True} if report.rows["held"][row] else {})
-        | {"metrics": {name: report.metrics[name][row] for name in names}}
+        {"frameNum": report.frame_number(row), "time": round(report.rows.time.item(row), 3)}
+        | ({"missing": True} if report.rows.held[row] else {})
+        | {"metrics": {name: report.played[name].item(row) for name in names}}
         for row in rows[(arguments.page - 1) * size :][:size]
     ]
     return {"page": arguments.page, "pages": pages, "total_frames": len(rows), "frames": frames}
 
 
-def _worst(report: Report, rows: range, count: int) -> list[dict[str, Any]]:
-    scores = report.scores()[rows.start : rows.stop]
-    times = np.array(report.rows["time"][rows.start : rows.stop])
-    stretches = worst_stretches(scores, times, report.frame_seconds, count)
-    for stretch in stretches:
-        first, stop = stretch.pop("rows")
-        lowest = first + int(scores[first:stop].argmin())
-        stretch |= {
-            "min": float(scores[lowest]),
-            "worst_frame": report.frame_number(rows[lowest]),
-            "missing_frames": sum(report.rows["held"][row] for row in rows[first:stop]),
+def _worst(report: Report, rows: range, names: list[str], count: int) -> list[dict[str, Any]]:
+    scale, scores, every = report.scale, report.scores(), np.array(rows)
+    known, found = every[np.isfinite(scores[every])], []
+    if not known.size:
+        raise ToolError("no_scores", f"{report.key} has no score in that range", "Widen the range.")
+    times = report.rows.time[known]
+    for second, part in worst_seconds(scores[known], times, report.frame_seconds, count, scale):
+        worst = known[part][(scores[known[part]] * scale.sign).argmin()]
+        entry = attrs.asdict(second) | {
+            "min" if scale.higher_is_better else "max": float(scores[worst]),
+            "worst_frame": report.frame_number(worst),
+            "missing_frames": int(report.rows.held[known[part]].sum()),
         }
-    return stretches
+        means = {name: float(report.played[name][known[part]].mean()) for name in names}
+        found.append(entry | ({"means": means} if means else {}))
+    return found
 
 
 def _export(report: Report, rows: range, arguments: GetReport, context: Context) -> Path:
@@ -132,7 +142,7 @@ def _export(report: Report, rows: range, arguments: GetReport, context: Context)
         raise ToolError(
             "output_exists", f"{path} is one of the scored videos", "Choose another name."
         )
-    is_whole = len(rows) == len(report.rows["time"])
+    is_whole = len(rows) == len(report.rows.time)
     if kind != "csv" and not is_whole:
         raise ToolError(
             "invalid_arguments",
@@ -159,9 +169,9 @@ def _export(report: Report, rows: range, arguments: GetReport, context: Context)
 def _csv(report: Report, rows: range) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["frame", "time", "distorted_frame", "missing", *report.metrics])
+    writer.writerow(["frame", "time", "distorted_frame", "missing", *report.played])
     for row in rows:
-        place = report.frame_number(row), report.rows["time"][row], report.rows["distorted"][row]
-        values = (column[row] for column in report.metrics.values())
-        writer.writerow([*place, int(report.rows["held"][row]), *values])
+        place = report.frame_number(row), report.rows.time[row], report.rows.distorted[row]
+        values = (finite(column.item(row)) for column in report.played.values())
+        writer.writerow([*place, int(report.rows.held[row]), *values])
     return text.getvalue()

@@ -1,4 +1,4 @@
-"""From a tool's arguments to a request for the pipeline."""
+"""From a tool's arguments to a request for the core."""
 
 from contextlib import closing
 from pathlib import Path
@@ -7,50 +7,33 @@ from typing import Any
 import attrs
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.arguments import (
-    ConformOptions,
-    EstimateOptions,
-    FrameRange,
-    MetricOptions,
-    PairingOptions,
-    RawGeometry,
-    RawSide,
-    TinyOptions,
-)
+from vmaf_host_scoring.arguments import RawGeometry, RawSide, ScoreEncoded, ScoreRaw
 from vmaf_host_scoring.media.encoded import EncodedVideo
 from vmaf_host_scoring.media.guess import geometry_hint, is_y4m, refuse_if_not_raw
 from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.pipeline.pair import PairRequest
-from vmaf_host_scoring.pipeline.request import ScoreRequest, group_of
+from vmaf_host_scoring.run.request import Request
 
 
-def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> ScoreRequest:
-    sources = [
-        raw_source(path, arguments, other)
-        for path, other in ((reference, distorted), (distorted, reference))
-    ]
-    return ScoreRequest(
-        pair=PairRequest(
-            sources[0], sources[1], ConformOptions(deinterlace="off", scale_to="reference")
-        ),
-        metrics=group_of(arguments, MetricOptions),
-        frames=group_of(arguments, FrameRange),
-        estimate=group_of(arguments, EstimateOptions),
-        tiny=group_of(arguments, TinyOptions),
-        pairing=PairingOptions(align="index"),
-        one_size=True,
+def pair_request(arguments: ScoreRaw | ScoreEncoded) -> Request:
+    if isinstance(arguments, ScoreRaw):
+        reference = arguments.ref if arguments.ref and not arguments.no_reference else arguments.dis
+        return raw_request(reference, arguments.dis, arguments)
+    sides = (
+        Source(
+            (file,) if file else getattr(arguments, f"{side}_segments"),
+            getattr(arguments, f"{side}_raw"),
+        )
+        for side, file in (
+            ("reference", arguments.reference_encoded),
+            ("distorted", arguments.distorted_encoded),
+        )
     )
+    return Request.of(next(sides), [next(sides)], arguments)
 
 
-def encoded_request(reference: Source, distorted: Source, arguments: object) -> ScoreRequest:
-    return ScoreRequest(
-        pair=PairRequest(reference, distorted, group_of(arguments, ConformOptions)),
-        metrics=group_of(arguments, MetricOptions),
-        frames=group_of(arguments, FrameRange),
-        estimate=group_of(arguments, EstimateOptions),
-        tiny=group_of(arguments, TinyOptions),
-        pairing=group_of(arguments, PairingOptions),
-    )
+def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> Request:
+    first = raw_source(reference, arguments, distorted)
+    return Request.of(first, [raw_source(distorted, arguments, reference)], arguments).by_position()
 
 
 def raw_source(path: Path, stated: RawGeometry, other: Path) -> Source:
@@ -64,7 +47,7 @@ def raw_source(path: Path, stated: RawGeometry, other: Path) -> Source:
                 raise ToolError(
                     "geometry_mismatch",
                     f"{name} is {value}, but the header of {path} says {header[name]}",
-                    "A y4m file needs no width, height, pixfmt or bitdepth.",
+                    "A y4m file states its own geometry; give that, or none.",
                 )
         return Source((path,))
     refuse_if_not_raw(path)

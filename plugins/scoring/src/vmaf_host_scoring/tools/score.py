@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -12,37 +11,22 @@ from vmaf_host_scoring.arguments import (
     ComputeVmaf,
     MetricOptions,
     RawGeometry,
-    RawSide,
     ScoreEncoded,
     ScoreInParts,
-    ScoreOptions,
     ScoreRaw,
 )
-from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.pipeline.request import ScoreRequest
-from vmaf_host_scoring.pipeline.score import score, score_share
-from vmaf_host_scoring.pipeline.sharing import (
-    Sharing,
-    WorkToShare,
-    stretch_from_json,
-    stretch_to_json,
-)
-from vmaf_host_scoring.reports.formats import Precision, frame_entries, render, with_older_names
-from vmaf_host_scoring.reports.store import Report
-from vmaf_host_scoring.tools.requests import encoded_request, raw_request
+from vmaf_host_scoring.render.formats import Precision, frame_entries, render, with_older_names
+from vmaf_host_scoring.reports.measure import measure, only
+from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.run.execute import score_chunks
+from vmaf_host_scoring.run.executors import OnCluster
+from vmaf_host_scoring.run.plan import make_plan
+from vmaf_host_scoring.tools.requests import pair_request, raw_request
 
 
-def vmaf_score(
-    arguments: ScoreRaw | ScoreEncoded, context: Context, sharing: Sharing | None = None
-) -> Reply:
-    request = _request(arguments)
-    report, cached = score(request, context, use_cache=arguments.cache, sharing=sharing)
-    paths = {
-        "reference_encoded": next(iter(request.pair.reference.paths), None),
-        "distorted_encoded": request.pair.distorted.paths[0],
-    }
-    is_encoded = isinstance(arguments, ScoreEncoded)
-    return _reply(report, arguments, context, cached=cached, **(paths if is_encoded else {}))
+def vmaf_score(arguments: ScoreRaw | ScoreEncoded, context: Context) -> Reply:
+    report = only(measure(pair_request(arguments), context, cache=arguments.cache))
+    return _reply(report, arguments, context)
 
 
 vmaf_score_encoded = vmaf_score
@@ -51,27 +35,20 @@ vmaf_score_encoded = vmaf_score
 def score_in_parts(step: ScoreInParts, context: Context) -> Reply | dict[str, Any]:
     """Finish a score, or list `parts` to run first, and the arguments to call with `then`."""
     arguments = context.check(step.tool, step.arguments)
-    sharing = Sharing(step.name, step.passes_shared)
-    if step.stretches:
-        score_share(
-            _request(arguments),
-            context,
-            [stretch_from_json(each) for each in step.stretches],
-            tentative=step.tentative,
-            use_cache=arguments.cache,
-            sharing=sharing,
-        )
-        return {}
     try:
-        return vmaf_score(arguments, context, sharing)
-    except WorkToShare as work:
-        plain = [stretch_to_json(each) for each in work.stretches]
-        size = -(-len(plain) // step.most_parts)
-        parts = [
-            {"stretches": plain[start : start + size], "tentative": work.tentative}
-            for start in range(0, len(plain), size)
-        ]
-        return {"parts": parts, "then": {"passes_shared": work.passes_shared}}
+        request, cluster = pair_request(arguments), OnCluster(step.name, step.passes_shared)
+        if step.chunks:
+            plan = make_plan(request, context)
+            key = plan.key(request.encodes[0], step.name, cache=arguments.cache)
+            score_chunks(plan, key, step.chunks)
+            return {}
+        if answers := measure(request, context, cache=arguments.cache, executor=cluster):
+            return _reply(only(answers), arguments, context)
+    except ToolError as error:
+        raise error.for_arguments(type(arguments)) from None
+    size = -(-len(cluster.to_do) // step.most_parts)
+    parts = [{"chunks": cluster.to_do[n : n + size]} for n in range(0, len(cluster.to_do), size)]
+    return {"parts": parts, "then": {"passes_shared": cluster.passes}}
 
 
 def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
@@ -84,9 +61,8 @@ def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
         width=arguments.width, height=arguments.height, pixfmt="420", bitdepth=depth
     )
     request = raw_request(arguments.reference_path, arguments.distorted_path, geometry)
-    report, cached = score(attrs.evolve(request, metrics=MetricOptions(model=version)), context)
-    facts = report.facts
-    counts = facts["alignment"]["reference_frames"], facts["alignment"]["distorted_frames"]
+    report = only(measure(attrs.evolve(request, metrics=MetricOptions(model=version)), context))
+    counts = report.alignment.reference_frames, report.alignment.distorted_frames
     if counts[0] != counts[1]:
         raise ToolError(
             "length_mismatch",
@@ -94,38 +70,27 @@ def compute_vmaf(arguments: ComputeVmaf, context: Context) -> dict[str, Any]:
             "vmaf_score scores the overlap, and vmaf_score_encoded aligns the two.",
         )
     return {
-        "score": Precision().rounded(facts["summary"]["mean"]),
+        "score": Precision().rounded(report.summary.mean),
         "frames_scored": counts[0],
         "model_version": version,
         "bitdepth": depth,
         "reference_path": arguments.reference_path,
         "distorted_path": arguments.distorted_path,
         "pool_method": "mean",
-        "warnings": facts["warnings"],
+        "warnings": report.warnings,
         "report_id": report.id,
-        "cached": cached,
+        "cached": report.cached,
     }
 
 
-def _request(arguments: ScoreRaw | ScoreEncoded) -> ScoreRequest:
-    if isinstance(arguments, ScoreRaw):
-        reference = arguments.ref if arguments.ref and not arguments.no_reference else arguments.dis
-        return raw_request(reference, arguments.dis, arguments)
-    return encoded_request(
-        _source(arguments.reference_encoded, arguments.reference_segments, arguments.reference_raw),
-        _source(arguments.distorted_encoded, arguments.distorted_segments, arguments.distorted_raw),
-        arguments,
-    )
-
-
-def _source(file: Path | None, segments: tuple[Path, ...], raw: RawSide | None) -> Source:
-    return Source((file,) if file else segments, raw)
-
-
-def _reply(report: Report, options: ScoreOptions, context: Context, **extra: object) -> Reply:
+def _reply(report: Report, options: ScoreRaw | ScoreEncoded, context: Context) -> Reply:
     precision = Precision(options.precision)
-    data = precision.rounded(report.facts) | {"report_id": report.id, **extra}
-    data |= {"fps": report.facts["fps"], "backend_requested": options.backend}
+    data = precision.rounded(report.facts()) | {"report_id": report.id, "cached": report.cached}
+    if isinstance(options, ScoreEncoded):
+        references = options.reference_encoded, *options.reference_segments
+        data["reference_encoded"] = next(filter(None, references), None)
+        data["distorted_encoded"] = options.distorted_encoded or options.distorted_segments[0]
+    data |= {"fps": report.fps, "backend_requested": options.backend}
     output_format = next(iter(options.formats()), "json")
     wants_frames = options.detail != "summary"
     if output_format == "json":
@@ -136,7 +101,7 @@ def _reply(report: Report, options: ScoreOptions, context: Context, **extra: obj
             spare = len(json.dumps(data, default=str))
             frames = _frames_with_older_names(report, precision)
             # The second name must not cost a reply its frames.
-            if is_capped and len(context.leading(frames, spare)) < len(report.own_rows()):
+            if is_capped and len(context.leading(frames, spare)) < report.alignment.frames_scored:
                 data["frames"] = frame_entries(report, precision)
             else:
                 data["frames"] = _frames_with_older_names(report, precision)

@@ -9,12 +9,14 @@ from vmaf_host import Context, Reply, ToolError, trim_folder
 from vmaf_host_scoring.arguments import DescribeWorstFrames, ScoredPair, ViewFrame
 from vmaf_host_scoring.media.guess import is_encoded, is_y4m
 from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.pictures.sheet import REPLY_BYTES, encoded, make_sheet
-from vmaf_host_scoring.pictures.stills import stills
-from vmaf_host_scoring.pictures.worst import describe, title, worst_rows
-from vmaf_host_scoring.pipeline.score import score
-from vmaf_host_scoring.reports.store import Report, load_report
-from vmaf_host_scoring.tools.requests import encoded_request, raw_request, raw_source
+from vmaf_host_scoring.render.sheet import REPLY_BYTES, encoded, make_sheet
+from vmaf_host_scoring.render.stills import stills
+from vmaf_host_scoring.render.worst import describe, title, worst_rows
+from vmaf_host_scoring.reports.measure import measure, only
+from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.reports.store import load_report
+from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.tools.requests import raw_request, raw_source
 
 _PICTURE_BYTES = 1_000_000_000
 _LAYOUT = "Columns: reference, distorted, error. Top: whole frame. Bottom: the worst region at 1:1."
@@ -29,7 +31,9 @@ def describe_worst_frames(arguments: DescribeWorstFrames, context: Context) -> R
         data = encoded(pair.distorted.picture, compress_level=1)
         entry["png"] = _keep(data, f"{report.id}/frame_{entry['frame_index']:06d}.png", context)
         if arguments.images:
-            images[pair.row] = make_sheet(pair, title(entry), REPLY_BYTES // len(rows)).image
+            images[pair.row] = make_sheet(
+                pair, title(report, entry), REPLY_BYTES // len(rows)
+            ).image
     trim_folder(
         context.home / "pictures", _PICTURE_BYTES, keep=[e["png"] for e in entries.values()]
     )
@@ -47,7 +51,7 @@ def view_frame(arguments: ViewFrame, context: Context) -> Reply:
         row = _row_of(report, arguments.frame)
     (pair,) = stills(report, [row], context)
     entry = describe(report, pair)
-    sheet = make_sheet(pair, title(entry))
+    sheet = make_sheet(pair, title(report, entry))
     suffix = sheet.image.mime_type.rpartition("/")[2]
     path = _keep(sheet.image.data, f"{report.id}/view_{entry['frame_index']:06d}.{suffix}", context)
     trim_folder(context.home / "pictures", _PICTURE_BYTES, keep=[path])
@@ -56,15 +60,15 @@ def view_frame(arguments: ViewFrame, context: Context) -> Reply:
 
 
 def _about(report: Report) -> dict[str, Any]:
-    about = {"report_id": report.id, "warnings": report.facts["warnings"]}
-    if not report.facts.get("estimate", {}).get("exact", True):
+    about = {"report_id": report.id, "warnings": report.warnings}
+    if report.is_sampled:
         about["note"] = "The report is an estimate, so only its sampled frames are known."
     return about
 
 
 def _report(arguments: ScoredPair, context: Context) -> Report:
     if arguments.report_id is not None:
-        return load_report(arguments.report_id, context)
+        return load_report(arguments.report_id, context).by(arguments.metric)
     assert arguments.ref and arguments.dis
     paths = arguments.ref, arguments.dis
     has_geometry = arguments.width or arguments.height
@@ -73,19 +77,17 @@ def _report(arguments: ScoredPair, context: Context) -> Report:
         for path in paths
     ]
     if all(are_raw) and has_geometry:
-        return score(raw_request(*paths, arguments), context)[0]
+        return only(measure(raw_request(*paths, arguments), context))
     reference, distorted = (
         raw_source(path, arguments, path) if is_raw else Source((path,))
         for path, is_raw in zip(paths, are_raw, strict=True)
     )
-    return score(encoded_request(reference, distorted, arguments), context)[0]
+    return only(measure(Request.of(reference, [distorted], arguments), context))
 
 
 def _row_of(report: Report, frame: int) -> int:
-    numbers = report.rows["reference"]
-    wanted = frame + report.frame_base
-    closest = min(range(len(numbers)), key=lambda row: abs(numbers[row] - wanted))
-    if numbers[closest] != wanted:
+    closest = int(abs(report.rows.reference - float(frame + report.frame_base)).argmin())
+    if report.frame_number(closest) != frame:
         raise ToolError(
             "no_frames",
             f"Frame {frame} was not scored in report {report.id}",

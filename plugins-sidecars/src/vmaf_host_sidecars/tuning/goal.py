@@ -1,0 +1,83 @@
+"""What a search aims at: a statistic of one column, and its targets."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.api import Column, Scale, Source, deciding_column, pooled
+from vmaf_host_sidecars.arguments import DEFAULT_MODEL, Tuning
+from vmaf_host_sidecars.lists import parse_targets
+
+_BAD_ENDS = {1: ("min", 10, 5, 1), -1: ("max", 90, 95, 99)}
+
+
+@attrs.frozen
+class Goal:
+    """The column, and the scoring pack's arguments that give it."""
+
+    column: str
+    scale: Scale
+    statistic: str
+    model: str | None
+    metric: str | None
+
+    def statistics(self, scores: Column) -> dict[str, float]:
+        """The means, and the bad end of the scale."""
+        worst, *places = _BAD_ENDS[self.scale.sign]
+        tail = {f"p{n}": float(np.percentile(scores, float(n))) for n in places}
+        return {
+            name: pooled(scores)[str(name)] for name in ("mean", "harmonic_mean", str(worst))
+        } | tail
+
+    def merit(self, score: float) -> float:
+        """The score, turned so that higher is better. It is its own inverse."""
+        return self.scale.sign * score
+
+    def words(self, score: float, fewer_digits: int = 0) -> str:
+        return f"{self.scale.label} {self.scale.text(score, fewer_digits)}"
+
+    def keyed(self, key: str, vmafx_key: str, value: object) -> dict[str, Any]:
+        """VMAFx's keys say VMAF, so they hold nothing else."""
+        return {key: value} | ({vmafx_key: value} if self.scale.is_vmaf else {})
+
+    def targets(self, arguments: Tuning, of_vmaf: object, usual: str) -> list[float]:
+        """`of_vmaf` is the tool's own target_vmaf or target_vmafs."""
+        given = [*dict.fromkeys(arguments.targets), *{arguments.target} - {None}]
+        if (
+            sum(map(bool, (arguments.targets, arguments.target is not None, of_vmaf is not None)))
+            > 1
+        ):
+            raise _refusal("The targets are given in more than one way", "Give one of them.")
+        if self.scale.is_vmaf:
+            return parse_targets(
+                ",".join(map(str, given)) or str(usual if of_vmaf is None else of_vmaf)
+            )
+        low, high = self.scale.range or (-np.inf, np.inf)
+        targets = [each for each in given if each is not None]
+        if not targets or not all(low <= each <= high for each in targets):
+            within = f", from {low:g} to {high:g}" * bool(self.scale.range)
+            raise _refusal(
+                f"{self.column} needs a target on its own scale{within}",
+                "Give it in target or targets.",
+            )
+        return targets
+
+
+def choose_goal(arguments: Tuning, source: Source, context: Context) -> Goal:
+    model = None if arguments.metric and arguments.model == DEFAULT_MODEL else arguments.model
+    column, scale = deciding_column(source, model, arguments.metric, context)
+    if model and not scale.is_vmaf:
+        raise _refusal(f"model has no part in {column}", "Leave out model or metric.")
+    goal = Goal(column, scale, arguments.statistic, model, arguments.metric)
+    if goal.statistic not in (known := goal.statistics(np.ones(1))):
+        raise _refusal(
+            f"{goal.statistic} lies among the best frames by {column}, not the worst",
+            f"Give statistic {', '.join(name for name in known if name[0] == 'p')} or mean.",
+        )
+    return goal
+
+
+def _refusal(message: str, hint: str) -> ToolError:
+    return ToolError("invalid_arguments", message, hint)

@@ -1,0 +1,119 @@
+"""Which distorted frame each reference frame is scored against."""
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host_scoring.alignment.path import NOISE_FLOOR, Positions
+from vmaf_host_scoring.alignment.track import Track, paired_distances
+from vmaf_host_scoring.media.signatures import Vectors
+
+
+@attrs.frozen(kw_only=True)
+class Pairing:
+    """Which frame shows which, counted from the start of each track."""
+
+    method: str
+    """index, time, content, or time+content."""
+    positions: Positions
+    """For each distorted frame, its reference frame; may lie outside the reference."""
+    partners: Positions
+    """For each reference frame, the distorted frame that is on screen."""
+    matched: NDArray[np.bool_]
+    """False where the encode lacks the frame, and its partner is only being held."""
+    offset: int = 0
+    """How far the pictures moved the start from where the prior had it."""
+    is_certain: bool = True
+    better_shift: int = 0
+    continues: tuple[bool, bool] = (False, False)
+    """Whether the encode has frames before and after the part that this was cut to."""
+
+    def cut(self, part: range) -> "Pairing":
+        return attrs.evolve(
+            self,
+            positions=self.positions - part.start,
+            partners=self.partners[part.start : part.stop],
+            matched=self.matched[part.start : part.stop],
+            continues=(any(self.matched[: part.start]), any(self.matched[part.stop :])),
+        )
+
+    @property
+    def body(self) -> range:
+        """From the first reference frame that the encode has to the last."""
+        present = np.flatnonzero(self.matched)
+        return range(int(present[0]), int(present[-1]) + 1) if present.size else range(0)
+
+    @property
+    def dropped(self) -> Positions:
+        start = 0 if self.continues[0] else self.body.start
+        stop = None if self.continues[1] else self.body.stop
+        return np.flatnonzero(~self.matched[start:stop]) + start
+
+    @property
+    def duplicated(self) -> Positions:
+        inside = (self.positions >= 0) & (self.positions < len(self.matched))
+        inside[self.partners[self.matched]] = False
+        return np.flatnonzero(inside)
+
+
+def by_index(reference: Track, distorted: Track, offset: int) -> Positions:
+    return np.arange(len(distorted)) + distorted.first + offset - reference.first
+
+
+def by_time(reference: Track, distorted: Track, seconds: float) -> Positions:
+    """The reference frame that is on screen when each distorted frame appears."""
+    times, step = reference.times, reference.frame_seconds
+    wanted = distorted.times + seconds + 0.49 * min(step, distorted.frame_seconds)
+    inside = np.searchsorted(times, wanted, "right") - 1
+    before = np.floor((wanted - times[0]) / step)
+    after = len(times) - 1 + np.floor((wanted - times[-1]) / step)
+    return np.asarray(
+        np.select([wanted < times[0], wanted > times[-1]], [before, after], inside), np.intp
+    )
+
+
+def make_pairing(reference: Track, distorted: Track, positions: Positions, method: str) -> Pairing:
+    count = len(reference)
+    inside = np.flatnonzero((positions >= 0) & (positions < count))
+    shown, first = np.unique(positions[inside], return_index=True)
+    chosen = inside[first]
+    if method == "time+content":
+        chosen = _truest(reference, distorted, positions, shown, chosen)
+    matched = np.zeros(count, bool)
+    matched[shown] = True
+    if not shown.size:
+        return Pairing(
+            method=method, positions=positions, partners=np.zeros(count, np.intp), matched=matched
+        )
+    # A missing frame meets the repeat that took its place, or else the last frame before it.
+    last = (np.searchsorted(shown, np.arange(count), "right") - 1).clip(0)
+    limits = np.append(chosen[1:] - 1, inside[-1])
+    partners = np.minimum(chosen[last] + (np.arange(count) - shown[last]).clip(0), limits[last])
+    if method.startswith("time"):
+        # A variable-rate encode loses nothing by holding a frame that the reference repeats.
+        held = np.flatnonzero(~matched[shown[0] :]) + shown[0]
+        change = paired_distances(reference, held, reference, shown[last[held]])
+        matched[held[change < NOISE_FLOOR]] = True
+    return Pairing(method=method, positions=positions, partners=partners, matched=matched)
+
+
+def pair_distances(reference: Track, distorted: Track, pairing: Pairing) -> Vectors:
+    matched = np.flatnonzero(pairing.matched)
+    return paired_distances(reference, matched, distorted, pairing.partners[matched])
+
+
+def _truest(
+    reference: Track, distorted: Track, positions: Positions, shown: Positions, chosen: Positions
+) -> Positions:
+    """Where a higher rate was made by blending, the first frame of a run may be the blend."""
+    following = (chosen + 1).clip(max=len(positions) - 1)
+    runs = np.flatnonzero((positions[following] == shown) & (following != chosen))
+    first = paired_distances(reference, shown[runs], distorted, chosen[runs])
+    second = paired_distances(reference, shown[runs], distorted, following[runs])
+    result = chosen.copy()
+    result[runs] += first > 4 * second + NOISE_FLOOR
+    return result
+
+
+def consecutive_runs(numbers: Positions) -> list[Positions]:
+    return np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if numbers.size else []

@@ -1,0 +1,79 @@
+"""The signatures of a whole video."""
+
+import copy
+import tempfile
+from array import array
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host_scoring.media.signatures import SIZE, Signatures, Vectors, normalised
+from vmaf_host_scoring.media.video import Times
+
+SIGNED = np.dtype([("signature", np.uint16, SIZE), ("time", np.float64)])
+Signed = NDArray[np.void]
+"""A row of SIGNED for each frame."""
+_KEPT_IN_MEMORY = 1 << 22
+
+
+class Track:
+    """The signatures and times of consecutive frames. A long one moves to a temporary file."""
+
+    def __init__(self, first: int, frame_seconds: float) -> None:
+        self.first = first
+        """The number, in its video, of the first frame here."""
+        self.frame_seconds = frame_seconds
+        self._times = array("d")
+        self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self)
+
+    @property
+    def times(self) -> Times:
+        return np.array(self._times)
+
+    def extend(self, first: int, frames: Signed) -> None:
+        """Add those of the frames from number `first` on that are not here yet."""
+        new = frames[self.stop - first :]
+        self._file.seek(len(self) * SIZE * 2)
+        self._file.write(new["signature"].tobytes())
+        self._times.extend(new["time"].tolist())
+
+    def head(self, length: int) -> "Track":
+        """A view of the first frames, which is not to be extended or closed."""
+        view = copy.copy(self)
+        view._times = self._times[:length]
+        return view
+
+    def raw(self, start: int, stop: int) -> Signatures:
+        self._file.seek(start * SIZE * 2)
+        data = self._file.read(max(0, min(stop, len(self)) - start) * SIZE * 2)
+        return np.frombuffer(data, np.uint16).reshape(-1, SIZE)
+
+    def vectors(self, start: int, stop: int) -> Vectors:
+        return normalised(self.raw(start, stop))
+
+    def pick(self, positions: NDArray[np.intp]) -> Signatures:
+        low, high = int(positions.min()), int(positions.max())
+        if high - low < 4 * len(positions):
+            return self.raw(low, high + 1)[positions - low]
+        return np.concatenate([self.raw(each, each + 1) for each in positions.tolist()])
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def paired_distances(
+    first: Track, at: NDArray[np.intp], second: Track, other_at: NDArray[np.intp]
+) -> Vectors:
+    result = np.zeros(len(at))
+    for start in range(0, len(at), 256):
+        part = slice(start, start + 256)
+        gap = normalised(first.pick(at[part])) - normalised(second.pick(other_at[part]))
+        result[part] = np.square(gap).sum(axis=1)
+    return result

@@ -1,0 +1,1 @@
+"""Bringing two videos to one format."""

@@ -1,0 +1,195 @@
+"""Choosing the part of each picture that is compared, and the size that it is compared at."""
+
+import re
+from contextlib import closing
+from fractions import Fraction
+from itertools import islice
+
+import attrs
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.arguments import ConformOptions
+from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion, turned
+from vmaf_host_scoring.media.video import Frame, Video
+
+_ROTATIONS = {0: (), 90: ("transpose=clock",), 180: ("hflip", "vflip"), 270: ("transpose=cclock",)}
+_SHAPE_TOLERANCE = 0.015
+_BAR_SAMPLES = 6
+_BLACK = 24
+_SAME_AREA = "Both must show the same area; vmaf_score_encoded can cut, turn or stretch them."
+
+
+@attrs.frozen
+class View:
+    """One video as it is displayed."""
+
+    video: Video
+    orientation: tuple[str, ...]
+    crop: Box | None = None
+
+    @property
+    def whole(self) -> Box:
+        stored = self.video.info.geometry
+        return Box(*turned((stored.width, stored.height), self.orientation))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        box = self.crop or self.whole
+        return box.width, box.height
+
+    @property
+    def shape(self) -> float:
+        aspect = self.video.info.pixel_aspect or Fraction(1)
+        across, down = turned((aspect.numerator, aspect.denominator), self.orientation)
+        return self.size[0] * across / (self.size[1] * down)
+
+    def __str__(self) -> str:
+        return f"{self.size[0]}x{self.size[1]} (shape {self.shape:.2f}:1)"
+
+
+@attrs.frozen
+class Framing:
+    """Both views, and the size that they are compared at."""
+
+    reference: View
+    distorted: View
+    size: tuple[int, int]
+    stretched: bool = False
+    """The shapes differ, but a file does not state its pixels' shape, so they may not."""
+
+
+def choose_framing(reference: Video, distorted: Video, options: ConformOptions) -> Framing:
+    turn = distorted.info.orientation if options.rotate is None else _ROTATIONS[options.rotate]
+    first = _cropped(View(reference, reference.info.orientation), options.reference_crop)
+    second = _cropped(View(distorted, turn), options.crop)
+    if "auto" in (options.crop, options.reference_crop) and not _agree(first, second):
+        first, second = _without_bars(first, second) or (first, second)
+    if options.scale_to not in (None, "reference", "distorted"):
+        return Framing(first, second, _parse_size(str(options.scale_to)))
+    size = (second if options.scale_to == "distorted" else first).size
+    if options.scale_to or _agree(first, second):
+        return Framing(first, second, size)
+    mismatch = f"The reference is {first} and the distorted video {second}"
+    if fixed := _without_bars(first, second):
+        crops = zip(("reference_crop", "crop"), fixed, (first, second), strict=True)
+        cure = " and ".join(f'{name}: "{new.crop}"' for name, new, old in crops if new != old)
+        raise ToolError(
+            "shape_mismatch",
+            f"{mismatch}, with black bars",
+            _SAME_AREA,
+            {"reference_crop": f"Pass {cure}.", "crop": 'crop: "auto" removes the bars.'},
+        )
+    is_sideways = abs(first.shape * second.shape - 1) < _SHAPE_TOLERANCE
+    if is_sideways or (reference.info.pixel_aspect and distorted.info.pixel_aspect):
+        raise shape_mismatch(mismatch, is_sideways)
+    return Framing(first, second, size, stretched=True)
+
+
+def shape_mismatch(message: str, is_sideways: bool = False) -> ToolError:
+    advice = {"rotate": "One is turned on its side: pass rotate: 90 or 270."} if is_sideways else {}
+    advice |= {
+        "crop": 'crop ("W:H:X:Y") cuts the encode.',
+        "reference_crop": "reference_crop cuts the reference.",
+        "scale_to": 'Pass scale_to: "reference" if the encode is the whole picture, stretched.',
+    }
+    return ToolError("shape_mismatch", message, _SAME_AREA, advice)
+
+
+def find_picture(view: View) -> Box:
+    """The area inside any black bars, judged on frames from all over the video."""
+    whole, info = view.whole, view.video.info
+    target = attrs.evolve(info.geometry, width=whole.width, height=whole.height, depth=8)
+    conversion = Conversion(
+        target=target, orientation=view.orientation, matrix="bt709" if info.rgb else None
+    )
+    video = Conformed(view.video, conversion)
+    count = info.frame_count or 1
+    rows, columns = np.zeros(whole.height), np.zeros(whole.width)
+    if view.video.can_seek():
+        samples: list[Frame] = []
+        for index in sorted({count * n // _BAR_SAMPLES for n in range(_BAR_SAMPLES)}):
+            with closing(video.frames(index)) as frames:
+                samples += islice(frames, 1)
+    else:
+        with closing(video.frames()) as frames:
+            samples = list(islice(frames, 0, 20 * _BAR_SAMPLES, 20))
+    for frame in samples:
+        rows = np.maximum(rows, frame.plane(0).mean(axis=1))
+        columns = np.maximum(columns, frame.plane(0).mean(axis=0))
+    lit_rows, lit_columns = np.flatnonzero(rows > _BLACK), np.flatnonzero(columns > _BLACK)
+    if not (lit_rows.size and lit_columns.size):
+        return whole
+    x, y = int(lit_columns[0]), int(lit_rows[0])
+    return Box(int(lit_columns[-1]) + 1 - x, int(lit_rows[-1]) + 1 - y, x, y)
+
+
+def _agree(first: View, second: View) -> bool:
+    """Whether one is the other, scaled. Encoders round sizes, and often lose the pixel shape."""
+    (width, height), (other_width, other_height) = first.size, second.size
+    if (width == other_width) != (height == other_height) and (
+        first.video.info.pixel_aspect or 1
+    ) == (second.video.info.pixel_aspect or 1):
+        return False  # 1920x1088 against 1920x1080 is padding, not scaling
+    slack = max(_SHAPE_TOLERANCE / 3, 2 / min(width, height, other_width, other_height))
+    stored = (width / height) / (other_width / other_height)
+    return min(abs(first.shape / second.shape - 1), abs(stored - 1)) <= slack
+
+
+def _without_bars(first: View, second: View) -> tuple[View, View] | None:
+    bare = [
+        view if view.crop else _trimmed(view, other)
+        for view, other in ((first, second), (second, first))
+    ]
+    options = ((first, bare[1]), (bare[0], second), (bare[0], bare[1]))
+    return next((views for views in options if _agree(*views)), None)
+
+
+def _trimmed(view: View, other: View) -> View:
+    box, whole = find_picture(view), view.whole
+    if box == whole:
+        return view
+    # Bars lie on one axis, and compression blurs their edge: trust the other video's shape.
+    share = other.shape / view.shape
+    if share > 1:
+        height = round(whole.height / share / 2) * 2
+        fitted = Box(whole.width, height, 0, _centred(box.y, box.height, height, whole.height))
+        is_close = abs(box.height - height) <= 4
+    else:
+        width = round(whole.width * share / 2) * 2
+        fitted = Box(width, whole.height, _centred(box.x, box.width, width, whole.width), 0)
+        is_close = abs(box.width - width) <= 4
+    return attrs.evolve(view, crop=fitted if is_close else box)
+
+
+def _centred(start: int, found: int, wanted: int, whole: int) -> int:
+    return min(max(0, start + round((found - wanted) / 2)), whole - wanted)
+
+
+def _cropped(view: View, text: str | None) -> View:
+    if text in (None, "auto"):
+        return view
+    whole = view.whole
+    found = re.fullmatch(r"(\d{1,5})[x:](\d{1,5})(?:[+:](\d{1,5})[+:](\d{1,5}))?", str(text))
+    if found:
+        width, height = int(found[1]), int(found[2])
+        x = int(found[3] or (whole.width - width) // 2)
+        y = int(found[4] or (whole.height - height) // 2)
+        if 0 <= x < x + width <= whole.width and 0 <= y < y + height <= whole.height:
+            return attrs.evolve(view, crop=Box(width, height, x, y))
+    raise ToolError(
+        "invalid_arguments",
+        f"The crop {str(text)[:60]!r} is not an area of {view.video.name}, "
+        f"which is {whole.width}x{whole.height}",
+        "Write W:H:X:Y in displayed pixels, W:H for the centre, or auto.",
+    )
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    if found := re.fullmatch(r"([1-9]\d{0,4})[x:]([1-9]\d{0,4})", text):
+        return int(found[1]), int(found[2])
+    raise ToolError(
+        "invalid_arguments",
+        f"scale_to cannot be {text[:60]!r}",
+        "Give reference, distorted, or a size such as 1920x1080.",
+    )

@@ -1,0 +1,209 @@
+"""Opening two videos and bringing them to one format."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from fractions import Fraction
+
+import attrs
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.arguments import ConformOptions
+from vmaf_host_scoring.conform.conformed import Conformed, Conversion
+from vmaf_host_scoring.conform.fields import match_fields
+from vmaf_host_scoring.conform.framing import Framing, View, choose_framing
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.media.video import Video, VideoInfo
+from vmaf_host_scoring.notices import Notice
+
+_RANGES = {True: "full", False: "limited"}
+_TURNS = {
+    ("transpose=clock",): "turned 90 degrees clockwise",
+    ("transpose=cclock",): "turned 90 degrees anticlockwise",
+    ("hflip", "vflip"): "turned 180 degrees",
+}
+
+
+@attrs.frozen
+class PairRequest:
+    """All that it takes to see the same pictures again; reports store it."""
+
+    reference: Source
+    distorted: Source
+    conform: ConformOptions = attrs.field(factory=ConformOptions)
+    least_depth: int = 8
+
+
+@attrs.frozen(kw_only=True)
+class Pair:
+    """Two videos in one format. With no reference, the encode is both."""
+
+    request: PairRequest
+    reference: Conformed
+    distorted: Conformed
+    framing: Framing
+    conversions: list[str]
+    notices: list[Notice]
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.reference.conversion.target
+
+    @property
+    def has_reference(self) -> bool:
+        return self.reference is not self.distorted
+
+    @property
+    def sides(self) -> dict[str, Conformed]:
+        both = {"reference": self.reference, "distorted": self.distorted}
+        return both if self.has_reference else {"distorted": self.distorted}
+
+    @property
+    def has_one_rate(self) -> bool:
+        return abs(self.reference.frame_seconds / self.distorted.frame_seconds - 1) < 0.01
+
+    @property
+    def colour(self) -> tuple[str | None, bool]:
+        """The matrix and whether the range is full: those of the first side that says."""
+        infos = self.reference.video.info, self.distorted.video.info
+        matrices = (self.reference.conversion.matrix, *(each.matrix for each in infos))
+        ranges = (each.full_range for each in infos if not each.rgb and each.full_range is not None)
+        return next(filter(None, matrices), None), next(ranges, False)
+
+
+class Pairs(ExitStack):
+    """Opens encodes against one reference. Those that need it in one format share that side."""
+
+    def __init__(
+        self, reference: Source | None, options: ConformOptions, least_depth: int, threads: int
+    ) -> None:
+        super().__init__()
+        self._source, self._options = reference, options
+        self._least_depth, self._threads = least_depth, threads
+        self._references: dict[Fraction | None, Video] = {}
+        self._sides: dict[tuple[Video, Conversion], Conformed] = {}
+
+    def reference(self, rate: Fraction | None = None) -> Video:
+        """One that states no rate takes the encode's."""
+        assert self._source
+        if rate not in self._references:
+            if rate and self.reference().info.rate:
+                return self.reference()
+            video = self._references[rate] = self._open(self._source, self._threads)
+            video.info = attrs.evolve(video.info, rate=video.info.rate or rate)
+        return self._references[rate]
+
+    def open(self, encode: Source, threads: int) -> Pair:
+        options = self._options
+        distorted = self._open(encode, threads, options.film_grain)
+        if self._source is None:
+            options = attrs.evolve(options, reference_crop=options.crop)
+            request = PairRequest(encode, encode, options, self._least_depth)
+            pair = _conformed(request, distorted, distorted, threads)
+            steps = [s.replace("reference", "distorted") for s in pair.conversions]
+            return attrs.evolve(pair, distorted=pair.reference, conversions=[*dict.fromkeys(steps)])
+        reference = self.reference(distorted.info.rate)
+        distorted.info = attrs.evolve(
+            distorted.info, rate=distorted.info.rate or reference.info.rate
+        )
+        request = PairRequest(self._source, encode, options, self._least_depth)
+        pair = _conformed(request, reference, distorted, self._threads)
+        side = self._sides.setdefault((reference, pair.reference.conversion), pair.reference)
+        return attrs.evolve(pair, reference=side)
+
+    def _open(self, source: Source, threads: int, film_grain: bool = True) -> Video:
+        lenient = bool(self._options.allow_errors)
+        video = source.open(threads=threads, allow_errors=lenient, film_grain=film_grain)
+        return self.enter_context(closing(video))
+
+
+def _conformed(request: PairRequest, reference: Video, distorted: Video, threads: int) -> Pair:
+    options, infos = request.conform, (reference.info, distorted.info)
+    notices = _hdr_mismatch(*infos, allowed=bool(options.allow_hdr_mismatch))
+    framing = choose_framing(reference, distorted, options)
+    target = Geometry(
+        *framing.size,
+        max(info.geometry.chroma for info in infos),
+        max(request.least_depth, *(info.geometry.depth for info in infos)),
+    )
+    views = {"reference": framing.reference, "distorted": framing.distorted}
+    sides = [Conformed(v.video, _conversion(v, target, *infos), threads) for v in views.values()]
+    conversions = [
+        f"{name}: {step}"
+        for (name, view), side in zip(views.items(), sides, strict=True)
+        for step in _steps_in_words(view, side.conversion)
+    ]
+    sides, field_conversions, field_notices = match_fields(sides[0], sides[1], options.deinterlace)
+    if distorted.info.film_grain and options.film_grain:
+        message = "The encode adds synthetic film grain, which counts as damage."
+        notices.append(Notice("film_grain", f"{message} film_grain: false scores it without."))
+    elif distorted.info.film_grain:
+        conversions.append("distorted: decoded without its synthetic film grain")
+    if framing.stretched:
+        message = (
+            f"The reference is {framing.reference} and the distorted video {framing.distorted}. "
+            "A pixel shape is not stated and the pictures match when stretched, so they were; "
+            "pass crop if that is wrong."
+        )
+        notices.append(Notice("stretched", message))
+    return Pair(
+        request=request,
+        reference=sides[0],
+        distorted=sides[1],
+        framing=framing,
+        conversions=field_conversions + conversions,
+        notices=notices + field_notices,
+    )
+
+
+def _conversion(
+    view: View, target: Geometry, reference: VideoInfo, distorted: VideoInfo
+) -> Conversion:
+    info = view.video.info
+    lead = distorted if reference.rgb else reference
+    # An untagged encode of RGB has FFmpeg's default matrix.
+    matrix = (lead.matrix or "bt601") if info.rgb else lead.matrix if info.matrix else None
+    return Conversion(
+        target=target,
+        orientation=view.orientation,
+        crop=view.crop,
+        full_range=None if info.is_raw else lead.full_range,
+        matrix=None if matrix == info.matrix else matrix,
+    )
+
+
+def _steps_in_words(view: View, conversion: Conversion) -> Iterator[str]:
+    info, target = view.video.info, conversion.target
+    if view.orientation:
+        yield _TURNS.get(view.orientation, "mirrored") + ", as it is displayed"
+    if view.crop:
+        yield f"cropped to {view.crop} (W:H:X:Y)"
+    if view.size != (target.width, target.height):
+        yield f"scaled from {view.size[0]}x{view.size[1]} to {target.size}, bicubic"
+    if info.rgb:
+        yield f"converted from RGB ({info.pix_fmt}) to YUV with the {conversion.matrix} matrix"
+    elif conversion.matrix:
+        yield f"converted from the {info.matrix} matrix to {conversion.matrix}"
+    if not info.rgb and conversion.full_range not in (None, info.full_range):
+        wanted = bool(conversion.full_range)
+        yield f"converted from {_RANGES[not wanted]} range to {_RANGES[wanted]}"
+    if info.geometry.depth != target.depth:
+        yield f"promoted from {info.geometry.depth}-bit to {target.depth}-bit"
+    if info.geometry.chroma != target.chroma:
+        yield f"chroma promoted from {':'.join(info.geometry.chroma)} to {':'.join(target.chroma)}"
+
+
+def _hdr_mismatch(reference: VideoInfo, distorted: VideoInfo, *, allowed: bool) -> list[Notice]:
+    transfers = [info.transfer.upper() for info in (reference, distorted) if info.transfer]
+    if len(set(transfers)) < 2:
+        return []
+    message = f"The reference is {transfers[0]} and the distorted video is {transfers[1]}"
+    if not allowed:
+        cure = "If a tag is merely wrong or missing, pass allow_hdr_mismatch: true."
+        raise ToolError(
+            "hdr_mismatch",
+            f"{message}, so equal sample values mean different light",
+            "Tone-map the reference as the encode was, or mend a wrong tag.",
+            {"allow_hdr_mismatch": cure},
+        )
+    return [Notice("hdr_uncalibrated", f"{message}; their samples were compared as stored.")]

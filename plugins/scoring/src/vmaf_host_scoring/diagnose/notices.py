@@ -1,0 +1,71 @@
+"""Every warning of a result, and those that concern how its videos were read."""
+
+from collections.abc import Iterator
+
+from vmaf_host_scoring.conform.conformed import Conformed
+from vmaf_host_scoring.diagnose.pairing import pairing_notices
+from vmaf_host_scoring.diagnose.pictures import content_notices, picture_notices
+from vmaf_host_scoring.media.guess import doubt_about, geometry_hint
+from vmaf_host_scoring.media.raw import RawVideo
+from vmaf_host_scoring.notices import Notice
+from vmaf_host_scoring.run.comparison import Result
+
+
+def notices_of(result: Result) -> Iterator[Notice]:
+    comparison = result.comparison
+    pair, transfer = comparison.pair, comparison.format.transfer
+    if pair.has_reference:
+        yield from (content := list(content_notices(result)))
+        yield from pairing_notices(result)
+        yield from picture_notices(result, result.is_aligned and not content)
+    if result.not_sampled:
+        yield Notice("not_sampled", f"Every frame was scored, because {result.not_sampled}.")
+    unsuited = [each.spec for each in comparison.metrics if not each.spec.suits_hdr]
+    is_said = any(each.code == "hdr_uncalibrated" for each in pair.notices)
+    if transfer in ("pq", "hlg") and unsuited and not is_said:
+        is_vmaf = any(scale.is_vmaf for scale in unsuited[0].columns.values())
+        why = "VMAF's models are trained on" if is_vmaf else "what was measured is made for"
+        message = f"The video is HDR ({transfer.upper()}), and {why} SDR."
+        yield Notice("hdr_uncalibrated", f"{message} Use it only to rank encodes of one source.")
+    yield from pair.notices
+    yield from _source_notices(pair.sides, comparison.plan.request.metrics.subsample)
+    for metric in comparison.metrics:
+        yield from metric.provenance().warnings
+
+
+def _source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Notice]:
+    if subsample > 1:
+        yield Notice(
+            "subsample_bias",
+            f"Only one frame in {subsample} was scored. A fixed step can beat with the "
+            "encoder's frame pattern and move the mean by several points; tolerance does not.",
+        )
+    checked = set()
+    for name, side in sides.items():
+        video = side.video
+        if video.faults:
+            yield Notice(
+                "decode_errors",
+                f"The {name} video decoded with errors: {'; '.join(video.faults[:3])}.",
+            )
+        if video.info.video_streams > 1:
+            yield Notice(
+                "several_videos",
+                f"The {name} file has {video.info.video_streams} video streams; the first was "
+                "scored. To score another, copy it to a file of its own.",
+            )
+        if side.changes_midway:
+            yield Notice(
+                "format_changes",
+                f"The {name} video changes size or format midway; every frame was brought to "
+                f"{side.conversion.target}, bicubic.",
+            )
+        if isinstance(video, RawVideo) and video.info.geometry not in checked:
+            checked.add(video.info.geometry)
+            if not (doubt := doubt_about(video.path, video.info.geometry)):
+                continue
+            hint = geometry_hint(video.path, video.info.geometry)
+            yield Notice(
+                "geometry_suspect",
+                f"Read as {video.info.geometry}, the {name} video {doubt}. {hint}",
+            )

@@ -1,0 +1,119 @@
+"""What the pictures say against a score."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vmaf_host_scoring.conform.framing import shape_mismatch
+from vmaf_host_scoring.conform.pair import Pair
+from vmaf_host_scoring.diagnose.pairing import listed_runs
+from vmaf_host_scoring.media.signatures import UNRELATED
+from vmaf_host_scoring.metrics.presets import NEG
+from vmaf_host_scoring.notices import Notice, plural
+from vmaf_host_scoring.run import evidence
+from vmaf_host_scoring.run.comparison import Result
+from vmaf_host_scoring.run.plan import scales_of
+
+_LARGE_GAIN = 5.0
+_SAME_PICTURE = 0.08
+
+
+def content_notices(result: Result) -> Iterator[Notice]:
+    pair, (frames, distances) = result.comparison.pair, result.distances
+    if pair.framing.stretched and np.median(distances) > _SAME_PICTURE:
+        framing = pair.framing
+        raise shape_mismatch(
+            f"The reference is {framing.reference} and the distorted video {framing.distorted}, "
+            "and one is not the other stretched"
+        )
+    share = float(np.mean(distances > UNRELATED))
+    if share >= 0.1:
+        yield Notice(
+            "content_mismatch",
+            f"{share:.0%} of the pairs do not show the same picture. The videos are unrelated, "
+            "turned or cropped differently, ruined, or further apart than max_offset. Do not "
+            "read this score as compression quality.",
+        )
+    elif (
+        strangers := frames[distances > 2 * UNRELATED] - result.comparison.window.skipped[0]
+    ).size:
+        yield Notice(
+            "wrong_pictures",
+            f"The encode is blank, ruined or shows something else in {plural(strangers.size)}: "
+            f"{listed_runs(strangers)}. They count in the score.",
+        )
+
+
+def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:
+    pair, found, column = result.comparison.pair, result.evidence, result.comparison.plan.column
+    scale = scales_of(result.comparison.metrics).get(str(column))
+    is_vmaf = bool(scale and scale.is_vmaf)
+    if not found[evidence.DIFFERING]:
+        why = (
+            " VMAF is a fitted model that also weighs motion, so it need not give 100: a still "
+            "picture gets 97.43 from vmaf_v0.6.1."
+        )
+        yield Notice("identical", "The paired frames are identical." + why * is_vmaf)
+        return
+    mean = found / max(1.0, found[evidence.SAMPLED])
+    contrast = (mean[evidence.OTHER_CONTRAST] + 1) / (mean[evidence.CONTRAST] + 1)
+    detail = (mean[evidence.OTHER_DETAIL] + 0.5) / (mean[evidence.DETAIL] + 0.5)
+    yield from _swap_notice(pair, detail / contrast**2, contrast)
+    if is_aligned and abs(contrast - 1) > 0.1 and mean[evidence.CONTRAST] > 8 and detail > 0.1:
+        yield Notice(
+            "levels_differ",
+            f"The distorted video has {contrast:.2f} times the reference's contrast. One may be "
+            "full range without saying so. VMAF rewards added contrast; neg: true does not.",
+        )
+    if is_aligned and found[evidence.DISPLACED_PATCHES] > max(1, 0.4 * found[evidence.PATCHES]):
+        yield Notice(
+            "misregistered",
+            "The pictures do not line up: one is shifted, or cropped by a few pixels. The score "
+            "measures that, not compression; crop and reference_crop can cut both to one area.",
+        )
+    colour = mean[evidence.COLOUR]
+    if (
+        is_aligned
+        and colour > 2
+        and (
+            mean[evidence.OTHER_COLOUR] < colour / 3
+            or mean[evidence.COLOUR_ERROR] > 0.7 * colour + 20
+        )
+    ):
+        yield Notice(
+            "chroma_loss",
+            "Much of the colour is lost or wrong. The v0 models read only luma and do not see "
+            'it; model: "auto" and feature: ["ciede"] do.',
+        )
+    if NEG in result.columns and is_vmaf:
+        plain, limited = (
+            result.columns[str(key)][~result.rows.held].mean() for key in (column, NEG)
+        )
+        if plain - limited > _LARGE_GAIN:
+            yield Notice(
+                "enhancement_gain",
+                f"NEG gives {limited:.1f} against {plain:.1f}: sharpening or contrast lifts the "
+                f"plain score. Compare encoders by {NEG}.",
+            )
+
+
+def _swap_notice(pair: Pair, detail: float, contrast: float) -> Iterator[Notice]:
+    sizes = [
+        view.size[0] * view.size[1] for view in (pair.framing.reference, pair.framing.distorted)
+    ]
+    if detail <= 1.08 and sizes[1] <= sizes[0]:
+        return
+    reference, distorted = (side.video.bitrate_kbps() for side in pair.sides.values())
+    if reference and distorted:
+        looks_better = distorted > 1.5 * reference
+    else:
+        looks_better = not distorted and detail > 1.15
+    if looks_better and contrast < 1.1:
+        sizes_said = (
+            f" ({distorted:.0f} against {reference:.0f} kb/s)" if reference and distorted else ""
+        )
+        yield Notice(
+            "possibly_swapped",
+            f"The distorted video holds more detail than the reference{sizes_said}. If the two "
+            "are swapped, the score is too high.",
+        )

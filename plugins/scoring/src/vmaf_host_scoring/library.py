@@ -1,0 +1,128 @@
+"""Scoring from a script: no server, no roots, and nothing is stored."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from fractions import Fraction
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.arguments import (
+    ConformOptions,
+    MetricOptions,
+    RawSide,
+    ReplyOptions,
+    ScoreEncoded,
+    TinyOptions,
+)
+from vmaf_host_scoring.conform.pair import Pairs
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.media.stream import StreamedVideo
+from vmaf_host_scoring.media.video import Frame, Video
+from vmaf_host_scoring.reports.measure import measure, only
+from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.tools.requests import pair_request
+
+__all__ = ["Report", "read_frames", "score", "score_all", "score_arrays"]
+
+File = str | os.PathLike[str]
+
+
+def score(ref: File | None, dis: File, **options: Any) -> Report:
+    """Score a file. The options are the arguments of `vmaf_score_encoded`."""
+    return score_all(ref, [dis], **options)[0]
+
+
+def score_all(ref: File | None, encodes: Sequence[File], **options: Any) -> list[Report]:
+    """Score several files in one pass over their reference. The first that fails raises."""
+    with _in_our_words():
+        requests = [_request(ref, each, options) for each in encodes]
+        sources = tuple(each.encodes[0] for each in requests)
+        if not sources:
+            return []
+        answers = measure(
+            attrs.evolve(requests[0], encodes=sources), Context.current(), store=False
+        )
+        return [only({each: answers[each]}) for each in sources]
+
+
+def score_arrays(
+    ref: Iterable[Any] | None,
+    dis: Iterable[Any],
+    *,
+    bitdepth: int | None = None,
+    fps: float | None = None,
+    **options: Any,
+) -> Report:
+    """Score frame N against frame N. A frame is a luma array, its three planes, or a Frame."""
+    known = {**attrs.fields_dict(MetricOptions), **attrs.fields_dict(TinyOptions)}
+    _refuse([name for name in options if name not in known], "score_arrays")
+    # The tool's checks need a file on each side, and any will do.
+    request = _request(None if ref is None else __file__, __file__, options).by_position()
+    if fps is not None and not 0.01 <= fps <= 1000:
+        raise ToolError("invalid_arguments", "fps must be from 0.01 to 1000", "Give the video's.")
+    rate = Fraction(fps).limit_denominator(1001) if fps else None
+    sides = {"ref": ref, "dis": dis} if request.reference and ref is not None else {"dis": dis}
+    videos = [StreamedVideo(name, frames, bitdepth, rate) for name, frames in sides.items()]
+    StreamedVideo.pair_up(videos)
+    sources = [_Opened((), video=video) for video in videos]
+    reference = sources[0] if request.reference else None
+    request = attrs.evolve(request, reference=reference, encodes=(sources[-1],))
+    return only(measure(request, Context.current(), store=False))
+
+
+def read_frames(path: File, raw: RawSide | Mapping[str, Any] | None = None) -> Iterator[Frame]:
+    """Any video's frames as they are displayed, in planar YUV at the video's own depth."""
+    with _in_our_words():
+        (source,) = _request(path, path, {"distorted_raw": raw}).encodes
+    return _frames(source)
+
+
+def _frames(source: Source) -> Iterator[Frame]:
+    cores = Context.current().cores
+    with (
+        Pairs(None, ConformOptions(deinterlace="off"), 8, cores) as pairs,
+        closing(pairs.open(source, cores).distorted.frames()) as frames,
+    ):
+        yield from frames
+
+
+@attrs.frozen(kw_only=True)
+class _Opened(Source):
+    """A video that is in no file."""
+
+    video: Video
+
+    def open(self, **_: Any) -> Video:
+        return self.video
+
+
+def _request(ref: File | None, dis: File, options: dict[str, Any]) -> Request:
+    _refuse([name for name in options if name in attrs.fields_dict(ReplyOptions)], "the library")
+    given = {k: attrs.asdict(v) if isinstance(v, RawSide) else v for k, v in options.items()}
+    if isinstance(given.get("feature"), str):
+        given["feature"] = [given["feature"]]
+    files = {"reference_encoded": ref and os.fspath(ref), "distorted_encoded": os.fspath(dis)}
+    given |= files | ({"no_reference": True} if ref is None else {})
+    return pair_request(Context.current().check("vmaf_score_encoded", given))
+
+
+def _refuse(names: list[str], where: str) -> None:
+    if names:
+        message = f"{', '.join(names)} would do nothing in {where}"
+        raise ToolError("invalid_arguments", message, "Leave that out.")
+
+
+@contextmanager
+def _in_our_words() -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        message = re.sub(r"\b(ref|dis)(?:erence|torted)_encoded:", r"\1:", error.message)
+        fault = ToolError(error.code, message, error.for_arguments(ScoreEncoded).hint)
+        fault.add_note(fault.hint)
+        raise fault from None

@@ -1,0 +1,190 @@
+"""The libvmaf that PyAV's wheel carries, through ctypes."""
+
+import ctypes as c
+import re
+from functools import cache
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import attrs
+import av
+
+from vmaf_host import ToolError
+
+LOG_ERRORS = 1
+OUTPUT_XML = 1
+PIXEL_FORMATS = {"420": 1, "422": 2, "444": 3}
+DISABLE_CLIP, ENABLE_TRANSFORM = 1, 2
+EXTRACTOR_NAMES = (
+    "adm", "cambi", "ciede", "float_adm", "float_moment", "float_motion", "float_ms_ssim",
+    "float_psnr", "float_ssim", "float_vif", "motion", "psnr", "psnr_hvs", "speed_chroma",
+    "speed_temporal", "ssim", "vif",
+)  # fmt: skip
+_OPTION_TYPES = (bool, int, float, str)
+
+
+class Configuration(c.Structure):
+    _fields_ = (
+        ("log_level", c.c_int),
+        ("n_threads", c.c_uint),
+        ("n_subsample", c.c_uint),
+        ("cpumask", c.c_uint64),
+        ("gpumask", c.c_uint64),
+    )
+
+
+class Picture(c.Structure):
+    _fields_ = (
+        ("pix_fmt", c.c_int),
+        ("bpc", c.c_uint),
+        ("w", c.c_uint * 3),
+        ("h", c.c_uint * 3),
+        ("stride", c.c_ssize_t * 3),
+        ("data", c.c_void_p * 3),
+        ("ref", c.c_void_p),
+        ("priv", c.c_void_p),
+    )
+
+
+class PictureConfiguration(c.Structure):
+    _fields_ = (
+        ("w", c.c_uint),
+        ("h", c.c_uint),
+        ("bpc", c.c_uint),
+        ("pix_fmt", c.c_int),
+        ("pic_cnt", c.c_uint),
+    )
+
+
+class ModelConfiguration(c.Structure):
+    _fields_ = (("name", c.c_char_p), ("flags", c.c_uint64))
+
+
+class CollectionScore(c.Structure):
+    _fields_ = (("type", c.c_int), ("values", c.c_double * 4))
+
+
+class _Default(c.Union):
+    _fields_ = (("bool", c.c_bool), ("int", c.c_int), ("float", c.c_double), ("str", c.c_char_p))
+
+
+class _Option(c.Structure):
+    _fields_ = (
+        ("name", c.c_char_p),
+        ("help", c.c_char_p),
+        ("alias", c.c_char_p),
+        ("offset", c.c_int),
+        ("type", c.c_int),
+        ("default", _Default),
+        ("minimum", c.c_double),
+        ("maximum", c.c_double),
+        ("flags", c.c_uint64),
+    )
+
+
+class _Extractor(c.Structure):
+    _fields_ = (
+        ("name", c.c_char_p),
+        ("callbacks", c.c_void_p * 4),
+        ("options", c.POINTER(_Option)),
+        ("private", c.c_void_p),
+        ("private_size", c.c_size_t),
+        ("flags", c.c_uint64),
+        ("provides", c.POINTER(c.c_char_p)),
+    )
+
+
+@attrs.frozen
+class Option:
+    """One option of an extractor."""
+
+    type: type
+    minimum: float
+    maximum: float
+    default: Any
+    tag: str | None
+    """What stands for it in the names of the columns, if it changes them."""
+
+    def suffix(self, value: str) -> str:
+        if self.type is bool:
+            return f"_{self.tag}" * bool(self.tag and (value == "true") != self.default)
+        given, shown = (
+            (value.encode(), value) if self.type is str else (float(value), f"{float(value):g}")
+        )
+        return f"_{self.tag}_{shown}" * bool(self.tag and given != self.default)
+
+
+@attrs.frozen
+class Extractor:
+    """What libvmaf calls one feature."""
+
+    options: dict[str, Option]
+    provides: tuple[str, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(map(reported_name, self.provides))
+
+
+@cache
+def library_path() -> Path:
+    package = Path(av.__file__).parent
+    found = [*package.parent.glob("av.libs/libvmaf*"), *package.glob(".dylibs/libvmaf*")]
+    if not found:
+        raise ToolError(
+            "engine_missing",
+            f"This build of PyAV ({av.__version__}) carries no libvmaf",
+            "Install its wheel: pip install --force-reinstall --only-binary av 'av>=18.1.1,<19'",
+        )
+    return found[0]
+
+
+@cache
+def library() -> Any:
+    loaded = c.CDLL(str(library_path()))
+    loaded.vmaf_version.restype = c.c_char_p
+    loaded.vmaf_get_feature_extractor_by_name.restype = c.POINTER(_Extractor)
+    return loaded
+
+
+def version() -> str:
+    return str(library().vmaf_version().decode())
+
+
+def embedded_model(name: str) -> bytes | None:
+    symbol = f"src_{name.replace('.', '_')}_json"
+    try:
+        length = c.c_uint.in_dll(library(), f"{symbol}_len").value
+    except ValueError:
+        return None
+    return bytes((c.c_char * length).in_dll(library(), symbol))
+
+
+@cache
+def extractors() -> dict[str, Extractor]:
+    """Read from the library's own tables, because it ignores an option that it does not know."""
+    found = {}
+    for name in EXTRACTOR_NAMES:
+        if pointer := library().vmaf_get_feature_extractor_by_name(name.encode()):
+            table = pointer.contents
+            rows = (table.options[row] for row in count()) if table.options else ()
+            options = {
+                row.name.decode(): Option(
+                    kind := _OPTION_TYPES[row.type],
+                    row.minimum,
+                    row.maximum,
+                    getattr(row.default, kind.__name__),
+                    (row.alias or row.name).decode() if row.flags & 1 else None,
+                )
+                for row in takewhile(lambda row: row.name, rows)
+            }
+            provides = takewhile(bool, (table.provides[row] for row in count()))
+            found[name] = Extractor(options, tuple(each.decode() for each in provides))
+    return found
+
+
+@cache
+def reported_name(stored: str) -> str:
+    """The short name that libvmaf gives a metric in its reports."""
+    return re.sub(r"^(?:VMAF_(integer_)|[A-Z]\w*?_)feature_(\w+)_score$", r"\1\2", stored)

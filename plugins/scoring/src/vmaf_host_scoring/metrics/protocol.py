@@ -1,0 +1,244 @@
+"""What a metric is. docs/extending-scoring.md shows how to write one."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
+from fractions import Fraction
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.arguments import MetricOptions, TinyOptions
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.video import ASSUMED_RATE, Frame
+from vmaf_host_scoring.metrics.grammar import Feature
+from vmaf_host_scoring.notices import Notice
+
+Column = NDArray[np.float64]
+Columns = dict[str, Column]
+
+
+@attrs.frozen
+class Scale:
+    """How the numbers of one column are read."""
+
+    label: str
+    range: tuple[float, float] | None
+    higher_is_better: bool | None
+    """None for a column that says nothing of quality, such as motion."""
+    unit: str = ""
+    point: float = attrs.field()
+    """A difference that matters about as much as one point of VMAF."""
+    is_vmaf: bool = False
+
+    @point.default
+    def _hundredth(self) -> float:
+        return (self.range[1] - self.range[0]) / 100 if self.range else 0.1
+
+    @property
+    def sign(self) -> int:
+        """Times this, a higher score is a better one."""
+        return -1 if self.higher_is_better is False else 1
+
+    def text(self, value: float, fewer_digits: int = 0) -> str:
+        digits = max(2, 1 - math.floor(math.log10(self.point))) - fewer_digits
+        return f"{value:.{digits}f} {self.unit}".rstrip()
+
+    def finite(self, scores: Column) -> Column:
+        """Equal frames have infinite decibels, which count as the end of the range."""
+        ends = self.range or (math.nan, math.nan)
+        return np.nan_to_num(scores, nan=math.nan, neginf=ends[0], posinf=ends[1])
+
+
+@attrs.frozen(kw_only=True)
+class MetricSpec:
+    """All that the core may ask of a metric before it runs."""
+
+    name: str
+    columns: Mapping[str, Scale]
+    identity: str = ""
+    """For the cache: it changes with anything outside the metric's module that moves a score."""
+    options: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    """The columns of other metrics that `derive` reads."""
+    needs_reference: bool = True
+    least_size: tuple[int, int] = (1, 1)
+    least_depth: int = 8
+    neighbours: tuple[int, int] = (0, 0)
+    """The pairs before and after a frame that its score depends on."""
+    reference_neighbours_only: bool = False
+    """Of those it reads only the reference's, so an estimate can sample it."""
+    splittable: bool = True
+    exclusive: bool = False
+    """It holds a device, so its chunks are long and run one at a time."""
+    writes_files: bool = False
+    suits_hdr: bool = False
+
+
+@attrs.frozen
+class Format:
+    """The frames that a run is fed."""
+
+    geometry: Geometry
+    rate: Fraction = ASSUMED_RATE
+    matrix: str | None = None
+    full_range: bool = False
+    transfer: str | None = None
+    luma_only: bool = False
+    step: int = 1
+    """Of each encode's frames, only the first and every step-th after it need a score."""
+
+
+@attrs.frozen
+class FrameTable:
+    """One value in each column for each frame that was fed; NaN where `step` skipped it."""
+
+    columns: Columns
+    aggregates: dict[str, float] = attrs.field(factory=dict)
+
+
+@attrs.frozen(kw_only=True)
+class Provenance:
+    """What a report says of how a metric was measured."""
+
+    engine: str
+    version: str
+    backend: str = "cpu"
+    model: str | None = None
+    notes: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+    model_caveat: str | None = None
+    tiny_model: Mapping[str, Any] | None = None
+
+
+@attrs.frozen
+class Selection:
+    """What one call asks to have measured."""
+
+    options: MetricOptions
+    tiny: TinyOptions
+    context: Context
+
+
+class Run(Protocol):
+    """One sequence of reference frames, and each encode's frame for it, or None."""
+
+    def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None: ...
+
+    def finish(self) -> list[FrameTable]: ...
+
+    def close(self) -> None: ...
+
+
+class PairRun(Protocol):
+    """The same for one encode."""
+
+    def feed(self, reference: Frame, distorted: Frame) -> None: ...
+
+    def finish(self) -> FrameTable: ...
+
+    def close(self) -> None: ...
+
+
+class SeparateRuns(ExitStack):
+    """A Run for metrics that share no work between encodes: `start(threads)` for each one."""
+
+    def __init__(self, start: Callable[[int], PairRun], encodes: int, threads: int) -> None:
+        super().__init__()
+        with ExitStack() as started:
+            runs = (closing(start(-(-threads // encodes))) for _ in range(encodes))
+            self._runs = [started.enter_context(run) for run in runs]
+            self.push(started.pop_all())
+        self._fed: set[int] = set()
+
+    def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
+        for index, frame in enumerate(distorted):
+            if frame:
+                self._runs[index].feed(reference or frame, frame)
+                self._fed.add(index)
+
+    def finish(self) -> list[FrameTable]:
+        runs = enumerate(self._runs)
+        return [run.finish() if index in self._fed else FrameTable({}) for index, run in runs]
+
+
+class Metric:
+    """Set `spec`, and override `measure`; or `start`, if frames depend on each other."""
+
+    spec: MetricSpec
+
+    def select(self, feature: Feature | None, selection: Selection) -> "Metric | None":
+        """This metric under the options of `feature`, which is None if the call names it not."""
+        if feature and feature.options:
+            message = f"{self.spec.name} takes no options"
+            raise ToolError("invalid_feature", message, "Give the name alone.")
+        return self if feature else None
+
+    def fit(self, format: Format, encoded: Geometry) -> "Metric":
+        """This metric for one pair, whose encode is stored as `encoded`; or a refusal."""
+        check_size(f"The feature {self.spec.name}", self.spec.least_size, format.geometry)
+        return self
+
+    def only(self, columns: Collection[str]) -> "Metric | None":
+        """As little of this metric as gives those of the columns that it has."""
+        return self if self.spec.columns.keys() & columns else None
+
+    def measure(self, reference: Frame, distorted: Frame, format: Format) -> Any:
+        """One frame's score, or one for each column."""
+        raise TypeError(f"the metric {self.spec.name!r} overrides neither measure nor start")
+
+    def start(self, format: Format, encodes: int, threads: int) -> Run:
+        return SeparateRuns(lambda _: _FrameByFrame(self, format), encodes, threads)
+
+    def derive(self, inputs: Columns) -> Columns:
+        """The scores of a metric that reads `spec.inputs`."""
+        return {}
+
+    def aggregate(self, columns: Columns) -> dict[str, float]:
+        """Figures for the whole video, beside the usual pooling."""
+        return {}
+
+    def provenance(self) -> Provenance:
+        package = type(self).__module__.partition(".")[0]
+        return Provenance(engine=package, version=self.spec.identity or "unknown")
+
+    def publish(self, context: Context) -> None:
+        """The score is final: write the files, if `spec.writes_files`."""
+
+
+@attrs.define
+class _FrameByFrame:
+    """The PairRun of a metric that has only `measure`."""
+
+    metric: Metric
+    format: Format
+    rows: list[Any] = attrs.field(factory=list)
+
+    def feed(self, reference: Frame, distorted: Frame) -> None:
+        if len(self.rows) % self.format.step:
+            self.rows.append(np.full(len(self.metric.spec.columns), math.nan))
+        else:
+            self.rows.append(np.atleast_1d(self.metric.measure(reference, distorted, self.format)))
+
+    def finish(self) -> FrameTable:
+        values = np.array(self.rows, np.float64).T
+        return FrameTable(dict(zip(self.metric.spec.columns, values, strict=True)))
+
+    def close(self) -> None:
+        self.rows.clear()
+
+
+def check_size(what: str, least: tuple[int, int], geometry: Geometry, longer: int = 0) -> None:
+    width, height = geometry.width, geometry.height
+    if width < least[0] or height < least[1] or max(width, height) < longer:
+        raise ToolError(
+            "frame_too_small",
+            f"{what} needs frames of at least {least[0]}x{least[1]}"
+            + f", with one side of {longer} or more" * (longer > max(least))
+            + f"; these are {geometry.size}",
+            "Measure something else: vmaf_v0.6.1 works from 33x33, and PSNR from 2x2.",
+            {"scale_to": "scale_to can scale both videos up."},
+        )

@@ -1,0 +1,99 @@
+"""From a call's arguments to the metrics that it needs, and the column that decides."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+
+from vmaf_host import Context, ToolError, nearest
+from vmaf_host_scoring.hooks import offered
+from vmaf_host_scoring.metrics import libvmaf
+from vmaf_host_scoring.metrics.grammar import Feature, parse_feature
+from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
+from vmaf_host_scoring.metrics.tiny import TinyModels
+from vmaf_host_scoring.metrics.vmaf import LibvmafFeature, Vmaf
+from vmaf_host_scoring.metrics.xpsnr import Xpsnr
+
+ALIASES = {"ms_ssim": "float_ms_ssim"} | {f"integer_{n}": n for n in ("adm", "vif", "motion")}
+
+
+@cache
+def own_metrics() -> list[Metric]:
+    return [Vmaf(), *map(LibvmafFeature, libvmaf.EXTRACTOR_NAMES), TinyModels(), Xpsnr()]
+
+
+def catalogue(context: Context) -> dict[str, Metric]:
+    """A pack's metric may replace one that only an external program could measure."""
+    found: dict[str, Metric] = {}
+    metrics = offered("scoring__metrics", own_metrics, context)
+    for metric in sorted(metrics, key=lambda each: each not in own_metrics()):
+        name = metric.spec.name
+        if name in found and not is_external(found[name]):
+            message = f"Two packs offer the metric {name!r}"
+            raise ToolError("invalid_feature", message, "Uninstall one, or rename its metric.")
+        found[name] = metric
+    return found
+
+
+def is_external(metric: Metric) -> bool:
+    return isinstance(metric, LibvmafFeature) and metric.spec.name not in libvmaf.extractors()
+
+
+def choose_metrics(
+    selection: Selection, may_exist: Callable[[str], bool]
+) -> tuple[list[Metric], str | None]:
+    """`may_exist` says whether an engine might know a name that no pack lists."""
+    known, wanted = catalogue(selection.context), selection.options.metric
+    parsed = map(parse_feature, dict.fromkeys(selection.options.feature))
+    features = [Feature(ALIASES.get(each.name, each.name), each.options) for each in parsed]
+    for name in (each.name for each in features if each.name not in known):
+        if not may_exist(name):
+            raise ToolError(
+                "invalid_feature",
+                f"There is no feature {name!r}{nearest(name, filter(None, known))}",
+                "list_features gives the names. An external vmaf program (VMAF_BIN) may add more.",
+            )
+        known[name] = LibvmafFeature(name)
+    choices = [known[each.name].select(each, selection) for each in features]
+    named = {each.name: choice for each, choice in zip(features, choices, strict=True)}
+    unnamed = [known[name].select(None, selection) for name in known if name not in named]
+    chosen = list(filter(None, unnamed + choices))
+
+    def provide(column: str, may_be_renamed: bool = False) -> str:
+        if any(column in each.spec.columns for each in chosen):
+            return column
+        name = next((name for name in known if column in known[name].spec.columns), None)
+        if may_be_renamed and name and (own := named.get(name)):
+            # Options change the names of libvmaf's columns, and the caller means those.
+            for renamed in (each for each in own.spec.columns if each.startswith(f"{column}_")):
+                return renamed
+        added = name and known[name].select(Feature(name), selection)
+        if added and column in added.spec.columns:
+            chosen.append(added)
+            return column
+        offers = [c for each in (*chosen, *known.values()) for c in each.spec.columns]
+        raise no_such_column(column, [each for each in offers if each != column])
+
+    column = wanted and provide(wanted, may_be_renamed=True)
+    for metric in chosen:  # which grows, since an input may have inputs
+        for name in metric.spec.inputs:
+            provide(name)
+    return chosen, column
+
+
+def check_decides(column: str, scales: Mapping[str, Scale]) -> None:
+    if column not in scales:
+        raise no_such_column(column, scales)
+    if scales[column].higher_is_better is None:
+        raise ToolError(
+            "invalid_arguments",
+            f"{column} does not say how good a picture is, so it cannot decide",
+            "Name a column such as vmaf, psnr_y or float_ssim.",
+        )
+
+
+def no_such_column(name: str, columns: Iterable[str]) -> ToolError:
+    names = [each for each in dict.fromkeys(columns) if "_num" not in each and "_den" not in each]
+    return ToolError(
+        "invalid_arguments",
+        f"There is no metric {name[:80]!r} here{nearest(name, names)}",
+        f"The columns are {', '.join(names)}.",
+    )

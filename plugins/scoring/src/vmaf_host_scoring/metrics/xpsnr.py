@@ -1,0 +1,80 @@
+"""XPSNR, from FFmpeg's filter."""
+
+import math
+
+import attrs
+import av
+import numpy as np
+
+from vmaf_host_scoring.media.video import Frame, picture_of
+from vmaf_host_scoring.metrics.protocol import (
+    Columns,
+    Format,
+    FrameTable,
+    Metric,
+    MetricSpec,
+    Provenance,
+    Run,
+    SeparateRuns,
+)
+from vmaf_host_scoring.metrics.scales import DECIBELS
+
+_NAMES = ("xpsnr_y", "xpsnr_u", "xpsnr_v")
+
+
+class Xpsnr(Metric):
+    """PSNR weighted by how much detail and motion hide the error."""
+
+    spec = MetricSpec(
+        name="xpsnr",
+        columns={name: attrs.evolve(DECIBELS, label=name) for name in _NAMES},
+        identity=av.ffmpeg_version_info,
+        neighbours=(2, 0),
+    )
+
+    def start(self, format: Format, encodes: int, threads: int) -> Run:
+        return SeparateRuns(lambda _: _Filter(format), encodes, threads)
+
+    def aggregate(self, columns: Columns) -> dict[str, float]:
+        """The figures that FFmpeg prints for a whole video: it averages the root of the error."""
+        errors = {name: float(np.mean(10 ** (-columns[name] / 20))) for name in _NAMES}
+        return {name: -20 * math.log10(e) if e else math.inf for name, e in errors.items()}
+
+    def provenance(self) -> Provenance:
+        return Provenance(engine="ffmpeg", version=av.ffmpeg_version_info)
+
+
+class _Filter:
+    """One filter graph, for one encode."""
+
+    def __init__(self, format: Format) -> None:
+        self._geometry = geometry = format.geometry
+        self._values: list[list[float]] = []
+        self._graph = av.filter.Graph()
+        self._graph.threads = 1
+        source = (
+            f"video_size={geometry.size}:pix_fmt={geometry.pix_fmt}:time_base={1 / format.rate}"
+            f":frame_rate={format.rate}:pixel_aspect=1"
+        )
+        # Unlike FFmpeg's other metrics, this filter takes the reference first.
+        self._inputs = [self._graph.add("buffer", source) for _ in range(2)]
+        metric, self._sink = self._graph.add("xpsnr"), self._graph.add("buffersink")
+        for index, each in enumerate(self._inputs):
+            each.link_to(metric, 0, index)
+        metric.link_to(self._sink)
+        self._graph.configure()
+
+    def feed(self, reference: Frame, distorted: Frame) -> None:
+        for source, frame in zip(self._inputs, (reference, distorted), strict=True):
+            # Colour tags would make FFmpeg convert one side.
+            picture = picture_of(frame, self._geometry)
+            picture.pts = len(self._values)
+            source.push(picture)
+        found = self._sink.pull().metadata
+        self._values.append([float(found[f"lavfi.xpsnr.xpsnr.{plane}"]) for plane in "yuv"])
+
+    def finish(self) -> FrameTable:
+        return FrameTable(dict(zip(_NAMES, np.array(self._values).T, strict=True)))
+
+    def close(self) -> None:
+        self._values.clear()

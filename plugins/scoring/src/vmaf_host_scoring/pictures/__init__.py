@@ -1,1 +1,0 @@
-"""Seeing what a score is about."""

@@ -1,1 +1,0 @@
-"""open -> conform -> pair frames -> engine -> report."""

@@ -1,0 +1,1 @@
+"""Reports as pictures, plots, pages and text."""

@@ -1,0 +1,89 @@
+"""Quality over time."""
+
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.metrics.protocol import Scale
+from vmaf_host_scoring.render.chart import COLOURS, Chart, Point, axis_label, score_span
+from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.reports.summary import worst_seconds
+
+MOST_PLOTS = 8
+_COLUMNS = 500
+_MOST_LABELS = 16
+
+
+def plot_over_time(report: Report, rows: range, column: str) -> bytes:
+    part, scale = slice(rows.start, rows.stop), report.scales[column]
+    scores, times = scale.finite(report.played[column][part]), report.rows.time[part]
+    span = float(times[0]), float(times[-1] + report.frame_seconds)
+    missing, known = int(report.rows.held[part].sum()), np.isfinite(scores)
+    scores, times, held = scores[known], times[known], report.rows.held[part][known]
+    if not scores.size:
+        raise ToolError("no_scores", f"{column} has no score in that range", "Plot another range.")
+    name = report.pair.distorted.paths[0].name
+    chart = Chart(
+        name[:90], "seconds", axis_label(scale), span, score_span(scores.min(), scores.max(), scale)
+    )
+    ((worst, _),) = worst_seconds(scores, times, report.frame_seconds, 1, scale)
+    if scale.higher_is_better is not None:
+        chart.band(worst.start, worst.end, "#fff0d6")
+    if len(scores) <= 2 * _COLUMNS:
+        chart.line(list(zip(times, scores, strict=True)), COLOURS[0])
+        chart.legend("sampled frames" if report.is_sampled else "each frame", COLOURS[0])
+    else:
+        # Averaging alone would hide a single bad frame.
+        groups = np.array_split(np.arange(len(scores)), _COLUMNS)
+        for group in groups:
+            at = float(times[group].mean())
+            chart.line([(at, scores[group].min()), (at, scores[group].max())], "#a5c8ee", 2.5)
+        chart.line([(times[group].mean(), scores[group].mean()) for group in groups], COLOURS[0])
+        chart.legend("local mean", COLOURS[0])
+        chart.legend("lowest to highest", "#a5c8ee")
+    chart.line([(time, scores.mean()) for time in span], COLOURS[2], 1)
+    kind = "as played" if held.any() and known.all() else "mean"
+    chart.legend(f"{kind} {scale.text(scores.mean())}", COLOURS[2])
+    if scale.higher_is_better is not None:
+        chart.legend(f"worst second {scale.text(worst.mean, 1)}", "#ffd99a")
+    if held.any():
+        step = 1 + int(held.sum()) // 4000
+        chart.dots(
+            list(zip(times[held][::step], scores[held][::step], strict=True)), COLOURS[1], 2.5
+        )
+    if missing:
+        unknown = "" if known.all() else f", {np.count_nonzero(~known)} not measured"
+        chart.legend(f"missing from the encode ({missing}{unknown})", COLOURS[1])
+    return chart.png()
+
+
+def plot_rate_and_quality(
+    rows: list[dict[str, Any]], curves: dict[str, list[Point]], scale: Scale
+) -> bytes:
+    points = [(row["bitrate_kbps"], row["as_played"]) for row in rows]
+    rates, scores = zip(*points, strict=True)
+    span = min(rates) / 1.2, max(rates) * 1.2
+    is_estimate = any(not row.get("estimate", {}).get("exact", True) for row in rows)
+    title = "ESTIMATE: " * is_estimate + "Quality as played, against bitrate"
+    scores_span = score_span(min(scores) - 2 * scale.point, max(scores), scale)
+    chart = Chart(title, "kb/s", axis_label(scale), span, scores_span, log_x=True)
+    colours: dict[Point, str] = {}
+    for colour, (group, curve) in zip(cycle(COLOURS), curves.items()):
+        chart.line(curve, colour)
+        chart.legend(group[:30], colour)
+        colours |= dict.fromkeys(curve, colour)
+    if not curves:
+        chart.line(
+            sorted(p for p, row in zip(points, rows, strict=True) if not row["beaten_by"]),
+            COLOURS[0],
+        )
+    for point, row in zip(points, rows, strict=True):
+        chart.dots([point], colours.get(point, COLOURS[-1]), 5, hollow=bool(row["beaten_by"]))
+        if len(rows) <= _MOST_LABELS:
+            chart.label(point, Path(row["path"]).name[:30])
+    if any(row["beaten_by"] for row in rows):
+        chart.legend("hollow: another is better on both counts", "white")
+    return chart.png()

@@ -1,0 +1,102 @@
+"""Reference, distorted and their difference, side by side."""
+
+import io
+
+import attrs
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from vmaf_host import Image as ReplyImage
+from vmaf_host_scoring.conform.conformed import Box
+from vmaf_host_scoring.render.damage import error_map, worst_region
+from vmaf_host_scoring.render.stills import Samples, StillPair
+
+FULL_SCALE_ERROR = 32
+REPLY_BYTES = 630_000
+_PANEL_WIDTHS = (512, 448, 384, 320, 256)
+_GAP, _LABEL = 6, 22
+_HEAT = ((0, 0, 0), (70, 15, 110), (190, 55, 80), (250, 150, 10), (255, 255, 220))
+
+
+@attrs.frozen
+class Sheet:
+    """The picture, and the area that it shows at 1:1."""
+
+    image: ReplyImage
+    crop: Box
+
+
+def make_sheet(pair: StillPair, title: str, budget: int = REPLY_BYTES) -> Sheet:
+    """Lossless if any size of it fits, since compression would add artefacts of its own."""
+    errors = error_map(pair.reference.planes, pair.distorted.planes)
+    panels = [pair.reference.picture, pair.distorted.picture, _heat(errors)]
+    for width in _PANEL_WIDTHS if budget > REPLY_BYTES // 3 else _PANEL_WIDTHS[2:3]:
+        crop = worst_region(errors, width, width * 9 // 16)
+        canvas = _compose(panels, crop, width, pair.pixel_aspect, title)
+        if len(data := encoded(canvas)) <= budget:
+            return Sheet(ReplyImage(data), crop)
+    for width, quality in (
+        (384, 95),
+        (384, 88),
+        (320, 85),
+        (256, 80),
+        (192, 70),
+        (128, 60),
+        (96, 30),
+    ):
+        crop = worst_region(errors, width, width * 9 // 16)
+        canvas = _compose(panels, crop, width, pair.pixel_aspect, title)
+        if len(data := encoded(canvas, "JPEG", quality=quality, subsampling=0)) <= budget:
+            break
+    return Sheet(ReplyImage(data, "image/jpeg"), crop)
+
+
+def encoded(picture: Image.Image, kind: str = "PNG", **options: int) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def _heat(errors: Samples) -> Image.Image:
+    levels = (np.sqrt(errors) * (255 / FULL_SCALE_ERROR)).clip(0, 255).astype(np.uint8)
+    stops = np.linspace(0, 255, len(_HEAT))
+    palette = np.stack(
+        [np.interp(range(256), stops, channel) for channel in zip(*_HEAT, strict=True)], 1
+    )
+    return Image.fromarray(palette.astype(np.uint8)[levels])
+
+
+def _compose(
+    panels: list[Image.Image], crop: Box, width: int, pixel_aspect: float, title: str
+) -> Image.Image:
+    full_width, full_height = panels[0].size
+    shrink = min(width / (full_width * pixel_aspect), width / full_height)
+    overview = (
+        max(1, round(full_width * pixel_aspect * shrink)),
+        max(1, round(full_height * shrink)),
+    )
+    crops_top = 2 * _LABEL + overview[1]
+    canvas = Image.new("RGB", (3 * width + 4 * _GAP, crops_top + crop.height + _GAP), (32, 32, 36))
+    draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+    corners = crop.x, crop.y, crop.x + crop.width, crop.y + crop.height
+    outline = [n * overview[i % 2] / panels[0].size[i % 2] for i, n in enumerate(corners)]
+    labels = "reference", f"distorted: {title}", f"error (white is {FULL_SCALE_ERROR}+ levels)"
+    for index, (panel, label) in enumerate(zip(panels, labels, strict=True)):
+        left = _GAP + index * (width + _GAP)
+        small = panel.resize(overview, Image.Resampling.LANCZOS)
+        ImageDraw.Draw(small).rectangle(
+            (
+                outline[0],
+                outline[1],
+                max(outline[0], outline[2] - 1),
+                max(outline[1], outline[3] - 1),
+            ),
+            outline=(0, 255, 255),
+        )
+        canvas.paste(small, (left, _LABEL))
+        canvas.paste(panel.crop(corners), (left, crops_top))
+        draw.text((left, 3), label, "white", font)
+        draw.text(
+            (left, crops_top - _LABEL + 3), f"1:1 at x={crop.x}, y={crop.y}", (0, 255, 255), font
+        )
+    return canvas

@@ -1,0 +1,116 @@
+"""The very frames that a report scored, as pictures."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.conform.cursor import Cursor
+from vmaf_host_scoring.conform.pair import Pair, Pairs
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.identity import identity
+from vmaf_host_scoring.media.video import Frame
+from vmaf_host_scoring.reports.report import Report
+
+Samples = NDArray[np.float32]
+
+# The weights of red and blue in luma.
+_MATRICES = {
+    "bt601": (0.299, 0.114),
+    "bt709": (0.2126, 0.0722),
+    "bt2020": (0.2627, 0.0593),
+    "smpte240m": (0.212, 0.087),
+}
+
+
+@attrs.frozen
+class Still:
+    """One frame, as samples and as a picture."""
+
+    planes: tuple[Samples, ...]
+    """Y, U and V at their own sizes, on the 8-bit scale."""
+    picture: Image.Image
+
+
+@attrs.frozen
+class StillPair:
+    """The two frames of one row of a report."""
+
+    row: int
+    reference: Still
+    distorted: Still
+    pixel_aspect: float
+    block_size: float
+    """Where the encoder's 8-pixel grid falls after scaling."""
+    is_hdr: bool
+
+
+def stills(report: Report, rows: Sequence[int], context: Context) -> Iterator[StillPair]:
+    """In the order of the video, whatever the order of `rows`."""
+    for name, known in report.sources.items():
+        # Size and modification time only: a chmod or a new hard link leaves the pictures alone.
+        if identity(context.guard.input_file(Path(name)))[:2] != known[:2]:
+            raise ToolError(
+                "file_changed",
+                f"{name} has changed since report {report.id}",
+                "Score the pair again.",
+            )
+    request = report.pair
+    for path in (*request.reference.paths, *request.distorted.paths):
+        context.guard.input_file(path)
+    source = request.reference if report.has_reference else None
+    with Pairs(source, request.conform, request.least_depth, context.cores) as pairs:
+        pair = pairs.open(request.distorted, context.cores)
+        reference, distorted = (
+            pairs.enter_context(closing(Cursor(side.frames, side.can_seek)))
+            for side in (pair.reference, pair.distorted)
+        )
+        geometry, view = pair.geometry, pair.framing.reference
+        for row in sorted(rows):
+            numbers = int(report.rows.reference[row]), int(report.rows.distorted[row])
+            frames = reference.get(numbers[0]), distorted.get(numbers[1])
+            if frames[0] is None or frames[1] is None:
+                raise ToolError(
+                    "file_changed", "A video lacks a frame of the report", "Score the pair again."
+                )
+            yield StillPair(
+                row,
+                _still(frames[0], pair),
+                _still(frames[1], pair),
+                view.shape * geometry.height / geometry.width,
+                8 * geometry.width / pair.framing.distorted.size[0],
+                pair.reference.video.info.transfer in ("pq", "hlg"),
+            )
+
+
+def _still(frame: Frame, pair: Pair) -> Still:
+    geometry, (matrix, full_range) = pair.geometry, pair.colour
+    # Players guess by size.
+    matrix = matrix or ("bt709" if geometry.width >= 1280 or geometry.height > 576 else "bt601")
+    scale = np.float32(2 ** (8 - geometry.depth))
+    planes = tuple(frame.plane(index).astype(np.float32) * scale for index in range(3))
+    return Still(planes, _to_rgb(planes, geometry, matrix, full_range))
+
+
+def _to_rgb(
+    planes: tuple[Samples, ...], geometry: Geometry, matrix: str, full_range: bool
+) -> Image.Image:
+    size = geometry.width, geometry.height
+    u, v = (
+        (np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR)) - 128)
+        * (1 if full_range else 255 / 224)
+        for plane in planes[1:]
+    )
+    luma = planes[0] if full_range else (planes[0] - 16) * (255 / 219)
+    red_share, blue_share = _MATRICES[matrix]
+    red, blue = luma + 2 * (1 - red_share) * v, luma + 2 * (1 - blue_share) * u
+    green = (luma - red_share * red - blue_share * blue) / (1 - red_share - blue_share)
+    channels = [
+        Image.fromarray((c + 0.5).clip(0, 255).astype(np.uint8)) for c in (red, green, blue)
+    ]
+    return Image.merge("RGB", channels)

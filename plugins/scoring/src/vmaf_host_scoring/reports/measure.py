@@ -1,0 +1,79 @@
+"""A request in, a report for each encode out: plan, execute, report."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import attrs
+
+from vmaf_host import Context
+from vmaf_host_scoring.media.identity import changed_while_read, identity
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.reports.cache import find_cached, remember
+from vmaf_host_scoring.reports.report import Report, make_report
+from vmaf_host_scoring.reports.store import keep_if_lasting
+from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Failure
+from vmaf_host_scoring.run.execute import execute
+from vmaf_host_scoring.run.executors import Executor
+from vmaf_host_scoring.run.plan import make_plan
+from vmaf_host_scoring.run.request import Request
+
+
+def measure(
+    request: Request,
+    context: Context,
+    *,
+    cache: bool = True,
+    store: bool = True,
+    executor: Executor | None = None,
+) -> dict[Source, Report | Exception]:
+    """A fault of the options or the reference is raised; that of one encode is its answer."""
+    started, executor = time.perf_counter(), executor or Executor()
+    plan = make_plan(request, context)
+    answers: dict[Source, Report | Exception] = {}
+    keys: dict[Source, str | None] = {}
+    sources: dict[Source, dict[Path, list[int]]] = {}
+    shared = {path: identity(path) for path in request.reference.paths} if request.reference else {}
+
+    @contextmanager
+    def answering(encode: Source) -> Iterator[None]:
+        try:
+            yield
+        except ENCODE_FAULTS as error:
+            answers[encode] = error
+
+    for encode in request.encodes:
+        with answering(encode):
+            sources[encode] = shared | {path: identity(path) for path in encode.paths}
+            key = plan.key(encode, executor.run_name, cache=cache and store)
+            if cache and key and (known := find_cached(key, context)):
+                keep_if_lasting(known, context)
+                answers[encode] = attrs.evolve(known, cached=True)
+            else:
+                keys[encode] = key
+    for result in execute(plan, keys, executor):
+        if isinstance(result, Failure):
+            answers[result.source] = result.error
+            continue
+        comparison, encode = result.comparison, result.comparison.source
+        with answering(encode):
+            answers[encode] = make_report(result, sources[encode], time.perf_counter() - started)
+            for path, before in sources[encode].items():
+                if identity(path) != before:
+                    raise changed_while_read(path)
+        if isinstance(report := answers[encode], Report):
+            for metric in comparison.metrics:
+                metric.publish(context)
+            if store:
+                remember(keys[encode] if cache else None, report, context)
+            comparison.checkpoints.discard()
+    return answers
+
+
+def only(answers: dict[Source, Report | Exception]) -> Report:
+    """The report of a request with one encode."""
+    (answer,) = answers.values()
+    if isinstance(answer, Exception):
+        raise answer
+    return answer

@@ -1,0 +1,236 @@
+"""The typed report: all that is known of one encode's score."""
+
+import math
+import secrets
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cattrs
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.conform.pair import PairRequest
+from vmaf_host_scoring.diagnose.notices import notices_of
+from vmaf_host_scoring.diagnose.pairing import Alignment, describe_alignment
+from vmaf_host_scoring.metrics.protocol import Column, Columns, Scale
+from vmaf_host_scoring.metrics.registry import check_decides
+from vmaf_host_scoring.metrics.scales import scale_of
+from vmaf_host_scoring.notices import UNTRUSTWORTHY, Notice, plural
+from vmaf_host_scoring.reports.summary import Summary, figures, pooled, sentence
+from vmaf_host_scoring.run.comparison import Result, Rows, Sampling
+from vmaf_host_scoring.run.plan import scales_of
+from vmaf_host_scoring.run.sampling import margin_of
+
+converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
+_FACTS = (
+    "summary", "warnings", "alignment", "conversions", "model", "engine", "backend_used", "version",
+    "tiny_model", "estimate", "mismatched_model_warning", "fps", "resumed_frames",
+)  # fmt: skip
+
+
+@attrs.frozen
+class Estimate:
+    """The mean, and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+    frames_scored: int
+    exact: bool
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Report:
+    """One encode's scores, and how far to trust them. docs/library.md lists the fields."""
+
+    id: str = attrs.field(factory=lambda: secrets.token_hex(8))
+    summary: Summary
+    warnings: tuple[Notice, ...]
+    alignment: Alignment
+    conversions: tuple[str, ...]
+    model: str | None
+    engine: str
+    backend_used: str
+    version: str
+    tiny_model: dict[str, Any] | None = None
+    estimate: Estimate | None = None
+    mismatched_model_warning: str | None = None
+    fps: float
+    resumed_frames: int | None = None
+    cached: bool = False
+    created: str
+    sources: dict[str, list[int]] = attrs.field(repr=False)
+    """Each video's path, and its identity when it was read."""
+    pair: PairRequest = attrs.field(repr=False)
+    size: tuple[int, int]
+    frame_seconds: float
+    frame_base: int
+    """The reference frame whose frameNum is 0."""
+    key: str | None
+    """The column that the summary is about."""
+    scales: dict[str, Scale] = attrs.field(repr=False)
+    pooled_metrics: dict[str, dict[str, float | None]] = attrs.field(repr=False)
+    aggregate_metrics: dict[str, float | None]
+    rows: Rows = attrs.field(repr=False)
+    played: Columns = attrs.field(repr=False)
+    """A score for each row, including the frames that the encode lacks."""
+
+    @property
+    def columns(self) -> Columns:
+        """A score for each frame that the encode has, as libvmaf would list them."""
+        return {name: column[~self.rows.held] for name, column in self.played.items()}
+
+    @property
+    def has_reference(self) -> bool:
+        return self.alignment.method != "none"
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.estimate is not None and not self.estimate.exact
+
+    @property
+    def scale(self) -> Scale:
+        if self.key is None:
+            raise ToolError(
+                "no_scores",
+                f"No column of report {self.id} decides, so it ranks no frames",
+                f"Its columns are {', '.join(self.played)}.",
+                {"metric": "Name one in metric."},
+            )
+        return self.scales[self.key]
+
+    def scores(self) -> Column:
+        """The deciding column, for every row."""
+        return self.scale.finite(self.played[str(self.key)])
+
+    def frame_number(self, row: int) -> int:
+        return int(self.rows.reference[row]) - self.frame_base
+
+    def facts(self) -> dict[str, Any]:
+        """The keys that every reply about it carries."""
+        facts = {name: getattr(self, name) for name in _FACTS}
+        facts = {
+            name: value for name, value in facts.items() if value is not None or name == "model"
+        }
+        plain: dict[str, Any] = converter.unstructure(facts)
+        return plain | {"summary": self.summary.as_json()}
+
+    def by(self, metric: str | None) -> "Report":
+        """This report, with another of its columns deciding."""
+        if metric is None or metric == self.key:
+            return self
+        check_decides(metric, self.scales)
+        return _summarised(attrs.evolve(self, key=metric))
+
+
+def make_report(result: Result, sources: Mapping[Path, list[int]], seconds: float) -> Report:
+    comparison, rows = result.comparison, result.rows
+    pair, window, plan = comparison.pair, comparison.window, comparison.plan
+    own = {name: column[~rows.held] for name, column in result.columns.items()}
+    known = scales_of(comparison.metrics)
+    scales = {name: known.get(name) or scale_of(name) for name in own}
+    if plan.column:
+        check_decides(plan.column, scales)
+    aggregates = dict(result.aggregates)
+    for metric in comparison.metrics:
+        aggregates |= metric.aggregate(own)
+    origins = [metric.provenance() for metric in comparison.metrics]
+    deciding = (
+        o for o, m in zip(origins, comparison.metrics, strict=True) if plan.column in m.spec.columns
+    )
+    main = next(deciding, origins[0])
+    tiny = next((dict(each.tiny_model) for each in origins if each.tiny_model), None)
+    if tiny is not None:
+        (spec,) = (each.spec for each in comparison.metrics if each.spec.name == "tiny_model")
+        tiny["means"] = {name: float(own[name].mean()) for name in spec.columns}
+    is_whole = window.is_whole and not any(window.skipped)
+    part = None if is_whole else range(int(rows.distorted.min()), int(rows.distorted.max()) + 1)
+    bitrate = pair.distorted.video.bitrate_kbps(part)
+    warnings, alignment = tuple(notices_of(result)), describe_alignment(result)
+    report = Report(
+        summary=Summary(
+            coverage=result.coverage,
+            trusted=is_trusted(warnings),
+            bitrate_kbps=bitrate and round(bitrate, 3),
+        ),
+        warnings=warnings,
+        alignment=alignment,
+        conversions=(*pair.conversions, *(note for each in origins for note in each.notes)),
+        model=origins[0].model or main.model,
+        engine=main.engine,
+        backend_used=main.backend,
+        version=main.version,
+        tiny_model=tiny,
+        estimate=Estimate(0, 0, 0, alignment.frames_scored, not isinstance(result.method, Sampling))
+        if plan.request.estimate.tolerance
+        else None,
+        mismatched_model_warning=origins[0].model_caveat,
+        fps=round(max(0, len(rows.held) - comparison.resumed_frames) / seconds, 2),
+        resumed_frames=comparison.resumed_frames or None,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        sources={str(path): known for path, known in sources.items()},
+        pair=pair.request,
+        size=(pair.geometry.width, pair.geometry.height),
+        frame_seconds=pair.reference.frame_seconds,
+        frame_base=window.skipped[0],
+        key=plan.column,
+        scales=scales,
+        pooled_metrics={
+            name: {kind: finite(value) for kind, value in pooled(column).items()}
+            for name, column in own.items()
+        },
+        aggregate_metrics={name: finite(value) for name, value in aggregates.items()},
+        rows=rows,
+        played=result.columns,
+    )
+    return _summarised(report, result.method if isinstance(result.method, Sampling) else None)
+
+
+def is_trusted(warnings: tuple[Notice, ...]) -> bool:
+    return not any(each.code in UNTRUSTWORTHY for each in warnings)
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _summarised(report: Report, sampling: Sampling | None = None) -> Report:
+    """With the summary, and any estimate, of the column that decides."""
+    summary, estimate, text = report.summary, report.estimate, report.summary.text
+    if report.key:
+        scale, played, held = report.scale, report.scores(), report.rows.held
+        if (gaps := report.rows.reference[np.isnan(played) & ~held]).size:
+            raise ToolError(
+                "engine_failed",
+                f"{scale.label} gave no number for frame {gaps[0]}",
+                "It does not suit these frames; measure something else.",
+            )
+        found, margin = figures(played, report.rows, scale, report.frame_seconds), None
+        if sampling:
+            found |= {"mean": sampling.sample.mean, "as_played": sampling.as_played}
+            margin = sampling.sample.margin
+        elif report.is_sampled:  # drawn for another column, so the missing ends have no weights
+            count = round(summary.coverage * (report.alignment.reference_frames or 0))
+            found["as_played"] = None if held.any() else found["mean"]
+            margin = margin_of(played[~held], count)
+        found |= {"worst_second": None} if report.is_sampled else {}
+        summary = attrs.evolve(
+            summary, metric=report.key, higher_is_better=scale.higher_is_better, **found
+        )
+        text = sentence(summary, scale, int((~held).sum()), report.warnings, margin)
+        if endless := int(np.isinf(report.played[report.key]).sum()):
+            text += f" Infinite scores ({plural(endless)}) count as {scale.text(played.max())}."
+        if not report.has_reference:
+            text = f"No reference, so no VMAF. {text}"
+        elif not (margin is not None or report.warnings or report.alignment.confident):
+            text += " The pictures cannot confirm that the frames line up."
+        if estimate:
+            mean, margin = found["mean"], margin or 0
+            estimate = attrs.evolve(estimate, mean=mean, low=mean - margin, high=mean + margin)
+    if report.tiny_model:
+        means = ", ".join(f"{name} {mean:.2f}" for name, mean in report.tiny_model["means"].items())
+        text += f" The tiny model gives {means}, on its own scale."
+    return attrs.evolve(report, summary=attrs.evolve(summary, text=text), estimate=estimate)

@@ -1,0 +1,1 @@
+"""Plans, chunks, and what executes them."""

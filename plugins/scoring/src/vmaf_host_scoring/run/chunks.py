@@ -1,0 +1,127 @@
+"""The unit of work: some pairs of frames of one encode, scored on their own."""
+
+import hashlib
+import json
+import logging
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+
+from vmaf_host import Context, trim_folder
+from vmaf_host_scoring.alignment.track import Signed
+from vmaf_host_scoring.metrics.protocol import FrameTable
+from vmaf_host_scoring.run.evidence import Evidence
+
+Numbers = tuple[int, int]
+"""A reference frame and a distorted one."""
+Stage = Literal["first", "aligned", "held", "sample"]
+
+_FOLDER = "cache/stretches"  # the name that released versions left files under, which are trimmed
+_MAX_BYTES = 2_000_000_000
+
+
+@attrs.frozen
+class Chunk:
+    """The pairs to score, between the neighbours that their metrics need."""
+
+    encode: int
+    stage: Stage
+    reference: Sequence[int]
+    partners: Sequence[int]
+    before: Sequence[Numbers] = ()
+    after: Sequence[Numbers] = ()
+    step: int = 1
+    phase: int = 0
+    """How far its first pair lies past one that the step takes."""
+
+    @property
+    def lead_in(self) -> list[Numbers]:
+        """Padded, so that the run's step takes the same frames as one over the whole video."""
+        return [*self.before[:1]] * ((self.phase - len(self.before)) % self.step) + [*self.before]
+
+    def pairs(self) -> Iterator[Numbers]:
+        return chain(self.lead_in, zip(self.reference, self.partners, strict=True), self.after)
+
+    def key(self) -> str:
+        """Equal for chunks that give equal scores."""
+        parts = _runs(self.reference), _runs(self.partners), self.before, self.after, self.phase
+        return hashlib.sha256(json.dumps([*parts, self.stage == "held"]).encode()).hexdigest()[:24]
+
+    def as_json(self) -> dict[str, Any]:
+        return attrs.asdict(self) | {"reference": [*self.reference], "partners": [*self.partners]}
+
+
+Round = list[Chunk]
+"""Chunks of one stage, at most one for each encode, that read the same part of the reference."""
+
+
+@attrs.frozen
+class ChunkResult:
+    """Shorter than its chunk if a video ended; with no scores if the pairing was given up."""
+
+    table: FrameTable
+    evidence: Evidence
+    reference: Signed
+    distorted: Signed
+    frames: int
+    followed_by: int
+    """How many of the neighbours after it were there."""
+
+
+class Checkpoints:
+    """Finished work on disk, so that a call that was stopped resumes. With no key, none is kept."""
+
+    def __init__(self, context: Context, key: str | None) -> None:
+        self._context, self._key = context, key
+
+    def holds(self, name: str) -> bool:
+        return bool(self._key) and self._path(name).exists()
+
+    def load(self, name: str) -> dict[str, Any] | None:
+        # The archive's checksums catch a damaged entry.
+        damage = OSError, ValueError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile
+        if self.holds(name):
+            with suppress(*damage), np.load(self._path(name)) as arrays:
+                return dict(arrays)
+        return None
+
+    def save(self, name: str, arrays: dict[str, Any]) -> None:
+        if self._key:
+            try:
+                with self._context.store(_FOLDER, self._path(name).name) as temporary:
+                    np.savez(temporary, **arrays)
+            except OSError as error:
+                logging.getLogger(__name__).warning("This call will not be resumable: %s", error)
+            trim_folder(self._context.home / _FOLDER, _MAX_BYTES)
+
+    def discard(self) -> None:
+        for path in (self._context.home / _FOLDER).glob(f"{self._key}-*") if self._key else ():
+            with suppress(OSError):
+                path.unlink()
+
+    def _path(self, name: str) -> Path:
+        return self._context.home / _FOLDER / f"{self._key}-{name}.npz"
+
+
+def packed(result: ChunkResult) -> dict[str, Any]:
+    names = [*result.table.columns], result.table.aggregates, result.frames, result.followed_by
+    arrays = {name: getattr(result, name) for name in ("evidence", "reference", "distorted")}
+    return arrays | {"names": json.dumps(names), "values": [*result.table.columns.values()]}
+
+
+def unpacked(arrays: dict[str, Any]) -> ChunkResult:
+    names, aggregates, *counts = json.loads(str(arrays["names"]))
+    table = FrameTable(dict(zip(names, arrays["values"], strict=True)), aggregates)
+    return ChunkResult(table, arrays["evidence"], arrays["reference"], arrays["distorted"], *counts)
+
+
+def _runs(numbers: Sequence[int]) -> list[int]:
+    """Consecutive numbers as their first and their count."""
+    is_straight = isinstance(numbers, range) or (np.diff(numbers) == 1).all()
+    return [numbers[0], -len(numbers)] if is_straight else list(numbers)

@@ -1,0 +1,119 @@
+"""One encode against the reference, from its opening to its result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.alignment.pairing import Pairing
+from vmaf_host_scoring.alignment.path import Positions
+from vmaf_host_scoring.conform.pair import Pair
+from vmaf_host_scoring.media.signatures import Vectors
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.media.video import ASSUMED_RATE, Times
+from vmaf_host_scoring.metrics.protocol import Columns, Format, Metric
+from vmaf_host_scoring.run.chunks import Checkpoints, ChunkResult, Stage
+from vmaf_host_scoring.run.evidence import Evidence
+from vmaf_host_scoring.run.plan import Plan
+from vmaf_host_scoring.run.sampling import Sample
+from vmaf_host_scoring.run.window import Window, choose_window
+
+ENCODE_FAULTS = ToolError, OSError
+"""What fails one encode and leaves the others to go on."""
+
+
+class Comparison:
+    """A pair that is known to be able to run, and what has been done for it."""
+
+    def __init__(self, plan: Plan, source: Source, pair: Pair, checkpoints: Checkpoints) -> None:
+        self.plan, self.source, self.pair, self.checkpoints = plan, source, pair, checkpoints
+        self.error: Exception | None = None
+        self.resumed_frames = 0
+        self.scored: dict[str, ChunkResult] = {}
+        infos = pair.reference.video.info, pair.distorted.video.info
+        if plan.request.one_size and len({each.geometry.size for each in infos}) > 1:
+            raise ToolError(
+                "geometry_mismatch",
+                f"The reference is {infos[0].geometry.size} and the distorted video is "
+                f"{infos[1].geometry.size}",
+                "vmaf_score_encoded scales one to the other.",
+            )
+        self.format = Format(
+            pair.geometry,
+            pair.reference.rate or ASSUMED_RATE,
+            *pair.colour,
+            infos[0].transfer or infos[1].transfer,
+            any(each.luma_only for each in infos),
+        )
+        width, height = pair.framing.distorted.size
+        encoded = attrs.evolve(infos[1].geometry, width=width, height=height)
+        self.metrics = [each.fit(self.format, encoded) for each in plan.metrics]
+        self.window: Window = choose_window(pair, plan.request.frames, plan.request.pairing)
+
+    def metrics_for(self, stage: Stage) -> Sequence[Metric]:
+        """Frames that the encode lacks count only towards `as_played`."""
+        if stage != "held":
+            return self.metrics
+        wanted = {str(self.plan.column)}
+        for metric in self.metrics:
+            wanted.update(metric.spec.inputs if wanted & metric.spec.columns.keys() else ())
+        return list(filter(None, (each.only(wanted) for each in self.metrics)))
+
+    def can_seek(self) -> bool:
+        return all(side.can_seek() for side in self.pair.sides.values())
+
+    def save(self, name: str, arrays: dict[str, Any]) -> None:
+        # A resumed run would not meet the damage again, and so would not warn of it.
+        if not any(side.video.faults or side.changes_midway for side in self.pair.sides.values()):
+            self.checkpoints.save(name, arrays)
+
+
+@attrs.frozen(kw_only=True)
+class Rows:
+    """One row for each reference frame that was scored; frames count from each file's start."""
+
+    reference: Positions
+    distorted: Positions
+    time: Times
+    held: NDArray[np.bool_]
+    """The encode lacks the frame, so the row counts only towards `as_played`."""
+
+
+@attrs.frozen(kw_only=True)
+class Sampling:
+    """How an estimate was drawn."""
+
+    sample: Sample
+    as_played: float
+    offset: int
+    """As the pictures at the start showed it."""
+    counts: tuple[int, int]
+
+
+@attrs.frozen(kw_only=True)
+class Result:
+    """One encode's scores, and the evidence for its warnings."""
+
+    comparison: Comparison
+    rows: Rows
+    columns: Columns
+    aggregates: dict[str, float] = attrs.field(factory=dict)
+    evidence: Evidence
+    distances: tuple[Positions, Vectors]
+    """Reference frames, and how far each is from its best partner."""
+    coverage: float
+    is_aligned: bool
+    method: tuple[Pairing, Pairing] | Sampling
+    """The pairing that was scored and the one that the pictures advise; or the sample."""
+    not_sampled: str | None = None
+
+
+@attrs.frozen
+class Failure:
+    """Why one encode has no result."""
+
+    source: Source
+    error: Exception

@@ -1,0 +1,257 @@
+"""Scoring a sample of frames, each with its true neighbours."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+
+import attrs
+import numpy as np
+
+from vmaf_host_scoring.alignment.content import by_content
+from vmaf_host_scoring.alignment.path import NOISE_FLOOR
+from vmaf_host_scoring.alignment.track import Track
+from vmaf_host_scoring.conform.conformed import Conformed
+from vmaf_host_scoring.media.seeking import SeekFailed
+from vmaf_host_scoring.media.signatures import UNRELATED, distances, normalised
+from vmaf_host_scoring.media.video import Video
+from vmaf_host_scoring.metrics.registry import no_such_column
+from vmaf_host_scoring.run import evidence
+from vmaf_host_scoring.run.batch import Batch
+from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Round
+from vmaf_host_scoring.run.comparison import Result, Rows, Sampling
+from vmaf_host_scoring.run.exact import failing
+from vmaf_host_scoring.run.executors import on_threads
+from vmaf_host_scoring.run.plan import scales_of
+from vmaf_host_scoring.run.sampling import Sample
+
+_OPENING_FRAMES, _EDGE_FRAMES = 48, 4
+_MISFIT_RATIO, _MISFIT_RUN, _CERTAIN_MISFIT = 3.0, 3, 8.0
+_BAD_SEEK = "a seek did not land where it should"
+
+
+class _CannotEstimate(Exception):
+    """Every frame must be scored; the text says why."""
+
+
+@attrs.frozen
+class _Pick:
+    """One sampled frame."""
+
+    scores: dict[str, float]
+    distance: float = 0.0
+    misfit: float = 1.0
+    """How many times better a neighbour of its reference frame fits."""
+
+
+def estimate(batch: Batch) -> tuple[list[Result], dict[int, str | None]]:
+    """The results, and why each of the other encodes needs every frame."""
+    samplers: dict[int, _Sampler] = {}
+    refused: dict[int, str | None] = {}
+    openings: dict[Conformed, Track] = {}
+
+    @contextmanager
+    def trying(index: int) -> Iterator[None]:
+        with failing(batch.comparisons[index]):
+            try:
+                return (yield)
+            except (_CannotEstimate, SeekFailed) as reason:
+                refused[index] = str(reason) or _BAD_SEEK
+        samplers.pop(index, None)
+
+    for index in range(len(batch.comparisons)):
+        with trying(index):
+            samplers[index] = _Sampler(batch, index, openings)
+    while wanted := {n: frames for n, each in samplers.items() if (frames := each.wanted())}:
+        batch.progress.begin("sampling", sum(map(len, wanted.values())))
+        every = np.unique(np.concatenate([*wanted.values()]))
+        lanes = [set(each.tolist()) for each in np.array_split(every, batch.plan.threads)]
+        rounds = [
+            [c for n in wanted if (c := samplers[n].inner(wanted[n], lane))] for lane in lanes
+        ]
+        edges: dict[int, Round] = {}
+        for chunk in (each for n in wanted for each in samplers[n].edges(wanted[n])):
+            edges.setdefault(chunk.reference[0], []).append(chunk)
+        try:
+            outcomes = [*on_threads(batch, rounds, len(lanes), partial(_frames_read, batch))]
+        except SeekFailed:  # in the reference
+            return [], refused | dict.fromkeys(samplers, _BAD_SEEK)
+        at_edges = (batch.score(edges[frame], batch.reader, 1) for frame in sorted(edges))
+        for chunk, outcome in chain(outcomes, *at_edges):
+            with trying(chunk.encode):
+                if isinstance(outcome, Exception):
+                    raise outcome
+                if chunk.encode in samplers:
+                    samplers[chunk.encode].add(chunk, outcome)
+        for index in wanted.keys() & samplers.keys():
+            with trying(index):
+                samplers[index].judge()
+    return [each.result() for each in samplers.values()], refused
+
+
+def _frames_read(batch: Batch, chunks: Round) -> dict[Video, list[int]]:
+    numbers: dict[Video, set[int]] = {}
+    for chunk in chunks:
+        pair = batch.comparisons[chunk.encode].pair
+        numbers.setdefault(pair.reference.video, set()).update(chunk.reference)
+        numbers.setdefault(pair.distorted.video, set()).update(chunk.partners)
+    return {video: sorted(frames) for video, frames in numbers.items()}
+
+
+class _Sampler:
+    """The estimate of one encode."""
+
+    def __init__(self, batch: Batch, index: int, openings: dict[Conformed, Track]) -> None:
+        self._batch, self._index, self._comparison = batch, index, batch.comparisons[index]
+        pair, window = self._comparison.pair, self._comparison.window
+        self._check()
+        self._times, other_times = pair.reference.times(), pair.distorted.times()
+        span = range(window.reference.start, min(window.reference.stop, len(self._times)))
+        self._found = self._opening_offset(openings) if window.mode == "auto" else 0
+        self._offset = offset = window.frame_offset + self._found
+        self._available = had = range(window.skipped[1], len(other_times))
+        body = range(max(span.start, had.start + offset), min(span.stop, had.stop + offset))
+        if not body:
+            raise _CannotEstimate("the videos seem not to overlap")
+        shown = other_times[body.start - offset : body.stop - offset]
+        drift = np.ptp(self._times[body.start : body.stop] - shown)
+        if window.mode != "index" and drift > pair.reference.frame_seconds / 2:
+            raise _CannotEstimate("the timestamps of the two videos drift apart")
+        self._span, self._body = span, body
+        self._inside = range(body.start + max(_EDGE_FRAMES, batch.before), body.stop - batch.after)
+        self._picks: dict[int, _Pick] = {}
+        self._evidence = evidence.no_evidence()
+        options, self._column = batch.plan.request.estimate, str(batch.plan.column)
+        self._scale = scales_of(batch.plan.metrics)[self._column]
+        self._sample = Sample(len(body), options.tolerance or 0, options.seed, self._scale.point)
+        self._check_saves_work()
+
+    def wanted(self) -> list[int]:
+        """The sample's frames, and then some of those that the encode lacks."""
+        frames = [self._body[place] for place in self._sample.wanted]
+        return frames or [n for _, some in self._missing() for n in some if n not in self._picks]
+
+    def inner(self, frames: list[int], lane: set[int]) -> Chunk | None:
+        """Each frame between its neighbours, which the chunk's step then skips."""
+        around = range(-self._batch.before, self._batch.after + 1)
+        own = [n for n in frames if n in lane and n in self._inside]
+        pairs = [(n + shift, self._partner(n)) for n in own for shift in around]
+        if not pairs:
+            return None
+        reference, partners = zip(*pairs[:1] * around.stop, *pairs, strict=True)
+        return Chunk(self._index, "sample", reference, partners, step=len(around))
+
+    def edges(self, frames: list[int]) -> Iterator[Chunk]:
+        for frame in (n for n in frames if n not in self._inside):
+            stop = frame + self._batch.after + 2
+            bounds = self._body if frame in self._body else range(stop)
+            before, after = (
+                [(n, self._partner(n)) for n in numbers if n in bounds]
+                for numbers in (range(frame - self._batch.before, frame), range(frame + 1, stop))
+            )
+            yield Chunk(self._index, "aligned", [frame], [self._partner(frame)], before, after)
+
+    def add(self, chunk: Chunk, result: ChunkResult) -> None:
+        is_inner = chunk.stage == "sample"
+        self._evidence += result.evidence * is_inner
+        for row in range(chunk.step * is_inner, result.frames, chunk.step):
+            pick = _Pick({name: float(each[row]) for name, each in result.table.columns.items()})
+            if is_inner:
+                shown = normalised(result.distorted["signature"][row : row + 1])
+                around = normalised(result.reference["signature"][row - 1 : row + 2])
+                found = distances(shown, around)[0] + NOISE_FLOOR
+                pick = _Pick(pick.scores, float(found[1]), float(found[1] / found.min()))
+            self._picks[chunk.reference[row]] = pick
+
+    def judge(self) -> None:
+        if self._sample.wanted:
+            if self._comparison.window.mode == "auto" and self._looks_misaligned():
+                raise _CannotEstimate("the sampled frames do not all line up")
+            self._sample.add(self._scores([self._body[place] for place in self._sample.wanted]))
+            self._check_saves_work()
+
+    def result(self) -> Result:
+        frames, sample, span, body = sorted(self._picks), self._sample, self._span, self._body
+        played = sample.mean * len(body)
+        played += sum(count * float(np.mean(self._scores(some))) for count, some in self._missing())
+        counts = len(span), len(self._available if self._comparison.window.is_whole else body)
+        return Result(
+            comparison=self._comparison,
+            rows=Rows(
+                reference=np.array(frames),
+                distorted=np.array([self._partner(frame) for frame in frames]),
+                time=self._times[frames],
+                held=np.array([frame not in body for frame in frames]),
+            ),
+            columns={
+                name: np.array([self._picks[n].scores[name] for n in frames])
+                for name in self._picks[frames[0]].scores
+            },
+            evidence=self._evidence,
+            distances=(np.array(frames), np.array([self._picks[n].distance for n in frames])),
+            coverage=len(body) / len(span),
+            is_aligned=not self._looks_misaligned(),
+            method=Sampling(
+                sample=sample, as_played=played / len(span), offset=self._found, counts=counts
+            ),
+        )
+
+    def _check(self) -> None:
+        pair = self._comparison.pair
+        for spec in self._batch.specs:
+            if not spec.splittable or (any(spec.neighbours) and not spec.reference_neighbours_only):
+                raise _CannotEstimate("one of the features needs every frame")
+        if not pair.has_one_rate and self._comparison.window.mode != "index":
+            raise _CannotEstimate("the frame rates differ")
+        for name, side in pair.sides.items():
+            if not side.can_seek():
+                raise _CannotEstimate(f"the {name} video does not allow exact seeking")
+
+    def _check_saves_work(self) -> None:
+        if not (self._sample.wanted or self._sample.is_tight):
+            raise _CannotEstimate("that tolerance needs most of this video's frames")
+
+    def _opening_offset(self, openings: dict[Conformed, Track]) -> int:
+        """Align the first frames; look as far as the search reaches only if they are not clean."""
+        batch, pair, window = self._batch, self._comparison.pair, self._comparison.window
+        first = max(window.skipped[1], window.reference.start - window.frame_offset)
+        if pair.reference not in openings:
+            openings[pair.reference] = batch.track(pair.reference, window.reference.start)
+        whole, distorted = openings[pair.reference], batch.track(pair.distorted, first)
+        reach = math.ceil(window.reach / pair.reference.frame_seconds)
+        for length in (_OPENING_FRAMES, 2 * _OPENING_FRAMES + reach):
+            for side, track in ((pair.reference, whole), (pair.distorted, distorted)):
+                batch.sign(self._comparison, side, track, track.first + length)
+            if not (len(whole) and len(distorted)):
+                return 0
+            pairing = by_content(
+                whole.head(length), distorted, window.frame_offset, window.time_offset, window.reach
+            )
+            if pairing.method == "index" and pairing.is_certain:
+                break
+        return pairing.offset
+
+    def _partner(self, frame: int) -> int:
+        return min(max(frame - self._offset, self._available.start), self._available.stop - 1)
+
+    def _scores(self, frames: list[int]) -> list[float]:
+        if self._column not in (known := self._picks[frames[0]].scores):
+            raise no_such_column(self._column, known)
+        scores = [self._picks[frame].scores[self._column] for frame in frames]
+        return list(self._scale.finite(np.array(scores)))
+
+    def _missing(self) -> Iterator[tuple[int, list[int]]]:
+        """For a start or an end that the encode lacks: its length, and frames to stand for it."""
+        span, body = self._span, self._body
+        for part in filter(None, (range(span.start, body.start), range(body.stop, span.stop))):
+            count = min(len(part), max(8, len(part) * len(self._sample.frames) // len(body)))
+            yield len(part), [part[(2 * n + 1) * len(part) // (2 * count)] for n in range(count)]
+
+    def _looks_misaligned(self) -> bool:
+        picks = [self._picks[frame] for frame in sorted(self._picks)]
+        is_off = np.array([p.misfit > _MISFIT_RATIO or p.distance > UNRELATED for p in picks])
+        # One mild misfit is a frame that the encoder skipped; an edit shifts all that follows.
+        crowded = np.convolve(is_off, np.ones(2 * _MISFIT_RUN))
+        is_certain = any(each.misfit > _CERTAIN_MISFIT for each in picks)
+        return is_certain or bool(crowded.max() >= _MISFIT_RUN or is_off[-2:].all())

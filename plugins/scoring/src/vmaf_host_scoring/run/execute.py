@@ -1,0 +1,86 @@
+"""A plan in, a result for each encode out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from vmaf_host_scoring.conform.pair import Pairs
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.run.batch import Batch, Progress, Reporter
+from vmaf_host_scoring.run.chunks import Checkpoints, Chunk
+from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison, Failure, Result
+from vmaf_host_scoring.run.estimate import estimate
+from vmaf_host_scoring.run.exact import score_exactly
+from vmaf_host_scoring.run.executors import Executor
+from vmaf_host_scoring.run.plan import Plan
+
+# Each open encode holds a decoder and the pictures that are being measured.
+_PIXELS_AT_ONCE, _MOST_AT_ONCE = 12 * 1920 * 1080, 24
+
+
+def execute(
+    plan: Plan,
+    encodes: Mapping[Source, str | None],
+    executor: Executor,
+    report: Reporter | None = None,
+) -> Iterator[Result | Failure]:
+    """`encodes` has the key of each one's checkpoints. The videos stay open during each yield."""
+    progress, waiting = Progress(report or plan.context.progress), list(encodes)
+    while waiting:
+        with _pairs(plan) as pairs:
+            count, comparisons = 1, []
+            if plan.request.reference:
+                info = pairs.reference().info
+                pixels = info.geometry.width * info.geometry.height
+                count = min(len(waiting), _MOST_AT_ONCE, max(1, _PIXELS_AT_ONCE // pixels))
+                progress.later = (len(waiting) - count) * (info.frame_count or 0)
+            for source in waiting[:count]:
+                try:
+                    pair = pairs.open(source, -(-plan.threads // count))
+                    checkpoints = Checkpoints(plan.context, encodes[source])
+                    comparisons.append(Comparison(plan, source, pair, checkpoints))
+                except ENCODE_FAULTS as error:
+                    yield Failure(source, error)
+            del waiting[:count]
+            if comparisons:
+                with Batch(plan, comparisons, progress) as batch:
+                    yield from _results(batch, executor)
+
+
+@contextmanager
+def open_comparison(plan: Plan, key: str | None) -> Iterator[Comparison]:
+    """That of a plan with one encode."""
+    (source,) = plan.request.encodes
+    with _pairs(plan) as pairs:
+        yield Comparison(
+            plan, source, pairs.open(source, plan.threads), Checkpoints(plan.context, key)
+        )
+
+
+def score_chunks(plan: Plan, key: str | None, chunks: Sequence[Mapping[str, Any]]) -> None:
+    """Leave these as checkpoints, for the call that handed them out."""
+    progress = Progress(plan.context.progress)
+    progress.begin("scoring", sum(len(each["reference"]) for each in chunks))
+    with open_comparison(plan, key) as comparison, Batch(plan, [comparison], progress) as batch:
+        for each in chunks:
+            ((_, outcome),) = batch.score(
+                [Chunk(**each)], batch.reader, plan.threads, save_all=True
+            )
+            if isinstance(outcome, Exception):
+                raise outcome
+            if not outcome.table.columns:
+                return
+
+
+def _pairs(plan: Plan) -> Pairs:
+    depth = max(each.spec.least_depth for each in plan.metrics)
+    return Pairs(plan.request.reference, plan.request.conform, depth, plan.threads)
+
+
+def _results(batch: Batch, executor: Executor) -> Iterator[Result | Failure]:
+    exact: dict[int, str | None] = dict.fromkeys(range(len(batch.comparisons)))
+    if batch.plan.request.estimate.tolerance:
+        results, exact = estimate(batch)
+        yield from results
+    yield from score_exactly(batch, exact, executor)
+    yield from (Failure(each.source, each.error) for each in batch.comparisons if each.error)

@@ -1,0 +1,129 @@
+"""A request, checked and turned into metrics before any video is opened."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import attrs
+import av
+
+from vmaf_host import Context, ToolError
+from vmaf_host_scoring.arguments import FrameRange
+from vmaf_host_scoring.engines.choose import engines_for, with_engine
+from vmaf_host_scoring.media.identity import code_identity, fingerprint
+from vmaf_host_scoring.media.source import Source, reader_of
+from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
+from vmaf_host_scoring.metrics.recipe import Recipe, same_name
+from vmaf_host_scoring.metrics.registry import check_decides, choose_metrics
+from vmaf_host_scoring.run.request import Request
+
+_MOST_THREADS = 128
+_NEED_A_REFERENCE = (
+    "neg",
+    "aom_ctc",
+    "nflx_ctc",
+    "tolerance",
+    "reference_crop",
+    "rotate",
+    "offset",
+)
+
+
+@attrs.frozen
+class Plan:
+    """What one call will measure."""
+
+    request: Request
+    context: Context
+    metrics: tuple[Metric, ...]
+    column: str | None
+    """The one that decides."""
+
+    @property
+    def threads(self) -> int:
+        """The call's share changes as other calls start and end."""
+        return min(_MOST_THREADS, self.request.metrics.threads or self.context.cores)
+
+    def key(self, encode: Source, run_name: str = "", *, cache: bool = True) -> str | None:
+        """For the cache and the checkpoints; None for a call that keeps neither.
+
+        It comes from the whole request, so that a new option is in it without anyone remembering.
+        """
+        if not (cache or run_name) or any(each.spec.writes_files for each in self.metrics):
+            return None
+        request = attrs.evolve(
+            self.request,
+            encodes=(encode,),
+            # Threads change no score; the metrics' identities and the column stand for the others.
+            metrics=attrs.evolve(self.request.metrics, threads=None, model=None, metric=None),
+            tiny=attrs.evolve(self.request.tiny, tiny_threads=None),
+        )
+        sources = list(filter(None, (request.reference, encode)))
+        parts = [
+            [_core_identity(), attrs.asdict(request), self.column, "" if cache else run_name],
+            [[each.spec.identity, code_identity(each)] for each in self.metrics],
+            [[code_identity(reader_of(each)), *map(fingerprint, each.paths)] for each in sources],
+        ]
+        return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:40]
+
+
+def make_plan(request: Request, context: Context) -> Plan:
+    options = request.metrics
+    engines = engines_for(options, context)
+    chosen, column = choose_metrics(
+        Selection(options, request.tiny, context),
+        lambda name: any(each.may_have(name) for each in engines),
+    )
+    metrics = [each for each in chosen if not isinstance(each, Recipe)]
+    if parts := [each for each in chosen if isinstance(each, Recipe)]:
+        recipe = with_engine(Recipe.join(parts, options.cpumask or 0), options, context)
+        metrics.insert(0, recipe)
+        column = column or next(iter(recipe.model_columns()), None)
+    elif options.backend_and_device()[0] != "cpu" or options.engine not in ("auto", "builtin"):
+        raise _refusal("engine and backend apply only to VMAF and libvmaf's features")
+    scales = scales_of(metrics)
+    if request.reference is None:
+        request, column = _without_reference(request, metrics), column or next(iter(scales))
+    if column:
+        check_decides(column, scales)
+    if len(request.encodes) > 1 and any(each.spec.writes_files for each in metrics):
+        raise _refusal("A feature that writes files takes one encode at a time")
+    return Plan(request, context, tuple(metrics), column)
+
+
+def scales_of(metrics: Iterable[Metric]) -> dict[str, Scale]:
+    scales: dict[str, Scale] = {}
+    for metric in metrics:
+        if twice := scales.keys() & metric.spec.columns:
+            raise same_name(twice.pop())
+        scales |= metric.spec.columns
+    return scales
+
+
+def _without_reference(request: Request, metrics: list[Metric]) -> Request:
+    groups = request.metrics, request.conform, request.pairing, request.estimate
+    given = [name for name in _NEED_A_REFERENCE if any(getattr(g, name, None) for g in groups)]
+    if given := given + [each.spec.name for each in metrics if each.spec.needs_reference]:
+        raise _refusal(f"{', '.join(given)} cannot go with no_reference")
+    skip = request.frames.frame_skip_dist
+    return attrs.evolve(
+        request,
+        frames=FrameRange(
+            frame_cnt=request.frames.frame_cnt, frame_skip_ref=skip, frame_skip_dist=skip
+        ),
+        pairing=attrs.evolve(request.pairing, align="index"),
+    )
+
+
+def _refusal(message: str) -> ToolError:
+    return ToolError("invalid_arguments", message, "Leave one or the other out.")
+
+
+@cache
+def _core_identity() -> list[str]:
+    """An install from git can bring new code under the same version."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    return [metadata.version("vmaf-host-scoring"), hashlib.sha256(code).hexdigest(), av.__version__]

@@ -1,0 +1,36 @@
+"""A score's reply, for a person at a terminal."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from vmaf_host_scoring.notices import headline, is_inner
+
+
+def readable(reply: Mapping[str, Any]) -> Iterator[str]:
+    summary, alignment = reply["summary"], reply["alignment"]
+    yield textwrap.fill(summary["text"], 100)
+    rows = []
+    if names := headline(summary):
+        digits = 2 if abs(summary["mean"]) > 2 else 4
+        rows.append(("scores", ", ".join(f"{n} {summary[n]:.{digits}f}" for n in names)))
+    means = {name: values["mean"] for name, values in reply.get("pooled_metrics", {}).items()}
+    means.pop(summary.get("metric"), None)
+    others = {name: mean for name, mean in means.items() if not is_inner(name)}
+    others = others if others or names else means
+    if others:
+        listed = (
+            f"{name} {math.inf if mean is None else mean:.4g}" for name, mean in others.items()
+        )
+        rows.append(("features", ", ".join(listed)))
+    if summary["bitrate_kbps"]:
+        rows.append(("bitrate", f"{summary['bitrate_kbps']:.0f} kb/s"))
+    rows += [("model", reply["model"])] * bool(reply["model"]) + [("pairing", alignment["note"])]
+    rows += [("converted", step) for step in reply["conversions"]]
+    if "mismatched_model_warning" in reply:
+        rows.append(("note", reply["mismatched_model_warning"]))
+    rows += [("warning", f"{each['code']}: {each['message']}") for each in reply["warnings"]]
+    rows.append(("report", reply["report_id"] + ", from the cache" * reply["cached"]))
+    for label, text in rows:
+        yield textwrap.fill(text, 100, initial_indent=f"  {label:<10}", subsequent_indent=" " * 12)
