@@ -3,16 +3,16 @@
 import copy
 import json
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-import vmaf_host
 from support import reference
 from support.examples import EXAMPLES, filled
 from support.library import make_library
 from support.server import SHARED, Server, run
-from support.surface import ROOT, as_text, breaks, surface, variables
+from support.surface import MODULES, ROOT, as_text, breaks, surface, variables
 from vmaf_host._hooks import HostHooks
 
 SNAPSHOT = Path(__file__).with_name("snapshot.json")
@@ -98,7 +98,7 @@ def test_the_default_listing_leaves_room_in_a_context(tmp_path):
 def test_every_variable_hook_and_public_name_is_documented():
     text = "".join(page.read_text() for page in PAGES)
     hooks = [name for name in vars(HostHooks) if name.startswith("vmaf_host_")]
-    names = [*variables(), *hooks, *vmaf_host.__all__]
+    names = [*variables(), *hooks, *(n for m in MODULES for n in import_module(m).__all__)]
     assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
 
 

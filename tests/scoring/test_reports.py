@@ -126,19 +126,30 @@ def test_the_oldest_reports_are_dropped(studio, tmp_path):
         assert server.call("get_report", report_id=ids[-1])["summary"]["coverage"] == 1
 
 
-def test_a_version_1_report_opens(tmp_path):
-    (tmp_path / "reports").mkdir()
-    shutil.copy(
-        Path(__file__).with_name("report_v1.json"), tmp_path / "reports/0000000000000001.json"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_report_opens_whole(tmp_path, version):
+    fixture, wanted = (
+        Path(__file__).with_name(f"report_v{version}.json"),
+        {"report_id": f"{version:016}"},
     )
+    (tmp_path / "reports").mkdir()
+    stored = json.loads(shutil.copy(fixture, tmp_path / f"reports/{version:016}.json").read_text())
     with Server(tmp_path, "--allow", "/videos") as server:
-        for view in ("summary", "worst", "plot"):
-            server.call("get_report", report_id="0000000000000001", view=view)
-        frames = server.call("get_report", report_id="0000000000000001", view="frames")
-        assert per_frame(frames) == pytest.approx(
-            json.loads((tmp_path / "reports/0000000000000001.json").read_text())["metrics"]["vmaf"]
+        for view in ("worst", "plot"):
+            server.call("get_report", **wanted, view=view)
+        whole = json.loads(
+            Path(server.call("get_report", **wanted, export="json")["output"]).read_text()
         )
-        assert server.fail("view_frame", report_id="0000000000000001")["code"] == "not_found"
+        stored["facts"]["summary"].setdefault("trusted", True)
+        assert (
+            whole.items()
+            >= (stored["facts"] | {"pooled_metrics": stored["pooled_metrics"]}).items()
+        )
+        frames = server.call("get_report", **wanted, view="frames")
+        assert per_frame(frames, stored["key"]) == pytest.approx(
+            stored["metrics"][stored["key"]], abs=1e-6
+        )
+        assert server.fail("view_frame", **wanted)["code"] == "not_found"
 
 
 def test_probe_media(server, studio, tmp_path):

@@ -1,5 +1,6 @@
 """Every score is checked by ffmpeg, on the file that was written."""
 
+import json
 import math
 import random
 import re
@@ -358,3 +359,28 @@ def test_sound_before_the_first_picture_stays_in_sync(server, studio, three_shot
     wanted = timing(source)[0] - timing(source, "audio")[0]
     for path in (rendered, output):
         assert timing(path)[0] - timing(path, "audio")[0] == pytest.approx(wanted, abs=0.04)
+
+
+def test_every_tool_tunes_to_psnr(server, studio, three_shots):
+    def psnr(path, **options):
+        return judge(three_shots, path, "feature=name=psnr", **options)
+
+    call, folder = {"src": three_shots, "metric": "psnr_y", **FAST}, studio.folder / "by_psnr"
+    reply = server.call(
+        "run_compare", **call, targets=[36, 41], encoders="libx264", output_dir=folder
+    )
+    for row, target in zip(reply["rows"], (36, 41), strict=True):
+        assert row["score"] == pytest.approx(mean(psnr(row["output"]), "psnr_y"), abs=1e-5)
+        assert target <= row["score"] < target + 0.3 and row["encodes"] <= 6
+    assert "vmaf" not in json.dumps(reply).lower().replace("vmaf_host", "")
+    ladder = server.call("run_ladder", **call, targets=[41, 36], resolutions="320x180", plot=True)
+    scores = [rung["score"] for rung in ladder["manifest"]["renditions"]]
+    assert 36 <= scores[0] < 36.3 and 41 <= scores[-1] < 41.3 and "dB" in ladder["text"]
+    output = folder / "shots.mp4"
+    shots = server.call("run_tune_per_shot", **call, target=38, render=True, output=output)["shots"]
+    frames = per_frame(psnr(output), "psnr_y")
+    for shot in shots:
+        measured = np.mean(frames[shot["start_frame"] : shot["end_frame"]])
+        assert measured == pytest.approx(shot["predicted_score"], abs=1e-4) and measured >= 38
+    for wrong in ({}, {"target_vmaf": 93}, {"target": 120}, {"target": 40, "model": "auto"}):
+        assert server.fail("run_compare", **call, **wrong)["code"] == "invalid_arguments"

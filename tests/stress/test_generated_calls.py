@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from support.examples import EXAMPLES, filled
+from support.hints import foreign_arguments
 from support.mischief import NEVER, Tripwire, outcome, value_for, with_one_leaf_changed
 from support.server import Server, body
 
@@ -85,7 +86,8 @@ def test_any_call_gets_an_envelope_and_touches_nothing_outside(
                 arguments = generated(tool, schemas[tool], chance, paths, arguments)
             result = server.start(tool, arguments).result(90)
             outcomes[code := outcome(result)] += 1
-            if code in NEVER or tripwire.has_tripped():
+            hint = body(result)["hint"] if result.is_error else ""
+            if code in NEVER or tripwire.has_tripped() or foreign_arguments(tool, hint):
                 surprises.append(f"{tool} {json.dumps(arguments)[:600]}: {str(body(result))[:300]}")
             earlier |= {k: v for k, v in body(result).items() if k in ("report_id", "job_id")}
             for name in os.listdir(library):  # a call may have overwritten one, as it may

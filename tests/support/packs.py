@@ -1,6 +1,10 @@
 """Packs that are installed by putting a folder on PYTHONPATH."""
 
+import re
 import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
 
 HEADER = """
 import attrs
@@ -14,6 +18,11 @@ class Nothing:
 def tool(name, run=lambda arguments, context: {}, arguments=Nothing, **traits):
     return Tool(name=name, description="For tests.", arguments=arguments, run=run, **traits)
 """
+
+
+def examples(page):
+    """The Python blocks of a page."""
+    return re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text())
 
 
 def install(site, name, source, *, distribution=None, requires=()):

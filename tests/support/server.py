@@ -14,6 +14,8 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
+from support.hints import foreign_arguments
+
 COMMAND = str(Path(sys.executable).with_name("vmaf-host"))
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 
@@ -82,6 +84,7 @@ class Server:
         assert result.is_error, result.content[0].text[:500]
         error = body(result)
         assert set(error) == {"error", "code", "hint"} and all(error.values())
+        assert not foreign_arguments(tool, error["hint"]), error
         assert "Traceback" not in result.content[0].text
         return error
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.media import judge
 from support.models import FEATURES, MODELS, WEIGHTS, build, linear, node, port, save
-from support.server import Server, codes, per_frame
+from support.server import Server, codes, per_frame, run
 
 needs_shared = pytest.mark.skipif(not MODELS.exists(), reason="needs the shared models")
 KEY = "vmaf_tiny_model"
@@ -176,3 +176,19 @@ def test_the_shared_quality_models(server, studio, raw, features):
         assert per_frame(reply, KEY) == pytest.approx(by_hand(model, *inputs), abs=2e-3), name
     encoded = server.score(None, studio.encode, tiny_model=model, frame_cnt=6, **alone)
     assert per_frame(encoded, KEY) == per_frame(reply, KEY)
+
+
+def test_a_model_decides_like_any_metric(server, studio, folder, raw, features, tmp_path):
+    model = save(linear(), folder / "m.onnx", name="mine")
+    reply = server.call("vmaf_score", **raw, tiny_model=model, metric="mine")
+    assert reply["summary"]["mean"] == pytest.approx((features @ WEIGHTS).mean(), abs=1e-3)
+    assert "vmaf" not in reply["pooled_metrics"]
+    nodes = [node("ReduceMean", ["x"], ["y"], keepdims=0)]
+    image = save(build(nodes, [port("x", [1, 1, 272, 640])], [port("y", [])]), folder / "i.onnx")
+    command = "score", raw["dis"], "--width", 640, "--height", 272, "--tiny-model", image
+    alone, again = (json.loads(run(tmp_path, *command, "--json").stdout) for _ in range(2))
+    assert alone["summary"]["mean"] == pytest.approx(lumas(raw["dis"]).mean() / 255, abs=1e-4)
+    assert (alone["engine"], alone["version"]) == ("onnxruntime", onnxruntime.__version__)
+    assert alone["summary"]["trusted"] and again["cached"]
+    shown = run(tmp_path, *command, "--html", tmp_path / "page.html", "--fail-under", 1)
+    assert shown.stdout.startswith("No reference") and shown.returncode == 1

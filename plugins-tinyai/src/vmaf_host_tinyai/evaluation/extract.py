@@ -42,7 +42,9 @@ def extract_features(arguments: ExtractFeatures, context: Context) -> dict[str, 
         except ToolError as error:
             if error.code in _OF_THE_CALL:
                 raise
-            errors.append({"distorted": pair["distorted"], **error.as_json()})
+            errors.append(
+                {"distorted": pair["distorted"], **error.for_arguments(ExtractFeatures).as_json()}
+            )
         else:
             rows.append(row)
             warnings += [{"key": row["key"], **each} for each in found]

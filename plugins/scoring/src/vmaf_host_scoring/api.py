@@ -47,7 +47,6 @@ from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 from vmaf_host_scoring.render.chart import COLOURS, Chart, axis_label, score_span
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.reports.summary import pooled
-from vmaf_host_scoring.run.comparison import Failure
 from vmaf_host_scoring.run.execute import execute, open_comparison
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.plan import Plan, make_plan, scales_of
@@ -85,9 +84,9 @@ def frame_scores(
         pairing=PairingOptions(align="index", max_offset=0),
     )
     plan = make_plan(request, context)
-    (result,) = execute(plan, {encode: None}, Executor(), lambda *_: tick())
-    if isinstance(result, Failure):
-        raise result.error
+    ((_, result),) = execute(plan, {encode: None}, Executor(), lambda *_: tick())
+    if isinstance(result, Exception):
+        raise result
     return scales_of(plan.metrics)[str(plan.column)].finite(result.columns[str(plan.column)])
 
 

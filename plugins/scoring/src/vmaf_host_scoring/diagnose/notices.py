@@ -18,8 +18,8 @@ def notices_of(result: Result) -> Iterator[Notice]:
         yield from (content := list(content_notices(result)))
         yield from pairing_notices(result)
         yield from picture_notices(result, result.is_aligned and not content)
-    if result.not_sampled:
-        yield Notice("not_sampled", f"Every frame was scored, because {result.not_sampled}.")
+    if reason := comparison.not_sampled:
+        yield Notice("not_sampled", f"Every frame was scored, because {reason}.")
     unsuited = [each.spec for each in comparison.metrics if not each.spec.suits_hdr]
     is_said = any(each.code == "hdr_uncalibrated" for each in pair.notices)
     if transfer in ("pq", "hlg") and unsuited and not is_said:

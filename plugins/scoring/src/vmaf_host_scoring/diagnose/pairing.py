@@ -163,8 +163,9 @@ def _doubts(pairing: Pairing, window: Window) -> Iterator[Notice]:
     if pairing.better_shift:
         yield Notice(
             "alignment_uncertain",
-            f"offset: {pairing.better_shift} fits the pictures a little better, but heavy compression "
-            f"can do that too. {_METHODS[pairing.method]}; pass offset if you know better.",
+            f"offset: {pairing.better_shift} fits the pictures a little better, but heavy "
+            f"compression can do that too. {_METHODS[pairing.method]}; pass offset if you know "
+            "better.",
         )
     elif "content" in pairing.method or _distorted_count(pairing, window) != len(pairing.matched):
         yield Notice(

@@ -40,7 +40,10 @@ class DecodedFrame:
     def plane(self, index: int) -> Plane:
         if _PLANAR.fullmatch(self.picture.format.name):
             return plane_of(self.picture, index)
-        return plane_of(self.picture.reformat(format=planar_geometry(self.picture).pix_fmt), index)
+        levels = {"dst_color_range": "MPEG", "dst_colorspace": "ITU601"}
+        options: dict[str, Any] = levels if self.picture.format.is_rgb else {}
+        planar = self.picture.reformat(format=planar_geometry(self.picture).pix_fmt, **options)
+        return plane_of(planar, index)
 
     def as_av(self) -> av.VideoFrame:
         return self.picture

@@ -13,7 +13,7 @@ from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.reports.cache import find_cached, remember
 from vmaf_host_scoring.reports.report import Report, make_report
 from vmaf_host_scoring.reports.store import keep_if_lasting
-from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Failure
+from vmaf_host_scoring.run.comparison import ENCODE_FAULTS
 from vmaf_host_scoring.run.execute import execute
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.plan import make_plan
@@ -52,11 +52,11 @@ def measure(
                 answers[encode] = attrs.evolve(known, cached=True)
             else:
                 keys[encode] = key
-    for result in execute(plan, keys, executor):
-        if isinstance(result, Failure):
-            answers[result.source] = result.error
+    for encode, result in execute(plan, keys, executor):
+        if isinstance(result, Exception):
+            answers[encode] = result
             continue
-        comparison, encode = result.comparison, result.comparison.source
+        comparison = result.comparison
         with answering(encode):
             answers[encode] = make_report(result, sources[encode], time.perf_counter() - started)
             for path, before in sources[encode].items():

@@ -1,18 +1,20 @@
 """Encodes that are open at once, and never score a chunk twice."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-
-import attrs
+from functools import cached_property
 
 from vmaf_host_scoring.alignment.track import Track
 from vmaf_host_scoring.conform.conformed import Conformed
-from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Round, packed, unpacked
-from vmaf_host_scoring.run.comparison import Comparison
+from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Numbers, Stage, packed, unpacked
+from vmaf_host_scoring.run.comparison import Comparison, Round
 from vmaf_host_scoring.run.plan import Plan
 from vmaf_host_scoring.run.reader import Reader
 from vmaf_host_scoring.run.window import END
 
+Scored = list[tuple[Comparison, Chunk, ChunkResult]]
+Partners = Callable[[range], Sequence[int]]
+"""The distorted frames of some reference frames."""
 Reporter = Callable[[float, float | None, str], None]
 
 _PIXELS_IN_A_CHUNK = 600 * 1920 * 1080
@@ -51,7 +53,7 @@ class Batch(ExitStack):
         self.remembered = self.before + self.after + 1
         self.reader = self.enter_context(Reader(comparisons, self.remembered, progress.advance))
 
-    @property
+    @cached_property
     def chunk_length(self) -> int:
         if self.step > _MOST_PADDING or not all(spec.splittable for spec in self.specs):
             return END
@@ -78,47 +80,39 @@ class Batch(ExitStack):
             if len(frames) < len(part):
                 return
 
-    def is_done(self, chunk: Chunk) -> bool:
-        comparison = self.comparisons[chunk.encode]
-        return chunk.key() in comparison.scored or comparison.checkpoints.holds(_name(chunk))
+    def cells(self, stop: int) -> Iterator[range]:
+        """All encodes and passes cut the reference at the same places, so that they can share."""
+        first = min(each.window.reference.start for each in self.comparisons)
+        return (range(n, n + self.chunk_length) for n in range(first, stop, self.chunk_length))
 
-    def score(
-        self, chunks: Round, reader: Reader, threads: int, *, save_all: bool = False
-    ) -> Iterator[tuple[Chunk, ChunkResult | Exception]]:
-        missing = []
-        for chunk in chunks:
-            comparison = self.comparisons[chunk.encode]
+    def chunk(
+        self, stage: Stage, cell: range, span: range, bounds: range, partners: Partners
+    ) -> Chunk | None:
+        """The frames of `span` in a cell, with their neighbours from within `bounds`."""
+
+        def pairs(start: int, stop: int) -> list[Numbers]:
+            numbers = range(max(bounds.start, start), min(bounds.stop, stop))
+            return list(zip(numbers, partners(numbers), strict=True))
+
+        if not (own := range(max(span.start, cell.start), min(span.stop, cell.stop))):
+            return None
+        before = pairs(own.start - self.before, own.start) if self.chunk_length < END else []
+        after, phase = pairs(own.stop, own.stop + self.after), (own.start - span.start) % self.step
+        return Chunk(stage, own, partners(own), before, after, self.step, phase)
+
+    def score(self, chunks: Round, reader: Reader, threads: int, save_all: bool = False) -> Scored:
+        results: dict[Comparison, ChunkResult] = {}
+        for comparison, chunk in chunks.items():
             if known := comparison.scored.get(chunk.key()):
-                yield chunk, known
-            elif stored := comparison.checkpoints.load(_name(chunk)):
-                result = unpacked(stored)
+                results[comparison] = known
+            elif stored := comparison.checkpoints.load(chunk.name()):
+                results[comparison] = result = unpacked(stored)
                 comparison.resumed_frames += result.frames
                 self.progress.advance(result.frames)
-                yield chunk, self._remembered(chunk, result)
-            else:
-                missing.append(chunk)
-        for chunk, outcome in zip(missing, reader.score(missing, threads), strict=True):
-            if isinstance(outcome, ChunkResult) and outcome.table.columns:
-                is_worth_saving = outcome.followed_by and outcome.frames >= _SHORTEST
-                if save_all or (is_worth_saving and chunk.stage != "sample"):
-                    self.comparisons[chunk.encode].save(_name(chunk), packed(outcome))
-                self._remembered(chunk, outcome)
-            yield chunk, outcome
-
-    def _remembered(self, chunk: Chunk, result: ChunkResult) -> ChunkResult:
-        """The first pass's scores stand wherever the pictures confirm its pairs."""
-        if chunk.stage == "first":
-            done = attrs.evolve(
-                chunk,
-                reference=chunk.reference[: result.frames],
-                partners=chunk.partners[: result.frames],
-                after=chunk.after[: result.followed_by],
-            )
-            none = result.reference[:0].copy()
-            light = attrs.evolve(result, reference=none, distorted=none)
-            self.comparisons[chunk.encode].scored[done.key()] = light
-        return result
-
-
-def _name(chunk: Chunk) -> str:
-    return f"{chunk.stage}-{chunk.key()}"
+        missing = {each: chunks[each] for each in chunks if each not in results and not each.error}
+        for comparison, result in reader.score(missing, threads).items():
+            results[comparison], chunk = result, chunks[comparison]
+            is_long = result.followed_by and result.frames >= _SHORTEST and chunk.stage != "sample"
+            if result.table.columns and (is_long or save_all):
+                comparison.save(chunk.name(), packed(result))
+        return [(comparison, chunks[comparison], result) for comparison, result in results.items()]

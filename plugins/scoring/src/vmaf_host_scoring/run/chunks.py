@@ -30,7 +30,6 @@ _MAX_BYTES = 2_000_000_000
 class Chunk:
     """The pairs to score, between the neighbours that their metrics need."""
 
-    encode: int
     stage: Stage
     reference: Sequence[int]
     partners: Sequence[int]
@@ -53,12 +52,12 @@ class Chunk:
         parts = _runs(self.reference), _runs(self.partners), self.before, self.after, self.phase
         return hashlib.sha256(json.dumps([*parts, self.stage == "held"]).encode()).hexdigest()[:24]
 
+    def name(self) -> str:
+        """Of its checkpoint; only the first pass's hold signatures."""
+        return f"{self.stage}-{self.key()}"
+
     def as_json(self) -> dict[str, Any]:
         return attrs.asdict(self) | {"reference": [*self.reference], "partners": [*self.partners]}
-
-
-Round = list[Chunk]
-"""Chunks of one stage, at most one for each encode, that read the same part of the reference."""
 
 
 @attrs.frozen

@@ -1,6 +1,7 @@
 """One encode against the reference, from its opening to its result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import attrs
@@ -11,17 +12,18 @@ from vmaf_host import ToolError
 from vmaf_host_scoring.alignment.pairing import Pairing
 from vmaf_host_scoring.alignment.path import Positions
 from vmaf_host_scoring.conform.pair import Pair
+from vmaf_host_scoring.media.seeking import SeekFailed
 from vmaf_host_scoring.media.signatures import Vectors
 from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.media.video import ASSUMED_RATE, Times
 from vmaf_host_scoring.metrics.protocol import Columns, Format, Metric
-from vmaf_host_scoring.run.chunks import Checkpoints, ChunkResult, Stage
+from vmaf_host_scoring.run.chunks import Checkpoints, Chunk, ChunkResult, Stage
 from vmaf_host_scoring.run.evidence import Evidence
 from vmaf_host_scoring.run.plan import Plan
 from vmaf_host_scoring.run.sampling import Sample
 from vmaf_host_scoring.run.window import Window, choose_window
 
-ENCODE_FAULTS = ToolError, OSError
+ENCODE_FAULTS = ToolError, OSError, SeekFailed
 """What fails one encode and leaves the others to go on."""
 
 
@@ -31,6 +33,8 @@ class Comparison:
     def __init__(self, plan: Plan, source: Source, pair: Pair, checkpoints: Checkpoints) -> None:
         self.plan, self.source, self.pair, self.checkpoints = plan, source, pair, checkpoints
         self.error: Exception | None = None
+        self.not_sampled: str | None = None
+        """Why every frame is scored, in spite of a tolerance."""
         self.resumed_frames = 0
         self.scored: dict[str, ChunkResult] = {}
         infos = pair.reference.video.info, pair.distorted.video.info
@@ -62,6 +66,13 @@ class Comparison:
             wanted.update(metric.spec.inputs if wanted & metric.spec.columns.keys() else ())
         return list(filter(None, (each.only(wanted) for each in self.metrics)))
 
+    @contextmanager
+    def failing(self) -> Iterator[None]:
+        try:
+            yield
+        except ENCODE_FAULTS as error:
+            self.error = self.error or error
+
     def can_seek(self) -> bool:
         return all(side.can_seek() for side in self.pair.sides.values())
 
@@ -71,7 +82,11 @@ class Comparison:
             self.checkpoints.save(name, arrays)
 
 
-@attrs.frozen(kw_only=True)
+Round = dict[Comparison, Chunk]
+"""Chunks of one stage that read the same part of the reference."""
+
+
+@attrs.frozen
 class Rows:
     """One row for each reference frame that was scored; frames count from each file's start."""
 
@@ -80,6 +95,9 @@ class Rows:
     time: Times
     held: NDArray[np.bool_]
     """The encode lacks the frame, so the row counts only towards `as_played`."""
+
+    def part(self, rows: slice | NDArray[np.bool_]) -> "Rows":
+        return Rows(self.reference[rows], self.distorted[rows], self.time[rows], self.held[rows])
 
 
 @attrs.frozen(kw_only=True)
@@ -108,12 +126,3 @@ class Result:
     is_aligned: bool
     method: tuple[Pairing, Pairing] | Sampling
     """The pairing that was scored and the one that the pictures advise; or the sample."""
-    not_sampled: str | None = None
-
-
-@attrs.frozen
-class Failure:
-    """Why one encode has no result."""
-
-    source: Source
-    error: Exception

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain
 
 import attrs
@@ -19,16 +18,14 @@ from vmaf_host_scoring.media.video import Video
 from vmaf_host_scoring.metrics.registry import no_such_column
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.batch import Batch
-from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Round
-from vmaf_host_scoring.run.comparison import Result, Rows, Sampling
-from vmaf_host_scoring.run.exact import failing
+from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
+from vmaf_host_scoring.run.comparison import Comparison, Result, Round, Rows, Sampling
 from vmaf_host_scoring.run.executors import on_threads
 from vmaf_host_scoring.run.plan import scales_of
 from vmaf_host_scoring.run.sampling import Sample
 
 _OPENING_FRAMES, _EDGE_FRAMES = 48, 4
 _MISFIT_RATIO, _MISFIT_RUN, _CERTAIN_MISFIT = 3.0, 3, 8.0
-_BAD_SEEK = "a seek did not land where it should"
 
 
 class _CannotEstimate(Exception):
@@ -45,65 +42,61 @@ class _Pick:
     """How many times better a neighbour of its reference frame fits."""
 
 
-def estimate(batch: Batch) -> tuple[list[Result], dict[int, str | None]]:
-    """The results, and why each of the other encodes needs every frame."""
-    samplers: dict[int, _Sampler] = {}
-    refused: dict[int, str | None] = {}
+def estimate(batch: Batch) -> list[Result]:
+    """The other encodes have an `error`, or say why they were `not_sampled`."""
+    samplers: dict[Comparison, _Sampler] = {}
     openings: dict[Conformed, Track] = {}
-
-    @contextmanager
-    def trying(index: int) -> Iterator[None]:
-        with failing(batch.comparisons[index]):
-            try:
-                return (yield)
-            except (_CannotEstimate, SeekFailed) as reason:
-                refused[index] = str(reason) or _BAD_SEEK
-        samplers.pop(index, None)
-
-    for index in range(len(batch.comparisons)):
-        with trying(index):
-            samplers[index] = _Sampler(batch, index, openings)
-    while wanted := {n: frames for n, each in samplers.items() if (frames := each.wanted())}:
+    for comparison in batch.comparisons:
+        with _trying(comparison):
+            samplers[comparison] = _Sampler(batch, comparison, openings)
+    while wanted := {c: frames for c, each in samplers.items() if (frames := each.wanted())}:
         batch.progress.begin("sampling", sum(map(len, wanted.values())))
         every = np.unique(np.concatenate([*wanted.values()]))
         lanes = [set(each.tolist()) for each in np.array_split(every, batch.plan.threads)]
-        rounds = [
-            [c for n in wanted if (c := samplers[n].inner(wanted[n], lane))] for lane in lanes
-        ]
+        rounds = [{c: it for c in wanted if (it := samplers[c].inner(wanted[c], n))} for n in lanes]
         edges: dict[int, Round] = {}
-        for chunk in (each for n in wanted for each in samplers[n].edges(wanted[n])):
-            edges.setdefault(chunk.reference[0], []).append(chunk)
-        try:
-            outcomes = [*on_threads(batch, rounds, len(lanes), partial(_frames_read, batch))]
-        except SeekFailed:  # in the reference
-            return [], refused | dict.fromkeys(samplers, _BAD_SEEK)
+        for comparison, frames in wanted.items():
+            for chunk in samplers[comparison].edges(frames):
+                edges.setdefault(chunk.reference[0], {})[comparison] = chunk
         at_edges = (batch.score(edges[frame], batch.reader, 1) for frame in sorted(edges))
-        for chunk, outcome in chain(outcomes, *at_edges):
-            with trying(chunk.encode):
-                if isinstance(outcome, Exception):
-                    raise outcome
-                if chunk.encode in samplers:
-                    samplers[chunk.encode].add(chunk, outcome)
-        for index in wanted.keys() & samplers.keys():
-            with trying(index):
-                samplers[index].judge()
-    return [each.result() for each in samplers.values()], refused
+        try:
+            for each in chain(on_threads(batch, rounds, len(lanes), _frames_read), *at_edges):
+                samplers[each[0]].add(*each[1:])
+        except SeekFailed as error:  # in the reference
+            for comparison in wanted:
+                comparison.error = error
+        for comparison in wanted:
+            with _trying(comparison):
+                samplers[comparison].judge()
+            if comparison.error or comparison.not_sampled:
+                del samplers[comparison]
+    return [each.result() for each in samplers.values()]
 
 
-def _frames_read(batch: Batch, chunks: Round) -> dict[Video, list[int]]:
+@contextmanager
+def _trying(comparison: Comparison) -> Iterator[None]:
+    with comparison.failing():
+        try:
+            yield
+        except _CannotEstimate as reason:
+            comparison.not_sampled = str(reason)
+    if isinstance(comparison.error, SeekFailed):
+        comparison.error, comparison.not_sampled = None, "a seek did not land where it should"
+
+
+def _frames_read(chunks: Round) -> dict[Video, list[int]]:
     numbers: dict[Video, set[int]] = {}
-    for chunk in chunks:
-        pair = batch.comparisons[chunk.encode].pair
-        numbers.setdefault(pair.reference.video, set()).update(chunk.reference)
-        numbers.setdefault(pair.distorted.video, set()).update(chunk.partners)
+    for each, chunk in chunks.items():
+        numbers.setdefault(each.pair.reference.video, set()).update(chunk.reference)
+        numbers.setdefault(each.pair.distorted.video, set()).update(chunk.partners)
     return {video: sorted(frames) for video, frames in numbers.items()}
 
 
 class _Sampler:
     """The estimate of one encode."""
 
-    def __init__(self, batch: Batch, index: int, openings: dict[Conformed, Track]) -> None:
-        self._batch, self._index, self._comparison = batch, index, batch.comparisons[index]
+    def __init__(self, batch: Batch, comparison: Comparison, openings: dict[Conformed, Track]):
+        self._batch, self._comparison = batch, comparison
         pair, window = self._comparison.pair, self._comparison.window
         self._check()
         self._times, other_times = pair.reference.times(), pair.distorted.times()
@@ -140,17 +133,16 @@ class _Sampler:
         if not pairs:
             return None
         reference, partners = zip(*pairs[:1] * around.stop, *pairs, strict=True)
-        return Chunk(self._index, "sample", reference, partners, step=len(around))
+        return Chunk("sample", reference, partners, step=len(around))
 
     def edges(self, frames: list[int]) -> Iterator[Chunk]:
         for frame in (n for n in frames if n not in self._inside):
-            stop = frame + self._batch.after + 2
-            bounds = self._body if frame in self._body else range(stop)
-            before, after = (
-                [(n, self._partner(n)) for n in numbers if n in bounds]
-                for numbers in (range(frame - self._batch.before, frame), range(frame + 1, stop))
+            bounds = self._body if frame in self._body else range(frame + self._batch.after + 1)
+            own = range(frame, frame + 1)
+            chunk = self._batch.chunk(
+                "aligned", own, own, bounds, lambda n: [*map(self._partner, n)]
             )
-            yield Chunk(self._index, "aligned", [frame], [self._partner(frame)], before, after)
+            yield from filter(None, [chunk])
 
     def add(self, chunk: Chunk, result: ChunkResult) -> None:
         is_inner = chunk.stage == "sample"
@@ -165,7 +157,7 @@ class _Sampler:
             self._picks[chunk.reference[row]] = pick
 
     def judge(self) -> None:
-        if self._sample.wanted:
+        if self._sample.wanted and not self._comparison.error:
             if self._comparison.window.mode == "auto" and self._looks_misaligned():
                 raise _CannotEstimate("the sampled frames do not all line up")
             self._sample.add(self._scores([self._body[place] for place in self._sample.wanted]))
@@ -176,20 +168,21 @@ class _Sampler:
         played = sample.mean * len(body)
         played += sum(count * float(np.mean(self._scores(some))) for count, some in self._missing())
         counts = len(span), len(self._available if self._comparison.window.is_whole else body)
+        numbers, partners = np.array(frames), np.array([*map(self._partner, frames)])
         return Result(
             comparison=self._comparison,
             rows=Rows(
-                reference=np.array(frames),
-                distorted=np.array([self._partner(frame) for frame in frames]),
-                time=self._times[frames],
-                held=np.array([frame not in body for frame in frames]),
+                numbers,
+                partners,
+                self._times[frames],
+                numbers.clip(body.start, body[-1]) != numbers,
             ),
             columns={
                 name: np.array([self._picks[n].scores[name] for n in frames])
                 for name in self._picks[frames[0]].scores
             },
             evidence=self._evidence,
-            distances=(np.array(frames), np.array([self._picks[n].distance for n in frames])),
+            distances=(numbers, np.array([self._picks[n].distance for n in frames])),
             coverage=len(body) / len(span),
             is_aligned=not self._looks_misaligned(),
             method=Sampling(

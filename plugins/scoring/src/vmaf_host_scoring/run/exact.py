@@ -5,19 +5,18 @@ signature. Only the encodes whose signatures then call for other pairs are score
 """
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import closing
 
+import attrs
 import numpy as np
 
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.pairing import Pairing, by_index, by_time, make_pairing
 from vmaf_host_scoring.alignment.track import Track, paired_distances
-from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.media.identity import changed_while_read
 from vmaf_host_scoring.run.batch import Batch
-from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Numbers, Round
-from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison, Result, Rows
+from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
+from vmaf_host_scoring.run.comparison import Comparison, Result, Round, Rows
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.window import END, nothing_to_score
 
@@ -25,232 +24,168 @@ _PARTS = ("body", "head", "tail")
 """The frames from the encode's first to its last, and those that it lacks before and after."""
 
 
-def score_exactly(
-    batch: Batch, encodes: dict[int, str | None], executor: Executor
-) -> Iterator[Result]:
-    """`encodes` says for each why it was not sampled, if it should have been."""
-    references: dict[Conformed, Track] = {}
-    tracks = {}
-    for index in encodes:
-        pair, window = batch.comparisons[index].pair, batch.comparisons[index].window
-        if pair.reference not in references:
-            references[pair.reference] = batch.track(pair.reference, window.surveyed.start)
-        tracks[index] = (
-            references[pair.reference],
-            batch.track(pair.distorted, window.distorted.start),
-        )
-    if not _first_pass(batch, tracks, executor):
-        return
-    aligned = {}
-    for index in (index for index in encodes if not batch.comparisons[index].error):
-        with failing(batch.comparisons[index]):
-            aligned[index] = _Aligned(batch, index, *tracks[index])
-    batch.progress.begin(
-        "scoring the aligned frames", sum(e.frames_left() for e in aligned.values())
-    )
-    for part in _PARTS if batch.plan.column else _PARTS[:1]:
-        rounds = partial(_aligned_rounds, list(aligned.values()), part)
-        if executor.hands_out(batch, rounds):
-            return
-        for chunk, outcome in executor.run(batch, rounds()):
-            with failing(batch.comparisons[chunk.encode]):
-                aligned[chunk.encode].add(chunk, outcome)
-    yield from (each.result(encodes[n]) for n, each in aligned.items() if not each.comparison.error)
+def score_exactly(batch: Batch, encodes: list[Comparison], executor: Executor) -> list[Result]:
+    """There is no result for those that fail, nor for any if the executor hands a pass out."""
+    shared = {each.pair.reference: each.window.surveyed.start for each in encodes}
+    references = {side: batch.track(side, first) for side, first in shared.items()}
+    going = {each: _Encode(batch, each, references[each.pair.reference]) for each in encodes}
+    if not _first_pass(batch, going, executor):
+        return []
+    batch.progress.begin("aligning", sum(each.unsigned() for each in going.values()))
+    for comparison, encode in going.items():
+        encode.sign(comparison.window.surveyed.stop, comparison.window.distorted.stop)
+        with comparison.failing():
+            encode.align()
+    going = {comparison: each for comparison, each in going.items() if not comparison.error}
+
+    def rounds(part: str) -> Iterator[Round]:
+        for cell in batch.cells(max((each.numbers.stop for each in going.values()), default=0)):
+            yield {c: chunk for c, each in going.items() if (chunk := each.chunk(part, cell))}
+
+    parts = _PARTS if batch.plan.column else _PARTS[:1]
+    chunks = (item for part in parts for each in rounds(part) for item in each.items())
+    left = sum(len(chunk.reference) for each, chunk in chunks if chunk.key() not in each.scored)
+    batch.progress.begin("scoring the aligned frames", left)
+    for part in parts:
+        if executor.hands_out(batch, rounds(part)):
+            return []
+        for comparison, chunk, result in executor.run(batch, rounds(part)):
+            going[comparison].results.append((chunk, result))
+            if result.frames != len(chunk.reference):
+                comparison.error = changed_while_read()
+    return [each.result() for comparison, each in going.items() if not comparison.error]
 
 
-@contextmanager
-def failing(comparison: Comparison) -> Iterator[None]:
-    try:
-        yield
-    except ENCODE_FAULTS as error:
-        comparison.error = comparison.error or error
-
-
-def _first_pass(batch: Batch, tracks: dict[int, tuple[Track, Track]], executor: Executor) -> bool:
-    """Fill the tracks. False if the executor has handed the pass out."""
-    spans: dict[int, range] = {}
-    for index in tracks:
-        pair, window = batch.comparisons[index].pair, batch.comparisons[index].window
-        start = max(window.reference.start, window.distorted.start + window.frame_offset)
-        stop = min(window.reference.stop, window.distorted.stop + window.frame_offset)
-        if start < stop and (window.mode == "index" or pair.has_one_rate):
-            spans[index] = range(start, stop)
+def _first_pass(batch: Batch, encodes: dict[Comparison, "_Encode"], executor: Executor) -> bool:
+    """False if the executor has handed it out."""
+    going = {comparison: each for comparison, each in encodes.items() if each.straight}
 
     def rounds() -> Iterator[Round]:
-        for cell in _grid(batch, END):
-            if all(span.stop <= cell.start for span in spans.values()):
+        for cell in batch.cells(END):
+            left = [e for c, e in going.items() if not c.error and e.straight.stop > cell.start]
+            if not left:
                 return
-            chunks = (_straight(batch, index, span, cell) for index, span in [*spans.items()])
-            yield list(filter(None, chunks))
+            yield {e.comparison: chunk for e in left if (chunk := e.straight_chunk(cell))}
 
-    def sign(index: int, reference_stop: int, distorted_stop: int) -> None:
-        comparison = batch.comparisons[index]
-        batch.sign(comparison, comparison.pair.reference, tracks[index][0], reference_stop)
-        with failing(comparison):
-            batch.sign(comparison, comparison.pair.distorted, tracks[index][1], distorted_stop)
-
-    if executor.hands_out(batch, rounds):
+    if executor.hands_out(batch, rounds()):
         return False
-    counts = {n: min(_counts(batch.comparisons[n])) for n in spans}
-    batch.progress.begin(
-        "scoring", sum(len(range(s.start, min(s.stop, counts[n]))) for n, s in spans.items())
+    lengths = (
+        len(range(min(*e.counts, e.straight.stop))[e.straight.start :]) for e in going.values()
     )
-    for index, span in spans.items():
-        sign(index, span.start, span.start - batch.comparisons[index].window.frame_offset)
+    batch.progress.begin("scoring", sum(lengths))
+    for comparison, each in going.items():
+        each.sign(each.straight.start, each.straight.start - comparison.window.frame_offset)
     with closing(executor.run(batch, rounds())) as outcomes:
-        for chunk, outcome in outcomes:
-            if chunk.encode not in spans:
-                continue  # a thread ran ahead
-            if isinstance(outcome, Exception):
-                batch.comparisons[chunk.encode].error = outcome
-            else:
-                tracks[chunk.encode][0].extend(chunk.reference[0], outcome.reference)
-                tracks[chunk.encode][1].extend(chunk.partners[0], outcome.distorted)
-            if isinstance(outcome, Exception) or not outcome.followed_by:
-                del spans[chunk.encode]
-            if not spans:
+        for comparison, chunk, result in outcomes:
+            if comparison in going:  # a thread may have run ahead
+                going[comparison].keep(chunk, result)
+                if not result.followed_by:
+                    del going[comparison]
+            if not going:
                 break
-    left: dict[Track, int] = {}
-    for index in (index for index in tracks if not batch.comparisons[index].error):
-        window = batch.comparisons[index].window
-        stops = np.minimum(
-            _counts(batch.comparisons[index]), (window.surveyed.stop, window.distorted.stop)
-        )
-        left |= {
-            track: max(0, int(stop) - track.stop)
-            for track, stop in zip(tracks[index], stops, strict=True)
-        }
-    batch.progress.begin("aligning", sum(left.values()))
-    for index in (index for index in tracks if not batch.comparisons[index].error):
-        window = batch.comparisons[index].window
-        sign(index, window.surveyed.stop, window.distorted.stop)
     return True
 
 
-def _counts(comparison: Comparison) -> list[int]:
-    sides = comparison.pair.reference, comparison.pair.distorted
-    return [side.video.info.frame_count or 0 for side in sides]
+class _Encode:
+    """One encode through both passes: its signatures, its pairing, and then its scores."""
 
+    def __init__(self, batch: Batch, comparison: Comparison, reference: Track) -> None:
+        self._batch, self.comparison = batch, comparison
+        pair, window = comparison.pair, comparison.window
+        self._tracks = reference, batch.track(pair.distorted, window.distorted.start)
+        self.counts = [
+            side.video.info.frame_count or 0 for side in (pair.reference, pair.distorted)
+        ]
+        start = max(window.reference.start, window.distorted.start + window.frame_offset)
+        stop = min(window.reference.stop, window.distorted.stop + window.frame_offset)
+        self.straight = range(start, stop if window.mode == "index" or pair.has_one_rate else 0)
+        """The reference frames that are first scored by position."""
+        self.results: list[tuple[Chunk, ChunkResult]] = []
 
-def _grid(batch: Batch, stop: int) -> Iterator[range]:
-    """All encodes and passes cut the reference at the same places, so that they can share."""
-    first, length = (
-        min(each.window.reference.start for each in batch.comparisons),
-        batch.chunk_length,
-    )
-    return (range(start, start + length) for start in range(first, stop, length))
+    def straight_chunk(self, cell: range) -> Chunk | None:
+        offset, span = self.comparison.window.frame_offset, self.straight
+        return self._batch.chunk(
+            "first", cell, span, span, lambda n: range(n.start - offset, n.stop - offset)
+        )
 
+    def keep(self, chunk: Chunk, result: ChunkResult) -> None:
+        """Its scores will stand if the pictures confirm its pairs."""
+        self._tracks[0].extend(chunk.reference[0], result.reference)
+        self._tracks[1].extend(chunk.partners[0], result.distorted)
+        if result.table.columns:
+            own = {
+                name: getattr(chunk, name)[: result.frames] for name in ("reference", "partners")
+            }
+            done = attrs.evolve(chunk, **own, after=chunk.after[: result.followed_by])
+            none = result.reference[:0].copy()
+            self.comparison.scored[done.key()] = attrs.evolve(
+                result, reference=none, distorted=none
+            )
 
-def _straight(batch: Batch, index: int, span: range, cell: range) -> Chunk | None:
-    start, stop = max(span.start, cell.start), min(span.stop, cell.stop)
-    offset = batch.comparisons[index].window.frame_offset
-    if start >= stop:
-        return None
-    return Chunk(
-        index,
-        "first",
-        range(start, stop),
-        range(start - offset, stop - offset),
-        [(n, n - offset) for n in range(max(span.start, start - batch.before), start)],
-        [(n, n - offset) for n in range(stop, min(span.stop, stop + batch.after))],
-        batch.step,
-        (start - span.start) % batch.step,
-    )
+    def unsigned(self) -> int:
+        return max(
+            0, min(self.counts[1], self.comparison.window.distorted.stop) - self._tracks[1].stop
+        )
 
+    def sign(self, reference_stop: int, distorted_stop: int) -> None:
+        comparison, pair = self.comparison, self.comparison.pair
+        if not comparison.error:
+            self._batch.sign(comparison, pair.reference, self._tracks[0], reference_stop)
+            with comparison.failing():
+                self._batch.sign(comparison, pair.distorted, self._tracks[1], distorted_stop)
 
-def _aligned_rounds(encodes: list["_Aligned"], part: str) -> Iterator[Round]:
-    for cell in _grid(encodes[0].batch, max(e.numbers.stop for e in encodes)) if encodes else ():
-        chunks = (each.chunk(part, cell) for each in encodes if not each.comparison.error)
-        yield list(filter(None, chunks))
-
-
-class _Aligned:
-    """One encode once its pairing is known, collecting its scores."""
-
-    def __init__(self, batch: Batch, index: int, reference: Track, distorted: Track) -> None:
-        self.batch, self.index, self.comparison = batch, index, batch.comparisons[index]
-        window = self.comparison.window
+    def align(self) -> None:
+        if self.comparison.error:
+            return
+        window, (reference, distorted) = self.comparison.window, self._tracks
         margin = window.reference.start - window.surveyed.start
         part = range(margin, min(len(reference), margin + len(window.reference)))
         for name, frames in (("reference", part), ("distorted", distorted)):
             if not len(frames):
                 raise nothing_to_score(f"The {name} video has no frames in that range")
-        self._pairing, self._advice = (
-            each.cut(part) for each in self._pairings(reference, distorted)
-        )
+        self._pairing, self._advice = (each.cut(part) for each in self._pairings(*self._tracks))
         if not (body := self._pairing.body):
             raise nothing_to_score("The distorted video has none of those frames of the reference")
         best = self._advice if self._advice.body else self._pairing
         shown = np.flatnonzero(best.matched)
         self._distances = np.zeros(len(part))
-        self._distances[shown] = paired_distances(
-            reference, shown + margin, distorted, best.partners[shown]
-        )
+        partners = best.partners[shown]
+        self._distances[shown] = paired_distances(reference, shown + margin, distorted, partners)
         self._times = reference.times[margin : part.stop]
-        self.numbers = range(window.reference.start, window.reference.start + len(part))
+        self.numbers = every = window.reference[: len(part)]
         self._partners = self._pairing.partners + window.distorted.start
-        self._spans = {"body": body, "head": range(body.start), "tail": range(body.stop, len(part))}
-        self._results: list[tuple[Chunk, ChunkResult]] = []
+        spans = every[body.start : body.stop], every[: body.start], every[body.stop :]
+        self._spans = dict(zip(_PARTS, spans, strict=True))
 
     def chunk(self, part: str, cell: range) -> Chunk | None:
-        batch, span, first = self.batch, self._spans[part], self.numbers.start
-        start, stop = max(span.start, cell.start - first), min(span.stop, cell.stop - first)
-        bounds = span if part == "body" else range(len(self.numbers))
-        if start >= stop:
-            return None
+        def partners(numbers: range) -> list[int]:
+            return [int(self._partners[n - self.numbers.start]) for n in numbers]
 
-        def pairs(start: int, stop: int) -> list[Numbers]:
-            rows = range(max(bounds.start, start), min(bounds.stop, stop))
-            return [(first + row, int(self._partners[row])) for row in rows]
+        if part == "body":
+            return self._batch.chunk(
+                "aligned", cell, self._spans[part], self._spans[part], partners
+            )
+        return self._batch.chunk("held", cell, self._spans[part], self.numbers, partners)
 
-        return Chunk(
-            self.index,
-            "aligned" if part == "body" else "held",
-            self.numbers[start:stop],
-            self._partners[start:stop].tolist(),
-            pairs(start - batch.before, start) if batch.chunk_length < END else [],
-            pairs(stop, stop + batch.after),
-            batch.step,
-            (start - span.start) % batch.step,
-        )
-
-    def frames_left(self) -> int:
-        chunks = (c for part in _PARTS for each in _aligned_rounds([self], part) for c in each)
-        return sum(len(c.reference) for c in chunks if c.key() not in self.comparison.scored)
-
-    def add(self, chunk: Chunk, outcome: ChunkResult | Exception) -> None:
-        if isinstance(outcome, Exception):
-            raise outcome
-        if outcome.frames != len(chunk.reference):
-            raise changed_while_read()
-        self._results.append((chunk, outcome))
-
-    def result(self, not_sampled: str | None) -> Result:
-        count, first = len(self.numbers), self._results[0][1].table
-        columns = {name: np.full(count, np.nan) for name in first.columns}
-        taken = np.zeros(count, bool)
-        for chunk, outcome in self._results:
+    def result(self) -> Result:
+        numbers, first, pairing = np.array(self.numbers), self.results[0][1].table, self._pairing
+        columns = {name: np.full(len(numbers), np.nan) for name in first.columns}
+        taken = np.zeros(len(numbers), bool)
+        for chunk, result in self.results:
             rows = np.array(chunk.reference) - self.numbers.start
             taken[rows[-chunk.phase % chunk.step :: chunk.step]] = True
-            for name in columns.keys() & outcome.table.columns:
-                columns[name][rows] = outcome.table.columns[name]
-        numbers, pairing = np.array(self.numbers), self._pairing
+            for name in columns.keys() & result.table.columns:
+                columns[name][rows] = result.table.columns[name]
         return Result(
             comparison=self.comparison,
-            rows=Rows(
-                reference=numbers[taken],
-                distorted=self._partners[taken],
-                time=self._times[taken],
-                held=~pairing.matched[taken],
-            ),
+            rows=Rows(numbers, self._partners, self._times, ~pairing.matched).part(taken),
             columns={name: column[taken] for name, column in columns.items()},
             aggregates=first.aggregates,
-            evidence=np.sum([outcome.evidence for _, outcome in self._results], axis=0),
+            evidence=np.sum([result.evidence for _, result in self.results], axis=0),
             distances=(numbers, self._distances),
             coverage=float(pairing.matched.mean()),
             is_aligned=np.array_equal(pairing.positions, self._advice.positions),
             method=(pairing, self._advice),
-            not_sampled=not_sampled,
         )
 
     def _pairings(self, reference: Track, distorted: Track) -> tuple[Pairing, Pairing]:

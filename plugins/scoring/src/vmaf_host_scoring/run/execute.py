@@ -8,7 +8,7 @@ from vmaf_host_scoring.conform.pair import Pairs
 from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.run.batch import Batch, Progress, Reporter
 from vmaf_host_scoring.run.chunks import Checkpoints, Chunk
-from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison, Failure, Result
+from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison, Result
 from vmaf_host_scoring.run.estimate import estimate
 from vmaf_host_scoring.run.exact import score_exactly
 from vmaf_host_scoring.run.executors import Executor
@@ -23,7 +23,7 @@ def execute(
     encodes: Mapping[Source, str | None],
     executor: Executor,
     report: Reporter | None = None,
-) -> Iterator[Result | Failure]:
+) -> Iterator[tuple[Source, Result | Exception]]:
     """`encodes` has the key of each one's checkpoints. The videos stay open during each yield."""
     progress, waiting = Progress(report or plan.context.progress), list(encodes)
     while waiting:
@@ -40,7 +40,7 @@ def execute(
                     checkpoints = Checkpoints(plan.context, encodes[source])
                     comparisons.append(Comparison(plan, source, pair, checkpoints))
                 except ENCODE_FAULTS as error:
-                    yield Failure(source, error)
+                    yield source, error
             del waiting[:count]
             if comparisons:
                 with Batch(plan, comparisons, progress) as batch:
@@ -63,13 +63,11 @@ def score_chunks(plan: Plan, key: str | None, chunks: Sequence[Mapping[str, Any]
     progress.begin("scoring", sum(len(each["reference"]) for each in chunks))
     with open_comparison(plan, key) as comparison, Batch(plan, [comparison], progress) as batch:
         for each in chunks:
-            ((_, outcome),) = batch.score(
-                [Chunk(**each)], batch.reader, plan.threads, save_all=True
-            )
-            if isinstance(outcome, Exception):
-                raise outcome
-            if not outcome.table.columns:
-                return
+            scored = batch.score({comparison: Chunk(**each)}, batch.reader, plan.threads, True)
+            if comparison.error:
+                raise comparison.error
+            if not scored[0][2].table.columns:
+                return  # the pairing looks wrong
 
 
 def _pairs(plan: Plan) -> Pairs:
@@ -77,10 +75,10 @@ def _pairs(plan: Plan) -> Pairs:
     return Pairs(plan.request.reference, plan.request.conform, depth, plan.threads)
 
 
-def _results(batch: Batch, executor: Executor) -> Iterator[Result | Failure]:
-    exact: dict[int, str | None] = dict.fromkeys(range(len(batch.comparisons)))
+def _results(batch: Batch, executor: Executor) -> Iterator[tuple[Source, Result | Exception]]:
+    results, left = [], batch.comparisons
     if batch.plan.request.estimate.tolerance:
-        results, exact = estimate(batch)
-        yield from results
-    yield from score_exactly(batch, exact, executor)
-    yield from (Failure(each.source, each.error) for each in batch.comparisons if each.error)
+        results, left = estimate(batch), [each for each in left if each.not_sampled]
+    results += score_exactly(batch, left, executor)
+    yield from ((each.comparison.source, each) for each in results)
+    yield from ((each.source, each.error) for each in batch.comparisons if each.error)

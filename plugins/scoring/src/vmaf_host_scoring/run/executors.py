@@ -10,11 +10,12 @@ from typing import Any
 import attrs
 
 from vmaf_host_scoring.media.video import Video
-from vmaf_host_scoring.run.batch import Batch
-from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Round
+from vmaf_host_scoring.run.batch import Batch, Scored
+from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
+from vmaf_host_scoring.run.comparison import Comparison, Round
 from vmaf_host_scoring.run.reader import Reader
 
-Outcomes = Generator[tuple[Chunk, ChunkResult | Exception], None, None]
+Outcomes = Generator[tuple[Comparison, Chunk, ChunkResult], None, None]
 
 _THREADS_A_DECODER_FEEDS = 4
 
@@ -25,7 +26,7 @@ class Executor:
     run_name = ""
     """If set, checkpoints are kept under it even by a call that does without the cache."""
 
-    def hands_out(self, batch: Batch, rounds: Callable[[], Iterable[Round]]) -> bool:
+    def hands_out(self, batch: Batch, rounds: Iterable[Round]) -> bool:
         """Whether a pass is left to others, so that the call must stop here for now."""
         return False
 
@@ -56,7 +57,7 @@ class OnCluster(Executor):
     passes: int = 0
     to_do: list[dict[str, Any]] = attrs.field(factory=list)
 
-    def hands_out(self, batch: Batch, rounds: Callable[[], Iterable[Round]]) -> bool:
+    def hands_out(self, batch: Batch, rounds: Iterable[Round]) -> bool:
         self.passes += 1
         (comparison,) = batch.comparisons
         is_splittable = all(spec.splittable for spec in batch.specs) and comparison.can_seek()
@@ -67,9 +68,10 @@ class OnCluster(Executor):
         ]
         real = takewhile(
             lambda each: each.reference[0] < counts[0] and each.partners[0] < counts[1],
-            (chunk for chunks in rounds() for chunk in chunks),
+            (chunk for chunks in rounds for chunk in chunks.values()),
         )
-        missing = [each for each in real if not batch.is_done(each)]
+        missing = [each for each in real if each.key() not in comparison.scored]
+        missing = [each for each in missing if not comparison.checkpoints.holds(each.name())]
         self.to_do = [each.as_json() for each in missing] if len(missing) > 1 else []
         return bool(self.to_do)
 
@@ -91,11 +93,11 @@ def on_threads(
             raise _Abandoned
         batch.progress.advance()
 
-    def work(chunks: Round) -> list[tuple[Chunk, ChunkResult | Exception]]:
+    def work(chunks: Round) -> Scored:
         with Reader(batch.comparisons, batch.remembered, tick, picks(chunks)) as reader:
-            return list(batch.score(chunks, reader, -(-batch.plan.threads // lanes)))
+            return batch.score(chunks, reader, -(-batch.plan.threads // lanes))
 
-    running: deque[Future[list[tuple[Chunk, ChunkResult | Exception]]]] = deque()
+    running: deque[Future[Scored]] = deque()
     with ThreadPoolExecutor(lanes) as pool:
         try:
             for chunks in rounds:

@@ -13,14 +13,13 @@ from vmaf_host_scoring.alignment.content import looks_misaligned
 from vmaf_host_scoring.alignment.track import SIGNED, Signed
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.conform.cursor import Cursor
-from vmaf_host_scoring.media.seeking import SeekFailed
 from vmaf_host_scoring.media.signatures import Signatures, signature
 from vmaf_host_scoring.media.video import Frame, Frames, Video
 from vmaf_host_scoring.metrics.protocol import FrameTable, Metric
 from vmaf_host_scoring.metrics.recipe import same_name
 from vmaf_host_scoring.run import evidence
-from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Round
-from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison
+from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
+from vmaf_host_scoring.run.comparison import Comparison, Round
 
 _SAMPLES_FOR_AN_INSPECTION = 8
 
@@ -62,8 +61,9 @@ class Reader(ExitStack):
             self.tick()
         return np.array(rows, SIGNED)
 
-    def score(self, chunks: Round, threads: int) -> list[ChunkResult | Exception]:
-        feeds = [_Feed(each, self._comparisons[each.encode], self) for each in chunks]
+    def score(self, chunks: Round, threads: int) -> dict[Comparison, ChunkResult]:
+        """An encode that fails is left out, and has its `error`."""
+        feeds = [_Feed(chunk, comparison, self) for comparison, chunk in chunks.items()]
         shared: dict[object, tuple[Metric, list[_Feed]]] = {}
         for feed in feeds:
             for metric in (each for each in feed.metrics if not each.spec.inputs):
@@ -87,7 +87,7 @@ class Reader(ExitStack):
                 if any(feed.is_wanted for feed in fed):
                     for feed, table in zip(fed, run.finish(), strict=True):
                         feed.tables[metric.spec.name] = table
-        return [feed.error or feed.result() for feed in feeds]
+        return {feed.comparison: feed.result() for feed in feeds if not feed.comparison.error}
 
     def _open(self, side: Conformed) -> Cursor:
         video, fields = side.video, side.conversion.fields
@@ -121,7 +121,7 @@ class _Feed:
         self.pair, self.metrics = comparison.pair, comparison.metrics_for(chunk.stage)
         self.format = attrs.evolve(comparison.format, step=chunk.step)
         self.tables: dict[str, FrameTable] = {}
-        self.error: Exception | None = None
+        self.comparison = comparison
         self._chunk, self._reader, self._pairs = chunk, reader, chunk.pairs()
         self.next = next(self._pairs, None)
         self._lead = len(chunk.lead_in)
@@ -133,17 +133,15 @@ class _Feed:
 
     @property
     def is_wanted(self) -> bool:
-        return self._position > 0 and not (self._is_given_up or self.error)
+        return self._position > 0 and not (self._is_given_up or self.comparison.error)
 
     def read(self) -> tuple[Frame, Frame] | None:
         assert self.next
         if reference := self._reader.frame(self.pair.reference, self.next[0]):
-            try:
+            with self.comparison.failing():
                 if distorted := self._reader.frame(self.pair.distorted, self.next[1]):
                     distorted.plane(0)  # a raw frame is read only now
                     return reference, distorted
-            except (*ENCODE_FAULTS, SeekFailed) as error:
-                self.error = error
         self.next = None
         return None
 

@@ -19,7 +19,6 @@ from vmaf_host_scoring.render.plot import MOST_PLOTS, plot_over_time
 from vmaf_host_scoring.reports.report import Report, finite
 from vmaf_host_scoring.reports.store import load_report
 from vmaf_host_scoring.reports.summary import figures, worst_seconds
-from vmaf_host_scoring.run.comparison import Rows
 
 _PAGE_CHARACTERS = 16_000
 
@@ -85,7 +84,7 @@ def _rows_in_range(report: Report, start: float | None, end: float | None) -> ra
 
 def _range_summary(report: Report, rows: range) -> dict[str, Any]:
     part = slice(rows.start, rows.stop)
-    within = Rows(**{name: column[part] for name, column in attrs.asdict(report.rows).items()})
+    within = report.rows.part(part)
     found: dict[str, Any] = {"frames": len(rows), "coverage": float(1 - within.held.mean())}
     if report.key:
         found |= figures(report.scores()[part], within, report.scale, report.frame_seconds)

@@ -1,0 +1,35 @@
+"""Which arguments a hint names."""
+
+import re
+from functools import cache
+
+import attrs
+
+from vmaf_host._packs import Packs
+
+# These are plain words too, so they count only where a hint tells the caller to give them.
+_VERBS = "[Pp]ass|[Gg]ive|[Ll]eave out|[Cc]heck|[Ww]ith|[Ii]n|[Uu]se"
+_TOLD = rf"(?:{_VERBS}) ({{0}})(?=[:.,]| and | or )|\b({{0}}): "
+
+
+@cache
+def _arguments():
+    def names(cls):
+        for field in attrs.fields(attrs.resolve_types(cls)):
+            yield field.name
+            for inner in (field.type, *getattr(field.type, "__args__", ())):
+                if isinstance(inner, type) and attrs.has(inner):
+                    yield from names(inner)
+
+    return {name: set(names(tool.arguments)) for name, tool in Packs(None).tools.items()}
+
+
+def foreign_arguments(tool, hint):
+    """Other tools' arguments that it names, and this tool lacks."""
+    known = _arguments()
+    if tool not in known or tool == "submit_job":  # which takes any tool's
+        return set()
+    others = set().union(*known.values()) - known[tool] - known.keys()
+    text = re.sub(r"\S*/\S*", "", hint)  # paths
+    told = {"".join(each) for each in re.findall(_TOLD.format("|".join(others)), text)}
+    return told | {word for word in re.findall(r"\w+_\w+", text) if word in others}
