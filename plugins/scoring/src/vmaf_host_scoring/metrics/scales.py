@@ -1,6 +1,7 @@
 """The names and scales of libvmaf's columns."""
 
 import re
+from functools import lru_cache
 
 import attrs
 
@@ -32,6 +33,7 @@ _OF_SWITCHES = {
 }
 
 
+@lru_cache(maxsize=1024)
 def scale_of(column: str) -> Scale:
     scale = next(scale for pattern, scale in _SCALES.items() if re.match(pattern, column))
     return attrs.evolve(scale, label="VMAF" if column == "vmaf" else column)

@@ -5,6 +5,7 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 import attrs
+import numpy as np
 
 from vmaf_host_scoring.reports.report import Report, finite
 
@@ -49,9 +50,9 @@ def render(report: Report, output_format: str, precision: Precision) -> str:
 
 
 def _frames(report: Report) -> Iterator[tuple[int, dict[str, float | None]]]:
-    columns = report.columns
-    for row, number in enumerate(report.rows.reference[~report.rows.held] - report.frame_base):
-        yield int(number), {name: finite(each.item(row)) for name, each in columns.items()}
+    columns, numbers = report.columns, report.rows.reference[~report.rows.held] - report.frame_base
+    for number, row in zip(numbers, np.transpose([*columns.values()]), strict=True):
+        yield int(number), dict(zip(columns, map(finite, row.tolist()), strict=True))
 
 
 def _xml(report: Report, precision: Precision) -> Iterable[str]:
