@@ -206,8 +206,33 @@ class _EncodedFiles:
     distorted_raw: RawSide | None = None
 
 
+Range = Literal["limited", "full"]
+Matrix = Literal["bt601", "bt709", "bt2020", "smpte240m", "fcc", "ycgco"]
+Primaries = Literal["bt709", "bt2020", "p3", "dci-p3", "bt470bg", "smpte170m", "bt470m"]
+Transfer = Literal["bt709", "srgb", "gamma22", "gamma28", "linear", "pq", "hlg"]
+Fields = Literal["progressive", "tff", "bff", "mixed"]
+
+
 @attrs.frozen(kw_only=True, slots=False)
-class ConformOptions:
+class TagOptions:
+    """How the videos are to be read, in place of what they state."""
+
+    reference_range: Range | None = argument("These overrule a file's tags", default=None)
+    distorted_range: Range | None = None
+    reference_matrix: Matrix | None = None
+    distorted_matrix: Matrix | None = None
+    reference_primaries: Primaries | None = None
+    distorted_primaries: Primaries | None = None
+    reference_transfer: Transfer | None = None
+    distorted_transfer: Transfer | None = None
+    reference_fields: Fields | None = None
+    distorted_fields: Fields | None = None
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ConformOptions(TagOptions):
+    """How the two videos are brought to one format."""
+
     crop: str | None = argument("Of the encode: W:H:X:Y, or auto for black bars", default=None)
     reference_crop: str | None = None
     scale_to: str | None = argument("reference (default), distorted or WxH", default=None)
@@ -272,12 +297,13 @@ class _Contest:
     start: float | None = argument(default=None, minimum=0)
     end: float | None = argument(default=None, minimum=0)
     crop: str | None = None
+    reference_crop: str | None = None
     scale_to: str | None = None
     cache: bool = True
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class CompareEncodes(EstimateOptions, FeatureOptions, _Contest):
+class CompareEncodes(TagOptions, EstimateOptions, FeatureOptions, _Contest):
     def __attrs_post_init__(self) -> None:
         if not (self.encodes or any(self.groups.values())):
             raise ValueError("give encodes, or groups of them")

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered")
+UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered", "misread")
 """With one of these, the score is not about compression at all."""
 
 

@@ -7,13 +7,16 @@ from itertools import islice
 import attrs
 import numpy as np
 
+from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Conformed
-from vmaf_host_scoring.media.signatures import distances, normalised, signature
-from vmaf_host_scoring.media.video import Plane
+from vmaf_host_scoring.media.combing import field_order, is_combed
+from vmaf_host_scoring.media.signatures import Vectors, signature
+from vmaf_host_scoring.media.video import Video, spread_frames
 from vmaf_host_scoring.notices import Notice
 
 _PULLDOWN = Fraction(4, 5)
 _DEINTERLACERS = ("bwdif", "yadif")
+_ORDERS = ("tff", "bff")
 _SEARCHED_FRAMES = 60
 _COMPARED_FRAMES = 4
 
@@ -28,11 +31,16 @@ class _Method:
 
 
 def match_fields(
-    reference: Conformed, distorted: Conformed, mode: str
+    reference: Conformed, distorted: Conformed, options: ConformOptions
 ) -> tuple[list[Conformed], list[str], list[Notice]]:
     """Return both sides, with what was done to them and what the caller should know."""
-    sides = {"reference": reference, "distorted": distorted}
-    flagged = [name for name, side in sides.items() if side.video.info.interlaced]
+    sides, mode = {"reference": reference, "distorted": distorted}, options.deinterlace
+    told = {"reference": options.reference_fields, "distorted": options.distorted_fields}
+    flagged = [
+        n
+        for n in sides
+        if (told[n] != "progressive" if told[n] else sides[n].video.info.interlaced)
+    ]
     ratio = reference.rate / distorted.rate if reference.rate and distorted.rate else Fraction(1)
     ratios = {"reference": 1 / ratio, "distorted": ratio}
     telecined = [name for name in sides if abs(ratios[name] / _PULLDOWN - 1) < 0.005]
@@ -40,12 +48,21 @@ def match_fields(
         chosen = flagged or ["reference"]
     else:
         chosen = [] if mode == "off" or len(flagged) == 2 else flagged or telecined
+    reference.watches_combing = mode == "auto" and not (told["reference"] or flagged)
     conversions, notices = [], []
     for name in chosen:
-        other = sides["distorted" if name == "reference" else "reference"]
-        methods = _methods(mode, ratios[name], name in flagged)
-        method = methods[0] if len(chosen) == 2 else _closest(sides[name], other, methods)
-        sides[name] = _applied(sides[name], method)
+        side, other = sides[name], sides["distorted" if name == "reference" else "reference"]
+        method, *_ = methods = _methods(mode, ratios[name], name in flagged, told[name])
+        if len(chosen) == 1:
+            trial = _Trial(side, other, told[name])
+            method = trial.closest(methods)
+            if method.rate_factor == 2 and not told[name] and (order := trial.other_order(method)):
+                message = (
+                    f"The {name} video's fields fit far better in the other order than the one "
+                    f'that was used. If that is their order, pass {name}_fields: "{order}".'
+                )
+                notices.append(Notice("misread", message))
+        sides[name] = _applied(side, method)
         if method.filters:
             conversions.append(f"{name}: {method.name}")
     done = "; ".join(conversions) or "compared as stored, with no deinterlacing"
@@ -69,16 +86,25 @@ def match_fields(
     return list(sides.values()), conversions, notices
 
 
-def _methods(mode: str, ratio: Fraction, is_flagged: bool) -> list[_Method]:
+def _methods(mode: str, ratio: Fraction, is_flagged: bool, told: str | None) -> list[_Method]:
     untouched = _Method("untouched")
     by_field = mode == "field" or (mode == "auto" and ratio > 1.5)
     unit = "field" if by_field else "frame"
+    variants = {f":parity={told}" if told in _ORDERS else "": ""}
+    if told == "mixed" and not by_field:
+        variants = {":deint=interlaced": " that is flagged"} | variants
+    elif told in _ORDERS and not by_field:
+        # An encoder that saw no flag may have taken either; at this rate, that does no harm.
+        variants |= {
+            f":parity={order}": f", taken as {order}" for order in _ORDERS if order != told
+        }
     deinterlacers = [
         _Method(
-            f"deinterlaced with {name}, one frame for each {unit}",
-            (f"{name}=mode=send_{unit}",),
+            f"deinterlaced with {name}, one frame for each {unit}{words}",
+            (f"{name}=mode=send_{unit}{variant}",),
             Fraction(1 + by_field),
         )
+        for variant, words in variants.items()
         for name in _DEINTERLACERS
     ]
     if mode != "auto" or by_field:
@@ -86,13 +112,17 @@ def _methods(mode: str, ratio: Fraction, is_flagged: bool) -> list[_Method]:
     if abs(ratio / _PULLDOWN - 1) < 0.005:
         inverse = [
             _Method("3:2 pulldown removed", (f"fieldmatch=order={order}", "decimate"), _PULLDOWN)
-            for order in ("tff", "bff")
+            for order in _ORDERS
         ]
         return [untouched, *inverse, *(deinterlacers if is_flagged else [])]
     second_field = [
         _Method(
             f"deinterlaced with {name}, from each frame's second field",
-            (f"{name}=mode=send_field", "select=mod(n,2)", "setpts=PTS-STARTPTS"),
+            (
+                f"{name}=mode=send_field{f':parity={told}' * (told in _ORDERS)}",
+                "select=mod(n,2)",
+                "setpts=PTS-STARTPTS",
+            ),
         )
         for name in _DEINTERLACERS
     ]
@@ -105,32 +135,86 @@ def _applied(side: Conformed, method: _Method) -> Conformed:
     )
 
 
-def _closest(side: Conformed, other: Conformed, methods: list[_Method]) -> _Method:
-    """The method that the encoder most likely used, so that only its compression is measured."""
-    depth = other.conversion.target.depth
-    with closing(other.frames()) as frames:
-        marks = np.array(
-            [signature(each.plane(0), depth) for each in islice(frames, _SEARCHED_FRAMES)]
-        )
-    # Methods differ only where there is motion. Consecutive frames cover a pulldown's cadence.
-    motion = np.abs(np.diff(marks.astype(np.float32), axis=0, prepend=marks[:1])).mean(axis=1)
-    length = min(_COMPARED_FRAMES, len(motion))
-    busiest = np.lib.stride_tricks.sliding_window_view(motion, length).min(axis=1)
-    first = int(np.argmax(busiest[: _SEARCHED_FRAMES * 2 // 3]))
-    with closing(other.frames(first)) as frames:
-        targets = [each.plane(0) for each in islice(frames, length)]
-    errors = [_error(_applied(side, method), targets, depth) for method in methods]
-    return next(m for m, error in zip(methods, errors, strict=True) if error <= min(errors) * 1.02)
+def fields_at(video: Video, told: str) -> tuple[int, str | None] | None:
+    """The first frame whose flag changes; or that is combed by motion, and its field order."""
+    info = video.info
+    with closing(video.frames()) as frames:
+        for number, frame in enumerate(frames):
+            if told == "mixed":
+                if frame.as_av().interlaced_frame != info.interlaced:
+                    return number, None
+            elif is_combed(frame.plane(0), info.geometry.depth):
+                lumas = [each.plane(0) for each in (frame, *islice(frames, _COMPARED_FRAMES))]
+                if order := field_order(lumas):
+                    return round(frame.time / info.frame_seconds), order
+    return None
 
 
-def _error(side: Conformed, targets: list[Plane], depth: int) -> float:
-    wanted = normalised(np.array([signature(luma, depth) for luma in targets]))
-    nearest, errors = np.full(len(targets), np.inf), np.zeros(len(targets))
-    with closing(side.frames()) as frames:
-        for frame in islice(frames, _SEARCHED_FRAMES):
-            luma = frame.plane(0)
-            found = distances(wanted, normalised(signature(luma, depth)[None]))[:, 0]
-            for n in np.flatnonzero(found < nearest):
-                nearest[n] = found[n]
-                errors[n] = np.square(luma[:, ::4].astype(np.float32) - targets[n][:, ::4]).mean()
-    return float(errors.sum())
+def has_fields(video: Video) -> bool:
+    """Whether it is flagged or combed anywhere, judged on frames from all over it."""
+    if video.info.interlaced:
+        return True
+    for frames in spread_frames(video.frames, video, _COMPARED_FRAMES):
+        is_flagged = any(each.as_av().interlaced_frame for each in frames)
+        planes = [each.plane(0) for each in frames]
+        if is_flagged or (is_combed(planes[0], video.info.geometry.depth) and field_order(planes)):
+            return True
+    return False
+
+
+class _Trial:
+    """A few frames of the other video, to try methods against."""
+
+    def __init__(self, side: Conformed, other: Conformed, told: str | None) -> None:
+        self._side = side
+        self._is_unflagged = told in _ORDERS and not side.video.info.interlaced
+        if (self._is_unflagged or told == "mixed") and (found := fields_at(side.video, str(told))):
+            # A change of flags needs frames from both sides of it.
+            length = 2 * _COMPARED_FRAMES
+            first = round(found[0] * side.frame_seconds / other.frame_seconds)
+            first = max(0, first - _COMPARED_FRAMES * (told == "mixed"))
+            self._start = max(0, found[0] - _SEARCHED_FRAMES // 3)
+        else:
+            with closing(other.frames()) as frames:
+                lumas = (each.plane(0) for each in islice(frames, _SEARCHED_FRAMES))
+                marks = np.array([signature(luma, other.conversion.target.depth) for luma in lumas])
+            # Methods differ only where there is motion. Four frames cover a pulldown's cadence.
+            motion = np.abs(np.diff(marks.astype(np.float32), axis=0, prepend=marks[:1])).mean(
+                axis=1
+            )
+            length = min(_COMPARED_FRAMES, len(motion))
+            busiest = np.lib.stride_tricks.sliding_window_view(motion, length).min(axis=1)
+            first, self._start = int(np.argmax(busiest[: _SEARCHED_FRAMES * 2 // 3])), 0
+        with closing(other.frames(first)) as frames:
+            self._targets = [each.plane(0) for each in islice(frames, length)]
+        if not self._targets:  # the other video ends sooner
+            with closing(other.frames()) as frames:
+                self._targets, self._start = [each.plane(0) for each in islice(frames, length)], 0
+
+    def closest(self, methods: list[_Method]) -> _Method:
+        """The one that the encoder most likely used, so that only its compression is measured."""
+        errors = [float(self._errors(method).min(axis=1).sum()) for method in methods]
+        if self._is_unflagged:  # against its flags, deinterlacing must fit far better
+            errors = [e if m.filters else e / 2 for m, e in zip(methods, errors, strict=True)]
+        return next(m for m, e in zip(methods, errors, strict=True) if e <= min(errors) * 1.02)
+
+    def other_order(self, method: _Method) -> str | None:
+        """The order in which the fields match the other video's frames far better, if any."""
+
+        def in_sequence(filters: str) -> float:
+            table = self._errors(attrs.evolve(method, filters=(filters,)))
+            starts = range(max(1, table.shape[1] - len(table) + 1))
+            return min(float(table.trace(start)) for start in starts)
+
+        errors = {order: in_sequence(f"{method.filters[0]}:parity={order}") for order in _ORDERS}
+        best = min(errors, key=errors.__getitem__)
+        return best if 2 * errors[best] + 1 < in_sequence(method.filters[0]) else None
+
+    def _errors(self, method: _Method) -> Vectors:
+        """Of each target against each frame that the method gives."""
+        side = _applied(self._side, method)
+        step = 4 + side.conversion.target.width // 200
+        targets = np.array([luma[:, ::step] for luma in self._targets], np.float32)
+        with closing(side.convert(side.video.frames(self._start))) as frames:
+            lumas = (each.plane(0)[:, ::step] for each in islice(frames, _SEARCHED_FRAMES))
+            return np.array([np.square(targets - luma).mean((1, 2)) for luma in lumas]).T

@@ -1,9 +1,7 @@
 """Choosing the part of each picture that is compared, and the size that it is compared at."""
 
 import re
-from contextlib import closing
 from fractions import Fraction
-from itertools import islice
 
 import attrs
 import numpy as np
@@ -11,11 +9,10 @@ import numpy as np
 from vmaf_host import ToolError
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion, turned
-from vmaf_host_scoring.media.video import Frame, Video
+from vmaf_host_scoring.media.video import Video, spread_frames
 
 _ROTATIONS = {0: (), 90: ("transpose=clock",), 180: ("hflip", "vflip"), 270: ("transpose=cclock",)}
 _SHAPE_TOLERANCE = 0.015
-_BAR_SAMPLES = 6
 _BLACK = 24
 _SAME_AREA = "Both must show the same area; vmaf_score_encoded can cut, turn or stretch them."
 
@@ -104,17 +101,8 @@ def find_picture(view: View) -> Box:
         target=target, orientation=view.orientation, matrix="bt709" if info.rgb else None
     )
     video = Conformed(view.video, conversion)
-    count = info.frame_count or 1
     rows, columns = np.zeros(whole.height), np.zeros(whole.width)
-    if view.video.can_seek():
-        samples: list[Frame] = []
-        for index in sorted({count * n // _BAR_SAMPLES for n in range(_BAR_SAMPLES)}):
-            with closing(video.frames(index)) as frames:
-                samples += islice(frames, 1)
-    else:
-        with closing(video.frames()) as frames:
-            samples = list(islice(frames, 0, 20 * _BAR_SAMPLES, 20))
-    for frame in samples:
+    for (frame,) in spread_frames(video.frames, view.video):
         rows = np.maximum(rows, frame.plane(0).mean(axis=1))
         columns = np.maximum(columns, frame.plane(0).mean(axis=0))
     lit_rows, lit_columns = np.flatnonzero(rows > _BLACK), np.flatnonzero(columns > _BLACK)

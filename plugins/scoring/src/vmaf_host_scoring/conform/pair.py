@@ -11,12 +11,13 @@ from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Conformed, Conversion
 from vmaf_host_scoring.conform.fields import match_fields
 from vmaf_host_scoring.conform.framing import Framing, View, choose_framing
+from vmaf_host_scoring.conform.reading import as_told, colour_steps, colours_of, match_siting
+from vmaf_host_scoring.media.colour import Colour
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.media.video import Video, VideoInfo
 from vmaf_host_scoring.notices import Notice
 
-_RANGES = {True: "full", False: "limited"}
 _TURNS = {
     ("transpose=clock",): "turned 90 degrees clockwise",
     ("transpose=cclock",): "turned 90 degrees anticlockwise",
@@ -63,12 +64,9 @@ class Pair:
         return abs(self.reference.frame_seconds / self.distorted.frame_seconds - 1) < 0.01
 
     @property
-    def colour(self) -> tuple[str | None, bool]:
-        """The matrix and whether the range is full: those of the first side that says."""
-        infos = self.reference.video.info, self.distorted.video.info
-        matrices = (self.reference.conversion.matrix, *(each.matrix for each in infos))
-        ranges = (each.full_range for each in infos if not each.rgb and each.full_range is not None)
-        return next(filter(None, matrices), None), next(ranges, False)
+    def colours(self) -> tuple[Colour, Colour]:
+        """How each video was read. Both are converted to the first."""
+        return colours_of(self.reference.video.info, self.distorted.video.info)
 
 
 class Pairs(ExitStack):
@@ -89,15 +87,17 @@ class Pairs(ExitStack):
         if rate not in self._references:
             if rate and self.reference().info.rate:
                 return self.reference()
-            video = self._references[rate] = self._open(self._source, self._threads)
+            video = self._references[rate] = self._open(self._source, "reference", self._threads)
             video.info = attrs.evolve(video.info, rate=video.info.rate or rate)
         return self._references[rate]
 
     def open(self, encode: Source, threads: int) -> Pair:
         options = self._options
-        distorted = self._open(encode, threads, options.film_grain)
+        distorted = self._open(encode, "distorted", threads, options.film_grain)
         if self._source is None:
-            options = attrs.evolve(options, reference_crop=options.crop)
+            options = attrs.evolve(
+                options, reference_crop=options.crop, reference_fields=options.distorted_fields
+            )
             request = PairRequest(encode, encode, options, self._least_depth)
             pair = _conformed(request, distorted, distorted, threads)
             steps = [s.replace("reference", "distorted") for s in pair.conversions]
@@ -111,10 +111,12 @@ class Pairs(ExitStack):
         side = self._sides.setdefault((reference, pair.reference.conversion), pair.reference)
         return attrs.evolve(pair, reference=side)
 
-    def _open(self, source: Source, threads: int, film_grain: bool = True) -> Video:
+    def _open(self, source: Source, side: str, threads: int, film_grain: bool = True) -> Video:
         lenient = bool(self._options.allow_errors)
         video = source.open(threads=threads, allow_errors=lenient, film_grain=film_grain)
-        return self.enter_context(closing(video))
+        self.enter_context(closing(video))
+        video.info = as_told(video.info, self._options, side)
+        return video
 
 
 def _conformed(request: PairRequest, reference: Video, distorted: Video, threads: int) -> Pair:
@@ -127,13 +129,16 @@ def _conformed(request: PairRequest, reference: Video, distorted: Video, threads
         max(request.least_depth, *(info.geometry.depth for info in infos)),
     )
     views = {"reference": framing.reference, "distorted": framing.distorted}
-    sides = [Conformed(v.video, _conversion(v, target, *infos), threads) for v in views.values()]
-    conversions = [
-        f"{name}: {step}"
-        for (name, view), side in zip(views.items(), sides, strict=True)
-        for step in _steps_in_words(view, side.conversion)
-    ]
-    sides, field_conversions, field_notices = match_fields(sides[0], sides[1], options.deinterlace)
+    colours, sides, conversions = colours_of(*infos), [], []
+    for (name, view), own in zip(views.items(), colours, strict=True):
+        conversion = Conversion.of(view.video.info, target, colours[0], own)
+        conversion = attrs.evolve(conversion, orientation=view.orientation, crop=view.crop)
+        sides.append(side := Conformed(view.video, conversion, threads))
+        steps = _steps_in_words(view, target, colour_steps(side, own, colours[0]))
+        conversions += [f"{name}: {step}" for step in steps]
+    sides[1], siting = match_siting(*sides)
+    conversions += siting
+    sides, field_conversions, field_notices = match_fields(sides[0], sides[1], options)
     if distorted.info.film_grain and options.film_grain:
         message = "The encode adds synthetic film grain, which counts as damage."
         notices.append(Notice("film_grain", f"{message} film_grain: false scores it without."))
@@ -156,37 +161,17 @@ def _conformed(request: PairRequest, reference: Video, distorted: Video, threads
     )
 
 
-def _conversion(
-    view: View, target: Geometry, reference: VideoInfo, distorted: VideoInfo
-) -> Conversion:
+def _steps_in_words(view: View, target: Geometry, of_colour: Iterator[str]) -> Iterator[str]:
     info = view.video.info
-    lead = distorted if reference.rgb else reference
-    # An untagged encode of RGB has FFmpeg's default matrix.
-    matrix = (lead.matrix or "bt601") if info.rgb else lead.matrix if info.matrix else None
-    return Conversion(
-        target=target,
-        orientation=view.orientation,
-        crop=view.crop,
-        full_range=None if info.is_raw else lead.full_range,
-        matrix=None if matrix == info.matrix else matrix,
-    )
-
-
-def _steps_in_words(view: View, conversion: Conversion) -> Iterator[str]:
-    info, target = view.video.info, conversion.target
+    if info.container_crop:
+        yield f"cropped to {info.geometry.size} by its container, as it is displayed"
     if view.orientation:
         yield _TURNS.get(view.orientation, "mirrored") + ", as it is displayed"
     if view.crop:
         yield f"cropped to {view.crop} (W:H:X:Y)"
     if view.size != (target.width, target.height):
         yield f"scaled from {view.size[0]}x{view.size[1]} to {target.size}, bicubic"
-    if info.rgb:
-        yield f"converted from RGB ({info.pix_fmt}) to YUV with the {conversion.matrix} matrix"
-    elif conversion.matrix:
-        yield f"converted from the {info.matrix} matrix to {conversion.matrix}"
-    if not info.rgb and conversion.full_range not in (None, info.full_range):
-        wanted = bool(conversion.full_range)
-        yield f"converted from {_RANGES[not wanted]} range to {_RANGES[wanted]}"
+    yield from of_colour
     if info.geometry.depth != target.depth:
         yield f"promoted from {info.geometry.depth}-bit to {target.depth}-bit"
     if info.geometry.chroma != target.chroma:

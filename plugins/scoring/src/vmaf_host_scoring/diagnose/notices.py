@@ -1,6 +1,6 @@
 """Every warning of a result, and those that concern how its videos were read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.diagnose.pairing import pairing_notices
@@ -11,13 +11,18 @@ from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run.comparison import Result
 
 
-def notices_of(result: Result) -> Iterator[Notice]:
+def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]:
+    """`of_reading` has those of the rival readings."""
     comparison = result.comparison
     pair, transfer = comparison.pair, comparison.format.transfer
     if pair.has_reference:
         yield from (content := list(content_notices(result)))
         yield from pairing_notices(result)
-        yield from picture_notices(result, result.is_aligned and not content)
+        # What our own misreading did to the pictures is not the encode's fault.
+        is_misread = any(each.code == "misread" for each in of_reading)
+        yield from picture_notices(result, result.is_aligned and not (content or is_misread))
+        is_unrelated = any(each.code == "content_mismatch" for each in content)
+        yield from (each for each in of_reading if not is_unrelated or each.code == "inferred")
     if reason := comparison.not_sampled:
         yield Notice("not_sampled", f"Every frame was scored, because {reason}.")
     unsuited = [each.spec for each in comparison.metrics if not each.spec.suits_hdr]

@@ -16,6 +16,8 @@ from vmaf_host_scoring.run.plan import scales_of
 
 _LARGE_GAIN = 5.0
 _SAME_PICTURE = 0.08
+_MORE_COARSE_DETAIL = 1.02
+"""Encoding again can add fine noise, but hardly anything coarser."""
 
 
 def content_notices(result: Result) -> Iterator[Notice]:
@@ -58,18 +60,14 @@ def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:
     mean = found / max(1.0, found[evidence.SAMPLED])
     contrast = (mean[evidence.OTHER_CONTRAST] + 1) / (mean[evidence.CONTRAST] + 1)
     detail = (mean[evidence.OTHER_DETAIL] + 0.5) / (mean[evidence.DETAIL] + 0.5)
-    yield from _swap_notice(pair, detail / contrast**2, contrast)
+    coarse = (mean[evidence.OTHER_COARSE] + 0.5) / (mean[evidence.COARSE] + 0.5)
+    if coarse / contrast**2 > _MORE_COARSE_DETAIL:
+        yield from _swap_notice(pair, detail / contrast**2, contrast)
     if is_aligned and abs(contrast - 1) > 0.1 and mean[evidence.CONTRAST] > 8 and detail > 0.1:
         yield Notice(
             "levels_differ",
-            f"The distorted video has {contrast:.2f} times the reference's contrast. One may be "
-            "full range without saying so. VMAF rewards added contrast; neg: true does not.",
-        )
-    if is_aligned and found[evidence.DISPLACED_PATCHES] > max(1, 0.4 * found[evidence.PATCHES]):
-        yield Notice(
-            "misregistered",
-            "The pictures do not line up: one is shifted, or cropped by a few pixels. The score "
-            "measures that, not compression; crop and reference_crop can cut both to one area.",
+            f"The distorted video has {contrast:.2f} times the reference's contrast, which no "
+            "other range explains. VMAF rewards added contrast; neg: true does not.",
         )
     colour = mean[evidence.COLOUR]
     if (

@@ -25,6 +25,7 @@ _DEMUXERS = (
 _OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
 _CONTINUATION_BOXES = (b"styp", b"moof", b"sidx", b"emsg", b"prft")
+Y4M_MAGIC = b"YUV4MPEG2"
 MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 _MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
@@ -66,6 +67,10 @@ class _JoinedFiles(io.RawIOBase):
             self._file, self._current = open_regular(self._paths[index]), index
         self._file.seek(self._position - self._starts[index])
         data = self._file.read(size)
+        if not self._position and data.startswith(Y4M_MAGIC):
+            # FFmpeg refuses the legal flag for mixed fields. As "unknown", the pictures decide.
+            header, end, frames = data.partition(b"\n")
+            data = header.replace(b" Im", b" I?") + end + frames
         self._position += len(data)
         return data
 

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 import av
+from av.container import Container
 
 from vmaf_host import ToolError
+from vmaf_host_scoring.media.colour import CURVES, HDR_CURVES, MATRICES, PRIMARIES
 from vmaf_host_scoring.media.container import video_streams
+from vmaf_host_scoring.media.header import Header
 from vmaf_host_scoring.media.video import VideoInfo, planar_geometry
 
-_MATRICES = {1: "bt709", 5: "bt601", 6: "bt601", 7: "smpte240m", 9: "bt2020"}
-_HDR_TRANSFERS = {16: "pq", 18: "hlg"}
 _FULL_RANGE = 2
 # The signs of a display matrix's a, b, c and d, and the filters that apply it.
 _ORIENTATIONS = {
@@ -27,11 +28,14 @@ _ORIENTATIONS = {
 }
 
 
-def describe_stream(stream: av.VideoStream, frames: list[av.VideoFrame], name: str) -> VideoInfo:
+def describe_stream(
+    stream: av.VideoStream, frames: list[av.VideoFrame], header: Header, name: str
+) -> VideoInfo:
     first = frames[0]
     layout = first.format
     rgb = layout.is_rgb or layout.has_palette
-    rate = _rate(stream, frames)
+    grey = not rgb and len(layout.components) < 3
+    rate, curve = _rate(stream, frames), CURVES.get(first.color_trc)
     return VideoInfo(
         geometry=planar_geometry(first),
         pix_fmt=layout.name,
@@ -42,12 +46,24 @@ def describe_stream(stream: av.VideoStream, frames: list[av.VideoFrame], name: s
         orientation=_orientation(first, name),
         interlaced=any(frame.interlaced_frame for frame in frames),
         full_range=is_full_range(first),
-        matrix=None if rgb else _MATRICES.get(first.colorspace),
-        transfer=_HDR_TRANSFERS.get(first.color_trc, "sdr"),
+        range_basis="tag" if first.color_range or is_full_range(first) else "default",
+        matrix=None if rgb or grey else MATRICES.get(first.colorspace),
+        primaries=None if grey else PRIMARIES.get(first.color_primaries),
+        curve=curve,
+        transfer=curve if curve in HDR_CURVES else "sdr",
+        chroma_siting=header.chroma_siting,
+        container_crop=header.crop,
+        first_timestamp=(first.time or 0.0) if has_clock(stream.container) else 0.0,
+        grey=grey,
         rgb=rgb,
         video_streams=len(video_streams(stream.container)),
         film_grain=has_film_grain(frames),
     )
+
+
+def has_clock(container: Container) -> bool:
+    """AVI stores no presentation times, and those that FFmpeg makes up are out of order."""
+    return container.format.name != "avi"
 
 
 def has_film_grain(frames: Iterable[av.VideoFrame]) -> bool:

@@ -18,8 +18,9 @@ from vmaf_host_scoring.media.container import (
     open_container,
     stated_size,
 )
-from vmaf_host_scoring.media.describe import describe_stream, has_film_grain
+from vmaf_host_scoring.media.describe import describe_stream, has_clock, has_film_grain
 from vmaf_host_scoring.media.geometry import MAX_PIXELS
+from vmaf_host_scoring.media.header import read_header
 from vmaf_host_scoring.media.seeking import Seeker, SeekFailed
 from vmaf_host_scoring.media.timeline import Packets, Tally, Timeline, read_timeline
 from vmaf_host_scoring.media.video import DecodedFrame, Frames, Times, VideoInfo
@@ -87,7 +88,9 @@ class EncodedVideo:
             # frames that it has had to conceal.
             lenient = {"err_detect": "crccheck"} if self.info.codec == "h264" else {}
             _configure(stream, threads, self._options | lenient)
-            yield from Seeker(container, stream, self.timeline).frames(indices)
+            cut = self._header.cropper()
+            for frame in Seeker(container, stream, self.timeline).frames(indices):
+                yield DecodedFrame(cut(frame.as_av()), frame.time)
 
     @cached_property
     def timeline(self) -> Timeline | None:
@@ -132,12 +135,15 @@ class EncodedVideo:
             with open_container(group, self._hardware) as container:
                 stream = first_video_stream(container, self.name)
                 _configure(stream, self._threads, self._options)
-                pictures = self._decode(stream, tally.count(container.demux(stream)))
+                if not hasattr(self, "info"):
+                    self._header = read_header(stream)
+                decoded = self._decode(stream, tally.count(container.demux(stream)))
+                pictures = map(self._header.cropper(), decoded)
                 opening = list(islice(pictures, _PROBED_FRAMES))
                 if not hasattr(self, "info"):
                     self._describe(stream, opening)
                 clock = clock or _Clock(self.info.frame_seconds)
-                clock.restart(by_decoding_time=container.format.name == "avi")
+                clock.restart(by_decoding_time=not has_clock(container))
                 count = 0
                 while picture := opening.pop(0) if opening else next(pictures, None):
                     count += 1
@@ -154,7 +160,7 @@ class EncodedVideo:
                 "The file is cut short, damaged or encrypted.",
             )
         self._first_stamp = frames[0].pts
-        self.info = describe_stream(stream, frames, self.name)
+        self.info = describe_stream(stream, frames, self._header, self.name)
         if self.info.codec == "av1" and not self.info.film_grain:
             self.info = attrs.evolve(self.info, film_grain=self._has_film_grain())
 
@@ -245,7 +251,6 @@ class _Clock:
         return self._last + self._step
 
     def restart(self, *, by_decoding_time: bool) -> None:
-        """AVI stores no presentation times, and those that FFmpeg makes up are out of order."""
         self._origin, self._by_decoding_time = None, by_decoding_time
 
     def time_of(self, picture: av.VideoFrame) -> float:

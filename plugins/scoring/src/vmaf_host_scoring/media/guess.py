@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vmaf_host import ToolError, open_regular
-from vmaf_host_scoring.media.container import MATROSKA_MAGIC, TS_PACKET, open_container
+from vmaf_host_scoring.media.container import MATROSKA_MAGIC, TS_PACKET, Y4M_MAGIC, open_container
 from vmaf_host_scoring.media.geometry import CHROMA_FORMATS, Geometry
 from vmaf_host_scoring.media.video import Plane
 
@@ -21,9 +21,8 @@ _COMMON_SIZES = (
 _SAMPLE_BYTES = 1 << 18
 _SAMPLED_ROWS = 12
 _CLEARLY_BETTER = 0.75
-_Y4M_MAGIC = b"YUV4MPEG2"
 _MAGICS = (
-    _Y4M_MAGIC,
+    Y4M_MAGIC,
     MATROSKA_MAGIC,
     b"RIFF",
     b"DKIF",
@@ -35,7 +34,7 @@ _MAGICS = (
 
 def is_y4m(path: Path) -> bool:
     with open_regular(path) as file:
-        return file.read(len(_Y4M_MAGIC)) == _Y4M_MAGIC
+        return file.read(len(Y4M_MAGIC)) == Y4M_MAGIC
 
 
 def is_encoded(path: Path) -> bool:

@@ -1,21 +1,25 @@
 """What every source of frames offers."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from fractions import Fraction
-from typing import Any, Protocol
+from itertools import islice
+from typing import Any, Literal, Protocol
 
 import attrs
 import av
 import numpy as np
 from numpy.typing import NDArray
 
+from vmaf_host_scoring.media.colour import Colour, usual_matrix
 from vmaf_host_scoring.media.geometry import DEPTHS, Geometry
 
 Plane = NDArray[Any]
 Times = NDArray[np.float64]
 
 ASSUMED_RATE = Fraction(25)
+_SPREAD = 6
 _PLANAR = re.compile(r"yuv[aj]?4(20|22|44)p(1[026]le)?")
 
 
@@ -71,6 +75,16 @@ class VideoInfo:
     matrix: str | None = None
     transfer: str | None = None
     """"sdr", "pq" or "hlg"."""
+    range_basis: Literal["default", "tag", "caller"] = "default"
+    primaries: str | None = None
+    curve: str | None = None
+    """The transfer function by its own name, where `transfer` has only its kind."""
+    chroma_siting: str | None = None
+    container_crop: tuple[int, ...] = ()
+    """The pixels that the container hides left, right, above and below; frames come without."""
+    first_timestamp: float = 0.0
+    """The container's time for the first frame, which is that of its sound too."""
+    grey: bool = False
     rgb: bool = False
     film_grain: bool = False
     video_streams: int = 1
@@ -84,6 +98,16 @@ class VideoInfo:
     @property
     def is_raw(self) -> bool:
         return self.codec == "raw"
+
+    def colour(self, fallback: Colour | None = None) -> Colour:
+        """With what it does not state taken from `fallback`, or else as a player would guess."""
+        usual = fallback or Colour(matrix="bt709" if self.rgb else usual_matrix(self.geometry))
+        return Colour(
+            usual.full_range if self.rgb or self.full_range is None else self.full_range,
+            self.matrix or usual.matrix,
+            self.primaries or usual.primaries,
+            self.curve or usual.curve,
+        )
 
 
 class Video(Protocol):
@@ -140,3 +164,18 @@ def picture_of(frame: Frame, geometry: Geometry) -> av.VideoFrame:
     for index in range(3):
         plane_of(picture, index)[:] = frame.plane(index)
     return picture
+
+
+def spread_frames(
+    read: Callable[[int], Frames], video: Video, length: int = 1
+) -> Iterator[list[Frame]]:
+    """Short runs of frames from all over a video; from its start, if it cannot seek."""
+    if video.can_seek():
+        count = video.info.frame_count or 1
+        for first in sorted({count * n // _SPREAD for n in range(_SPREAD)}):
+            with closing(read(first)) as frames:
+                yield from filter(None, [list(islice(frames, length))])
+    else:
+        with closing(read(0)) as frames:
+            runs = (list(islice(frames, 20))[:length] for _ in range(_SPREAD))
+            yield from filter(None, runs)

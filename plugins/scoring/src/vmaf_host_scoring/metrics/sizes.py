@@ -37,11 +37,11 @@ def check_frame_size(
 def simd_is_wrong(features: Sequence[Feature], geometry: Geometry) -> bool:
     """libvmaf's AVX code for ADM miscomputes the last column of a band that is 4n+1 wide.
 
-    ADM leaves out a border of a tenth, which hides that column, but a narrow band has no border:
-    there, identical frames score about 90.
+    In the narrowest frames, identical pictures score about 90. The error fades as frames widen,
+    and is under 0.0001 beyond 512 pixels, where speed matters more.
     """
-    bands = {-(-geometry.width // shrink) for shrink in (4, 8, 16)}
-    return bool(bands & {5, 9, 13}) and any(each.name == "adm" for each in features)
+    is_affected = any(-(-geometry.width // shrink) % 4 == 1 for shrink in (4, 8, 16))
+    return is_affected and geometry.width <= 512 and any(each.name == "adm" for each in features)
 
 
 def _least_size(feature: Feature, geometry: Geometry) -> tuple[int, int]:

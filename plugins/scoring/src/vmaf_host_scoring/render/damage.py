@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from vmaf_host_scoring.conform.conformed import Box
+from vmaf_host_scoring.media.colour import Samples
 from vmaf_host_scoring.media.signatures import UNRELATED, normalised, signature
-from vmaf_host_scoring.render.stills import Samples
 
 _PLACES = (
     ("top left", "top", "top right"),

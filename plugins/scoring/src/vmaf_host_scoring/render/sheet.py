@@ -8,8 +8,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from vmaf_host import Image as ReplyImage
 from vmaf_host_scoring.conform.conformed import Box
+from vmaf_host_scoring.media.colour import Samples
 from vmaf_host_scoring.render.damage import error_map, worst_region
-from vmaf_host_scoring.render.stills import Samples, StillPair
+from vmaf_host_scoring.render.stills import StillPair
 
 FULL_SCALE_ERROR = 32
 REPLY_BYTES = 630_000

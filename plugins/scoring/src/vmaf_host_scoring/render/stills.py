@@ -6,26 +6,15 @@ from pathlib import Path
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.conform.cursor import Cursor
 from vmaf_host_scoring.conform.pair import Pair, Pairs
-from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.colour import Samples, to_rgb
 from vmaf_host_scoring.media.identity import identity
 from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.reports.report import Report
-
-Samples = NDArray[np.float32]
-
-# The weights of red and blue in luma.
-_MATRICES = {
-    "bt601": (0.299, 0.114),
-    "bt709": (0.2126, 0.0722),
-    "bt2020": (0.2627, 0.0593),
-    "smpte240m": (0.212, 0.087),
-}
 
 
 @attrs.frozen
@@ -89,28 +78,11 @@ def stills(report: Report, rows: Sequence[int], context: Context) -> Iterator[St
 
 
 def _still(frame: Frame, pair: Pair) -> Still:
-    geometry, (matrix, full_range) = pair.geometry, pair.colour
-    # Players guess by size.
-    matrix = matrix or ("bt709" if geometry.width >= 1280 or geometry.height > 576 else "bt601")
-    scale = np.float32(2 ** (8 - geometry.depth))
-    planes = tuple(frame.plane(index).astype(np.float32) * scale for index in range(3))
-    return Still(planes, _to_rgb(planes, geometry, matrix, full_range))
-
-
-def _to_rgb(
-    planes: tuple[Samples, ...], geometry: Geometry, matrix: str, full_range: bool
-) -> Image.Image:
-    size = geometry.width, geometry.height
-    u, v = (
-        (np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR)) - 128)
-        * (1 if full_range else 255 / 224)
-        for plane in planes[1:]
+    size, depth = (pair.geometry.width, pair.geometry.height), pair.geometry.depth
+    planes = [frame.plane(index).astype(np.float32) for index in range(3)]
+    yuv = np.array(
+        [Image.fromarray(each).resize(size, Image.Resampling.BILINEAR) for each in planes]
     )
-    luma = planes[0] if full_range else (planes[0] - 16) * (255 / 219)
-    red_share, blue_share = _MATRICES[matrix]
-    red, blue = luma + 2 * (1 - red_share) * v, luma + 2 * (1 - blue_share) * u
-    green = (luma - red_share * red - blue_share * blue) / (1 - red_share - blue_share)
-    channels = [
-        Image.fromarray((c + 0.5).clip(0, 255).astype(np.uint8)) for c in (red, green, blue)
-    ]
-    return Image.merge("RGB", channels)
+    rgb = (255 * to_rgb(yuv, depth, pair.colours[0]) + 0.5).clip(0, 255).astype(np.uint8)
+    scale = np.float32(2 ** (8 - depth))
+    return Still(tuple(each * scale for each in planes), Image.fromarray(np.dstack(list(rgb))))

@@ -1,22 +1,25 @@
 """A request in, a report for each encode out: plan, execute, report."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from vmaf_host import Context
+from vmaf_host_scoring.diagnose.rivals import Rival, rivals_of
 from vmaf_host_scoring.media.identity import changed_while_read, identity
 from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.reports.cache import find_cached, remember
 from vmaf_host_scoring.reports.report import Report, make_report
 from vmaf_host_scoring.reports.store import keep_if_lasting
-from vmaf_host_scoring.run.comparison import ENCODE_FAULTS
+from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Result
 from vmaf_host_scoring.run.execute import execute
 from vmaf_host_scoring.run.executors import Executor
-from vmaf_host_scoring.run.plan import make_plan
+from vmaf_host_scoring.run.plan import Plan, make_plan
 from vmaf_host_scoring.run.request import Request
 
 
@@ -52,13 +55,15 @@ def measure(
                 answers[encode] = attrs.evolve(known, cached=True)
             else:
                 keys[encode] = key
-    for encode, result in execute(plan, keys, executor):
+    for encode, result, of_reading in _as_read_best(plan, keys, executor, []):
         if isinstance(result, Exception):
             answers[encode] = result
             continue
         comparison = result.comparison
         with answering(encode):
-            answers[encode] = make_report(result, sources[encode], time.perf_counter() - started)
+            answers[encode] = make_report(
+                result, of_reading, sources[encode], time.perf_counter() - started
+            )
             for path, before in sources[encode].items():
                 if identity(path) != before:
                     raise changed_while_read(path)
@@ -69,6 +74,32 @@ def measure(
                 remember(keys[encode] if cache else None, report, context)
             comparison.checkpoints.discard()
     return answers
+
+
+def _as_read_best(
+    plan: Plan, keys: Mapping[Source, str | None], executor: Executor, said: list[Notice]
+) -> Iterator[tuple[Source, Result | Exception, list[Notice]]]:
+    """Score again, together, the encodes whose pictures call for the same other reading."""
+    again: dict[tuple[Notice, ...], tuple[dict[str, Any], list[Source]]] = {}
+    for encode, result in execute(plan, keys, executor):
+        rivals: list[Rival] = []
+        if isinstance(result, Result):
+            try:
+                rivals = list(rivals_of(result))
+            except ENCODE_FAULTS as error:
+                result = error
+        if isinstance(result, Result) and (taken := [each for each in rivals if each.is_taken]):
+            told = {name: value for each in taken for name, value in each.arguments.items()}
+            again.setdefault(tuple(each.notice for each in taken), (told, []))[1].append(encode)
+            result.comparison.checkpoints.discard()
+        else:
+            yield encode, result, said + [each.notice for each in rivals]
+    for notices, (arguments, encodes) in again.items():
+        conform = attrs.evolve(plan.request.conform, **arguments)
+        other = attrs.evolve(plan, request=attrs.evolve(plan.request, conform=conform))
+        # A cluster's workers know only the call's own arguments, so this runs here.
+        own_keys = {each: keys[each] and other.key(each) for each in encodes}
+        yield from _as_read_best(other, own_keys, Executor(), [*said, *notices])
 
 
 def only(answers: dict[Source, Report | Exception]) -> Report:

@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -126,7 +126,9 @@ class Report:
         return _summarised(attrs.evolve(self, key=metric))
 
 
-def make_report(result: Result, sources: Mapping[Path, list[int]], seconds: float) -> Report:
+def make_report(
+    result: Result, of_reading: Sequence[Notice], sources: Mapping[Path, list[int]], seconds: float
+) -> Report:
     comparison, rows = result.comparison, result.rows
     pair, window, plan = comparison.pair, comparison.window, comparison.plan
     own = {name: column[~rows.held] for name, column in result.columns.items()}
@@ -149,7 +151,7 @@ def make_report(result: Result, sources: Mapping[Path, list[int]], seconds: floa
     is_whole = window.is_whole and not any(window.skipped)
     part = None if is_whole else range(int(rows.distorted.min()), int(rows.distorted.max()) + 1)
     bitrate = pair.distorted.video.bitrate_kbps(part)
-    warnings, alignment = tuple(notices_of(result)), describe_alignment(result)
+    warnings, alignment = tuple(notices_of(result, of_reading)), describe_alignment(result)
     report = Report(
         summary=Summary(
             coverage=result.coverage,

@@ -48,7 +48,8 @@ class Comparison:
         self.format = Format(
             pair.geometry,
             pair.reference.rate or ASSUMED_RATE,
-            *pair.colour,
+            pair.colours[0].matrix,
+            pair.colours[0].full_range,
             infos[0].transfer or infos[1].transfer,
             any(each.luma_only for each in infos),
         )

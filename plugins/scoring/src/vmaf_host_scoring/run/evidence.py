@@ -15,13 +15,23 @@ Evidence = NDArray[np.float64]
 
 DIFFERING, SAMPLED, DETAIL, OTHER_DETAIL, CONTRAST, OTHER_CONTRAST = range(6)
 COLOUR, OTHER_COLOUR, COLOUR_ERROR, PATCHES, DISPLACED_PATCHES = range(6, 11)
-SAMPLE_EVERY = 24
+COARSE, OTHER_COARSE, COMBED, FLAGS_CHANGE, OTHER_FLAGS_CHANGE = range(11, 16)
+SLOPES = slice(16, 16 + 9 * 5 * 5)
+"""For each of nine patches, the products of: the slopes of each side, and the error."""
+COLOUR_MAP = slice(SLOPES.stop, SLOPES.stop + 16 * 7 * 7 * 7)
+"""For each bin of the reference's colours: a count of blocks, and both sides' Y, U and V."""
+_CHROMA_BINS = 128 + np.array([-40, -16, -5, 5, 16, 40])
 _ROWS = 64
 _PATCH, _REACH = 64, 8
 
 
 def no_evidence() -> Evidence:
-    return np.zeros(DISPLACED_PATCHES + 1)
+    return np.zeros(COLOUR_MAP.stop)
+
+
+def is_due(frame: int) -> bool:
+    """A short video needs more than its first frame, which may be black."""
+    return frame % (24 if frame >= 24 else 6) == 0
 
 
 def are_equal(reference: Frame, distorted: Frame, format: Format) -> bool:
@@ -39,13 +49,59 @@ def inspect(reference: Frame, distorted: Frame, format: Format) -> Evidence:
             np.square(np.diff(luma, n=2, axis=1)).mean() if luma.shape[1] > 2 else 0
         )
         found[CONTRAST + side] = luma.std()
+        coarse = luma[:, :-3:2] + luma[:, 1:-2:2]
+        found[COARSE + side] = np.square(np.diff(coarse, axis=1)).sum() / luma.size
         chroma = [_some_rows(frame.plane(n), depth) - 128 for n in (1, 2) if not format.luma_only]
         colours.append(np.stack(chroma) if chroma else np.zeros(1))
         found[COLOUR + side] = np.square(colours[side]).mean()
     found[COLOUR_ERROR] = np.square(colours[0] - colours[1]).mean()
     votes = list(_displacements(reference.plane(0), distorted.plane(0), depth))
     found[PATCHES], found[DISPLACED_PATCHES] = len(votes), sum(votes)
+    if slopes := list(_slopes(reference.plane(0), distorted.plane(0), depth)):
+        found[SLOPES] = np.ravel(slopes)
+    found[COLOUR_MAP] = _colour_map(reference, distorted, format).ravel()
     return found
+
+
+def _slopes(reference: Plane, distorted: Plane, depth: int) -> Iterator[NDArray[np.float32]]:
+    """A displacement of less than a pixel makes the error follow the picture's slopes."""
+    side = min(_PATCH, min(reference.shape) // 3)
+    places = ([(size - side) * n // 10 for n in (1, 5, 9)] for size in reference.shape)
+    for top, left in product(*places) if side > 4 else ():
+        patches = [
+            plane[top : top + side, left : left + side] / np.float32(2 ** (depth - 8))
+            for plane in (reference, distorted)
+        ]
+        terms = np.reshape(
+            [*np.gradient(patches[0]), *np.gradient(patches[1]), patches[1] - patches[0]], (5, -1)
+        )
+        terms -= terms.mean(axis=1, keepdims=True)
+        yield terms @ terms.T
+
+
+def _colour_map(reference: Frame, distorted: Frame, format: Format) -> Evidence:
+    """Blocks average out the noise of compression, and bins average out what is left."""
+    means = np.array(
+        [_blocks(frame, n, format) for frame in (reference, distorted) for n in range(3)]
+    )
+    means = means[:, abs(means[0] - means[3]) < 48]  # such as under a logo
+    bins = (means[0] // 16).clip(0, 15).astype(np.intp)
+    for chroma in means[1:3]:
+        bins = 7 * bins + np.searchsorted(_CHROMA_BINS, chroma)
+    return np.array([np.bincount(bins, each, 16 * 7 * 7) for each in (None, *means)], float)
+
+
+def _blocks(frame: Frame, index: int, format: Format) -> NDArray[np.float32]:
+    """The means of about 2,000 blocks of 8x8 pixels, on the 8-bit scale."""
+    geometry = format.geometry
+    rows, columns = geometry.height // 8, geometry.width // 8
+    chosen = slice(None, None, max(1, round((rows * columns / 2000) ** 0.5)))
+    if index and format.luma_only:
+        return np.full((rows, columns), 128, np.float32)[chosen, chosen].ravel()
+    across, down = (8 >> shift for shift in (geometry.chroma_shift if index else (0, 0)))
+    plane = frame.plane(index)[: rows * down, : columns * across]
+    blocks = plane.reshape(rows, down, columns, across)[chosen, :, chosen]
+    return np.asarray(blocks.mean((1, 3), np.float32).ravel() / 2 ** (geometry.depth - 8))
 
 
 def _displacements(reference: Plane, distorted: Plane, depth: int) -> Iterator[bool]:

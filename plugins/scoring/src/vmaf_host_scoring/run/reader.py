@@ -164,6 +164,11 @@ class _Feed:
         count = min(max(0, self._position), len(self._chunk.reference))
         reference, distorted = (np.array(rows, SIGNED) for rows in self._signed)
         table = self._table(count) if self.is_wanted else FrameTable({})
+        sides = self.pair.reference, self.pair.distorted
+        fields = sides[0].is_combed, *(each.flags_change for each in sides)
+        self._evidence[[evidence.COMBED, evidence.FLAGS_CHANGE, evidence.OTHER_FLAGS_CHANGE]] = (
+            fields
+        )
         followed_by = max(0, self._position - count)
         return ChunkResult(table, self._evidence, reference, distorted, count, followed_by)
 
@@ -174,7 +179,7 @@ class _Feed:
                 return
             is_due = True
         else:
-            self._is_due |= chunk.reference[position] % evidence.SAMPLE_EVERY == 0
+            self._is_due |= evidence.is_due(chunk.reference[position])
             # A held frame differs from its reference for reasons that are already reported.
             is_held = position and chunk.partners[position] == chunk.partners[position - 1]
             is_due = self._is_due and not is_held

@@ -1,0 +1,97 @@
+"""Testing our reading of a pair against the other readings that its pictures allow.
+
+A rival reading is a set of arguments. Where the files leave room for it, the pair is scored again
+with them. Where it contradicts a tag, the tag stands and the score is not trusted.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import attrs
+
+from vmaf_host_scoring.conform.fields import fields_at
+from vmaf_host_scoring.conform.pair import Pairs
+from vmaf_host_scoring.diagnose.colours import colour_rival
+from vmaf_host_scoring.diagnose.registration import crop_rival, is_displaced, may_be_misregistered
+from vmaf_host_scoring.notices import Notice
+from vmaf_host_scoring.run import evidence
+from vmaf_host_scoring.run.comparison import Result
+
+_MISREGISTERED = (
+    "The pictures do not line up: one is shifted, or cropped by a few pixels. The score measures "
+    "that, not compression."
+)
+
+
+@attrs.frozen
+class Rival:
+    """A reading that fits far better, and what to say of it."""
+
+    arguments: dict[str, str]
+    is_taken: bool
+    notice: Notice
+
+
+def rivals_of(result: Result) -> Iterator[Rival]:
+    pair, request = result.comparison.pair, result.comparison.plan.request
+    if not (pair.has_reference and result.is_aligned):
+        return
+    if told := _fields(result):
+        message = "The first frames' flags do not tell how the fields lie"
+        yield Rival(told, True, Notice("inferred", f"{message}, so {_listed(told)} was applied."))
+        return  # the other evidence is of the wrong pictures
+    # vmaf_score takes the samples as they are, and has no arguments to say otherwise.
+    cure = "give vmaf_score_encoded" if request.one_size else "pass"
+    if colour := colour_rival(pair, result.evidence):
+        told, is_taken = colour[0], colour[1] and not request.one_size
+        found = f"The colours fit far better with {_listed(told)}"
+        if is_taken:
+            message = f"{found}, and no tag says otherwise, so they were read so. Players may not."
+        else:
+            message = (
+                f"{found} than as the files were read. Either a tag is wrong or missing, or the "
+                f"encoder misread one. If the tag is at fault, {cure} {_listed(told)}."
+            )
+        yield Rival(told, is_taken, Notice("inferred" if is_taken else "misread", message))
+    can_read_again = all(
+        source.paths for source in (pair.request.reference, pair.request.distorted)
+    )
+    if can_read_again and may_be_misregistered(result.evidence) and (crop := crop_rival(result)):
+        told, is_taken = crop
+        if is_taken:
+            message = f"One video is the other cropped, not scaled, so {_listed(told)} was applied."
+        else:
+            message = (
+                f"{_MISREGISTERED} To compare the area that both show, {cure} {_listed(told)}."
+            )
+        yield Rival(told, is_taken, Notice("inferred" if is_taken else "misregistered", message))
+    elif is_displaced(result.evidence):
+        message = f"{_MISREGISTERED} crop and reference_crop can cut both to one area."
+        yield Rival({}, False, Notice("misregistered", message))
+
+
+def _fields(result: Result) -> dict[str, str]:
+    pair, found = result.comparison.pair, result.evidence
+    request, options = pair.request, pair.request.conform
+    told: dict[str, str] = {}
+    if options.deinterlace == "off" or options.reference_fields or options.distorted_fields:
+        return told
+    for name, flag in (
+        ("reference", evidence.FLAGS_CHANGE),
+        ("distorted", evidence.OTHER_FLAGS_CHANGE),
+    ):
+        if found[flag]:
+            told[f"{name}_fields"] = "mixed"
+    if not told and found[evidence.COMBED] and (place := fields_at(pair.reference.video, "")):
+        told["reference_fields"] = str(place[1])
+    if not told:
+        return told
+    options = attrs.evolve(options, **told)  # type: ignore[arg-type]
+    threads = result.comparison.plan.threads
+    with Pairs(request.reference, options, request.least_depth, threads) as pairs:
+        other = pairs.open(request.distorted, threads)
+    sides = zip(pair.sides.values(), other.sides.values(), strict=True)
+    return told if any(a.conversion.fields != b.conversion.fields for a, b in sides) else {}
+
+
+def _listed(arguments: Mapping[str, str]) -> str:
+    return " and ".join(f'{name}: "{value}"' for name, value in arguments.items())

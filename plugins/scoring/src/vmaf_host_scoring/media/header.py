@@ -1,0 +1,56 @@
+"""What a container states that PyAV shows only in FFmpeg's own description of the file."""
+
+import re
+import threading
+from collections.abc import Callable
+
+import attrs
+import av
+import av.logging
+
+from vmaf_host_scoring.media.filters import buffer_for, graph_of
+
+_SITING = re.compile(r"[( ](left|center|topleft|top|bottomleft|bottom)\), \d+x\d+")
+_CROP = re.compile(r"^ +Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)$", re.MULTILINE | re.IGNORECASE)
+_logging = threading.Lock()
+
+
+@attrs.frozen
+class Header:
+    """The siting of a stream's chroma, and its crop: left, right, top and bottom."""
+
+    chroma_siting: str | None = None
+    crop: tuple[int, ...] = ()
+
+    def cropper(self) -> Callable[[av.VideoFrame], av.VideoFrame]:
+        """Cuts as FFmpeg's own programs do, which keep to whole chroma samples."""
+        graphs: dict[object, av.filter.Graph] = {}
+
+        def cut(picture: av.VideoFrame) -> av.VideoFrame:
+            left, right, top, bottom = self.crop
+            size = picture.width - left - right, picture.height - top - bottom
+            if min(size) < 2:
+                return picture  # a stream that has shrunk since its header
+            source = f"{buffer_for(picture)}:time_base={picture.time_base or 1}"
+            if source not in graphs:
+                graphs[source] = graph_of(source, f"crop={size[0]}:{size[1]}:{left}:{top}")
+            graphs[source].vpush(picture)
+            return graphs[source].vpull()
+
+        return cut if self.crop else lambda picture: picture
+
+
+def read_header(stream: av.VideoStream) -> Header:
+    with _logging:
+        level = av.logging.get_level()
+        av.logging.set_level(av.logging.INFO)
+        av.logging.set_libav_level(av.logging.VERBOSE)
+        try:
+            text = stream.container.dumps_format()  # type: ignore[attr-defined]
+        finally:
+            av.logging.set_libav_level(av.logging.INFO)
+            av.logging.set_level(level)
+    own = re.search(rf"^ +Stream #0:{stream.index}\D(.*?)(?=^ +Stream #|\Z)", text, re.M | re.S)
+    siting, crop = (each.search(own[1] if own else "") for each in (_SITING, _CROP))
+    edges = tuple(map(int, crop.groups())) if crop else ()
+    return Header(siting[1] if siting else None, edges if any(edges) else ())
