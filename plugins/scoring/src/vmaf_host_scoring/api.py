@@ -8,9 +8,11 @@ from collections.abc import Callable
 from vmaf_host import Context
 from vmaf_host_scoring.arguments import ConformOptions, FrameRange, MetricOptions, PairingOptions
 from vmaf_host_scoring.conform.conformed import Conformed, Conversion, turned
+from vmaf_host_scoring.conform.fields import has_fields
 from vmaf_host_scoring.engines.choose import with_engine
 from vmaf_host_scoring.engines.program import program_path
 from vmaf_host_scoring.media.arrays import ArrayVideo
+from vmaf_host_scoring.media.colour import Colour, obstacle
 from vmaf_host_scoring.media.container import first_video_stream, open_container
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint, is_encoded
@@ -53,15 +55,15 @@ from vmaf_host_scoring.run.plan import Plan, make_plan, scales_of
 from vmaf_host_scoring.run.request import Request
 
 __all__ = [
-    "ASSUMED_RATE", "COLOURS", "ArrayVideo", "Chart", "Column", "Conformed", "Conversion",
+    "ASSUMED_RATE", "COLOURS", "ArrayVideo", "Chart", "Colour", "Column", "Conformed", "Conversion",
     "DecodedFrame", "Engine", "Feature", "Format", "Frame", "FrameTable", "Geometry", "Metric",
     "MetricSpec", "PairRun", "Plane", "Provenance", "Recipe", "Run", "Scale", "Selection",
     "SeparateRuns", "Source", "SourceReader", "Video", "VideoInfo", "axis_label",
     "changed_while_read", "content_stamp", "deciding_column", "distances", "doubt_about",
-    "first_video_stream", "frame_scores", "geometry_hint", "is_encoded", "mismatched_model_warning",
-    "normalised", "open_container", "picture_of", "plane_of", "pooled", "program_path",
-    "sample_frames", "score_pair", "score_span", "scoring_key", "signature", "start_feature",
-    "turned",
+    "first_video_stream", "frame_scores", "geometry_hint", "has_fields", "is_encoded",
+    "mismatched_model_warning", "normalised", "obstacle", "open_container", "picture_of",
+    "plane_of", "pooled", "program_path", "sample_frames", "score_pair", "score_span",
+    "scoring_key", "signature", "start_feature", "turned",
 ]  # fmt: skip
 
 

@@ -11,7 +11,7 @@ from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.media.combing import field_order, is_combed
 from vmaf_host_scoring.media.signatures import Vectors, signature
-from vmaf_host_scoring.media.video import Video, spread_frames
+from vmaf_host_scoring.media.video import Frame, Video, VideoInfo, spread_frames
 from vmaf_host_scoring.notices import Notice
 
 _PULLDOWN = Fraction(4, 5)
@@ -19,6 +19,7 @@ _DEINTERLACERS = ("bwdif", "yadif")
 _ORDERS = ("tff", "bff")
 _SEARCHED_FRAMES = 60
 _COMPARED_FRAMES = 4
+FIELD_RUN = 4
 
 
 @attrs.frozen
@@ -152,14 +153,17 @@ def fields_at(video: Video, told: str) -> tuple[int, str | None] | None:
 
 def has_fields(video: Video) -> bool:
     """Whether it is flagged or combed anywhere, judged on frames from all over it."""
-    if video.info.interlaced:
-        return True
-    for frames in spread_frames(video.frames, video, _COMPARED_FRAMES):
-        is_flagged = any(each.as_av().interlaced_frame for each in frames)
-        planes = [each.plane(0) for each in frames]
-        if is_flagged or (is_combed(planes[0], video.info.geometry.depth) and field_order(planes)):
-            return True
-    return False
+    runs = spread_frames(video.frames, video, FIELD_RUN, whole=True)
+    return video.info.interlaced or any(unstated_fields(run, video.info) for run in runs)
+
+
+def unstated_fields(run: list[Frame], info: VideoInfo) -> str | None:
+    """What a video's first flags miss of these frames: "mixed" flags, or unflagged "tff", "bff"."""
+    if any(each.as_av().interlaced_frame for each in run) != info.interlaced:
+        return "mixed"
+    if info.interlaced or not is_combed(run[0].plane(0), info.geometry.depth):
+        return None
+    return field_order([each.plane(0) for each in run])
 
 
 class _Trial:

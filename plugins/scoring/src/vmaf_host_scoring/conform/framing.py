@@ -9,7 +9,7 @@ import numpy as np
 from vmaf_host import ToolError
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion, turned
-from vmaf_host_scoring.media.video import Video, spread_frames
+from vmaf_host_scoring.media.video import Frame, Video, spread_frames
 
 _ROTATIONS = {0: (), 90: ("transpose=clock",), 180: ("hflip", "vflip"), 270: ("transpose=cclock",)}
 _SHAPE_TOLERANCE = 0.015
@@ -93,7 +93,7 @@ def shape_mismatch(message: str, is_sideways: bool = False) -> ToolError:
     return ToolError("shape_mismatch", message, _SAME_AREA, advice)
 
 
-def find_picture(view: View) -> Box:
+def find_picture(view: View, samples: list[Frame] | None = None) -> Box:
     """The area inside any black bars, judged on frames from all over the video."""
     whole, info = view.whole, view.video.info
     target = attrs.evolve(info.geometry, width=whole.width, height=whole.height, depth=8)
@@ -102,7 +102,8 @@ def find_picture(view: View) -> Box:
     )
     video = Conformed(view.video, conversion)
     rows, columns = np.zeros(whole.height), np.zeros(whole.width)
-    for (frame,) in spread_frames(video.frames, view.video):
+    stored = samples or [run[0] for run in spread_frames(view.video.frames, view.video)]
+    for frame in video.convert(each for each in stored):
         rows = np.maximum(rows, frame.plane(0).mean(axis=1))
         columns = np.maximum(columns, frame.plane(0).mean(axis=0))
     lit_rows, lit_columns = np.flatnonzero(rows > _BLACK), np.flatnonzero(columns > _BLACK)

@@ -63,6 +63,12 @@ class Colour:
     def has_light_of(self, other: "Colour") -> bool:
         return (self.primaries, self.curve) == (other.primaries, other.curve)
 
+    def on_screen(self) -> "Colour":
+        """With the light that an untagged image is shown in. HDR is not tone-mapped."""
+        curve = self.curve if self.curve in ("srgb", "gamma22") else "bt709"
+        shown = attrs.evolve(self, primaries="bt709", curve=curve)
+        return self if self.curve in HDR_CURVES or obstacle(self, shown) else shown
+
 
 def usual_matrix(geometry: Geometry) -> str:
     """What players assume of a file that states none."""

@@ -167,9 +167,9 @@ def picture_of(frame: Frame, geometry: Geometry) -> av.VideoFrame:
 
 
 def spread_frames(
-    read: Callable[[int], Frames], video: Video, length: int = 1
+    read: Callable[[int], Frames], video: Video, length: int = 1, *, whole: bool = False
 ) -> Iterator[list[Frame]]:
-    """Short runs of frames from all over a video; from its start, if it cannot seek."""
+    """Short runs of frames from all over a video; if it cannot seek, only with `whole`."""
     if video.can_seek():
         count = video.info.frame_count or 1
         for first in sorted({count * n // _SPREAD for n in range(_SPREAD)}):
@@ -177,5 +177,5 @@ def spread_frames(
                 yield from filter(None, [list(islice(frames, length))])
     else:
         with closing(read(0)) as frames:
-            runs = (list(islice(frames, 20))[:length] for _ in range(_SPREAD))
-            yield from filter(None, runs)
+            runs = iter(lambda: list(islice(frames, 20))[:length], [])
+            yield from islice(runs, None if whole else _SPREAD)

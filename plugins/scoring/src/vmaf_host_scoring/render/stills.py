@@ -11,7 +11,7 @@ from PIL import Image
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.conform.cursor import Cursor
 from vmaf_host_scoring.conform.pair import Pair, Pairs
-from vmaf_host_scoring.media.colour import Samples, to_rgb
+from vmaf_host_scoring.media.colour import Samples, converted, to_rgb
 from vmaf_host_scoring.media.identity import identity
 from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.reports.report import Report
@@ -83,6 +83,9 @@ def _still(frame: Frame, pair: Pair) -> Still:
     yuv = np.array(
         [Image.fromarray(each).resize(size, Image.Resampling.BILINEAR) for each in planes]
     )
-    rgb = (255 * to_rgb(yuv, depth, pair.colours[0]) + 0.5).clip(0, 255).astype(np.uint8)
+    colour = pair.colours[0]
+    if (shown := colour.on_screen()) != colour:
+        yuv = converted(yuv, depth, colour, shown)
+    rgb = (255 * to_rgb(yuv, depth, shown) + 0.5).clip(0, 255).astype(np.uint8)
     scale = np.float32(2 ** (8 - depth))
     return Still(tuple(each * scale for each in planes), Image.fromarray(np.dstack(list(rgb))))

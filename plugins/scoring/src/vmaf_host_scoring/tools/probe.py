@@ -13,11 +13,12 @@ from av.stream import Disposition
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import ProbeMedia
+from vmaf_host_scoring.conform.fields import FIELD_RUN, unstated_fields
 from vmaf_host_scoring.conform.framing import View, find_picture
 from vmaf_host_scoring.media.container import first_video_stream, open_container
 from vmaf_host_scoring.media.guess import is_encoded, likely_geometries
 from vmaf_host_scoring.media.source import EncodedFiles, Source, reader_of
-from vmaf_host_scoring.media.video import Video
+from vmaf_host_scoring.media.video import Video, spread_frames
 from vmaf_host_scoring.notices import Notice
 
 _RAW_SUFFIXES = (".yuv", ".raw")
@@ -27,6 +28,7 @@ _SUFFIXES = (
     ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif", *_RAW_SUFFIXES,
 )  # fmt: skip
 _OTHER_SUFFIXES = (".onnx", ".json", ".csv", ".tsv", ".parquet", ".png", ".jpg", ".ttf", ".otf")
+_EDGES = ("left", "right", "top", "bottom")
 _PAGE = 60
 _MOST_BYTES_TO_SCAN = 2_000_000_000
 
@@ -145,6 +147,10 @@ def _video(video: Video) -> dict[str, Any]:
         "range": "full" if info.full_range else "limited",
         "matrix": info.matrix,
         "transfer": info.transfer,
+        "primaries": info.primaries,
+        "curve": info.curve,
+        "chroma_siting": info.chroma_siting,
+        "container_crop": dict(zip(_EDGES, info.container_crop, strict=False)) or None,
     }
 
 
@@ -156,6 +162,10 @@ def _traps(video: Video, start: float, streams: list[dict[str, Any]]) -> Iterato
             "Interlaced; it is deinterlaced to meet a progressive video.",
         ),
         "rotated": (info.orientation, "Tagged to be turned; it is compared as displayed."),
+        "container_crop": (
+            info.container_crop,
+            "The container hides a border, which some programs show; it is compared as displayed.",
+        ),
         "hdr_uncalibrated": (
             info.transfer in ("pq", "hlg"),
             "HDR, which VMAF's models are not trained on.",
@@ -206,7 +216,17 @@ def _scanned_traps(video: Video, details: dict[str, Any]) -> list[Notice]:
                     "variable_frame_rate", f"{uneven} frames last longer or shorter than the rest."
                 )
             )
+    fields, samples = set(), []
+    for run in spread_frames(video.frames, video, FIELD_RUN):
+        fields.add(unstated_fields(run, video.info))
+        samples.append(run[0])
+    if "mixed" in fields:
+        message = "Only some frames are flagged as interlaced; a deinterlacer may skip the others."
+        traps.append(Notice("mixed_fields", message))
+    elif orders := " or ".join(sorted(filter(None, fields))):
+        message = f"Not flagged as interlaced, but motion is combed, in the order {orders}."
+        traps.append(Notice("unflagged_fields", message))
     view = View(video, video.info.orientation)
-    if (picture := find_picture(view)) != view.whole:
+    if (picture := find_picture(view, samples)) != view.whole:
         traps.append(Notice("black_bars", f"The picture lies in {picture} (W:H:X:Y); see crop."))
     return traps
