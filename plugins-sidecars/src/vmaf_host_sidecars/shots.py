@@ -54,9 +54,8 @@ class Scan:
 def scan(video: Video, tick: Callable[[], None]) -> Scan:
     info = video.info
     peak, depth = 2**info.geometry.depth - 1, info.geometry.depth
-    planar = Conformed(
-        video, Conversion(target=info.geometry, matrix="bt709" if info.rgb else None)
-    )
+    conversion = Conversion.of(info, info.geometry, info.colour())
+    planar = Conformed(video, attrs.evolve(conversion, orientation=()))
     recent: deque[Plane] = deque(maxlen=_LONGEST_FLASH + 1)
     rows, previous = [], None
     with closing(planar.frames()) as frames:

@@ -31,9 +31,7 @@ def vmaf_roi(arguments: Roi, context: Context) -> dict[str, Any]:
     with closing(source.open(threads=context.cores)) as video:
         info = video.info
         geometry = displayed(info)
-        conversion = Conversion(
-            target=geometry, orientation=info.orientation, matrix="bt709" if info.rgb else None
-        )
+        conversion = Conversion.of(info, geometry, info.colour())
         with closing(Conformed(video, conversion).frames(arguments.frame)) as frames:
             frame = next(frames, None)
         if frame is None:

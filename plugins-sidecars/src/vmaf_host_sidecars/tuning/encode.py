@@ -12,7 +12,7 @@ import av
 import av.logging
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import Conformed, Conversion, Geometry, picture_of, turned
+from vmaf_host_scoring.api import Conformed, Conversion, Geometry, VideoInfo, picture_of, turned
 from vmaf_host_sidecars.bridge import decimal
 from vmaf_host_sidecars.tuning.encoders import EncoderSettings
 from vmaf_host_sidecars.tuning.master import Master, displayed
@@ -44,15 +44,17 @@ class EncodeRecipe:
         )
         return exact.limit_denominator(2000)
 
+    def options(self, crf: float) -> dict[str, str]:
+        info, options = self.master.video.info, self.settings.options(crf)
+        # Chroma that is resampled no longer lies where the source's did.
+        if info.chroma_siting and not info.grey and info.geometry.chroma == self.geometry.chroma:
+            return options | {"chroma_sample_location": info.chroma_siting}
+        return options
+
     def encode(self, crf: float, span: range, path: Path, tick: Callable[[], None]) -> None:
         """Write the video alone, as MP4, with times that start at zero."""
         master, geometry, info = self.master, self.geometry, self.master.video.info
-        conversion = Conversion(
-            target=geometry,
-            orientation=info.orientation,
-            full_range=False if info.rgb else None,
-            matrix="bt709" if info.rgb else None,
-        )
+        conversion = Conversion.of(info, geometry, info.colour())
         options = {"video_track_timescale": str(self.time_base.denominator)}
         with (
             av.open(path, "w", format="mp4", container_options=options) as container,
@@ -81,7 +83,7 @@ class EncodeRecipe:
 
     def command(self, crf: float, output: object, span: range | None = None) -> list[str]:
         """With a span, only those frames and no audio."""
-        master, geometry = self.master, self.geometry
+        master = self.master
         argv = ["ffmpeg"]
         if raw := master.source.raw:
             stored = master.video.info.geometry
@@ -100,17 +102,31 @@ class EncodeRecipe:
             if span
             else []
         )
-        matrix = ":out_color_matrix=bt709:out_range=tv" if master.video.info.rgb else ""
-        filters += [
-            f"scale={geometry.width}:{geometry.height}:flags=bicubic{matrix}",
-            f"format={geometry.pix_fmt}",
-        ]
+        filters += self._filters()
         argv += ["-i", file_argument(master.path), "-map", "0:V:0", "-vf", ",".join(filters)]
         argv += ["-fps_mode", "passthrough", "-c:v", self.settings.encoder.name]
-        for key, value in self.settings.options(crf).items():
+        for key, value in self.options(crf).items():
             argv += [f"-{key}:v", value]
         audio = [] if span else ["-map", "0:a?", "-c:a", "copy"]
         return [*argv, *audio, file_argument(output)]
+
+    def _filters(self) -> list[str]:
+        info, geometry, tags = self.master.video.info, self.geometry, self.master.tags
+        steps = [_crop(info)] if info.container_crop else []
+        scale = f"scale={geometry.width}:{geometry.height}:flags=bicubic"
+        levels = "pc" if info.full_range else "tv"
+        if info.rgb:
+            scale += ":out_color_matrix=bt709:out_range=tv"
+        elif info.grey:
+            # The scaler takes grey for full range, whatever its tag says.
+            steps += ["scale=in_range=pc:out_range=pc", f"format={info.geometry.pix_fmt}"]
+            steps.append(f"setparams=range={levels}:colorspace=unknown")
+        elif info.matrix not in (None, "bt601", "bt709", "bt2020"):
+            # It also refuses some matrices, even where it would not convert them.
+            restored = f"setparams=colorspace={tags['colorspace']}"
+            hidden = "setparams=colorspace=unknown", scale, f"format={geometry.pix_fmt}"
+            return [*steps, *hidden, restored]
+        return [*steps, scale, f"format={geometry.pix_fmt}"]
 
     def _open_stream(self, container: av.container.OutputContainer, crf: float) -> av.VideoStream:
         os.environ.setdefault("SVT_LOG", "1")
@@ -127,7 +143,7 @@ class EncodeRecipe:
         encoder.thread_type = "AUTO"
         for name, value in self.master.tags.items():
             setattr(encoder, name, value)
-        encoder.options = self.settings.options(crf)
+        encoder.options = self.options(crf)
         # The encoders only log a parameter that they cannot parse, and go on without it.
         av.logging.set_level(av.logging.WARNING)
         av.logging.set_skip_repeated(False)
@@ -161,6 +177,20 @@ class EncodeRecipe:
             f"{self.settings.encoder.name} refused to encode {self.geometry}: {reason}",
             "Check preset, maxrate and encoder_params.",
         )
+
+
+def _crop(info: VideoInfo) -> str:
+    """For FFmpeg before 7.1. Later ones have cropped already, and then this does nothing."""
+    left, right, top, bottom = info.container_crop
+    for step in info.orientation:
+        if step.startswith("transpose"):
+            left, right, top, bottom = top, bottom, left, right
+        if step in ("hflip", "transpose=clock", "transpose=clock_flip"):
+            left, right = right, left
+        if step in ("vflip", "transpose=cclock", "transpose=clock_flip"):
+            top, bottom = bottom, top
+    shown = displayed(info)
+    return f"crop={shown.width}:{shown.height}:{left}:{top}"
 
 
 def file_argument(path: object) -> str:

@@ -23,6 +23,7 @@ from vmaf_host_scoring.api import (
     VideoInfo,
     doubt_about,
     frame_scores,
+    has_fields,
     scoring_key,
     turned,
 )
@@ -34,6 +35,9 @@ from vmaf_host_sidecars.tuning.goal import Goal, choose_goal
 
 _RAW_RATE = 24.0
 _TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
+_LIMITED, _FULL = 1, 2
+_BT709, _UNSTATED = 1, 2
+_VP9_MATRICES = (None, "bt601", "bt709", "bt2020", "smpte240m")
 
 
 @attrs.frozen(kw_only=True)
@@ -81,6 +85,12 @@ class Master:
                 "unsupported_format",
                 f"This build of {encoder.name} cannot encode {geometry.pix_fmt}",
                 "Choose another encoder, or pass a pix_fmt such as yuv420p.",
+            )
+        if encoder.name == "libvpx-vp9" and (matrix := self.video.info.matrix) not in _VP9_MATRICES:
+            raise ToolError(
+                "unsupported_format",
+                f"VP9 cannot state the source's {matrix} matrix, so its colours would be wrong",
+                "Choose another encoder, or convert the source to BT.709 first.",
             )
         if geometry.width % 2 or geometry.height % 2:
             raise ToolError(
@@ -130,14 +140,25 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         with closing(video.frames()) as frames:
             picture = next(frames).as_av()
         tags = {name: int(getattr(picture, name)) for name in _TAGS}
-        if info.rgb:
-            tags |= {"color_range": 1, "colorspace": 1}
+        if info.rgb or info.grey:
+            # Their own tags describe no YUV: grey is often marked as RGB.
+            matrix = _BT709 if info.rgb else _UNSTATED
+            tags |= {"color_range": _FULL if info.full_range else _LIMITED, "colorspace": matrix}
         # Containers round their timestamps; a frame that is nearly on the grid belongs on it.
         steps = video.times() * float(rate)
         is_on_grid = np.abs(steps - steps.round()) < 0.1
         facts = [
             (source.raw and not arguments.framerate, "The raw source is taken to run at 24 fps."),
-            (info.interlaced, "The source is interlaced, and was encoded as if it were not."),
+            (has_fields(video), "The source is interlaced, and was encoded as if it were not."),
+            (
+                info.container_crop,
+                f"The source's container crops it to {info.geometry.size}; so is the encode.",
+            ),
+            (info.rgb, "The source is RGB, and was converted to limited-range BT.709."),
+            (
+                info.grey and info.range_basis == "default",
+                "The source is grey and states no range; its samples were kept, as limited range.",
+            ),
             (
                 info.transfer in ("pq", "hlg"),
                 f"The source is HDR: {goal.scale.label} is not calibrated on it, and mastering "

@@ -114,7 +114,7 @@ class Prober:
 
     def _key(self, crf: float) -> str:
         recipe = self.recipe
-        settings = recipe.settings.encoder.name, recipe.settings.options(crf)
+        settings = recipe.settings.encoder.name, recipe.options(crf), recipe.master.tags
         return _digest(
             repr((_VERSION, recipe.master.key, settings, recipe.geometry, list(self.spans)))
         )
