@@ -61,8 +61,8 @@ class Catalog:
         return self._known[group].get(scene_id)
 
     def analysis(self, path: Path) -> Analysis:
-        stamp = content_stamp(self._context.guard.input_file(path))
-        if analysis := store.load_analysis(stamp, self._context):
+        checked = self._context.guard.input_file(path)
+        if analysis := store.load_analysis(checked, content_stamp(checked), self._context):
             return analysis
         raise ToolError(
             "analysis_missing",

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import closing, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ import attrs
 import cattrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_scoring.api import Colour, Source, Video, has_fields, turned
 
-FORMAT, VERSION = "vmaf-host-analysis", 1
+FORMAT, VERSION = "vmaf-host-analysis", 2
 FOLDER = "analyses"
+_UNSTATED = 2
 
 
 @attrs.frozen(kw_only=True)
@@ -24,8 +27,10 @@ class Facts:
     duration: float
     first_timestamp: float
     """Where the first picture is on the file's own clock, which its sound follows."""
-    matrix: str
+    colour: Colour = attrs.field(factory=Colour)
+    chroma_siting: str | None = None
     primaries: int
+    """This and the transfer are the file's own codes, to tag an edit with."""
     transfer: int
     dynamic_range: str
     interlaced: bool
@@ -66,13 +71,40 @@ class Analysis:
     caption_model: str | None = None
 
 
-def load_analysis(stamp: str, context: Context) -> Analysis | None:
+def picture_facts(video: Video) -> dict[str, Any]:
+    """Those of the Facts that say how its pictures are read."""
+    info, stored = video.info, video.info.geometry
+    with closing(video.frames()) as frames:
+        first = next(frames).as_av()
+    shown = round(stored.width * (info.pixel_aspect or 1)), stored.height
+    width, height = turned(shown, info.orientation)
+    return {
+        "width": max(2, width),
+        "height": max(2, height),
+        "colour": info.colour(),
+        "chroma_siting": info.chroma_siting if stored.chroma == "420" and not info.grey else None,
+        "primaries": int(first.color_primaries) if info.primaries else _UNSTATED,
+        "transfer": int(first.color_trc) if info.curve else _UNSTATED,
+        "dynamic_range": info.transfer or "sdr",
+        "interlaced": has_fields(video),
+    }
+
+
+def load_analysis(path: Path, stamp: str, context: Context) -> Analysis | None:
     """None where there is none, or it is damaged and must be made again."""
     document = read_document(context.home / FOLDER / f"{stamp}.json")
+    if not document:
+        return None
     try:
-        return cattrs.structure(document, Analysis) if document else None
+        analysis = cattrs.structure(document, Analysis)
     except cattrs.BaseValidationError:
         return None
+    if document["version"] == 1:
+        # It lacks the crop and some colour. A video that does not open fails when it is rendered.
+        with suppress(ToolError), closing(Source((path,)).open(threads=context.cores)) as video:
+            analysis.facts = attrs.evolve(analysis.facts, **picture_facts(video))
+            save_analysis(analysis, context)
+    return analysis
 
 
 def save_analysis(analysis: Analysis, context: Context) -> None:

@@ -26,6 +26,7 @@ class Encoding:
     has_audio: bool
     primaries: int
     transfer: int
+    chroma_siting: str | None
     threads: int
 
 
@@ -63,9 +64,10 @@ def write_mp4(clip: Clip, path: Path, encoding: Encoding, tick: Callable[[], Non
 def _video_stream(
     container: av.container.OutputContainer, clip: Clip, how: Encoding
 ) -> av.VideoStream:
-    stream = container.add_stream(
-        "libx264", clip.rate, {"crf": f"{how.crf:g}", "preset": how.preset}
-    )
+    options = {"crf": f"{how.crf:g}", "preset": how.preset}
+    if how.chroma_siting:
+        options["chroma_sample_location"] = how.chroma_siting
+    stream = container.add_stream("libx264", clip.rate, options)
     encoder = stream.codec_context
     encoder.width, encoder.height, encoder.pix_fmt = clip.width, clip.height, "yuv420p"
     encoder.time_base, encoder.sample_aspect_ratio = 1 / clip.rate, Fraction(1)

@@ -11,10 +11,11 @@ import attrs
 import numpy as np
 
 from vmaf_host_editing.analysis.scenes import Scene
+from vmaf_host_editing.analysis.store import Facts
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.pictures import Filter, Pictures
+from vmaf_host_editing.media.pictures import MATRIX_CODES, Filter, Pictures
 from vmaf_host_editing.media.sound import Sound, read_sound
-from vmaf_host_scoring.api import Conformed, Conversion, Geometry, Source, Video
+from vmaf_host_scoring.api import Colour, Conformed, Conversion, Geometry, Source, Video
 
 _OPEN_VIDEOS = 3
 _SAME_SHAPE = 0.01
@@ -25,7 +26,19 @@ class Canvas:
     width: int
     height: int
     rate: Fraction
-    matrix: str
+    colour: Colour
+    chroma_siting: str | None = None
+
+    def moves_chroma_of(self, facts: Facts) -> bool:
+        """A conversion of light, or from an unusual matrix, resamples the chroma its own way."""
+        is_plain = facts.colour.has_light_of(self.colour) and facts.colour.matrix in MATRIX_CODES
+        return is_plain and len({facts.chroma_siting, self.chroma_siting} - {None}) == 2
+
+
+def working_colour(colour: Colour) -> Colour:
+    """Its light, in the range and a matrix that effects and overlays work in."""
+    matrix = colour.matrix if colour.matrix in MATRIX_CODES else "bt709"
+    return attrs.evolve(colour, full_range=False, matrix=matrix)
 
 
 class Footage:
@@ -46,20 +59,23 @@ class Footage:
         count = max(1, round((scene.end - scene.start) * canvas.rate))
         pictures = partial(self._pictures, scene, canvas, count)
         return Clip(
-            **attrs.asdict(canvas), count=count, pictures=pictures, sound=partial(_sound, scene)
+            width=canvas.width,
+            height=canvas.height,
+            rate=canvas.rate,
+            matrix=canvas.colour.matrix,
+            count=count,
+            pictures=pictures,
+            sound=partial(_sound, scene),
         )
 
     def _pictures(self, scene: Scene, canvas: Canvas, count: int) -> Pictures:
         """For each output frame, the source's frame that shows in the middle of it."""
         video, facts = self._video(scene.source), scene.analysis.facts
-        video.info = attrs.evolve(video.info, matrix=None if video.info.rgb else facts.matrix)
         width, height = _fitted(facts.width, facts.height, canvas)
-        conversion = Conversion(
-            target=Geometry(width, height, "420", 8),
-            orientation=video.info.orientation,
-            full_range=False,
-            matrix=None if video.info.matrix == canvas.matrix else canvas.matrix,
-        )
+        target = Geometry(width, height, "420", 8)
+        conversion = Conversion.of(video.info, target, canvas.colour, facts.colour)
+        if canvas.moves_chroma_of(facts):
+            conversion = attrs.evolve(conversion, chroma_siting=canvas.chroma_siting)
         is_boxed = (width, height) != (canvas.width, canvas.height)
         corner = f"{(canvas.width - width) // 4 * 2}:{(canvas.height - height) // 4 * 2}"
         box = Filter(f"pad={canvas.width}:{canvas.height}:{corner}:black")

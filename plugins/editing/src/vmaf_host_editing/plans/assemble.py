@@ -9,14 +9,16 @@ from pydantic import ValidationError
 
 from vmaf_host import Context, ToolError
 from vmaf_host_editing.analysis.scenes import Catalog, Scene
+from vmaf_host_editing.analysis.store import Facts
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.footage import Canvas, Footage
+from vmaf_host_editing.media.footage import Canvas, Footage, working_colour
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.effects import with_effect
 from vmaf_host_editing.plans.joining import Piece, joined
 from vmaf_host_editing.plans.overlays import Assets
 from vmaf_host_editing.plans.review import Fault, Review
 from vmaf_host_editing.plans.transforms import transformed
+from vmaf_host_scoring.api import obstacle
 
 _FAULTS_SHOWN = 20
 
@@ -95,18 +97,24 @@ def _scenes(plan: shape.Plan, catalog: Catalog, review: Review) -> list[Scene]:
 
 
 def _canvas(scenes: Sequence[Scene], review: Review) -> Canvas:
-    """The lowest width, height and rate among the sources."""
+    """The lowest width, height and rate among the sources, in the first one's colour."""
     facts = {scene.source: scene.analysis.facts for scene in scenes}
     width, height = (
         max(2, min(getattr(each, side) for each in facts.values()) & ~1)
         for side in ("width", "height")
     )
     rate = min(each.rate for each in facts.values())
+    first = scenes[0].analysis.facts
+    canvas = Canvas(
+        width, height, rate, working_colour(first.colour), first.chroma_siting or "left"
+    )
     transfers = {each.dynamic_range for each in facts.values()}
     if len(transfers) > 1:
         message = "HDR and other video cannot share an edit; tone-map the HDR source first"
         review.refuse(Fault("concat_mismatch", message, "dynamic_range", sorted(transfers)))
     for path, each in facts.items():
+        if len(transfers) == 1:
+            _check_colour(path.name, each, canvas, review)
         if each.dynamic_range != "sdr":
             review.warn(
                 "hdr_8_bit", "The edit stays HDR, at 8 bits and without mastering metadata."
@@ -119,7 +127,29 @@ def _canvas(scenes: Sequence[Scene], review: Review) -> Canvas:
         if each.width > width + 1 or each.height > height + 1 or each.rate != rate:
             target = f"{width}x{height} at {float(rate):.4g} fps"
             review.warn("conformed", f"{path.name} is fitted into {target}, keeping its shape.")
-    return Canvas(width, height, rate, scenes[0].analysis.facts.matrix)
+    return canvas
+
+
+def _check_colour(name: str, facts: Facts, canvas: Canvas, review: Review) -> None:
+    own, wanted = facts.colour, canvas.colour
+    if tag := obstacle(own, wanted):
+        message = (
+            f"{name} cannot be brought to the edit's colour, as {tag} cannot be converted; "
+            "convert that source first (FFmpeg's zscale does), or mend a wrong tag"
+        )
+        review.refuse(Fault("concat_mismatch", message, "colour", name))
+        return
+    steps = {
+        "from full range to limited": own.full_range,
+        f"from the {own.matrix} matrix to {wanted.matrix}": own.matrix != wanted.matrix,
+        f"from {own.primaries} primaries to {wanted.primaries}": own.primaries != wanted.primaries,
+        f"from the {own.curve} transfer to {wanted.curve}": own.curve != wanted.curve,
+        f"from {facts.chroma_siting} chroma siting to {canvas.chroma_siting}": (
+            canvas.moves_chroma_of(facts)
+        ),
+    }
+    if done := [step for step, applies in steps.items() if applies]:
+        review.warn("colour_converted", f"{name} is converted {', and '.join(done)}.")
 
 
 def _operated(

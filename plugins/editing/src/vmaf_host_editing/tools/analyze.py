@@ -11,7 +11,14 @@ from vmaf_host import Context
 from vmaf_host_editing.analysis.captions import CaptionError, Ollama
 from vmaf_host_editing.analysis.names import name_for
 from vmaf_host_editing.analysis.scenes import Catalog
-from vmaf_host_editing.analysis.store import Analysis, Facts, Shot, load_analysis, save_analysis
+from vmaf_host_editing.analysis.store import (
+    Analysis,
+    Facts,
+    Shot,
+    load_analysis,
+    picture_facts,
+    save_analysis,
+)
 from vmaf_host_editing.analysis.timing import read_timing
 from vmaf_host_editing.analysis.whisper import Transcriber
 from vmaf_host_editing.arguments import CAPTION_MODEL, WHISPER_MODEL, AnalyzeVideo
@@ -23,7 +30,6 @@ from vmaf_host_scoring.api import (
     content_stamp,
     first_video_stream,
     open_container,
-    turned,
 )
 from vmaf_host_sidecars.api import find_shots
 
@@ -32,7 +38,7 @@ Outcome = dict[str, str | None]
 
 def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
     path, stamp = arguments.path, content_stamp(arguments.path)
-    stored = load_analysis(stamp, context)
+    stored = load_analysis(path, stamp, context)
     analysis = stored or _find_scenes(path, stamp, context.part(0, 3))
     if not stored:
         _save(analysis, path, context)
@@ -67,29 +73,17 @@ def _find_scenes(path: Path, stamp: str, context: Context) -> Analysis:
             tracks = container.streams.audio
             has_audio = bool(tracks) and tracks[0].codec_context is not None
             nominal = first_video_stream(container, str(path)).guessed_rate
-            has_no_clock = container.format.name == "avi"
-        with closing(video.frames()) as frames:
-            first = next(frames).as_av()
         spans = find_shots(video, lambda: context.progress(next(done), info.frame_count, "scenes"))
         timing = read_timing(video, spans[-1].stop, nominal)
-    stored, rate, times = info.geometry, timing.rate, timing.times
-    shown = round(stored.width * (info.pixel_aspect or 1)), stored.height
-    width, height = turned(shown, info.orientation)
-    is_hd = stored.width >= 1280 or stored.height > 576
+        pictures = picture_facts(video)
+    rate, times = timing.rate, timing.times
     facts = Facts(
-        width=max(2, width),
-        height=max(2, height),
+        **pictures,
         fps=(rate.numerator, rate.denominator),
         duration=times[-1],
-        first_timestamp=0.0 if has_no_clock else first.time or 0.0,
+        first_timestamp=info.first_timestamp,
         restarts=tuple(timing.restarts),
         longest_hold=timing.longest_hold,
-        # Players guess a missing matrix by the size.
-        matrix=info.matrix or ("bt709" if is_hd or info.rgb else "bt601"),
-        primaries=int(first.color_primaries),
-        transfer=int(first.color_trc),
-        dynamic_range=info.transfer or "sdr",
-        interlaced=info.interlaced,
         has_audio=has_audio,
     )
     shots = [Shot(times[span.start], times[span.stop]) for span in spans]

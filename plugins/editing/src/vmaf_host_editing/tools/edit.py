@@ -52,6 +52,7 @@ def run_edit(arguments: RunEdit, context: Context) -> dict[str, Any]:
             has_audio=any(each.has_audio for each in facts),
             primaries=facts[0].primaries,
             transfer=facts[0].transfer,
+            chroma_siting=facts[0].chroma_siting,
             threads=context.cores,
         )
         with context.write(output, overwrite=arguments.overwrite) as temporary:
