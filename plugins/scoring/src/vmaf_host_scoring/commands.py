@@ -92,6 +92,11 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
         for pair in options.set:
             for key, value in terminal.arguments("vmaf_score_encoded", [pair]).items():
                 is_list = isinstance(value, list)
+                is_flagged = key not in ("detail", "cache") and arguments.get(key) is not None
+                if is_flagged and not is_list and arguments[key] != value:
+                    raise ToolError("invalid_arguments", f"{key} is given twice", "Give it once.")
+                if key == "output_fmt" and not options.json:
+                    raise ToolError("invalid_arguments", f"{key} needs --json", "Add --json.")
                 arguments[key] = [*(arguments.get(key) or ()), *value] if is_list else value
         reply = dict(terminal.call("vmaf_score_encoded", arguments).data)
         if options.html:

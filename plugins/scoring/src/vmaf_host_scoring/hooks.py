@@ -53,10 +53,26 @@ class Hooks(Protocol):
         """What list_models and describe_model say of a guarded file."""
 
 
-def offered(hook: str, own: Callable[[], list[_Offer]], context: Context) -> list[_Offer]:
+def offered(hook: str, own: Callable[[], list[_Offer]], context: Context, has: str) -> list[_Offer]:
     """What all packs offer; `own` stands in where this one is imported but not loaded."""
-    found = [each for offers in context.call_hook(hook, context=context) for each in offers]
+    found: list[_Offer] = []
+    for offers in context.call_hook(hook, context=context):
+        if not isinstance(offers, Iterable):
+            raise pack_fault(f"{hook} must return a list, not one {class_name(offers)}")
+        for each in offers:
+            if isinstance(each, type) or not hasattr(each, has):
+                raise pack_fault(f"{class_name(each)} from {hook} must be an instance with `{has}`")
+            found.append(each)
     return found if context.has_pack("scoring") else found + own()
+
+
+def class_name(offer: object) -> str:
+    kind = offer if isinstance(offer, type) else type(offer)
+    return f"{kind.__module__}.{kind.__name__}"
+
+
+def pack_fault(message: str) -> ToolError:
+    return ToolError("pack_failed", message, "Mend that pack, or uninstall it.")
 
 
 def no_onnx_pack(subject: str) -> ToolError:

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from typing import Any
 
 import attrs
+import numpy as np
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import (
@@ -39,6 +40,8 @@ def score(ref: File | None, dis: File, **options: Any) -> Report:
 
 def score_all(ref: File | None, encodes: Sequence[File], **options: Any) -> list[Report]:
     """Score several files in one pass over their reference. The first that fails raises."""
+    if isinstance(encodes, str | os.PathLike):
+        raise ToolError("invalid_arguments", "encodes must be a list", "score takes one file.")
     with _in_our_words():
         requests = [_request(ref, each, options) for each in encodes]
         sources = tuple(each.encodes[0] for each in requests)
@@ -55,7 +58,7 @@ def score_arrays(
     dis: Iterable[Any],
     *,
     bitdepth: int | None = None,
-    fps: float | None = None,
+    fps: float | Fraction | str | None = None,
     **options: Any,
 ) -> Report:
     """Score frame N against frame N. A frame is a luma array, its three planes, or a Frame."""
@@ -63,9 +66,7 @@ def score_arrays(
     _refuse([name for name in options if name not in known], "score_arrays")
     # The tool's checks need a file on each side, and any will do.
     request = _request(None if ref is None else __file__, __file__, options).by_position()
-    if fps is not None and not 0.01 <= fps <= 1000:
-        raise ToolError("invalid_arguments", "fps must be from 0.01 to 1000", "Give the video's.")
-    rate = Fraction(fps).limit_denominator(1001) if fps else None
+    rate = None if fps is None else _rate(fps)
     sides = {"ref": ref, "dis": dis} if request.reference and ref is not None else {"dis": dis}
     videos = [StreamedVideo(name, frames, bitdepth, rate) for name, frames in sides.items()]
     StreamedVideo.pair_up(videos)
@@ -77,14 +78,22 @@ def score_arrays(
 
 def read_frames(path: File, raw: RawSide | Mapping[str, Any] | None = None) -> Iterator[Frame]:
     """Any video's frames as they are displayed, in planar YUV at the video's own depth."""
-    with _in_our_words():
-        (source,) = _request(path, path, {"distorted_raw": raw}).encodes
+    with _in_our_words(alone=True):
+        (source,) = _request(None, path, {"distorted_raw": raw, "metric": "cambi"}).encodes
     return _frames(source)
+
+
+def _rate(fps: float | Fraction | str) -> Fraction:
+    with suppress(ValueError, ZeroDivisionError):
+        if 0.01 <= (rate := Fraction(str(fps)).limit_denominator(1001)) <= 1000:
+            return rate
+    raise ToolError("invalid_arguments", "fps must be from 0.01 to 1000", "Give the video's.")
 
 
 def _frames(source: Source) -> Iterator[Frame]:
     cores = Context.current().cores
     with (
+        _in_our_words(alone=True),
         Pairs(None, ConformOptions(deinterlace="off"), 8, cores) as pairs,
         closing(pairs.open(source, cores).distorted.frames()) as frames,
     ):
@@ -103,7 +112,14 @@ class _Opened(Source):
 
 def _request(ref: File | None, dis: File, options: dict[str, Any]) -> Request:
     _refuse([name for name in options if name in attrs.fields_dict(ReplyOptions)], "the library")
+    if not (isinstance(ref, str | os.PathLike | None) and isinstance(dis, str | os.PathLike)):
+        hint = "For a list use score_all, for frames score_arrays, and for no reference ref=None."
+        raise ToolError("invalid_arguments", "ref and dis must each be one path", hint)
+    if geometry := [name for name in ("width", "height", "pixfmt") if name in options]:
+        message = f"{', '.join(geometry)} must be given for each raw file"
+        raise ToolError("invalid_arguments", message, "Use reference_raw and distorted_raw.")
     given = {k: attrs.asdict(v) if isinstance(v, RawSide) else v for k, v in options.items()}
+    given = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
     if isinstance(given.get("feature"), str):
         given["feature"] = [given["feature"]]
     files = {"reference_encoded": ref and os.fspath(ref), "distorted_encoded": os.fspath(dis)}
@@ -118,11 +134,15 @@ def _refuse(names: list[str], where: str) -> None:
 
 
 @contextmanager
-def _in_our_words() -> Iterator[None]:
+def _in_our_words(*, alone: bool = False) -> Iterator[None]:
     try:
         yield
     except ToolError as error:
         message = re.sub(r"\b(ref|dis)(?:erence|torted)_encoded:", r"\1:", error.message)
-        fault = ToolError(error.code, message, error.for_arguments(ScoreEncoded).hint)
+        hint = error.for_arguments(ScoreEncoded).hint
+        if alone:
+            message = message.removeprefix("dis: ").replace("distorted_raw", "raw")
+            hint = "Give raw=RawSide(...)." if "_raw" in hint else hint
+        fault = ToolError(error.code, message, hint)
         fault.add_note(fault.hint)
         raise fault from None

@@ -7,6 +7,7 @@ from vmaf_host_scoring.diagnose.pairing import pairing_notices
 from vmaf_host_scoring.diagnose.pictures import content_notices, picture_notices
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint
 from vmaf_host_scoring.media.raw import RawVideo
+from vmaf_host_scoring.media.stream import StreamedVideo
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run.comparison import Result
 
@@ -65,6 +66,10 @@ def _source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Not
                 f"The {name} video changes size or format midway; every frame was brought to "
                 f"{side.conversion.target}, bicubic.",
             )
+        depth = video.info.geometry.depth
+        if isinstance(video, StreamedVideo) and depth > 8 and not video.peak >> depth - 2:
+            message = f"No sample of the {name} video is over {video.peak}, at {depth} bits."
+            yield Notice("geometry_suspect", f"{message} Check bitdepth.")
         if isinstance(video, RawVideo) and video.info.geometry not in checked:
             checked.add(video.info.geometry)
             if not (doubt := doubt_about(video.path, video.info.geometry)):

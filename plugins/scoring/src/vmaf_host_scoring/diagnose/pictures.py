@@ -16,7 +16,7 @@ from vmaf_host_scoring.run.plan import scales_of
 
 _LARGE_GAIN = 5.0
 _SAME_PICTURE = 0.08
-_MORE_COARSE_DETAIL = 1.02
+_MORE_COARSE_DETAIL = 1.045
 """Encoding again can add fine noise, but hardly anything coarser."""
 
 

@@ -6,7 +6,7 @@ from vmaf_host import Context, ToolError, nearest
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.external import ExternalEngine
-from vmaf_host_scoring.hooks import offered
+from vmaf_host_scoring.hooks import class_name, offered, pack_fault
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
 
@@ -16,7 +16,7 @@ def own_engines() -> list[Engine]:
 
 def engines_for(options: MetricOptions, context: Context) -> list[Engine]:
     """Those that the call allows, best first."""
-    every = offered("scoring__engines", own_engines, context)
+    every = offered("scoring__engines", own_engines, context, "name")
     allowed = [each for each in every if options.engine.strip().lower() in ("auto", each.name)]
     if not allowed:
         names = ["auto", *(each.name for each in every)]
@@ -33,6 +33,8 @@ def with_engine(recipe: Recipe, options: MetricOptions, context: Context) -> Rec
     for offer in engines_for(options, context):
         try:
             engine = offer.accept(recipe, options)
+            if engine is None:
+                raise pack_fault(f"{class_name(offer)}.accept returned no engine")
             if engine.backend == backend:
                 return attrs.evolve(recipe, engine=engine)
             message = f"The {engine.name} engine cannot use the {backend} backend"

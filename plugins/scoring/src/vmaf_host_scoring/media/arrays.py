@@ -8,7 +8,7 @@ import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.video import Frames, Plane, Times, VideoInfo, picture_of
+from vmaf_host_scoring.media.video import Frames, Plane, Times, VideoInfo, picture_of, read_only
 
 
 class ArrayVideo:
@@ -57,7 +57,7 @@ class ArrayFrame:
                     f"Plane {index} of frame {self.number} is {plane.dtype} {plane.shape}",
                     f"For {geometry}, give {geometry.dtype} {geometry.shape(index)}.",
                 )
-            self.planes[index] = plane
+            self.planes[index] = read_only(plane)
         return self.planes[index]
 
     def as_av(self) -> av.VideoFrame:

@@ -71,5 +71,5 @@ def own_readers() -> list[SourceReader]:
 
 
 def reader_of(source: Source) -> SourceReader:
-    readers = offered("scoring__sources", own_readers, Context.current())
+    readers = offered("scoring__sources", own_readers, Context.current(), "accepts")
     return next(each for each in readers if each.accepts(source))

@@ -25,13 +25,17 @@ class StreamedVideo(ArrayVideo):
             raise self._refusal("has no frames", _SHAPES)
         planes = self._planes(first)
         if hasattr(first, "as_av"):
-            depth = depth or planar_geometry(first.as_av()).depth
+            if depth not in (None, own := planar_geometry(first.as_av()).depth):
+                raise self._refusal(f"has {own}-bit frames, not {depth}", "Leave out bitdepth.")
+            depth = own
         elif planes[0].dtype == np.uint8:
             depth = depth or 8
         if depth not in DEPTHS or planes[0].dtype.kind != "u":
             hint = "Give uint8; or uint16, with bitdepth 10, 12 or 16."
             raise self._refusal(f"holds {planes[0].dtype} samples, and bitdepth is {depth}", hint)
         height, width = planes[0].shape
+        if width <= 4 < height and not planes[1:] and not hasattr(first, "as_av"):
+            raise self._refusal("looks like one RGB picture, read as a frame for each row", _SHAPES)
         layouts = [Geometry(width, height, each, depth) for each in CHROMA_FORMATS]
         geometry = next(
             (g for g in layouts if planes[1:] and g.shape(1) == planes[1].shape), layouts[0]
@@ -45,6 +49,7 @@ class StreamedVideo(ArrayVideo):
         )
         super().__init__(name, info, lambda frame, plane: planes[plane])
         self._items, self._count = chain([first], items), 0
+        self.peak = 0
         self._peers: Sequence[StreamedVideo] = ()
 
     @staticmethod
@@ -63,7 +68,8 @@ class StreamedVideo(ArrayVideo):
         for item in self._items:
             # The caller may fill the same buffer again.
             planes = [np.array(each) for each in self._planes(item)]
-            if max(int(each.max()) for each in planes) >> self.info.geometry.depth:
+            self.peak = max(self.peak, *(int(each.max()) for each in planes))
+            if self.peak >> self.info.geometry.depth:
                 raise self._refusal(
                     f"has samples over {self.info.geometry.depth} bits", "Check bitdepth."
                 )

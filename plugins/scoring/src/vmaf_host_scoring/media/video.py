@@ -20,6 +20,8 @@ Times = NDArray[np.float64]
 
 ASSUMED_RATE = Fraction(25)
 _SPREAD = 6
+_ROUNDING = 0.0015
+"""Matroska and FLV keep time in whole milliseconds."""
 _PLANAR = re.compile(r"yuv[aj]?4(20|22|44)p(1[026]le)?")
 
 
@@ -34,6 +36,13 @@ class Frame(Protocol):
     def as_av(self) -> av.VideoFrame: ...
 
 
+def read_only(plane: Plane) -> Plane:
+    """Every metric of a call gets the same frames."""
+    view = plane.view()
+    view.flags.writeable = False
+    return view
+
+
 @attrs.define
 class DecodedFrame:
     """A picture as FFmpeg holds it. One that is packed or RGB is converted for its planes."""
@@ -42,18 +51,31 @@ class DecodedFrame:
     time: float
 
     def plane(self, index: int) -> Plane:
-        if _PLANAR.fullmatch(self.picture.format.name):
-            return plane_of(self.picture, index)
-        levels = {"dst_color_range": "MPEG", "dst_colorspace": "ITU601"}
-        options: dict[str, Any] = levels if self.picture.format.is_rgb else {}
-        planar = self.picture.reformat(format=planar_geometry(self.picture).pix_fmt, **options)
-        return plane_of(planar, index)
+        picture = self.picture
+        if not _PLANAR.fullmatch(picture.format.name):
+            levels = {"dst_color_range": "MPEG", "dst_colorspace": "ITU601"}
+            options: dict[str, Any] = levels if picture.format.is_rgb else {}
+            picture = picture.reformat(format=planar_geometry(picture).pix_fmt, **options)
+        return read_only(plane_of(picture, index))
 
     def as_av(self) -> av.VideoFrame:
         return self.picture
 
 
 Frames = Generator[Frame, None, None]
+
+
+def durations_of(times: Times, numbers: NDArray[np.intp], frame_seconds: float) -> Times:
+    """How long each of the numbered frames is on screen. The last gets the usual time."""
+    steps = (np.diff(times) / np.diff(numbers)).clip(1e-6)
+    if not steps.size or np.ptp(steps) < _ROUNDING:
+        return np.full(len(times), frame_seconds)
+    return np.append(steps, np.median(steps))
+
+
+def least_hold(durations: Times) -> float:
+    """A picture that stays for longer is seen to stop. A low frame rate alone is no such thing."""
+    return max(0.1, 2.5 * float(np.median(durations)))
 
 
 @attrs.frozen(kw_only=True)

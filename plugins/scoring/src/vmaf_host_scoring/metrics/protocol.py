@@ -1,6 +1,7 @@
 """What a metric is. docs/extending-scoring.md shows how to write one."""
 
 import math
+import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from fractions import Fraction
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import MetricOptions, TinyOptions
+from vmaf_host_scoring.hooks import class_name, pack_fault
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.video import ASSUMED_RATE, Frame
 from vmaf_host_scoring.metrics.grammar import Feature
@@ -44,7 +46,7 @@ class Scale:
         return -1 if self.higher_is_better is False else 1
 
     def text(self, value: float, fewer_digits: int = 0) -> str:
-        digits = max(2, 1 - math.floor(math.log10(self.point))) - fewer_digits
+        digits = max(2, 1 - math.floor(math.log10(self.point))) - fewer_digits * self.is_vmaf
         return f"{value:.{digits}f} {self.unit}".rstrip()
 
     def finite(self, scores: Column) -> Column:
@@ -58,7 +60,13 @@ class MetricSpec:
     """All that the core may ask of a metric before it runs."""
 
     name: str
-    columns: Mapping[str, Scale]
+    columns: Mapping[str, Scale] = attrs.field(
+        validator=attrs.validators.deep_mapping(
+            value_validator=attrs.validators.instance_of(Scale),
+            key_validator=attrs.validators.instance_of(str),
+            mapping_validator=attrs.validators.instance_of(Mapping),  # type: ignore[type-abstract]
+        )
+    )
     identity: str = ""
     """For the cache: it changes with anything outside the metric's module that moves a score."""
     options: tuple[str, ...] = ()
@@ -220,8 +228,16 @@ class _FrameByFrame:
     def feed(self, reference: Frame, distorted: Frame) -> None:
         if len(self.rows) % self.format.step:
             self.rows.append(np.full(len(self.metric.spec.columns), math.nan))
-        else:
-            self.rows.append(np.atleast_1d(self.metric.measure(reference, distorted, self.format)))
+            return
+        try:
+            scores = self.metric.measure(reference, distorted, self.format)
+            self.rows.append(np.array(scores, np.float64).reshape(len(self.metric.spec.columns)))
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            line = traceback.extract_tb(error.__traceback__)[-1]
+            what = f"raised {error!r} at {line.filename}:{line.lineno}"
+            if line.filename == __file__ and line.name == "feed":
+                what = f"must return one number for each of {list(self.metric.spec.columns)}"
+            raise pack_fault(f"{class_name(self.metric)}.measure {what}") from error
 
     def finish(self) -> FrameTable:
         values = np.array(self.rows, np.float64).T

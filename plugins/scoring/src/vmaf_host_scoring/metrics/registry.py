@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from vmaf_host import Context, ToolError, nearest
-from vmaf_host_scoring.hooks import offered
+from vmaf_host_scoring.hooks import class_name, offered
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, parse_feature
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
 from vmaf_host_scoring.metrics.tiny import TinyModels
 from vmaf_host_scoring.metrics.vmaf import LibvmafFeature, Vmaf
 from vmaf_host_scoring.metrics.xpsnr import Xpsnr
+from vmaf_host_scoring.notices import is_inner
 
 ALIASES = {"ms_ssim": "float_ms_ssim"} | {f"integer_{n}": n for n in ("adm", "vif", "motion")}
 
@@ -23,11 +24,12 @@ def own_metrics() -> list[Metric]:
 def catalogue(context: Context) -> dict[str, Metric]:
     """A pack's metric may replace one that only an external program could measure."""
     found: dict[str, Metric] = {}
-    metrics = offered("scoring__metrics", own_metrics, context)
+    metrics = offered("scoring__metrics", own_metrics, context, "spec")
     for metric in sorted(metrics, key=lambda each: each not in own_metrics()):
         name = metric.spec.name
         if name in found and not is_external(found[name]):
-            message = f"Two packs offer the metric {name!r}"
+            owners = " and ".join(map(class_name, (found[name], metric)))
+            message = f"The metric {name!r} is offered twice, by {owners}"
             raise ToolError("invalid_feature", message, "Uninstall one, or rename its metric.")
         found[name] = metric
     return found
@@ -52,6 +54,11 @@ def choose_metrics(
                 "list_features gives the names. An external vmaf program (VMAF_BIN) may add more.",
             )
         known[name] = LibvmafFeature(name)
+    for feature in features:
+        listed = () if isinstance(m := known[feature.name], LibvmafFeature) else m.spec.options
+        for key in (key for key in feature.options if listed and key not in listed):
+            message = f"{feature.name} has no option {key!r}{nearest(key, listed)}"
+            raise ToolError("invalid_feature", message, f"It has {', '.join(listed)}.")
     choices = [known[each.name].select(each, selection) for each in features]
     named = {each.name: choice for each, choice in zip(features, choices, strict=True)}
     unnamed = [known[name].select(None, selection) for name in known if name not in named]
@@ -69,8 +76,9 @@ def choose_metrics(
         if added and column in added.spec.columns:
             chosen.append(added)
             return column
-        offers = [c for each in (*chosen, *known.values()) for c in each.spec.columns]
-        raise no_such_column(column, [each for each in offers if each != column])
+        scales = {c: s for each in (*chosen, *known.values()) for c, s in each.spec.columns.items()}
+        deciding = (c for c, scale in scales.items() if scale.higher_is_better is not None)
+        raise no_such_column(column, [c for c in deciding if c != column and not is_inner(c)])
 
     column = wanted and provide(wanted, may_be_renamed=True)
     for metric in chosen:  # which grows, since an input may have inputs

@@ -10,7 +10,7 @@ from vmaf_host import ToolError
 from vmaf_host_scoring.metrics.protocol import Scale
 from vmaf_host_scoring.render.chart import COLOURS, Chart, Point, axis_label, score_span
 from vmaf_host_scoring.reports.report import Report
-from vmaf_host_scoring.reports.summary import worst_seconds
+from vmaf_host_scoring.reports.summary import over_time, worst_seconds
 
 MOST_PLOTS = 8
 _COLUMNS = 500
@@ -19,7 +19,7 @@ _MOST_LABELS = 16
 
 def plot_over_time(report: Report, rows: range, column: str) -> bytes:
     part, scale = slice(rows.start, rows.stop), report.scales[column]
-    scores, times = scale.finite(report.played[column][part]), report.rows.time[part]
+    scores, times = report.on_screen(column)[part], report.rows.time[part]
     span = float(times[0]), float(times[-1] + report.frame_seconds)
     missing, known = int(report.rows.held[part].sum()), np.isfinite(scores)
     scores, times, held = scores[known], times[known], report.rows.held[part][known]
@@ -29,7 +29,8 @@ def plot_over_time(report: Report, rows: range, column: str) -> bytes:
     chart = Chart(
         name[:90], "seconds", axis_label(scale), span, score_span(scores.min(), scores.max(), scale)
     )
-    ((worst, _),) = worst_seconds(scores, times, report.frame_seconds, 1, scale)
+    durations = report.durations()[part][known]
+    ((worst, _),) = worst_seconds(scores, times, durations, 1, scale)
     if scale.higher_is_better is not None:
         chart.band(worst.start, worst.end, "#fff0d6")
     if len(scores) <= 2 * _COLUMNS:
@@ -44,9 +45,10 @@ def plot_over_time(report: Report, rows: range, column: str) -> bytes:
         chart.line([(times[group].mean(), scores[group].mean()) for group in groups], COLOURS[0])
         chart.legend("local mean", COLOURS[0])
         chart.legend("lowest to highest", "#a5c8ee")
-    chart.line([(time, scores.mean()) for time in span], COLOURS[2], 1)
-    kind = "as played" if held.any() and known.all() else "mean"
-    chart.legend(f"{kind} {scale.text(scores.mean())}", COLOURS[2])
+    mean = over_time(scores, durations)
+    chart.line([(time, mean) for time in span], COLOURS[2], 1)
+    kind = "as played" if (held.any() or np.ptp(durations)) and known.all() else "mean"
+    chart.legend(f"{kind} {scale.text(mean)}", COLOURS[2])
     if scale.higher_is_better is not None:
         chart.legend(f"worst second {scale.text(worst.mean, 1)}", "#ffd99a")
     if held.any():
@@ -68,7 +70,9 @@ def plot_rate_and_quality(
     span = min(rates) / 1.2, max(rates) * 1.2
     is_estimate = any(not row.get("estimate", {}).get("exact", True) for row in rows)
     title = "ESTIMATE: " * is_estimate + "Quality as played, against bitrate"
-    scores_span = score_span(min(scores) - 2 * scale.point, max(scores), scale)
+    scores_span = score_span(
+        min(scores) - min(2 * scale.point, abs(min(scores))), max(scores), scale
+    )
     chart = Chart(title, "kb/s", axis_label(scale), span, scores_span, log_x=True)
     colours: dict[Point, str] = {}
     for colour, (group, curve) in zip(cycle(COLOURS), curves.items()):

@@ -30,10 +30,13 @@ class Sheet:
 def make_sheet(pair: StillPair, title: str, budget: int = REPLY_BYTES) -> Sheet:
     """Lossless if any size of it fits, since compression would add artefacts of its own."""
     errors = error_map(pair.reference.planes, pair.distorted.planes)
-    panels = [pair.reference.picture, pair.distorted.picture, _heat(errors)]
+    panels = {f"distorted: {title}": pair.distorted.picture}
+    if pair.has_reference:
+        legend = f"error (white is {FULL_SCALE_ERROR}+ levels)"
+        panels = {"reference": pair.reference.picture, **panels, legend: _heat(errors)}
     for width in _PANEL_WIDTHS if budget > REPLY_BYTES // 3 else _PANEL_WIDTHS[2:3]:
         crop = worst_region(errors, width, width * 9 // 16)
-        canvas = _compose(panels, crop, width, pair.pixel_aspect, title)
+        canvas = _compose(panels, crop, width, pair.pixel_aspect)
         if len(data := encoded(canvas)) <= budget:
             return Sheet(ReplyImage(data), crop)
     for width, quality in (
@@ -46,7 +49,7 @@ def make_sheet(pair: StillPair, title: str, budget: int = REPLY_BYTES) -> Sheet:
         (96, 30),
     ):
         crop = worst_region(errors, width, width * 9 // 16)
-        canvas = _compose(panels, crop, width, pair.pixel_aspect, title)
+        canvas = _compose(panels, crop, width, pair.pixel_aspect)
         if len(data := encoded(canvas, "JPEG", quality=quality, subsampling=0)) <= budget:
             break
     return Sheet(ReplyImage(data, "image/jpeg"), crop)
@@ -68,21 +71,21 @@ def _heat(errors: Samples) -> Image.Image:
 
 
 def _compose(
-    panels: list[Image.Image], crop: Box, width: int, pixel_aspect: float, title: str
+    panels: dict[str, Image.Image], crop: Box, width: int, pixel_aspect: float
 ) -> Image.Image:
-    full_width, full_height = panels[0].size
+    full_width, full_height = size = next(iter(panels.values())).size
     shrink = min(width / (full_width * pixel_aspect), width / full_height)
     overview = (
         max(1, round(full_width * pixel_aspect * shrink)),
         max(1, round(full_height * shrink)),
     )
     crops_top = 2 * _LABEL + overview[1]
-    canvas = Image.new("RGB", (3 * width + 4 * _GAP, crops_top + crop.height + _GAP), (32, 32, 36))
+    across = len(panels) * (width + _GAP) + _GAP
+    canvas = Image.new("RGB", (across, crops_top + crop.height + _GAP), (32, 32, 36))
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
     corners = crop.x, crop.y, crop.x + crop.width, crop.y + crop.height
-    outline = [n * overview[i % 2] / panels[0].size[i % 2] for i, n in enumerate(corners)]
-    labels = "reference", f"distorted: {title}", f"error (white is {FULL_SCALE_ERROR}+ levels)"
-    for index, (panel, label) in enumerate(zip(panels, labels, strict=True)):
+    outline = [n * overview[i % 2] / size[i % 2] for i, n in enumerate(corners)]
+    for index, (label, panel) in enumerate(panels.items()):
         left = _GAP + index * (width + _GAP)
         small = panel.resize(overview, Image.Resampling.LANCZOS)
         ImageDraw.Draw(small).rectangle(

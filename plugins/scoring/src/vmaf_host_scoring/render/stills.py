@@ -37,6 +37,7 @@ class StillPair:
     block_size: float
     """Where the encoder's 8-pixel grid falls after scaling."""
     is_hdr: bool
+    has_reference: bool
 
 
 def stills(report: Report, rows: Sequence[int], context: Context) -> Iterator[StillPair]:
@@ -74,6 +75,7 @@ def stills(report: Report, rows: Sequence[int], context: Context) -> Iterator[St
                 view.shape * geometry.height / geometry.width,
                 8 * geometry.width / pair.framing.distorted.size[0],
                 pair.reference.video.info.transfer in ("pq", "hlg"),
+                report.has_reference,
             )
 
 

@@ -15,6 +15,7 @@ from vmaf_host import ToolError
 from vmaf_host_scoring.conform.pair import PairRequest
 from vmaf_host_scoring.diagnose.notices import notices_of
 from vmaf_host_scoring.diagnose.pairing import Alignment, describe_alignment
+from vmaf_host_scoring.media.video import Times, durations_of
 from vmaf_host_scoring.metrics.protocol import Column, Columns, Scale
 from vmaf_host_scoring.metrics.registry import check_decides
 from vmaf_host_scoring.metrics.scales import scale_of
@@ -77,6 +78,8 @@ class Report:
     rows: Rows = attrs.field(repr=False)
     played: Columns = attrs.field(repr=False)
     """A score for each row, including the frames that the encode lacks."""
+    stills: dict[str, dict[int, float]] = attrs.field(factory=dict, repr=False)
+    """By column and row, the scores without motion of the pictures that the reference holds."""
 
     @property
     def columns(self) -> Columns:
@@ -105,6 +108,23 @@ class Report:
     def scores(self) -> Column:
         """The deciding column, for every row."""
         return self.scale.finite(self.played[str(self.key)])
+
+    def on_screen(self, name: str | None = None) -> Column:
+        """A column as it is watched, by default the deciding one."""
+        scores = self.scales[name].finite(self.played[name]) if name else self.scores()
+        stills = self.stills.get(name or str(self.key), {})
+        scores[list(stills)] = list(stills.values())
+        return scores
+
+    def figures(self, part: slice = slice(None)) -> dict[str, Any]:
+        """The fields of a Summary, for some rows."""
+        own = self.scores()[part][~self.rows.held[part]]
+        shown = self.on_screen()[part], self.rows.time[part], self.durations()[part]
+        return figures(own, *shown, self.scale)
+
+    def durations(self) -> Times:
+        """Each row's seconds on screen, by the reference's clock."""
+        return durations_of(self.rows.time, self.rows.reference, self.frame_seconds)
 
     def frame_number(self, row: int) -> int:
         return int(self.rows.reference[row]) - self.frame_base
@@ -187,6 +207,7 @@ def make_report(
         aggregate_metrics={name: finite(value) for name, value in aggregates.items()},
         rows=rows,
         played=result.columns,
+        stills=result.stills,
     )
     return _summarised(report, result.method if isinstance(result.method, Sampling) else None)
 
@@ -210,7 +231,7 @@ def _summarised(report: Report, sampling: Sampling | None = None) -> Report:
                 f"{scale.label} gave no number for frame {gaps[0]}",
                 "It does not suit these frames; measure something else.",
             )
-        found, margin = figures(played, report.rows, scale, report.frame_seconds), None
+        found, margin = report.figures(), None
         if sampling:
             found |= {"mean": sampling.sample.mean, "as_played": sampling.as_played}
             margin = sampling.sample.margin

@@ -21,7 +21,7 @@ _KEPT_FOLDER = "reports/kept"
 _DEFAULT_MEGABYTES = 500
 _FIELDS = (
     "id", "created", "sources", "pair", "size", "frame_seconds", "frame_base", "key", "scales",
-    "pooled_metrics", "aggregate_metrics",
+    "pooled_metrics", "aggregate_metrics", "stills",
 )  # fmt: skip
 
 converter.register_structure_hook(

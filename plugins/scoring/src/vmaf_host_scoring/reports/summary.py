@@ -1,6 +1,7 @@
 """Per-frame scores reduced to the few numbers that decide."""
 
 from collections.abc import Sequence
+from math import nan
 from typing import Any
 
 import attrs
@@ -9,7 +10,6 @@ import numpy as np
 from vmaf_host_scoring.media.video import Times
 from vmaf_host_scoring.metrics.protocol import Column, Scale
 from vmaf_host_scoring.notices import Notice, plural
-from vmaf_host_scoring.run.comparison import Rows
 
 _BANDS = ((93, "excellent"), (80, "good"), (60, "fair"), (40, "poor"), (-np.inf, "bad"))
 
@@ -56,19 +56,26 @@ def pooled(values: Column) -> dict[str, float]:
             "max": float(values.max()),
             "mean": float(values.mean()),
             # libvmaf's form, which survives a score of zero.
-            "harmonic_mean": float(1 / np.mean(1 / (values + 1)) - 1),
+            "harmonic_mean": float(1 / np.mean(1 / (values + 1)) - 1) if values.min() > -1 else nan,
         }
 
 
-def figures(played: Column, rows: Rows, scale: Scale, frame_seconds: float) -> dict[str, Any]:
-    """The fields of a Summary. `played` is NaN where a missing frame was not measured."""
+def over_time(scores: Column, durations: Times) -> float:
+    """The mean, with each frame weighed by its time on screen."""
+    return float(np.average(scores, weights=durations if np.ptp(durations) else None))
+
+
+def figures(
+    own: Column, played: Column, times: Times, durations: Times, scale: Scale
+) -> dict[str, Any]:
+    """`own` has the encode's frames; `played` is NaN where a missing one was not measured."""
     found: dict[str, Any] = {"as_played": None, "worst_second": None}
-    if (own := played[~rows.held]).size:
+    if own.size:
         places = {f"p{n}": float(np.percentile(own, n)) for n in (1, 5, 95, 99)}
         found |= {k: v if np.isfinite(v) else None for k, v in pooled(own).items()} | places
     if np.isfinite(played).all():
-        ((worst, _),) = worst_seconds(played, rows.time, frame_seconds, 1, scale)
-        found |= {"as_played": float(played.mean()), "worst_second": worst}
+        ((worst, _),) = worst_seconds(played, times, durations, 1, scale)
+        found |= {"as_played": over_time(played, durations), "worst_second": worst}
     return found
 
 
@@ -88,6 +95,8 @@ def sentence(
             f", but {shown} as played, since the encode holds only "
             f"{np.floor(summary.coverage * 1000) / 10:g}% of the reference"
         )
+    elif played is not None and scale.text(played) != mean and margin is None:
+        text += f", but {scale.text(played)} as played, since the frame rate varies"
     if not summary.trusted:
         text += ": not a measure of quality"
     elif scale.is_vmaf and played is not None:
@@ -103,20 +112,25 @@ def sentence(
 
 
 def worst_seconds(
-    scores: Column, times: Times, frame_seconds: float, count: int, scale: Scale
+    scores: Column, times: Times, durations: Times, count: int, scale: Scale
 ) -> list[tuple[Second, slice]]:
     """The worst one-second windows that do not overlap, each with its rows."""
-    places = np.arange(len(times))
-    stops = np.searchsorted(times, times + 1 - frame_seconds / 4).clip(places + 1)
-    totals = np.concatenate([[0], np.cumsum(scores * scale.sign)])
-    means = (totals[stops] - totals[:-1]) / (stops - places)
+    places, usual, ends = np.arange(len(times)), np.median(durations), times + durations
+    stops = np.searchsorted(times, times + 1 - usual / 4).clip(places + 1)
+    weights, values = durations / usual, scores * scale.sign
+    # A picture that is held beyond the window counts only as far as its end.
+    beyond = (ends[stops - 1] - (times + 1)) / usual
+    beyond[beyond < 1] = 0
+    totals, lengths = (np.cumsum(np.append(0, each)) for each in (values * weights, weights))
+    means = totals[stops] - totals[:-1] - beyond * values[stops - 1]
+    means /= lengths[stops] - lengths[:-1] - beyond
     # A window that the video's end cuts short would win unfairly.
-    means[1:][times[1:] + 1 > times[-1] + 1.25 * frame_seconds] = np.inf
+    means[1:][times[1:] + 1 > ends[-1] + usual / 4] = np.inf
     found: list[tuple[Second, slice]] = []
     while len(found) < count and np.isfinite(means).any():
         first = int(means.argmin())
         stop = int(stops[first])
-        span = float(times[first]), float(times[stop - 1] + frame_seconds)
+        span = float(times[first]), float(ends[stop - 1] - beyond[first] * usual)
         found.append((Second(*span, float(means[first]) * scale.sign), slice(first, stop)))
         means[(stops > first) & (places < stop)] = np.inf
     return found

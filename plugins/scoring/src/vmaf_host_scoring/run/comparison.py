@@ -119,6 +119,7 @@ class Result:
     comparison: Comparison
     rows: Rows
     columns: Columns
+    stills: dict[str, dict[int, float]] = attrs.field(factory=dict)
     aggregates: dict[str, float] = attrs.field(factory=dict)
     evidence: Evidence
     distances: tuple[Positions, Vectors]

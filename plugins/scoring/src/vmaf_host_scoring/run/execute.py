@@ -12,6 +12,7 @@ from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison, Result
 from vmaf_host_scoring.run.estimate import estimate
 from vmaf_host_scoring.run.exact import score_exactly
 from vmaf_host_scoring.run.executors import Executor
+from vmaf_host_scoring.run.holds import with_stills
 from vmaf_host_scoring.run.plan import Plan
 
 # Each open encode holds a decoder and the pictures that are being measured.
@@ -79,6 +80,6 @@ def _results(batch: Batch, executor: Executor) -> Iterator[tuple[Source, Result 
     results, left = [], batch.comparisons
     if batch.plan.request.estimate.tolerance:
         results, left = estimate(batch), [each for each in left if each.not_sampled]
-    results += score_exactly(batch, left, executor)
-    yield from ((each.comparison.source, each) for each in results)
+    results += [with_stills(each, batch) for each in score_exactly(batch, left, executor)]
+    yield from ((each.comparison.source, each) for each in results if not each.comparison.error)
     yield from ((each.source, each.error) for each in batch.comparisons if each.error)

@@ -106,8 +106,11 @@ def scales_of(metrics: Iterable[Metric]) -> dict[str, Scale]:
 def _without_reference(request: Request, metrics: list[Metric]) -> Request:
     groups = request.metrics, request.conform, request.pairing, request.estimate
     given = [name for name in _NEED_A_REFERENCE if any(getattr(g, name, None) for g in groups)]
-    if given := given + [each.spec.name for each in metrics if each.spec.needs_reference]:
+    if given:
         raise _refusal(f"{', '.join(given)} cannot go with no_reference")
+    if needy := ", ".join(each.spec.name for each in metrics if each.spec.needs_reference):
+        message = f"{needy} needs a reference, so it cannot go with no_reference"
+        raise ToolError("invalid_arguments", message, "Give a reference, or measure cambi.")
     skip = request.frames.frame_skip_dist
     return attrs.evolve(
         request,

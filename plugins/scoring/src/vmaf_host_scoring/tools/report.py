@@ -4,6 +4,7 @@ import bisect
 import csv
 import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from vmaf_host_scoring.render.page import html_page
 from vmaf_host_scoring.render.plot import MOST_PLOTS, plot_over_time
 from vmaf_host_scoring.reports.report import Report, finite
 from vmaf_host_scoring.reports.store import load_report
-from vmaf_host_scoring.reports.summary import figures, worst_seconds
+from vmaf_host_scoring.reports.summary import worst_seconds
 
 _PAGE_CHARACTERS = 16_000
 
@@ -87,7 +88,7 @@ def _range_summary(report: Report, rows: range) -> dict[str, Any]:
     within = report.rows.part(part)
     found: dict[str, Any] = {"frames": len(rows), "coverage": float(1 - within.held.mean())}
     if report.key:
-        found |= figures(report.scores()[part], within, report.scale, report.frame_seconds)
+        found |= report.figures(part)
         found["worst_second"] = found["worst_second"] and attrs.asdict(found["worst_second"])
     return found
 
@@ -111,12 +112,12 @@ def _page(report: Report, rows: range, names: list[str], arguments: GetReport) -
 
 
 def _worst(report: Report, rows: range, names: list[str], count: int) -> list[dict[str, Any]]:
-    scale, scores, every = report.scale, report.scores(), np.array(rows)
+    scale, scores, every = report.scale, report.on_screen(), np.array(rows)
     known, found = every[np.isfinite(scores[every])], []
     if not known.size:
         raise ToolError("no_scores", f"{report.key} has no score in that range", "Widen the range.")
-    times = report.rows.time[known]
-    for second, part in worst_seconds(scores[known], times, report.frame_seconds, count, scale):
+    times, durations = report.rows.time[known], report.durations()[known]
+    for second, part in worst_seconds(scores[known], times, durations, count, scale):
         worst = known[part][(scores[known[part]] * scale.sign).argmin()]
         entry = attrs.asdict(second) | {
             "min" if scale.higher_is_better else "max": float(scores[worst]),
@@ -149,7 +150,8 @@ def _export(report: Report, rows: range, arguments: GetReport, context: Context)
             "Leave out start and end.",
         )
     if kind == "csv":
-        text = _csv(report, rows)
+        is_chosen = arguments.view == "summary" and "all" not in arguments.metrics
+        text = _csv(report, rows, (is_chosen and arguments.metrics) or list(report.played))
     elif kind == "json":
         whole = _overview(report) | {"frames": list(frame_entries(report, Precision("max")))}
         text = json.dumps({"report_id": report.id} | whole, indent=1)
@@ -165,12 +167,12 @@ def _export(report: Report, rows: range, arguments: GetReport, context: Context)
     return path or context.home / "outputs" / name
 
 
-def _csv(report: Report, rows: range) -> str:
+def _csv(report: Report, rows: range, names: Sequence[str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["frame", "time", "distorted_frame", "missing", *report.played])
+    writer.writerow(["frame", "time", "distorted_frame", "missing", *names])
     for row in rows:
         place = report.frame_number(row), report.rows.time[row], report.rows.distorted[row]
-        values = (finite(column.item(row)) for column in report.played.values())
+        values = (finite(report.played[name].item(row)) for name in names)
         writer.writerow([*place, int(report.rows.held[row]), *values])
     return text.getvalue()

@@ -39,7 +39,7 @@ def describe_worst_frames(arguments: DescribeWorstFrames, context: Context) -> R
     )
     data_of_reply: dict[str, Any] = {"model_id": None, "frames": [entries[row] for row in rows]}
     if images:
-        data_of_reply["images"] = f"One for each frame, in order. {_LAYOUT}"
+        data_of_reply["images"] = f"One for each frame, in order. {_layout(report)}"
     return Reply(data_of_reply | _about(report), tuple(images[row] for row in rows if images))
 
 
@@ -55,8 +55,13 @@ def view_frame(arguments: ViewFrame, context: Context) -> Reply:
     suffix = sheet.image.mime_type.rpartition("/")[2]
     path = _keep(sheet.image.data, f"{report.id}/view_{entry['frame_index']:06d}.{suffix}", context)
     trim_folder(context.home / "pictures", _PICTURE_BYTES, keep=[path])
-    shown = {"crop": attrs.asdict(sheet.crop), "layout": _LAYOUT, "file": path}
+    shown = {"crop": attrs.asdict(sheet.crop), "layout": _layout(report), "file": path}
     return Reply(entry | shown | _about(report), (sheet.image,))
+
+
+def _layout(report: Report) -> str:
+    alone = "The encode alone, whole and at 1:1. Without a reference, region locates nothing."
+    return _LAYOUT if report.has_reference else alone
 
 
 def _about(report: Report) -> dict[str, Any]:
