@@ -151,7 +151,8 @@ def test_unlike_sources_keep_their_shape_and_colour(render, editor, room, film_m
     ffmpeg("-display_rotation 90 -i", stored, "-c copy", tall)
     assert editor.call("analyze_video", path=tall)["height"] == 320
     reply = render("film#1", "tall#1")
-    assert (reply["width"], reply["height"], codes(reply)) == (180, 180, {"conformed"})
+    assert (reply["width"], reply["height"]) == (180, 180)
+    assert codes(reply) == {"conformed", "colour_converted"}
     fit = "scale=180:180:force_original_aspect_ratio=decrease:force_divisible_by=2,format=rgb24"
     boxed = f"{shot(1)},{fit},pad=180:180:38*lt(iw\\,180):38*lt(ih\\,180)"
     expected = [pictures(each, boxed, (180, 180))[0] for each in (room / "film.mkv", tall)]

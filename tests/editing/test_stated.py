@@ -83,10 +83,12 @@ def test_one_source_keeps_its_primaries_and_siting(studio, join):
 def test_chroma_is_moved_to_the_siting_of_the_first_source(studio, join):
     other = stated.sited(studio, "topleft")
     reply, output = join(stated.plain(studio), other)
-    move = "zscale=cin=topleft:c=left,format=yuv420p"
+    move = "zscale=cin=topleft:c=left:f=lanczos,format=yuv420p"
     truth = samples(other, f"{move},extractplanes=u")
     ours, unmoved = (samples(each, "extractplanes=u")[-len(truth) :] for each in (output, other))
-    assert error(ours, truth) < error(unmoved, truth) / 2 and "colour_converted" in codes(reply)
+    # Resamplers differ in sharpness, so only the part along ffmpeg's move is compared.
+    share = np.dot(ours - unmoved, truth - unmoved) / np.square(truth - unmoved).sum()
+    assert share == pytest.approx(1, abs=0.25) and "colour_converted" in codes(reply)
 
 
 def test_a_colour_that_cannot_be_converted_is_refused(studio, join):
