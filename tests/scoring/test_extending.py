@@ -178,3 +178,36 @@ def test_the_reference_is_decoded_and_signed_once_for_all_encodes(server, site, 
     assert counts([*plain, deep])[0] == 48
     # Misaligned encodes share a second pass, and a short one for their missing starts.
     assert counts([*plain, *late])[0] <= 2 * 48 + 6
+
+
+MISTAKES = """
+from vmaf_host_scoring import api
+
+class Faulty(api.Metric):
+    def __init__(self, name, measure):
+        columns = {name: api.Scale(name, None, True)}
+        self.spec = api.MetricSpec(name=name, columns=columns, options=("t",))
+        self.measure = lambda reference, distorted, format: measure(distorted.plane(0))
+
+@hookimpl
+def scoring__metrics():
+    return [
+        Faulty("two", lambda luma: (1, 2)),
+        Faulty("writes", lambda luma: luma.fill(0)),
+        Faulty("negative", lambda luma: -luma.mean()),
+    ]
+"""
+
+
+def test_the_mistakes_of_a_pack_are_named(tmp_path, studio):
+    install(tmp_path, "mistakes", MISTAKES)
+    pair = studio.reference, studio.encode
+    with Server(tmp_path / "home", "--allow", studio.folder, PYTHONPATH=tmp_path) as server:
+        for options, said in (
+            ({"metric": "two"}, "Faulty.measure must return one number"),
+            ({"metric": "writes"}, "read-only"),
+            ({"feature": ["two=tt=1"]}, "no option 'tt'"),
+        ):
+            assert said in server.refuse(*pair, **options)["error"]
+        reply = server.score(*pair, metric="negative", frame_cnt=3)
+        assert reply["summary"]["mean"] < -1 and "harmonic_mean" not in reply["summary"]

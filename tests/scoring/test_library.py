@@ -127,3 +127,22 @@ def test_plane_0_is_upright_luma(studio, tmp_path, name, options, planar):
     )
     if not turn:
         assert abs(next(Source((path,)).open().frames()).plane(0).ravel() - expected).max() <= 1
+
+
+def test_slips_that_would_give_a_plausible_number(studio, planes):
+    picture = np.dstack([planes[0][0][0]] * 3)
+    with pytest.raises(ToolError, match="RGB"):
+        score_arrays(picture, picture + 1, metric="psnr_y")
+    with pytest.raises(ToolError, match="8-bit frames"):
+        score_arrays(read_frames(studio.reference), read_frames(studio.encode), bitdepth=10)
+    wide = [[frame[0].astype("u2") for frame in side] for side in planes]
+    assert not score_arrays(*wide, bitdepth=10, metric="psnr_y", fps="30000/1001").summary.trusted
+    with pytest.raises(ValueError, match="read-only"):
+        next(read_frames(studio.encode)).plane(0)[:] = 0
+    for call, said in (
+        (lambda: score(picture, picture), "one path"),
+        (lambda: score_all(studio.reference, str(studio.encode)), "list"),
+        (lambda: list(read_frames("nowhere.mp4")), "^[^:;]*nowhere.mp4 does not exist$"),
+    ):
+        with pytest.raises(ToolError, match=said):
+            call()

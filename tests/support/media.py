@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -84,3 +85,18 @@ class Studio:
             name: self.make(f"{name}_{pix_fmt}_{frames}.yuv", options, source=source)
             for name, source in sides.items()
         }
+
+
+def with_clap(source, path, width, height):
+    """A MOV whose clean aperture shows only the middle of each frame."""
+    ffmpeg("-i", source, "-c copy", path)
+    data = bytearray(path.read_bytes())
+    at = data.rfind(b"moov")
+    for box in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.find(box, at)
+        size = int.from_bytes(data[at - 4 : at])
+        data[at - 4 : at] = (size + 40).to_bytes(4)
+    end = at - 4 + size
+    data[end:end] = struct.pack(">I4s8I", 40, b"clap", width, 1, height, 1, 0, 1, 0, 1)
+    path.write_bytes(data)
+    return path

@@ -209,7 +209,12 @@ class Conformed:
         if info.rgb:
             return [*steps, f"{scale}:out_color_matrix={wanted.matrix}", f"format={target.pix_fmt}"]
         if wanted.chroma_siting:
-            scale += f":in_chroma_loc={info.chroma_siting}:out_chroma_loc={wanted.chroma_siting}"
+            # By way of 4:4:4, since the scaler does nothing where only the siting differs.
+            steps.append(
+                f"scale=in_chroma_loc={info.chroma_siting}:in_range={ranges[0]}:out_range={ranges[0]}"
+            )
+            steps.append(f"format={attrs.evolve(target, chroma='444').pix_fmt}")
+            scale += f":out_chroma_loc={wanted.chroma_siting}"
         is_ready = size == (target.width, target.height) and full_range == to_full
         is_ready &= pix_fmt.replace("yuvj", "yuv") == target.pix_fmt
         if not is_ready or wanted.matrix or wanted.chroma_siting:

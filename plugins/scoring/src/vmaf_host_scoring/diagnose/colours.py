@@ -7,6 +7,7 @@ from typing import get_args
 import attrs
 import numpy as np
 
+from vmaf_host import ToolError
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.conform.reading import as_told, colours_of
@@ -20,7 +21,7 @@ Told = dict[str, str]
 _SIDES = ("reference", "distorted")
 _LEAST_ERROR = 0.3
 """In 8-bit levels, as are all errors here. Rounding alone can give less."""
-_FAR_BETTER = 2.2
+_FAR_BETTER, _REFITS = 2.2, 5
 _CHOICES = {
     "range": ("limited", "full"),
     "matrix": ("bt709", "bt601", "bt2020"),
@@ -46,10 +47,24 @@ def colour_rival(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | No
 
     # What no linear change of colour can take away is the encode's own.
     terms = np.vstack([shown[:planes], np.ones(len(weights))])
-    fit = np.linalg.lstsq((terms * weights**0.5).T, (reference * weights**0.5).T)[0]
+    for _ in range(_REFITS):
+        fit = np.linalg.lstsq((terms * weights**0.5).T, (reference * weights**0.5).T)[0]
+        # Colours that were clipped on the way would hide what the others show.
+        left = np.square(fit.T @ terms - reference)[:planes].sum(axis=0) / unit**2
+        weights = counts[filled] / (1 + left / (0.25 + left @ weights)) ** 2
+        weights /= weights.sum()
     current, floor = size(shown - reference), size(fit.T @ terms - reference)
     if current < max(_LEAST_ERROR, 1.3 * floor):
         return None
+    if obstacle(Colour(matrix=colours[0].matrix), Colour()) and not all(
+        each.matrix for each in infos
+    ):
+        raise ToolError(
+            "unsupported_colour",
+            f"One video states no matrix and differs in colour from the other, whose "
+            f"{colours[0].matrix} matrix cannot be converted",
+            "Convert one to the other's colour first, or tag both.",
+        )
     stored, errors = converted(shown, depth, *colours), []
     for told in _readings(pair, infos, planes):
         options = ConformOptions(**told)  # type: ignore[arg-type]

@@ -16,8 +16,8 @@ from vmaf_host_scoring.run.plan import scales_of
 
 _LARGE_GAIN = 5.0
 _SAME_PICTURE = 0.08
-_MORE_COARSE_DETAIL = 1.045
-"""Encoding again can add fine noise, but hardly anything coarser."""
+_MORE_COARSE_DETAIL, _DETAIL_KEPT = 1.045, 0.97
+"""Encoding again adds fine noise and loses some detail. An original has all of its encode's."""
 
 
 def content_notices(result: Result) -> Iterator[Notice]:
@@ -61,7 +61,8 @@ def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:
     contrast = (mean[evidence.OTHER_CONTRAST] + 1) / (mean[evidence.CONTRAST] + 1)
     detail = (mean[evidence.OTHER_DETAIL] + 0.5) / (mean[evidence.DETAIL] + 0.5)
     coarse = (mean[evidence.OTHER_COARSE] + 0.5) / (mean[evidence.COARSE] + 0.5)
-    if coarse / contrast**2 > _MORE_COARSE_DETAIL:
+    own, _, common = evidence.slope_products(found)
+    if coarse / contrast**2 > _MORE_COARSE_DETAIL and common > _DETAIL_KEPT * own * contrast:
         yield from _swap_notice(pair, detail / contrast**2, contrast)
     if is_aligned and abs(contrast - 1) > 0.1 and mean[evidence.CONTRAST] > 8 and detail > 0.1:
         yield Notice(

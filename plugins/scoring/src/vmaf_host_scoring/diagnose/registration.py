@@ -30,10 +30,7 @@ def may_be_misregistered(found: evidence.Evidence) -> bool:
     explained = (shifts * products[:, :2, 4:]).sum((1, 2)) / (products[:, 4, 4] + 1)
     is_moved = (explained > 0.2) & (abs(shifts).max((1, 2)) > 0.25)
     # Far apart, the slopes are as steep on both sides but have nothing in common.
-    own, other, common = (
-        products[:, :4, :4].sum(0)[n : n + 2, m : m + 2].trace()
-        for n, m in ((0, 0), (2, 2), (0, 2))
-    )
+    own, other, common = evidence.slope_products(found)
     return bool(
         is_moved.sum() > 1 or is_displaced(found) or (common < own / 2 and other > own / 2 > 0)
     )

@@ -34,6 +34,12 @@ def is_due(frame: int) -> bool:
     return frame % (24 if frame >= 24 else 6) == 0
 
 
+def slope_products(found: Evidence) -> list[float]:
+    """The sums of the reference's slopes squared, of the encode's, and of their product."""
+    products = found[SLOPES].reshape(-1, 5, 5).sum(0)
+    return [products[n : n + 2, m : m + 2].trace() for n, m in ((0, 0), (2, 2), (0, 2))]
+
+
 def are_equal(reference: Frame, distorted: Frame, format: Format) -> bool:
     planes = range(1 if format.luma_only else 3)
     return all(np.array_equal(reference.plane(n), distorted.plane(n)) for n in planes)
