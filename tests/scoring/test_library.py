@@ -142,7 +142,7 @@ def test_slips_that_would_give_a_plausible_number(studio, planes):
     for call, said in (
         (lambda: score(picture, picture), "one path"),
         (lambda: score_all(studio.reference, str(studio.encode)), "list"),
-        (lambda: list(read_frames("nowhere.mp4")), "^[^:;]*nowhere.mp4 does not exist$"),
+        (lambda: list(read_frames("nowhere.mp4")), "^nowhere.mp4 does not exist"),
     ):
         with pytest.raises(ToolError, match=said):
             call()
