@@ -1,8 +1,10 @@
 """Faults of timing that users meet: late starts, drops, freezes and other rates."""
 
+import shlex
+
 import pytest
 
-from support.media import LOSSLESS, X264, close, ffmpeg, judge, mean
+from support.media import LOSSLESS, MEDIA, X264, close, ffmpeg, judge, mean
 from support.server import codes, first_only, run
 
 RETIME = "setpts=N/FRAME_RATE/TB"
@@ -180,3 +182,103 @@ def test_a_capture_that_starts_between_keyframes(server, studio, threads):
     cut.write_bytes(data[len(data) // 188 // 20 * 188 :])
     reply = server.score(whole, cut, threads=threads)
     assert (reply["alignment"]["offset"], reply["alignment"]["distorted_frames"]) == (40, 56)
+
+
+def played(reference, distorted, **filters):
+    return close(mean(judge(reference, distorted, **filters)), 1e-4)
+
+
+def said(reply, code):
+    return next(each["message"] for each in reply["warnings"] if each["code"] == code)
+
+
+def excerpt(studio, clip, first, stop, size):
+    if not (MEDIA / clip).exists():
+        pytest.skip("needs the shared media")
+    cut = f"trim=start_frame={first}:end_frame={stop},setpts=PTS-STARTPTS,scale={size}"
+    return studio.lossless(f"{first}_{clip}", cut, "-an", source=MEDIA / clip)
+
+
+def encoded(studio, name, filters, source, crf=26):
+    return studio.make(
+        name, "-vf", shlex.quote(filters), X264, f"-threads 1 -crf {crf}", source=source
+    )
+
+
+@pytest.fixture
+def small(studio):
+    return studio.lossless("small_timing.mp4", "scale=320:136,setsar=1")
+
+
+@pytest.mark.parametrize(
+    ("clip", "first", "size", "at"),
+    [("bikes.mp4", 187, "320:136", 35), ("slow_bottles.mp4", 100, "320:180", 20)],
+)
+def test_a_drop_in_slow_footage(server, studio, clip, first, size, at):
+    reference = excerpt(studio, clip, first, first + 55, size)
+    cut = f"select='not(eq(n,{at}))',{RETIME}"
+    encode = encoded(studio, f"slow_drop{first}.mp4", cut, reference, 30)
+    reply = server.score(reference, encode)
+    assert f": {at}." in said(reply, "dropped_frames") and "length_mismatch" not in codes(reply)
+    assert reply["summary"]["as_played"] == played(reference, encode, dis=f"loop=1:1:{at}")
+
+
+def test_a_freeze_in_slow_footage(server, studio):
+    reference = excerpt(studio, "bikes.mp4", 205, 235, "320:136")
+    freeze = "split[a][b];[a][b]freezeframes=first=15:last=17:replace=14"
+    encode = encoded(studio, "slow_freeze.mp4", freeze, reference, 30)
+    reply, frames = server.score(reference, encode), judge(reference, encode)["frames"]
+    assert ": 15-17." in said(reply, "dropped_frames")
+    shown = [each["metrics"]["vmaf"] for each in frames[:15] + frames[18:]]
+    assert mean(reply) == close(sum(shown) / len(shown), 1e-4)
+
+
+@pytest.mark.parametrize("seconds", first_only([1, 5]))
+def test_a_clean_noisy_sky_keeps_every_frame(server, studio, seconds):
+    sky = studio.folder / f"sky{seconds}.mp4"
+    colours = "c0=0x101828:c1=0x304060:x0=0:y0=0:x1=639:y1=359:seed=1"
+    source = f"-f lavfi -i gradients=s=640x360:d={seconds}:r=25:speed=0.01:{colours}"
+    ffmpeg(source, "-vf format=yuv420p,noise=c0s=3:c0f=t", LOSSLESS, sky)
+    encode = encoded(studio, f"sky{seconds}_encode.mp4", "null", sky, 30)
+    reply = server.score(sky, encode)
+    assert (reply["summary"]["coverage"], codes(reply)) == (1, set())
+    assert mean(reply) == played(sky, encode)
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_logo_is_named_and_does_not_mislead(server, studio, small, late):
+    cut = f"trim=start_frame={late},setpts=PTS-STARTPTS"
+    logo = "drawbox=x=280:y=8:w=24:h=14:c=white:t=fill"
+    encode = encoded(studio, f"logo{late}.mp4", f"{cut},{logo}", small)
+    reply = server.score(small, encode)
+    assert codes(reply) == ({"overlay", "frame_offset"} if late else {"overlay"})
+    assert " 24:14:280:8 " in said(reply, "overlay") and reply["summary"]["trusted"]
+    assert mean(reply) == played(small, encode, ref=cut)
+
+
+def test_two_overlays_are_named_apart(server, studio, small):
+    boxes = "drawbox=20:12:30:16:white:fill,drawbox=100:108:180:14:white@0.6:fill"
+    reply = server.score(small, encoded(studio, "two_logos.mkv", boxes, small))
+    assert "30:16:20:12 and 180:14:100:108 " in said(reply, "overlay")
+
+
+@pytest.mark.parametrize("filler", ["drawbox=c=black:t=fill", "hflip,vflip"])
+def test_an_insert_longer_than_what_follows(server, studio, small, filler):
+    parts = "trim=end_frame=36", f"trim=end_frame=25,{filler}", "trim=start_frame=36"
+    graph = "".join(
+        f"[{n}i]{part},setpts=PTS-STARTPTS[{n}o];" for n, part in zip("abc", parts, strict=True)
+    )
+    graph = f"split=3[ai][bi][ci];{graph}[ao][bo][co]concat=n=3,{RETIME}"
+    encode = encoded(studio, f"insert_{filler[0]}.mp4", graph, small)
+    reply = server.score(small, encode)
+    assert codes(reply) == {"duplicated_frames"} and ": 36-60." in said(reply, "duplicated_frames")
+    assert mean(reply) == played(small, encode, dis="select='not(between(n,36,60))'")
+
+
+def test_a_late_start_on_a_still_opening(server, studio, small):
+    reference = studio.lossless("still_opening.mp4", "tpad=start=10:start_mode=clone", source=small)
+    cut = "trim=start_frame=5,setpts=PTS-STARTPTS"
+    encode = encoded(studio, "still_opening_late.mp4", cut, reference)
+    reply = server.score(reference, encode)
+    assert (reply["alignment"]["offset"], codes(reply)) == (5, {"frame_offset"})
+    assert mean(reply) == played(reference, encode, ref=cut)

@@ -5,66 +5,70 @@ import math
 import attrs
 import numpy as np
 
+from vmaf_host_scoring.alignment.fit import (
+    DEAD_ZONE,
+    FOLLOWS,
+    MOTION_WEIGHT,
+    NOISE_FLOOR,
+    paired_motion,
+)
+from vmaf_host_scoring.alignment.freezes import with_freezes
 from vmaf_host_scoring.alignment.pairing import (
     Pairing,
     by_index,
     by_time,
-    consecutive_runs,
     make_pairing,
     pair_distances,
 )
-from vmaf_host_scoring.alignment.path import (
-    CHANGE_PRICE,
-    FAITHFUL,
-    KEEN,
-    NOISE_FLOOR,
-    STRICT,
-    Path,
-    Positions,
-    cheapest_path,
-)
-from vmaf_host_scoring.alignment.track import Track, paired_distances
+from vmaf_host_scoring.alignment.path import CHANGE_PRICE, Path, Terms, cheapest_path
+from vmaf_host_scoring.alignment.placing import Look, placed
+from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
 from vmaf_host_scoring.media.signatures import UNRELATED, Signatures, distances, normalised
 
 _Signed = tuple[Signatures, float]
 _MAX_REACH = 3000
 _HUNCH_FRAMES = 12
-_FREEZE_RATIO = 25
+_AS_WELL = math.log(1.15)
+_LIKENESS_ONLY = Terms(motion=0, start=CHANGE_PRICE, end=0)
+"""At unlike rates, one frame of the encode does not move as one frame of the reference does."""
 _PHASES, _PHASE_FRAMES = 49, 500
 
 
 def by_content(
-    reference: Track, distorted: Track, frame_offset: int, time_offset: float, seconds: float
+    reference: Track,
+    distorted: Track,
+    frame_offset: int,
+    time_offset: float,
+    seconds: float,
+    closer: tuple[Look, Look] | None = None,
 ) -> Pairing:
     """Start from pairing by position or by time, and search `seconds` either way."""
     reach = math.ceil(seconds / reference.frame_seconds) + 1
     reach = min(reach, max(len(reference), len(distorted)), _MAX_REACH)
-    equal_lengths = len(reference) == len(distorted)
     method, prior = "index", by_index(reference, distorted, frame_offset)
-    path = cheapest_path(reference, distorted, prior, reach, rounded=False, dead_zone=STRICT)
-    shift = 0
+    path = cheapest_path(reference, distorted, prior, reach, Terms())
+    shift, rounded = 0, abs(reference.frame_seconds / distorted.frame_seconds - 1) > 0.01
     if not np.array_equal(by_time(reference, distorted, time_offset), prior):
-        rounded = abs(reference.frame_seconds / distorted.frame_seconds - 1) > 0.01
         time_prior, timed, time_shift = _timed_path(
             reference, distorted, time_offset, reach, rounded
         )
+        rival = (
+            cheapest_path(reference, distorted, prior, reach, _LIKENESS_ONLY) if rounded else path
+        )
         # Equal lengths at unlike rates are a change of speed, unless the pictures say otherwise.
+        equal_lengths = len(reference) == len(distorted)
         handicap = CHANGE_PRICE / 2 + 0.1 * len(distorted) * rounded if equal_lengths else -1
         is_retimed = rounded and _fits_as_well(
-            reference, distorted, path.positions, timed.positions
+            reference, distorted, rival.positions, timed.positions
         )
-        if timed.cost + handicap + CHANGE_PRICE * bool(time_shift) < path.cost and not is_retimed:
+        if timed.cost + handicap + CHANGE_PRICE * bool(time_shift) < rival.cost and not is_retimed:
             method, prior, path, shift = "time", time_prior, timed, time_shift
-    positions = path.positions
-    if not _is_decisive(reference, distorted, prior, positions):
-        positions = prior
-    if method == "index" and positions[-1] != len(reference) - 1 and not equal_lengths:
-        # Fainter evidence will do if one edit explains the difference in length exactly.
-        keen = cheapest_path(reference, distorted, prior, reach, rounded=False, dead_zone=KEEN)
-        edits = np.count_nonzero(np.diff(keen.positions - prior, prepend=0))
-        if keen.positions[-1] == len(reference) - 1 and edits == 1:
-            positions = keen.positions
-    positions = _with_freezes(reference, distorted, positions)
+    positions, is_placed = path.positions, True
+    if not _is_decisive(reference, distorted, prior, positions, rounded and method == "time"):
+        positions, is_placed = prior, False
+    elif method == "index":
+        positions, is_placed = placed(reference, distorted, positions, closer)
+    positions = with_freezes(reference, distorted, positions)
     if shift or not np.array_equal(positions, prior):
         pairing = make_pairing(
             reference, distorted, positions, "time+content" if method == "time" else "content"
@@ -72,12 +76,11 @@ def by_content(
         if pairing.body:
             first = pairing.partners[pairing.body.start]
             offset = shift + int(positions[first] - prior[first])
-            return attrs.evolve(
-                pairing, offset=offset, is_certain=_is_sharp(reference, distorted, pairing)
-            )
+            is_sharp = path.support > CHANGE_PRICE
+            return attrs.evolve(pairing, offset=offset, is_certain=is_placed and is_sharp)
     return attrs.evolve(
         make_pairing(reference, distorted, prior, method),
-        is_certain=path.margin > CHANGE_PRICE,
+        is_certain=is_placed and path.margin > CHANGE_PRICE,
         better_shift=path.better_shift,
     )
 
@@ -87,7 +90,8 @@ def _timed_path(
 ) -> tuple[Positions, Path, int]:
     """The prior from the timestamps, the path from it, and the offset that the prior includes."""
     prior = by_time(reference, distorted, time_offset)
-    path = cheapest_path(reference, distorted, prior, reach, rounded=rounded, dead_zone=STRICT)
+    terms = attrs.evolve(_LIKENESS_ONLY, rounded=True) if rounded else Terms()
+    path = cheapest_path(reference, distorted, prior, reach, terms)
     if not rounded:
         return prior, path, 0
     # Rate converters round in different ways, so fit the one phase that explains all the picks.
@@ -108,7 +112,7 @@ def _timed_path(
         extra for extra, each in zip(trials, misfits, strict=True) if each <= min(misfits) + 0.5
     )
     prior = by_time(reference, distorted, time_offset + best)
-    path = cheapest_path(reference, distorted, prior, reach, rounded=True, dead_zone=STRICT)
+    path = cheapest_path(reference, distorted, prior, reach, terms)
     return prior, path, 0 if abs(best) < step else round(best / reference.frame_seconds)
 
 
@@ -124,11 +128,13 @@ def _fits_as_well(
     own, other = (
         np.mean(np.log(pair_distances(reference, distorted, p) + NOISE_FLOOR)) for p in pairings
     )
-    return bool(own <= other + KEEN) and _is_sharp(reference, distorted, pairings[0])
+    return bool(own <= other + _AS_WELL) and _is_sharp(reference, distorted, pairings[0])
 
 
-def _is_decisive(reference: Track, distorted: Track, prior: Positions, found: Positions) -> bool:
-    """Whether the moved frames fit far better as a whole, and not only here and there."""
+def _is_decisive(
+    reference: Track, distorted: Track, prior: Positions, found: Positions, rounded: bool
+) -> bool:
+    """Whether the moved frames fit better as a whole, and not as a trailing encoder's would."""
     inside = (np.minimum(prior, found) >= 0) & (np.maximum(prior, found) < len(reference))
     moved = np.flatnonzero(inside & (prior != found))
     if not moved.size:
@@ -137,7 +143,35 @@ def _is_decisive(reference: Track, distorted: Track, prior: Positions, found: Po
         paired_distances(reference, positions[moved], distorted, moved) + NOISE_FLOOR
         for positions in (prior, found)
     )
-    return bool(max(np.log(before.sum() / after.sum()), np.log(before / after).mean()) > STRICT)
+    likeness = max(np.log(before.sum() / after.sum()), np.log(before / after).mean())
+    if rounded:
+        return bool(likeness > DEAD_ZONE)
+    moved = np.flatnonzero(prior != found)
+    old, new = (paired_motion(reference, each[moved], distorted, moved) for each in (prior, found))
+    advances = (np.diff(found, prepend=-1) > 0)[moved] & (found[moved] >= 0)
+    advances &= found[moved] < len(reference)
+    gain = new[advances].sum() - old.sum()
+    explains_length = found[0] == prior[0] or found[-1] == len(reference) - 1
+    if explains_length and prior[-1] != len(reference) - 1:
+        is_better = gain > 0 or likeness > DEAD_ZONE
+        return bool(is_better) and not _displaces(
+            reference, distorted, prior, found, moved[advances]
+        )
+    is_lively = advances.any() and new[advances].mean() > FOLLOWS
+    is_better = gain > max(CHANGE_PRICE / MOTION_WEIGHT, 0.1 * old.sum())
+    return bool(is_better or (is_lively and likeness > DEAD_ZONE))
+
+
+def _displaces(
+    reference: Track, distorted: Track, prior: Positions, found: Positions, frames: Positions
+) -> bool:
+    """Whether the prior had clearly better partners for the positions of those frames."""
+    rivals = np.searchsorted(prior, found[frames]).clip(max=len(prior) - 1)
+    own, other = (
+        paired_distances(reference, found[frames], distorted, each) + NOISE_FLOOR
+        for each in (frames, rivals)
+    )
+    return bool(np.log(own / other).sum() > len(frames) * DEAD_ZONE / 2)
 
 
 def _is_sharp(reference: Track, distorted: Track, pairing: Pairing) -> bool:
@@ -168,21 +202,3 @@ def looks_misaligned(reference: list[_Signed], distorted: list[_Signed]) -> bool
     table = distances(second, first) + NOISE_FLOOR
     own = table.diagonal()
     return bool(np.median(own) > UNRELATED or np.median(own / table.min(axis=1)) > 4)
-
-
-def _with_freezes(reference: Track, distorted: Track, positions: Positions) -> Positions:
-    """Find short freezes, which shift nothing after them and so are too cheap for the path."""
-    frames = np.flatnonzero((positions[:-1] >= 0) & (positions[1:] < len(reference))) + 1
-    own_motion = paired_distances(distorted, frames, distorted, frames - 1)
-    true_motion = paired_distances(reference, positions[frames], reference, positions[frames - 1])
-    repeats = frames[own_motion * 20 + NOISE_FLOOR < true_motion]
-    result = positions.copy()
-    for run in consecutive_runs(repeats):
-        frozen = np.full(len(run), positions[run[0] - 1])
-        held = paired_distances(reference, frozen, distorted, run) + NOISE_FLOOR
-        advanced = paired_distances(reference, positions[run], distorted, run)
-        contrast = np.square(distorted.vectors(run[0], run[0] + 1)).sum()
-        # An encoder also skips a frame, when the motion is not far above its own noise.
-        if (advanced / held).max() > _FREEZE_RATIO and held.max() < FAITHFUL * contrast:
-            result[run] = frozen
-    return result

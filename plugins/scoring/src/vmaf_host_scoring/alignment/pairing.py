@@ -4,8 +4,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.alignment.path import NOISE_FLOOR, Positions
-from vmaf_host_scoring.alignment.track import Track, paired_distances
+from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
+from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
 from vmaf_host_scoring.media.signatures import Vectors
 
 

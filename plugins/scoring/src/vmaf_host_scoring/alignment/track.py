@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from vmaf_host_scoring.media.signatures import SIZE, Signatures, Vectors, normalised
 from vmaf_host_scoring.media.video import Times
 
+Positions = NDArray[np.intp]
+Cells = NDArray[np.bool_]
 SIGNED = np.dtype([("signature", np.uint16, SIZE), ("time", np.float64)])
 Signed = NDArray[np.void]
 """A row of SIGNED for each frame."""
@@ -23,6 +25,7 @@ class Track:
         self.first = first
         """The number, in its video, of the first frame here."""
         self.frame_seconds = frame_seconds
+        self._hidden = np.zeros(SIZE, bool)
         self._times = array("d")
         self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
 
@@ -50,30 +53,37 @@ class Track:
         view._times = self._times[:length]
         return view
 
+    def without(self, cells: Cells) -> "Track":
+        """Such a view, whose vectors leave some cells out."""
+        view = copy.copy(self)
+        view._hidden = cells
+        return view
+
     def raw(self, start: int, stop: int) -> Signatures:
         self._file.seek(start * SIZE * 2)
         data = self._file.read(max(0, min(stop, len(self)) - start) * SIZE * 2)
         return np.frombuffer(data, np.uint16).reshape(-1, SIZE)
 
     def vectors(self, start: int, stop: int) -> Vectors:
-        return normalised(self.raw(start, stop))
+        return self._normalised(self.raw(start, stop))
 
-    def pick(self, positions: NDArray[np.intp]) -> Signatures:
+    def pick(self, positions: Positions) -> Vectors:
         low, high = int(positions.min()), int(positions.max())
         if high - low < 4 * len(positions):
-            return self.raw(low, high + 1)[positions - low]
-        return np.concatenate([self.raw(each, each + 1) for each in positions.tolist()])
+            return self._normalised(self.raw(low, high + 1)[positions - low])
+        return self._normalised(np.concatenate([self.raw(n, n + 1) for n in positions.tolist()]))
 
     def close(self) -> None:
         self._file.close()
 
+    def _normalised(self, signatures: Signatures) -> Vectors:
+        return normalised(signatures[:, ~self._hidden] if self._hidden.any() else signatures)
 
-def paired_distances(
-    first: Track, at: NDArray[np.intp], second: Track, other_at: NDArray[np.intp]
-) -> Vectors:
+
+def paired_distances(first: Track, at: Positions, second: Track, other_at: Positions) -> Vectors:
     result = np.zeros(len(at))
     for start in range(0, len(at), 256):
         part = slice(start, start + 256)
-        gap = normalised(first.pick(at[part])) - normalised(second.pick(other_at[part]))
+        gap = first.pick(at[part]) - second.pick(other_at[part])
         result[part] = np.square(gap).sum(axis=1)
     return result

@@ -17,7 +17,8 @@ def notices_of(result: Result) -> Iterator[Notice]:
     if pair.has_reference:
         yield from (content := list(content_notices(result)))
         yield from pairing_notices(result)
-        yield from picture_notices(result, result.is_aligned and not content)
+        is_same = all(each.code == "overlay" for each in content)
+        yield from picture_notices(result, result.is_aligned and is_same)
     if reason := comparison.not_sampled:
         yield Notice("not_sampled", f"Every frame was scored, because {reason}.")
     unsuited = [each.spec for each in comparison.metrics if not each.spec.suits_hdr]

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from vmaf_host_scoring.alignment.pairing import Pairing, consecutive_runs
-from vmaf_host_scoring.alignment.path import Positions
+from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.notices import Notice, plural
 from vmaf_host_scoring.run.comparison import Result, Sampling
 from vmaf_host_scoring.run.window import Window
@@ -105,16 +105,17 @@ def pairing_notices(result: Result) -> Iterator[Notice]:
     extra = int(np.count_nonzero(pairing.positions >= counts[0])) * window.is_whole
     # At unlike rates the last frames never coincide.
     slack = 0 if pair.has_one_rate else round(max(counts) / min(counts))
-    if max(missing, extra) > slack:
+    # With equal counts, an extra end is only the other side of a late start or a drop.
+    if max(missing, extra * (counts[0] != counts[1])) > slack:
         what = (
             f"The missing end ({plural(missing)}) counts only in as_played"
             if missing
             else f"The extra end ({plural(extra)}) was left out"
         )
-        yield Notice(
-            "length_mismatch",
-            f"The reference has {counts[0]} frames and the distorted video {counts[1]}. {what}.",
-        )
+        said = f"The reference has {counts[0]} frames and the distorted video {counts[1]}"
+        if counts[0] == counts[1]:
+            said = f"Both videos have {counts[0]} frames, but the distorted one stops short"
+        yield Notice("length_mismatch", f"{said}. {what}.")
 
 
 def _of_sample(sampling: Sampling, window: Window, is_aligned: bool) -> Iterator[Notice]:

@@ -26,6 +26,13 @@ def content_notices(result: Result) -> Iterator[Notice]:
             f"The reference is {framing.reference} and the distorted video {framing.distorted}, "
             "and one is not the other stretched"
         )
+    if result.overlays:
+        yield Notice(
+            "overlay",
+            f"The videos differ all along at {' and '.join(map(str, result.overlays))} (W:H:X:Y), "
+            "as with a logo or a caption. Frames were matched without that, but it counts in the "
+            "score; crop and reference_crop can cut it off.",
+        )
     share = float(np.mean(distances > UNRELATED))
     if share >= 0.1:
         yield Notice(

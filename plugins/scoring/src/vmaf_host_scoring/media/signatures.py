@@ -1,5 +1,7 @@
 """A thumbnail of every frame: enough to tell it from its neighbours, through any compression."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,8 +14,9 @@ ROWS, COLUMNS = 24, 40
 UNRELATED = 0.3
 """The distance beyond which two frames do not show the same picture."""
 _SAMPLED_ROWS = 160
-_LEVEL = 256
+LEVEL = 256
 _FLAT_VARIANCE = 50.0
+_CLOSE_UP_CELLS = 16_000
 SIZE = ROWS * COLUMNS
 
 
@@ -21,24 +24,44 @@ def signature(luma: Plane, depth: int) -> Signatures:
     """The mean of each cell of a grid, in 1/256 of an 8-bit level."""
     if luma.shape[0] < ROWS or luma.shape[1] < COLUMNS:
         luma = luma.repeat(ROWS, axis=0).repeat(COLUMNS, axis=1)
-    # An odd step meets both fields, and every row of a coding block.
-    rows = luma[:: (luma.shape[0] // _SAMPLED_ROWS) | 1]
+    tops, edges = cell_edges(*luma.shape)
+    rows = luma[tops[0] : tops[-1] : _row_step(len(luma))]
     height = len(rows) // ROWS
-    top = (len(rows) - height * ROWS) // 2
-    cells = rows[top : top + height * ROWS].reshape(ROWS, height, -1)
+    cells = rows.reshape(ROWS, height, -1)
     bands = cells.sum(axis=1, dtype=np.uint16 if depth <= 10 else np.uint32)
-    edges = np.arange(COLUMNS + 1) * luma.shape[1] // COLUMNS
     sums = np.add.reduceat(bands, edges[:-1], axis=1, dtype=np.uint32)
-    means = sums * (_LEVEL / 2 ** (depth - 8) / height / np.diff(edges))
+    means = sums * (LEVEL / 2 ** (depth - 8) / height / np.diff(edges))
     return np.asarray(means, np.uint16).ravel()
+
+
+def cell_edges(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The pixel rows and columns between which a signature's cells lie."""
+    step = _row_step(height)
+    each, spare = divmod(-(-height // step), ROWS)
+    tops = (spare // 2 + each * np.arange(ROWS + 1)) * step
+    return tops, np.arange(COLUMNS + 1) * width // COLUMNS
+
+
+def _row_step(height: int) -> int:
+    # An odd step meets both fields, and every row of a coding block.
+    return (height // _SAMPLED_ROWS) | 1
+
+
+def close_up(luma: Plane, depth: int) -> Signatures:
+    """A signature with some sixteen times the cells, to which every pixel contributes."""
+    side = min(math.ceil(math.sqrt(luma.size / _CLOSE_UP_CELLS)), *luma.shape)
+    rows, columns = (each // side for each in luma.shape)
+    bands = luma[: rows * side, : columns * side].reshape(rows, side, -1).sum(1, dtype=np.uint32)
+    sums = bands.reshape(-1, side).sum(axis=1)
+    return np.asarray(sums * (LEVEL / 2 ** (depth - 8) / side**2), np.uint16)
 
 
 def normalised(signatures: Signatures) -> Vectors:
     """Without brightness and contrast, which a conversion may change; a flat frame stays flat."""
-    centred = signatures / _LEVEL
+    centred = signatures / LEVEL
     centred -= centred.mean(axis=1, keepdims=True)
     spread = np.square(centred).mean(axis=1, keepdims=True) + _FLAT_VARIANCE
-    result: Vectors = centred / np.sqrt(spread * SIZE)
+    result: Vectors = centred / np.sqrt(spread * centred.shape[1])
     return result
 
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from vmaf_host import ToolError
 from vmaf_host_scoring.alignment.pairing import Pairing
-from vmaf_host_scoring.alignment.path import Positions
+from vmaf_host_scoring.alignment.track import Positions
+from vmaf_host_scoring.conform.conformed import Box
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.media.seeking import SeekFailed
 from vmaf_host_scoring.media.signatures import Vectors
@@ -122,6 +123,8 @@ class Result:
     evidence: Evidence
     distances: tuple[Positions, Vectors]
     """Reference frames, and how far each is from its best partner."""
+    overlays: Sequence[Box] = ()
+    """Logos and the like, which `distances` leaves out."""
     coverage: float
     is_aligned: bool
     method: tuple[Pairing, Pairing] | Sampling

@@ -9,11 +9,12 @@ import attrs
 import numpy as np
 
 from vmaf_host_scoring.alignment.content import by_content
-from vmaf_host_scoring.alignment.path import NOISE_FLOOR
+from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
+from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.track import Track
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.media.seeking import SeekFailed
-from vmaf_host_scoring.media.signatures import UNRELATED, distances, normalised
+from vmaf_host_scoring.media.signatures import SIZE, UNRELATED, distances, normalised
 from vmaf_host_scoring.media.video import Video
 from vmaf_host_scoring.metrics.registry import no_such_column
 from vmaf_host_scoring.run import evidence
@@ -21,6 +22,7 @@ from vmaf_host_scoring.run.batch import Batch
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
 from vmaf_host_scoring.run.comparison import Comparison, Result, Round, Rows, Sampling
 from vmaf_host_scoring.run.executors import on_threads
+from vmaf_host_scoring.run.pixels import overlays
 from vmaf_host_scoring.run.plan import scales_of
 from vmaf_host_scoring.run.sampling import Sample
 
@@ -101,6 +103,7 @@ class _Sampler:
         self._check()
         self._times, other_times = pair.reference.times(), pair.distorted.times()
         span = range(window.reference.start, min(window.reference.stop, len(self._times)))
+        self._overlaid = np.zeros(SIZE, bool)
         self._found = self._opening_offset(openings) if window.mode == "auto" else 0
         self._offset = offset = window.frame_offset + self._found
         self._available = had = range(window.skipped[1], len(other_times))
@@ -119,6 +122,8 @@ class _Sampler:
         self._scale = scales_of(batch.plan.metrics)[self._column]
         self._sample = Sample(len(body), options.tolerance or 0, options.seed, self._scale.point)
         self._check_saves_work()
+        opening = np.array(body[:_OPENING_FRAMES])
+        self._overlays = overlays(batch.reader, pair, self._overlaid, opening, opening - offset)
 
     def wanted(self) -> list[int]:
         """The sample's frames, and then some of those that the encode lacks."""
@@ -150,8 +155,10 @@ class _Sampler:
         for row in range(chunk.step * is_inner, result.frames, chunk.step):
             pick = _Pick({name: float(each[row]) for name, each in result.table.columns.items()})
             if is_inner:
-                shown = normalised(result.distorted["signature"][row : row + 1])
-                around = normalised(result.reference["signature"][row - 1 : row + 2])
+                shown = normalised(result.distorted["signature"][row : row + 1, ~self._overlaid])
+                around = normalised(
+                    result.reference["signature"][row - 1 : row + 2, ~self._overlaid]
+                )
                 found = distances(shown, around)[0] + NOISE_FLOOR
                 pick = _Pick(pick.scores, float(found[1]), float(found[1] / found.min()))
             self._picks[chunk.reference[row]] = pick
@@ -183,6 +190,7 @@ class _Sampler:
             },
             evidence=self._evidence,
             distances=(numbers, np.array([self._picks[n].distance for n in frames])),
+            overlays=self._overlays,
             coverage=len(body) / len(span),
             is_aligned=not self._looks_misaligned(),
             method=Sampling(
@@ -218,9 +226,9 @@ class _Sampler:
                 batch.sign(self._comparison, side, track, track.first + length)
             if not (len(whole) and len(distorted)):
                 return 0
-            pairing = by_content(
-                whole.head(length), distorted, window.frame_offset, window.time_offset, window.reach
-            )
+            self._overlaid = overlaid_cells(whole.head(length), distorted, window.frame_offset)
+            tracks = whole.head(length).without(self._overlaid), distorted.without(self._overlaid)
+            pairing = by_content(*tracks, window.frame_offset, window.time_offset, window.reach)
             if pairing.method == "index" and pairing.is_certain:
                 break
         return pairing.offset

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from vmaf_host_scoring.alignment.content import by_content
+from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.pairing import Pairing, by_index, by_time, make_pairing
 from vmaf_host_scoring.alignment.track import Track, paired_distances
 from vmaf_host_scoring.media.identity import changed_while_read
@@ -18,6 +19,7 @@ from vmaf_host_scoring.run.batch import Batch
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
 from vmaf_host_scoring.run.comparison import Comparison, Result, Round, Rows
 from vmaf_host_scoring.run.executors import Executor
+from vmaf_host_scoring.run.pixels import CloseUps, overlays
 from vmaf_host_scoring.run.window import END, nothing_to_score
 
 _PARTS = ("body", "head", "tail")
@@ -143,7 +145,10 @@ class _Encode:
         for name, frames in (("reference", part), ("distorted", distorted)):
             if not len(frames):
                 raise nothing_to_score(f"The {name} video has no frames in that range")
-        self._pairing, self._advice = (each.cut(part) for each in self._pairings(*self._tracks))
+        cells = overlaid_cells(reference, distorted, window.frame_offset)
+        reference, distorted = reference.without(cells), distorted.without(cells)
+        pairings = self._pairings(reference, distorted)
+        self._pairing, self._advice = (each.cut(part) for each in pairings)
         if not (body := self._pairing.body):
             raise nothing_to_score("The distorted video has none of those frames of the reference")
         best = self._advice if self._advice.body else self._pairing
@@ -151,6 +156,8 @@ class _Encode:
         self._distances = np.zeros(len(part))
         partners = best.partners[shown]
         self._distances[shown] = paired_distances(reference, shown + margin, distorted, partners)
+        pairs = shown + window.reference.start, partners + distorted.first
+        self._overlays = overlays(self._batch.reader, self.comparison.pair, cells, *pairs)
         self._times = reference.times[margin : part.stop]
         self.numbers = every = window.reference[: len(part)]
         self._partners = self._pairing.partners + window.distorted.start
@@ -183,16 +190,26 @@ class _Encode:
             aggregates=first.aggregates,
             evidence=np.sum([result.evidence for _, result in self.results], axis=0),
             distances=(numbers, self._distances),
+            overlays=self._overlays,
             coverage=float(pairing.matched.mean()),
             is_aligned=np.array_equal(pairing.positions, self._advice.positions),
             method=(pairing, self._advice),
         )
 
     def _pairings(self, reference: Track, distorted: Track) -> tuple[Pairing, Pairing]:
-        window, advice = self.comparison.window, None
-        if self.comparison.pair.has_reference:
+        pair, window, advice = self.comparison.pair, self.comparison.window, None
+        if pair.has_reference:
+            closer = (
+                CloseUps(self._batch.reader, pair.reference, reference.first),
+                CloseUps(self._batch.reader, pair.distorted, distorted.first),
+            )
             advice = by_content(
-                reference, distorted, window.frame_offset, window.time_offset, window.reach
+                reference,
+                distorted,
+                window.frame_offset,
+                window.time_offset,
+                window.reach,
+                closer if window.mode == "auto" else None,
             )
             if window.mode == "auto":
                 return advice, advice

@@ -1,0 +1,132 @@
+"""Finding the very frame at which each edit happens, with more pixels where thumbnails cannot."""
+
+from collections.abc import Callable, Iterator
+
+import attrs
+import numpy as np
+
+from vmaf_host_scoring.alignment.fit import MOTION_WEIGHT, NOISE_FLOOR, agreement
+from vmaf_host_scoring.alignment.pairing import consecutive_runs
+from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
+from vmaf_host_scoring.media.signatures import Vectors, distances
+
+Look = Callable[[Positions], Vectors]
+"""Some frames of a track, in rising order, as vectors."""
+
+_NEAR, _LONGEST_STALL = 16, 48
+_FOREIGN_RATIO = 8
+_PLAIN, _CLEAR = 6.0, 1.0
+"""The lead over every other place that needs no closer look, and that makes a place certain."""
+_TIE = 0.4
+_SURPRISE_WEIGHT = 3.0
+"""Of the part of each change that the reference's does not explain."""
+_EDGE_BONUS = 2.0
+"""An encode is more often cut at an end than edited just before it."""
+
+
+@attrs.frozen
+class _Edit:
+    """A change of shift. One at either end stands for a start or an end of the encode's own."""
+
+    row: int
+    change: int
+
+    @property
+    def stop(self) -> int:
+        """The first frame after those that it repeats or inserts."""
+        return self.row + max(0, -self.change)
+
+
+def placed(
+    reference: Track, distorted: Track, positions: Positions, closer: tuple[Look, Look] | None
+) -> tuple[Positions, bool]:
+    """The positions with every edit at its best place, and whether each place is certain."""
+    result, is_certain, free = positions.copy(), True, 0
+    edits = list(_edits(positions, len(reference)))
+    for edit, following in zip(edits, [*edits[1:], _Edit(len(result) + 1, 0)], strict=False):
+        length = edit.stop - edit.row
+        is_crowded = edit.row < free or following.row <= edit.stop
+        if is_crowded or length > _LONGEST_STALL or _is_insert(reference, distorted, result, edit):
+            free = edit.stop + 1
+            continue
+        first = max(free, edit.row - _NEAR)
+        places = np.arange(first, min(following.row - length, edit.row + _NEAR + 1))
+        rows = np.arange(max(0, first - 1), min(len(result), places[-1] + length + 1))
+        # The shift before the edit; at the start, that of an encode that lacks nothing.
+        shift = int(result[edit.row - 1]) - edit.row + 1 if edit.row else 0
+        after = np.maximum(rows + edit.change, places[:, None] - 1)
+        options = np.where(rows < places[:, None], rows, after) + shift
+        options[places == 0] = rows + edit.change + shift
+        options[places + length == len(result)] = rows + shift
+        is_edge = (places == 0) | (places + length == len(result))
+        bonus = is_edge * (_EDGE_BONUS + min(abs(edit.change), _NEAR))
+        losses = _losses(reference, places + shift - 1, edit.change) * ~is_edge
+        for looks in filter(None, [(reference.pick, distorted.pick), closer]):
+            scores, apart = _weigh(looks, len(reference), rows, options)
+            best, lead = _choose(scores + bonus, apart, losses)
+            if lead >= _PLAIN:
+                break
+        result[rows], free = options[best], int(places[best]) + length + 1
+        is_certain &= lead >= _CLEAR
+    return result, is_certain
+
+
+def _edits(positions: Positions, count: int) -> Iterator[_Edit]:
+    steps = np.diff(positions, prepend=positions[0] - 1)
+    edits = [_Edit(int(row), int(steps[row]) - 1) for row in np.flatnonzero(steps > 1)]
+    edits += [_Edit(int(run[0]), -len(run)) for run in consecutive_runs(np.flatnonzero(steps == 0))]
+    if positions[0]:
+        yield _Edit(0, int(positions[0]))
+    yield from sorted(edits, key=lambda each: each.row)
+    if missing := count - 1 - int(positions[-1]):
+        yield _Edit(len(positions) + min(0, missing), missing)
+
+
+def _is_insert(reference: Track, distorted: Track, positions: Positions, edit: _Edit) -> bool:
+    """Whether its frames show something else, which marks their place plainly."""
+    if edit.change > 0:
+        return False
+    rows = np.arange(edit.row, edit.stop)
+    rows = np.append(rows, edit.row - 1 if edit.row else min(edit.stop, len(positions) - 1))
+    found = paired_distances(
+        reference, positions[rows].clip(0, len(reference) - 1), distorted, rows
+    )
+    return bool(found[:-1].min() > _FOREIGN_RATIO * found[-1] + NOISE_FLOOR)
+
+
+def _losses(reference: Track, held: Positions, change: int) -> Vectors:
+    """For a drop after each of those frames, how far what is held is from what is missing."""
+    held, losses = held.clip(0, len(reference) - 1), np.zeros(len(held))
+    for step in range(1, min(change, _NEAR) + 1):
+        missing = (held + step).clip(max=len(reference) - 1)
+        losses += paired_distances(reference, held, reference, missing)
+    return losses
+
+
+def _choose(scores: Vectors, apart: Vectors, losses: Vectors) -> tuple[int, float]:
+    """The best option, and its lead over the next one that would score otherwise."""
+    # Of places that the pictures cannot tell apart, the one that does not flatter.
+    best = int(np.lexsort((scores, losses.round(6), scores > scores.max() - _TIE))[-1])
+    differs = np.maximum(apart[best], np.abs(losses - losses[best])) > NOISE_FLOOR
+    return best, float(scores[best] - scores[differs].max(initial=-np.inf))
+
+
+def _weigh(
+    looks: tuple[Look, Look], count: int, rows: Positions, options: Positions
+) -> tuple[Vectors, Vectors]:
+    """How well each row of `options` fits, and how far its pictures are from each other row's."""
+    numbers, at = np.unique(options.clip(0, count - 1), return_inverse=True)
+    at = at.reshape(options.shape)
+    originals, frames = looks[0](numbers), looks[1](rows)
+    between, own = distances(originals, originals), np.arange(len(rows))
+    table = distances(frames, originals)
+    # All that is needed of the changes from frame to frame follows from the distances.
+    moved = np.square(np.diff(frames, axis=0)).sum(axis=1)
+    expected = between[at[:, 1:], at[:, :-1]]
+    crossed = table[own[1:], at[:, :-1]] + table[own[:-1], at[:, 1:]]
+    likeness = table[own, at]
+    products = (crossed - likeness[:, 1:] - likeness[:, :-1]) / 2
+    surprise = (moved + expected - 2 * products).clip(0)
+    scores = MOTION_WEIGHT * agreement(products, moved, expected)
+    scores -= _SURPRISE_WEIGHT * np.log(surprise + NOISE_FLOOR)
+    return scores.sum(axis=1), between[at[:, None], at].max(axis=2)
