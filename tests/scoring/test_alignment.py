@@ -11,7 +11,7 @@ from support.server import first_only
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.track import SIGNED, Track
 from vmaf_host_scoring.media.encoded import EncodedVideo
-from vmaf_host_scoring.media.signatures import signature
+from vmaf_host_scoring.media.signatures import SIZE, close_up, normalised, signature
 
 STILL = "trim=end_frame=1,loop=59:1,setpts=N/FRAME_RATE/TB"
 CONTENT = {
@@ -30,11 +30,11 @@ def signatures(path):
     return np.array([signature(frame.plane(0), 8) for frame in EncodedVideo([path]).frames()])
 
 
-def plan_for(reference, distorted):
+def plan_for(reference, distorted, closer=None):
     tracks = Track(0, 0.04), Track(0, 0.04)
     for track, marks in zip(tracks, (reference, distorted), strict=True):
         track.extend(0, np.array([(mark, n * 0.04) for n, mark in enumerate(marks)], SIGNED))
-    return by_content(*tracks, 0, 0, 10)
+    return by_content(*tracks, 0, 0, 10, closer)
 
 
 @pytest.mark.parametrize("content", CONTENT)
@@ -87,3 +87,34 @@ def test_ten_seconds_of_offset_and_drift_beyond_it(offset):
     noisy = (walk[shown] + chance.normal(0, 30, (len(shown), 960))).clip(0, 65535)
     plan = plan_for(walk[max(0, -offset) :].astype(np.uint16), noisy.astype(np.uint16))
     assert plan.offset == offset and len(plan.dropped) == 400
+
+
+def test_more_pixels_place_a_drop_that_thumbnails_cannot_see():
+    """Only a fine pattern moves, and it averages to nothing in every cell of a thumbnail."""
+    chance = np.random.default_rng(5)
+    scene = chance.integers(60, 200, (24, 40)).repeat(2, 0).repeat(2, 1)
+    detail = chance.integers(-20, 20, (40, 24, 40))
+    frames = (scene + np.kron(detail, [[1, -1], [-1, 1]])).astype(np.uint8)
+    sides = frames, np.delete(frames, [17, 18], axis=0)
+    thumbnails = [np.array([signature(each, 8) for each in side]) for side in sides]
+    close = [normalised(np.array([close_up(each, 8) for each in side])) for side in sides]
+    blind = plan_for(*thumbnails)
+    assert not blind.dropped.size and not blind.is_certain
+    assert plan_for(*thumbnails, [each.__getitem__ for each in close]).dropped.tolist() == [17, 18]
+
+
+def test_of_two_equal_frames_the_costlier_drop_is_assumed():
+    walk = 32768 + np.cumsum(np.random.default_rng(6).normal(0, 600, (40, SIZE)), axis=0)
+    walk[21] = walk[20]
+    plan = plan_for(walk.astype(np.uint16), np.delete(walk, 20, axis=0).astype(np.uint16))
+    assert plan.dropped.tolist() == [20] and not plan.is_certain
+
+
+@pytest.mark.parametrize("content", CONTENT)
+def test_a_clean_pair_that_is_cut_short_is_not_given_an_edit(studio, content):
+    reference = studio.lossless(f"{content}.mp4", CONTENT[content])
+    encode = studio.make(f"{content}_fair.mp4", X264, ENCODES["fair"], source=reference)
+    for missing in (1, 3, 20):
+        whole = signatures(reference), signatures(encode)
+        assert plan_for(whole[0][:-missing], whole[1]).method == "index"
+        assert plan_for(whole[0], whole[1][:-missing]).method == "index"

@@ -27,6 +27,7 @@ from vmaf_host_scoring.media.signatures import UNRELATED, Signatures, distances,
 
 _Signed = tuple[Signatures, float]
 _MAX_REACH = 3000
+_SHORT_REACH, _STRETCH = 12, 25
 _HUNCH_FRAMES = 12
 _AS_WELL = math.log(1.15)
 _LIKENESS_ONLY = Terms(motion=0, start=CHANGE_PRICE, end=0)
@@ -46,7 +47,9 @@ def by_content(
     reach = math.ceil(seconds / reference.frame_seconds) + 1
     reach = min(reach, max(len(reference), len(distorted)), _MAX_REACH)
     method, prior = "index", by_index(reference, distorted, frame_offset)
-    path = cheapest_path(reference, distorted, prior, reach, Terms())
+    path = _plain_path(reference, distorted, prior, reach) or cheapest_path(
+        reference, distorted, prior, reach, Terms()
+    )
     shift, rounded = 0, abs(reference.frame_seconds / distorted.frame_seconds - 1) > 0.01
     if not np.array_equal(by_time(reference, distorted, time_offset), prior):
         time_prior, timed, time_shift = _timed_path(
@@ -83,6 +86,20 @@ def by_content(
         is_certain=is_placed and path.margin > CHANGE_PRICE,
         better_shift=path.better_shift,
     )
+
+
+def _plain_path(reference: Track, distorted: Track, prior: Positions, reach: int) -> Path | None:
+    """The prior, if it moves with the reference all the way; that spares the wide search."""
+    for start in range(0, len(prior), 10 * _STRETCH):
+        frames = np.arange(start, min(len(prior), start + 10 * _STRETCH))
+        motion = paired_motion(reference, prior[frames], distorted, frames)
+        if any(
+            each.mean() < FOLLOWS for each in np.array_split(motion, 1 + len(motion) // _STRETCH)
+        ):
+            return None
+    path = cheapest_path(reference, distorted, prior, min(reach, _SHORT_REACH), Terms())
+    is_plain = np.array_equal(path.positions, prior) and prior[-1] == len(reference) - 1
+    return path if is_plain and path.margin > len(prior) / 2 else None
 
 
 def _timed_path(
@@ -153,25 +170,10 @@ def _is_decisive(
     gain = new[advances].sum() - old.sum()
     explains_length = found[0] == prior[0] or found[-1] == len(reference) - 1
     if explains_length and prior[-1] != len(reference) - 1:
-        is_better = gain > 0 or likeness > DEAD_ZONE
-        return bool(is_better) and not _displaces(
-            reference, distorted, prior, found, moved[advances]
-        )
+        return bool(gain > 0 or likeness > DEAD_ZONE)
     is_lively = advances.any() and new[advances].mean() > FOLLOWS
     is_better = gain > max(CHANGE_PRICE / MOTION_WEIGHT, 0.1 * old.sum())
     return bool(is_better or (is_lively and likeness > DEAD_ZONE))
-
-
-def _displaces(
-    reference: Track, distorted: Track, prior: Positions, found: Positions, frames: Positions
-) -> bool:
-    """Whether the prior had clearly better partners for the positions of those frames."""
-    rivals = np.searchsorted(prior, found[frames]).clip(max=len(prior) - 1)
-    own, other = (
-        paired_distances(reference, found[frames], distorted, each) + NOISE_FLOOR
-        for each in (frames, rivals)
-    )
-    return bool(np.log(own / other).sum() > len(frames) * DEAD_ZONE / 2)
 
 
 def _is_sharp(reference: Track, distorted: Track, pairing: Pairing) -> bool:

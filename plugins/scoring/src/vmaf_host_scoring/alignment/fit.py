@@ -50,15 +50,23 @@ def fit(
     """The frames from `start` on against `wanted`. `stall` prices one that is not a repeat."""
     clipped = wanted.clip(0, len(reference) - 1)
     outside, low = wanted != clipped, int(clipped.min())
-    frames, changes = _with_changes(distorted, start, start + len(wanted))
-    others, other_changes = _with_changes(reference, low, int(clipped.max()) + 1)
+    # Each side begins a frame early, for its change into the first.
+    frames, others = (
+        track.pick(np.arange(first - 1, stop).clip(0))
+        for track, first, stop in (
+            (distorted, start, start + len(wanted)),
+            (reference, low, int(clipped.max()) + 1),
+        )
+    )
     table = distances(frames, others) + NOISE_FLOOR
-    best = table.min(axis=1, keepdims=True)
-    moved = _lengths(changes)[:, None]
-    motion = np.zeros(wanted.shape)
+    moved, expected = (_lengths(np.diff(each, axis=0)) for each in (frames, others))
+    # The products of the changes follow from the distances.
+    products = np.diff(np.diff(table, axis=0), axis=1) / -2
+    frames, table, moved = frames[1:], table[1:, 1:], moved[:, None]
+    best, motion = table.min(axis=1, keepdims=True), np.zeros(wanted.shape)
     if weight:
-        agreed = agreement(changes @ other_changes.T, moved, _lengths(other_changes))
-        motion = weight * np.take_along_axis(agreed, clipped - low, axis=1) * ~outside
+        products = np.take_along_axis(products, clipped - low, axis=1)
+        motion = weight * agreement(products, moved, expected[clipped - low]) * ~outside
     # A blank frame fits every other blank one, which says nothing.
     is_known = best < _RECOGNISABLE * _lengths(frames)[:, None]
     unlike = np.log(np.take_along_axis(table, clipped - low, axis=1) / best)
@@ -91,13 +99,6 @@ def paired_motion(
         )
         result[part] = agreement((first * second).sum(axis=1), _lengths(first), _lengths(second))
     return np.where(inside == positions, result, 0)
-
-
-def _with_changes(track: Track, start: int, stop: int) -> tuple[Vectors, Vectors]:
-    vectors = track.vectors(max(0, start - 1), stop)
-    if start:
-        return vectors[1:], np.diff(vectors, axis=0)
-    return vectors, np.diff(vectors, axis=0, prepend=vectors[:1])
 
 
 def _lengths(vectors: Vectors) -> Vectors:

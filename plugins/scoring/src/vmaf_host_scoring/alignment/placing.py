@@ -13,7 +13,7 @@ from vmaf_host_scoring.media.signatures import Vectors, distances
 Look = Callable[[Positions], Vectors]
 """Some frames of a track, in rising order, as vectors."""
 
-_NEAR, _LONGEST_STALL = 16, 48
+_FEW, _NEAR, _FAR = 4, 16, 48
 _FOREIGN_RATIO = 8
 _PLAIN, _CLEAR = 6.0, 1.0
 """The lead over every other place that needs no closer look, and that makes a place certain."""
@@ -46,11 +46,15 @@ def placed(
     for edit, following in zip(edits, [*edits[1:], _Edit(len(result) + 1, 0)], strict=False):
         length = edit.stop - edit.row
         is_crowded = edit.row < free or following.row <= edit.stop
-        if is_crowded or length > _LONGEST_STALL or _is_insert(reference, distorted, result, edit):
+        is_cut = edit.row == 0 or edit.stop == len(result)
+        is_long = abs(edit.change) > _FEW if is_cut else length > _FAR
+        if is_crowded or is_long or _is_insert(reference, distorted, result, edit):
             free = edit.stop + 1
             continue
-        first = max(free, edit.row - _NEAR)
-        places = np.arange(first, min(following.row - length, edit.row + _NEAR + 1))
+        # What looks like a cut end may be an edit that thumbnails missed, some way from it.
+        near = _FAR if is_cut else _NEAR
+        first = max(free, edit.row - near)
+        places = np.arange(first, min(following.row - length, edit.row + near + 1))
         rows = np.arange(max(0, first - 1), min(len(result), places[-1] + length + 1))
         # The shift before the edit; at the start, that of an encode that lacks nothing.
         shift = int(result[edit.row - 1]) - edit.row + 1 if edit.row else 0
@@ -59,7 +63,7 @@ def placed(
         options[places == 0] = rows + edit.change + shift
         options[places + length == len(result)] = rows + shift
         is_edge = (places == 0) | (places + length == len(result))
-        bonus = is_edge * (_EDGE_BONUS + min(abs(edit.change), _NEAR))
+        bonus = is_edge * (_EDGE_BONUS + min(abs(edit.change), _FEW))
         losses = _losses(reference, places + shift - 1, edit.change) * ~is_edge
         for looks in filter(None, [(reference.pick, distorted.pick), closer]):
             scores, apart = _weigh(looks, len(reference), rows, options)

@@ -60,9 +60,9 @@ def normalised(signatures: Signatures) -> Vectors:
     """Without brightness and contrast, which a conversion may change; a flat frame stays flat."""
     centred = signatures / LEVEL
     centred -= centred.mean(axis=1, keepdims=True)
-    spread = np.square(centred).mean(axis=1, keepdims=True) + _FLAT_VARIANCE
-    result: Vectors = centred / np.sqrt(spread * centred.shape[1])
-    return result
+    spread = np.einsum("ij,ij->i", centred, centred)[:, None] / centred.shape[1] + _FLAT_VARIANCE
+    centred *= 1 / np.sqrt(spread * centred.shape[1])
+    return centred
 
 
 def distances(first: Vectors, second: Vectors) -> Vectors:
