@@ -21,7 +21,8 @@ def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]
         yield from pairing_notices(result)
         # What our own misreading did to the pictures is not the encode's fault.
         is_misread = any(each.code == "misread" for each in of_reading)
-        yield from picture_notices(result, result.is_aligned and not (content or is_misread))
+        is_same = all(each.code == "overlay" for each in content) and not is_misread
+        yield from picture_notices(result, result.is_aligned and is_same)
         is_unrelated = any(each.code == "content_mismatch" for each in content)
         yield from (each for each in of_reading if not is_unrelated or each.code == "inferred")
     if reason := comparison.not_sampled:
