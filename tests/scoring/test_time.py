@@ -24,6 +24,8 @@ def test_a_held_picture_counts_for_as_long_as_it_is_seen(server, studio, steady,
     assert reply["summary"]["as_played"] == close(mean(truth), 0.05) and not reply["warnings"]
     held = truth["frames"][20]["metrics"]["vmaf"]
     assert reply["summary"]["worst_second"]["mean"] == close(held, 1e-4)
+    asked = server.score(reference, encode, tolerance=5)
+    assert asked["summary"]["as_played"] == reply["summary"]["as_played"]
     stored = server.call("get_report", report_id=reply["report_id"], start=0)
     assert stored["range"]["as_played"] == close(reply["summary"]["as_played"])
 

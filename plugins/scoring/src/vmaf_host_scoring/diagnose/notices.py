@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.diagnose.pairing import pairing_notices
 from vmaf_host_scoring.diagnose.pictures import content_notices, picture_notices
+from vmaf_host_scoring.diagnose.stalls import stall_notices
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint
 from vmaf_host_scoring.media.raw import RawVideo
 from vmaf_host_scoring.media.stream import StreamedVideo
@@ -19,6 +20,7 @@ def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]
     if pair.has_reference:
         yield from (content := list(content_notices(result)))
         yield from pairing_notices(result)
+        yield from stall_notices(result)
         # What our own misreading did to the pictures is not the encode's fault.
         is_misread = any(each.code == "misread" for each in of_reading)
         is_same = all(each.code == "overlay" for each in content) and not is_misread

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from vmaf_host import ToolError
 from vmaf_host_scoring.alignment.pairing import Pairing
+from vmaf_host_scoring.alignment.stalls import Stall
 from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.conform.conformed import Box
 from vmaf_host_scoring.conform.pair import Pair
@@ -127,6 +128,7 @@ class Result:
     """Reference frames, and how far each is from its best partner."""
     overlays: Sequence[Box] = ()
     """Logos and the like, which `distances` leaves out."""
+    stalls: Sequence[Stall] = ()
     coverage: float
     is_aligned: bool
     method: tuple[Pairing, Pairing] | Sampling

@@ -15,7 +15,7 @@ from vmaf_host_scoring.alignment.track import Track
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.media.seeking import SeekFailed
 from vmaf_host_scoring.media.signatures import SIZE, UNRELATED, distances, normalised
-from vmaf_host_scoring.media.video import Video
+from vmaf_host_scoring.media.video import Times, Video
 from vmaf_host_scoring.metrics.registry import no_such_column
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.batch import Batch
@@ -26,6 +26,7 @@ from vmaf_host_scoring.run.pixels import overlays
 from vmaf_host_scoring.run.plan import scales_of
 from vmaf_host_scoring.run.sampling import Sample
 
+_MOST_UNEVEN = 0.005
 _OPENING_FRAMES, _EDGE_FRAMES = 48, 4
 _MISFIT_RATIO, _MISFIT_RUN, _CERTAIN_MISFIT = 3.0, 3, 8.0
 
@@ -86,6 +87,12 @@ def _trying(comparison: Comparison) -> Iterator[None]:
         comparison.error, comparison.not_sampled = None, "a seek did not land where it should"
 
 
+def _uneven_share(steps: Times) -> float:
+    """How much of the time is in holds and bursts. A camera's jitter is neither."""
+    gaps = abs(steps - (usual := np.median(steps)))
+    return float(gaps[gaps > usual / 3].sum() / max(steps.sum(), 1e-9))
+
+
 def _frames_read(chunks: Round) -> dict[Video, list[int]]:
     numbers: dict[Video, set[int]] = {}
     for each, chunk in chunks.items():
@@ -114,6 +121,9 @@ class _Sampler:
         drift = np.ptp(self._times[body.start : body.stop] - shown)
         if window.mode != "index" and drift > pair.reference.frame_seconds / 2:
             raise _CannotEstimate("the timestamps of the two videos drift apart")
+        steps = np.diff(self._times[span.start : span.stop + 1])
+        if steps.size and _uneven_share(steps) > _MOST_UNEVEN:
+            raise _CannotEstimate("the frame rate varies, so frames weigh differently")
         self._span, self._body = span, body
         self._inside = range(body.start + max(_EDGE_FRAMES, batch.before), body.stop - batch.after)
         self._picks: dict[int, _Pick] = {}

@@ -13,6 +13,7 @@ import numpy as np
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.pairing import Pairing, by_index, by_time, make_pairing
+from vmaf_host_scoring.alignment.stalls import find_stalls
 from vmaf_host_scoring.alignment.track import Track, paired_distances
 from vmaf_host_scoring.media.identity import changed_while_read
 from vmaf_host_scoring.run.batch import Batch
@@ -158,6 +159,8 @@ class _Encode:
         self._distances[shown] = paired_distances(reference, shown + margin, distorted, partners)
         pairs = shown + window.reference.start, partners + distorted.first
         self._overlays = overlays(self._batch.reader, self.comparison.pair, cells, *pairs)
+        stalls = find_stalls(reference, distorted, pairings[1])
+        self._stalls = [each for each in stalls if each.frame in window.reference]
         self._times = reference.times[margin : part.stop]
         self.numbers = every = window.reference[: len(part)]
         self._partners = self._pairing.partners + window.distorted.start
@@ -191,6 +194,7 @@ class _Encode:
             evidence=np.sum([result.evidence for _, result in self.results], axis=0),
             distances=(numbers, self._distances),
             overlays=self._overlays,
+            stalls=self._stalls,
             coverage=float(pairing.matched.mean()),
             is_aligned=np.array_equal(pairing.positions, self._advice.positions),
             method=(pairing, self._advice),
