@@ -59,8 +59,10 @@ class Goal:
         if not targets or not all(low <= each <= high for each in targets):
             within = f", from {low:g} to {high:g}" * bool(self.scale.range)
             raise _refusal(
-                f"{self.column} needs a target on its own scale{within}",
-                "Give it in target or targets.",
+                f"{self.column} needs a target on its own scale{within}"
+                + f", not {', '.join(f'{each:g}' for each in targets)}" * bool(targets),
+                "Give it in target or targets."
+                + " VMAF's own arguments do not set it." * (of_vmaf is not None),
             )
         return targets
 
@@ -71,6 +73,13 @@ def choose_goal(arguments: Tuning, source: Source, context: Context) -> Goal:
     if model and not scale.is_vmaf:
         raise _refusal(f"model has no part in {column}", "Leave out model or metric.")
     goal = Goal(column, scale, arguments.statistic, model, arguments.metric)
+    is_positive = scale.range and scale.range[0] > -1
+    if goal.statistic == "harmonic_mean" and not (
+        scale.is_vmaf or (scale.sign > 0 and is_positive)
+    ):
+        raise _refusal(
+            f"harmonic_mean does not stress the worst frames by {column}", "Give statistic mean."
+        )
     if goal.statistic not in (known := goal.statistics(np.ones(1))):
         raise _refusal(
             f"{goal.statistic} lies among the best frames by {column}, not the worst",
