@@ -228,7 +228,7 @@ def test_a_freeze_in_slow_footage(server, studio):
     freeze = "split[a][b];[a][b]freezeframes=first=15:last=17:replace=14"
     encode = encoded(studio, "slow_freeze.mp4", freeze, reference, 30)
     reply, frames = server.score(reference, encode), judge(reference, encode)["frames"]
-    assert ": 15-17." in said(reply, "dropped_frames")
+    assert ": 15-17." in said(reply, "dropped_frames") and reply["alignment"]["confident"]
     shown = [each["metrics"]["vmaf"] for each in frames[:15] + frames[18:]]
     assert mean(reply) == close(sum(shown) / len(shown), 1e-4)
 

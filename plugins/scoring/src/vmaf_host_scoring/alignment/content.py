@@ -66,12 +66,14 @@ def by_content(
         )
         if timed.cost + handicap + CHANGE_PRICE * bool(time_shift) < rival.cost and not is_retimed:
             method, prior, path, shift = "time", time_prior, timed, time_shift
-    positions, is_placed = path.positions, True
-    if not _is_decisive(reference, distorted, prior, positions, rounded and method == "time"):
+    positions, is_placed, by_rounding = path.positions, True, rounded and method == "time"
+    if is_declined := not _is_decisive(reference, distorted, prior, positions, by_rounding):
         positions, is_placed = prior, False
     elif method == "index":
         positions, is_placed = placed(reference, distorted, positions, closer)
     positions = with_freezes(reference, distorted, positions)
+    # A freeze alone is never decisive, as it has no motion to show; two searches agree on it.
+    is_placed |= is_declined and np.array_equal(positions, path.positions)
     if shift or not np.array_equal(positions, prior):
         pairing = make_pairing(
             reference, distorted, positions, "time+content" if method == "time" else "content"
@@ -168,9 +170,10 @@ def _is_decisive(
     advances = (np.diff(found, prepend=-1) > 0)[moved] & (found[moved] >= 0)
     advances &= found[moved] < len(reference)
     gain = new[advances].sum() - old.sum()
-    explains_length = found[0] == prior[0] or found[-1] == len(reference) - 1
-    if explains_length and prior[-1] != len(reference) - 1:
+    if found[-1] == len(reference) - 1 != prior[-1]:  # it explains the difference in length
         return bool(gain > 0 or likeness > DEAD_ZONE)
+    # Frames that the prior leaves outside agree a little with anything, by chance.
+    gain -= new[advances & ~inside[moved] & (new < FOLLOWS)].sum()
     is_lively = advances.any() and new[advances].mean() > FOLLOWS
     is_better = gain > max(CHANGE_PRICE / MOTION_WEIGHT, 0.1 * old.sum())
     return bool(is_better or (is_lively and likeness > DEAD_ZONE))

@@ -68,7 +68,7 @@ def placed(
         for looks in filter(None, [(reference.pick, distorted.pick), closer]):
             scores, apart = _weigh(looks, len(reference), rows, options)
             best, lead = _choose(scores + bonus, apart, losses)
-            if lead >= _PLAIN:
+            if scores[best] - np.delete(scores, best).max(initial=-np.inf) >= _PLAIN:
                 break
         result[rows], free = options[best], int(places[best]) + length + 1
         is_certain &= lead >= _CLEAR
