@@ -109,4 +109,4 @@ def agreement(products: Vectors, first: Vectors, second: Vectors) -> Vectors:
     """Fisher's transform of the correlation, whose noise is alike at every level."""
     floor = NOISE_FLOOR / 20
     correlation = products / np.sqrt((first + floor) * (second + floor))
-    return np.arctanh(correlation.clip(0, _MOST_CORRELATION))
+    return np.asarray(np.arctanh(correlation.clip(0, _MOST_CORRELATION)))
