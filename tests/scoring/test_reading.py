@@ -141,6 +141,15 @@ def test_fields_that_no_flag_states(server, studio, weave, parity):
     assert mean(reply) == close(mean(judge(master, encode, ref=undo)), 0.01)
 
 
+def test_an_encode_with_fields_that_no_flag_states(server, studio):
+    small = studio.lossless("for_weaving.mp4", "trim=end_frame=20,scale=320:136")
+    weave = "-vf interlace=lowpass=0,setfield=prog"
+    encode = studio.make("woven.mp4", weave, X264, "-crf 14", source=small)
+    reply = server.score(small, encode)
+    assert mean(reply) == close(mean(judge(small, encode, dis="bwdif=1:tff")), 0.01)
+    assert codes(reply) == {"interlaced", "inferred"}
+
+
 def test_a_wrong_field_order(server, studio):
     options = "-vf trim=end_frame=24,tinterlace=interleave_bottom,setfield=tff -flags +ildct+ilme"
     master = studio.make("said_tff.mp4", options, AS_IS, X264, "-crf 10")

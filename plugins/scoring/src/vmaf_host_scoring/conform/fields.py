@@ -49,7 +49,8 @@ def match_fields(
         chosen = flagged or ["reference"]
     else:
         chosen = [] if mode == "off" or len(flagged) == 2 else flagged or telecined
-    reference.watches_combing = mode == "auto" and not (told["reference"] or flagged)
+    for name, side in sides.items():
+        side.watches_combing = mode == "auto" and not (told[name] or flagged)
     conversions, notices = [], []
     for name in chosen:
         side, other = sides[name], sides["distorted" if name == "reference" else "reference"]

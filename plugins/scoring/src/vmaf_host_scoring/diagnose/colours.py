@@ -84,7 +84,7 @@ def colour_rival(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | No
     # A grade or a change of contrast may resemble a rival, but leaves much of its error behind.
     if current < _FAR_BETTER * best or best > 2 * floor + 0.8:
         return None
-    close = [told for error, told in errors if error <= 1.25 * best + 0.05]
+    close = [(error, told) for error, told in errors if error <= 1.25 * best + 0.05]
     darkest, brightest = counts.reshape(16, -1).sum(axis=1)[[0, -1]] / counts.sum()
 
     def is_open(told: Told) -> bool:
@@ -94,8 +94,10 @@ def colour_rival(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | No
             _stated(infos, name) for name in told
         )
 
-    told = min(close, key=lambda each: (not is_open(each), len(each), sorted(each)))
-    return told, is_open(told)
+    if unopposed := [told for _, told in close if is_open(told)]:
+        return min(unopposed, key=lambda each: (len(each), sorted(each))), True
+    # Tags are often wrong together, and half a cure would leave a wrong score.
+    return min(close, key=lambda each: (each[0] * 1.05 ** len(each[1]), sorted(each[1])))[1], False
 
 
 def _readings(pair: Pair, infos: tuple[VideoInfo, VideoInfo], planes: int) -> Iterator[Told]:

@@ -18,7 +18,9 @@ def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]
     comparison = result.comparison
     pair, transfer = comparison.pair, comparison.format.transfer
     if pair.has_reference:
-        yield from (content := list(content_notices(result)))
+        is_moved = any(each.code == "misregistered" for each in of_reading)
+        content = [n for n in content_notices(result) if not (is_moved and n.code == "overlay")]
+        yield from content
         yield from pairing_notices(result)
         yield from stall_notices(result)
         # What our own misreading did to the pictures is not the encode's fault.

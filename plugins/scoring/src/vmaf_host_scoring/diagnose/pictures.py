@@ -69,7 +69,7 @@ def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:
     detail = (mean[evidence.OTHER_DETAIL] + 0.5) / (mean[evidence.DETAIL] + 0.5)
     coarse = (mean[evidence.OTHER_COARSE] + 0.5) / (mean[evidence.COARSE] + 0.5)
     own, _, common = evidence.slope_products(found)
-    if coarse / contrast**2 > _MORE_COARSE_DETAIL and common > _DETAIL_KEPT * own * contrast:
+    if coarse / contrast**2 > _MORE_COARSE_DETAIL and common > _DETAIL_KEPT * own:
         yield from _swap_notice(pair, detail / contrast**2, contrast)
     if is_aligned and abs(contrast - 1) > 0.1 and mean[evidence.CONTRAST] > 8 and detail > 0.1:
         yield Notice(

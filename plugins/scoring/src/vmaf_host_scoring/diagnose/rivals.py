@@ -35,7 +35,8 @@ def rivals_of(result: Result) -> Iterator[Rival]:
     pair, request = result.comparison.pair, result.comparison.plan.request
     if not (pair.has_reference and result.is_aligned):
         return
-    if told := _fields(result):
+    can_read_again = all(each.paths for each in (pair.request.reference, pair.request.distorted))
+    if can_read_again and (told := _fields(result)):
         message = "The first frames' flags do not tell how the fields lie"
         yield Rival(told, True, Notice("inferred", f"{message}, so {_listed(told)} was applied."))
         return  # the other evidence is of the wrong pictures
@@ -48,13 +49,11 @@ def rivals_of(result: Result) -> Iterator[Rival]:
             message = f"{found}, and no tag says otherwise, so they were read so. Players may not."
         else:
             message = (
-                f"{found} than as the files were read. Either a tag is wrong or missing, or the "
-                f"encoder misread one. If the tag is at fault, {cure} {_listed(told)}."
+                f"{found} than as the files were read. If the encoder misread its source, the "
+                "encode looks wrong, and this score is the real one. Only if you know that a tag "
+                f"is wrong or missing, {cure} {_listed(told)}."
             )
         yield Rival(told, is_taken, Notice("inferred" if is_taken else "misread", message))
-    can_read_again = all(
-        source.paths for source in (pair.request.reference, pair.request.distorted)
-    )
     if can_read_again and may_be_misregistered(result.evidence) and (crop := crop_rival(result)):
         told, is_taken = crop
         if is_taken:
@@ -70,27 +69,31 @@ def rivals_of(result: Result) -> Iterator[Rival]:
 
 
 def _fields(result: Result) -> dict[str, str]:
+    """The first reading of the fields under which either video is treated otherwise."""
+    pair = result.comparison.pair
+    request, threads = pair.request, result.comparison.plan.threads
+    for told in _field_readings(result):
+        options = attrs.evolve(request.conform, **told)  # type: ignore[arg-type]
+        with Pairs(request.reference, options, request.least_depth, threads) as pairs:
+            other = pairs.open(request.distorted, threads)
+        sides = zip(pair.sides.values(), other.sides.values(), strict=True)
+        if any(a.conversion.fields != b.conversion.fields for a, b in sides):
+            return told
+    return {}
+
+
+def _field_readings(result: Result) -> Iterator[dict[str, str]]:
     pair, found = result.comparison.pair, result.evidence
-    request, options = pair.request, pair.request.conform
-    told: dict[str, str] = {}
+    options = pair.request.conform
     if options.deinterlace == "off" or options.reference_fields or options.distorted_fields:
-        return told
-    for name, flag in (
-        ("reference", evidence.FLAGS_CHANGE),
-        ("distorted", evidence.OTHER_FLAGS_CHANGE),
-    ):
-        if found[flag]:
-            told[f"{name}_fields"] = "mixed"
-    if not told and found[evidence.COMBED] and (place := fields_at(pair.reference.video, "")):
-        told["reference_fields"] = str(place[1])
-    if not told:
-        return told
-    options = attrs.evolve(options, **told)  # type: ignore[arg-type]
-    threads = result.comparison.plan.threads
-    with Pairs(request.reference, options, request.least_depth, threads) as pairs:
-        other = pairs.open(request.distorted, threads)
-    sides = zip(pair.sides.values(), other.sides.values(), strict=True)
-    return told if any(a.conversion.fields != b.conversion.fields for a, b in sides) else {}
+        return
+    changes = zip(pair.sides, (evidence.FLAGS_CHANGE, evidence.OTHER_FLAGS_CHANGE), strict=True)
+    if mixed := {f"{name}_fields": "mixed" for name, flag in changes if found[flag]}:
+        yield mixed
+        return
+    for name, flag in zip(pair.sides, (evidence.COMBED, evidence.OTHER_COMBED), strict=True):
+        if found[flag] and (place := fields_at(pair.sides[name].video, "")):
+            yield {f"{name}_fields": str(place[1])}
 
 
 def _listed(arguments: Mapping[str, str]) -> str:

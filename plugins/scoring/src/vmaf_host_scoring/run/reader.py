@@ -165,10 +165,9 @@ class _Feed:
         reference, distorted = (np.array(rows, SIGNED) for rows in self._signed)
         table = self._table(count) if self.is_wanted else FrameTable({})
         sides = self.pair.reference, self.pair.distorted
-        fields = sides[0].is_combed, *(each.flags_change for each in sides)
-        self._evidence[[evidence.COMBED, evidence.FLAGS_CHANGE, evidence.OTHER_FLAGS_CHANGE]] = (
-            fields
-        )
+        self._evidence[[evidence.COMBED, evidence.OTHER_COMBED]] = [s.is_combed for s in sides]
+        flags = [evidence.FLAGS_CHANGE, evidence.OTHER_FLAGS_CHANGE]
+        self._evidence[flags] = [side.flags_change for side in sides]
         followed_by = max(0, self._position - count)
         return ChunkResult(table, self._evidence, reference, distorted, count, followed_by)
 
