@@ -110,6 +110,7 @@ def test_the_templates_metric_in_a_crf_search(server, studio):
     assert "p95" in server.fail("run_compare", **call, target=2.5, statistic="p5")["hint"]
 
 
+@pytest.mark.slow
 def test_a_metric_with_neighbours_crosses_chunks_and_is_not_sampled(server, studio):
     small = studio.lossless("96x64.mp4", "scale=96:64")
     long = studio.make("flickering.mp4", X264, source=small, before="-stream_loop 33")
@@ -119,6 +120,7 @@ def test_a_metric_with_neighbours_crosses_chunks_and_is_not_sampled(server, stud
     assert len(levels) > 1500 and "not_sampled" in codes(reply)
 
 
+@pytest.mark.slow
 def test_a_changed_metric_is_never_stale(site, studio, tmp_path):
     own = shutil.copytree(site, tmp_path / "site", ignore=shutil.ignore_patterns("home"))
     means = []

@@ -108,6 +108,7 @@ def test_a_lower_rung_is_scaled_up(server, studio, size):
 
 
 @pytest.mark.skipif(not MEDIA.exists(), reason="needs the shared media")
+@pytest.mark.slow
 def test_a_real_anamorphic_rung_with_no_tag(server):
     pair = MEDIA / "netflix/Seeking_30_480_1050.mp4", MEDIA / "netflix/Seeking_10_288_375.mp4"
     reply = server.score(*pair)

@@ -200,6 +200,7 @@ def test_the_interval_covers_and_does_not_beat_with_a_gop(period):
     )
 
 
+@pytest.mark.slow
 def test_an_estimate_passes_a_threshold_only_with_its_whole_interval(server, long_pair, tmp_path):
     estimate = server.score(*long_pair, tolerance=3)["estimate"]
     for threshold, status in ((estimate["mean"] - 0.01, 1), (estimate["low"] - 0.01, 0)):

@@ -24,6 +24,7 @@ Area = tuple[slice, slice]
 
 _SAMPLES, _SEARCHED = 16, 128
 _LEAST_LEVELS, _TIMES_THE_NOISE = 10.0, 8.0
+_OVER_COMPRESSION = 4.0
 _MOST_CELLS = SIZE // 5
 _SAME_PICTURE = 0.05
 
@@ -58,16 +59,17 @@ def overlaid_areas(cells: Cells, pairs: Sequence[tuple[Plane, Plane]], depth: in
     height, width = pairs[0][0].shape
     tops, lefts = cell_edges(height, width)
     tops[0], tops[-1] = 0, height
-    areas = []
+    areas, unit = [], 2 ** (depth - 8)
+    noise = np.mean([abs(a[::4, ::4].astype(np.float32) - b[::4, ::4]) for a, b in pairs]) / unit
     for rows, columns in _groups(cells.reshape(ROWS, COLUMNS), 0, 0):
         top, left = tops[max(0, rows.start - 1)], lefts[max(0, columns.start - 1)]
         box = np.s_[
             top : tops[min(ROWS, rows.stop + 1)], left : lefts[min(COLUMNS, columns.stop + 1)]
         ]
         gaps = [shown[box].astype(np.float32) - original[box] for original, shown in pairs]
-        residual = np.median(np.abs(gaps), axis=0) / 2 ** (depth - 8)
+        residual = np.median(np.abs(gaps), axis=0) / unit
         ys, xs = np.nonzero(residual > max(_LEAST_LEVELS, residual.max() / 4))
-        if ys.size:
+        if ys.size and residual[ys, xs].mean() > _OVER_COMPRESSION * noise:
             areas.append(
                 np.s_[top + ys.min() : top + ys.max() + 1, left + xs.min() : left + xs.max() + 1]
             )

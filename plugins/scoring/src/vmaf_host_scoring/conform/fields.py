@@ -58,7 +58,7 @@ def match_fields(
         if len(chosen) == 1:
             trial = _Trial(side, other, told[name])
             method = trial.closest(methods)
-            if method.rate_factor == 2 and not told[name] and (order := trial.other_order(method)):
+            if method.rate_factor == 2 and (order := trial.other_order(method)):
                 message = (
                     f"The {name} video's fields fit far better in the other order than the one "
                     f'that was used. If that is their order, pass {name}_fields: "{order}".'

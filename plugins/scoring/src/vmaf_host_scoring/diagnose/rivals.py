@@ -77,7 +77,8 @@ def _fields(result: Result) -> dict[str, str]:
         with Pairs(request.reference, options, request.least_depth, threads) as pairs:
             other = pairs.open(request.distorted, threads)
         sides = zip(pair.sides.values(), other.sides.values(), strict=True)
-        if any(a.conversion.fields != b.conversion.fields for a, b in sides):
+        is_doubted = any(each.code == "misread" for each in other.notices)
+        if not is_doubted and any(a.conversion.fields != b.conversion.fields for a, b in sides):
             return told
     return {}
 
@@ -93,7 +94,9 @@ def _field_readings(result: Result) -> Iterator[dict[str, str]]:
         return
     for name, flag in zip(pair.sides, (evidence.COMBED, evidence.OTHER_COMBED), strict=True):
         if found[flag] and (place := fields_at(pair.sides[name].video, "")):
-            yield {f"{name}_fields": str(place[1])}
+            # A few frames can suggest the wrong order, which the other video then shows.
+            for order in sorted(("tff", "bff"), key=lambda each: each != place[1]):
+                yield {f"{name}_fields": order}
 
 
 def _listed(arguments: Mapping[str, str]) -> str:
