@@ -17,6 +17,8 @@ from vmaf_host_scoring.notices import Notice
 _PULLDOWN = Fraction(4, 5)
 _DEINTERLACERS = ("bwdif", "yadif")
 _ORDERS = ("tff", "bff")
+_CLEARLY_BETTER = 1.15
+"""Compression adds as much to either order, and never favours the wrong one."""
 _SEARCHED_FRAMES = 60
 _COMPARED_FRAMES = 4
 FIELD_RUN = 4
@@ -213,7 +215,8 @@ class _Trial:
 
         errors = {order: in_sequence(f"{method.filters[0]}:parity={order}") for order in _ORDERS}
         best = min(errors, key=errors.__getitem__)
-        return best if 2 * errors[best] + 1 < in_sequence(method.filters[0]) else None
+        is_better = _CLEARLY_BETTER * errors[best] + 1 < in_sequence(method.filters[0])
+        return best if is_better else None
 
     def _errors(self, method: _Method) -> Vectors:
         """Of each target against each frame that the method gives."""
