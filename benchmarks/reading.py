@@ -1,7 +1,8 @@
 """What testing the reading costs a clean 10 s score at 1080p.
 
 It is too small to see in two timings, so the functions that do it are timed within one score. They
-also gather the evidence for other warnings, and partly run beside libvmaf: it is an upper bound.
+also gather the evidence for other warnings. The share is of processor time: every core is busy, so
+the clock would count their waits for one, while libvmaf goes on.
 """
 
 import argparse
@@ -39,10 +40,10 @@ def main() -> None:
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*arguments: Any) -> Any:
-            started = time.perf_counter()
+            started = time.thread_time()
             result = function(*arguments)
             result = list(result) if function.__name__ == "rivals_of" else result
-            spent.append(time.perf_counter() - started)
+            spent.append(time.thread_time() - started)
             return result
 
         return wrapper
@@ -52,9 +53,9 @@ def main() -> None:
     shares = []
     for _ in range(options.rounds):
         spent.clear()
-        started = time.perf_counter()
+        started = time.process_time()
         report = score(*files)
-        seconds = time.perf_counter() - started
+        seconds = time.process_time() - started
         shares.append(sum(spent) / seconds)
         print(f"{sum(spent):.3f} s of {seconds:.1f} s. {report.summary.text}")
     print(f"Median share: {statistics.median(shares):.1%}")

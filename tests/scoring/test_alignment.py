@@ -80,6 +80,7 @@ def test_random_edits_are_recovered(studio):
 
 
 @pytest.mark.parametrize("offset", [250, -250])
+@pytest.mark.slow
 def test_ten_seconds_of_offset_and_drift_beyond_it(offset):
     chance = np.random.default_rng(4)
     walk = (32768 + np.cumsum(chance.normal(0, 150, (4000, 960)), axis=0)).clip(0, 65535)

@@ -15,6 +15,7 @@ def theirs(anchor, test):
     )
 
 
+@pytest.mark.slow
 def test_ranking_dominance_and_bd_rate(server, studio):
     groups = {
         preset: [

@@ -100,6 +100,7 @@ def test_the_templates_metric_in_a_score_a_plot_and_a_ranking(server, studio):
     assert ranking["encodes"][0]["beaten_by"] is None
 
 
+@pytest.mark.slow
 def test_the_templates_metric_in_a_crf_search(server, studio):
     source, output = studio.lossless("to_tune.mp4", "scale=320:136"), studio.folder / "by_mae.mp4"
     call = {"src": source, "metric": "mae", "preset": "veryfast", "encoders": "libx264"}
@@ -162,6 +163,7 @@ def test_a_source_serves_every_tool(server, studio):
     assert server.call("vmaf_per_shot", reference=path)["plan"]["shots"]
 
 
+@pytest.mark.slow
 def test_the_reference_is_decoded_and_signed_once_for_all_encodes(server, site, studio):
     reference = shutil.copy(studio.reference, studio.folder / "counted.mp4")
     plain = [studio.make(f"plain{n}.mp4", X264, f"-crf {n}") for n in (24, 28)]
@@ -201,6 +203,7 @@ def scoring__metrics():
 """
 
 
+@pytest.mark.slow
 def test_the_mistakes_of_a_pack_are_named(tmp_path, studio):
     install(tmp_path, "mistakes", MISTAKES)
     pair = studio.reference, studio.encode

@@ -98,6 +98,7 @@ def test_a_listed_backend_runs_and_any_other_is_an_error(real, studio):
             )
 
 
+@pytest.mark.slow
 def test_gpu_flags_and_a_silent_fallback(studio, tmp_path):
     program = tmp_path / "vmaf"
     program.write_text(STAND_IN.format(python=sys.executable))

@@ -26,6 +26,7 @@ def test_depth_and_chroma_are_promoted(server, studio, pix_fmt, said):
     assert reply["conversions"][0].startswith("reference") and said in reply["conversions"][0]
 
 
+@pytest.mark.slow
 def test_another_matrix_and_rgb(server, studio):
     tagged = studio.lossless("bt709.mp4", "setparams=colorspace=bt709")
     other = studio.lossless(
@@ -77,6 +78,7 @@ def test_a_tag_against_a_baked_turn(server, studio, tag):
     assert codes(reply) == {"identical"} and "displayed" in reply["conversions"][0]
 
 
+@pytest.mark.slow
 def test_black_bars_and_shapes(server, studio, perfect):
     bars = studio.lossless("bars.mp4", "pad=640:360:0:44")
     assert 'crop: "640:272:0:44"' in server.refuse(studio.reference, bars)["hint"]

@@ -40,6 +40,7 @@ def test_black_frames_before_the_start(server, studio):
     assert server.score(studio.reference, padded)["alignment"]["offset"] == -9
 
 
+@pytest.mark.slow
 def test_the_caller_can_overrule_the_pairing(server, studio):
     late = studio.make("late.mkv", "-vf trim=start_frame=7,setpts=PTS-STARTPTS", X264, "-crf 28")
     for overrule in ({"align": "index"}, {"align": "time"}, {"offset": 0}):
@@ -95,6 +96,7 @@ def test_a_freeze_is_damage_and_a_stall_is_reported(server, studio, perfect):
     assert reply["alignment"]["duplicated"] == 4 and mean(reply) == close(perfect)
 
 
+@pytest.mark.slow
 def test_a_variable_rate_against_its_constant_copy(server, studio):
     variable = studio.lossless("vfr.mp4", "select='lt(n,20)+not(mod(n,3))'", AS_IS)
     constant = studio.lossless("cfr.mp4", "fps=24000/1001", source=variable)

@@ -75,6 +75,7 @@ def test_arrays_planes_and_iterators_score_as_their_files_do(studio, planes):
     assert score_arrays(*planes, metric="psnr_cr").summary.mean == close(mean(truth, "psnr_cr"))
 
 
+@pytest.mark.slow
 def test_a_long_iterator_is_read_once():
     errors = np.random.default_rng(0).integers(1, 40, 3100)
     sides = ((np.full((16, 16), 100 + n, np.uint8) for n in each) for each in (0 * errors, errors))

@@ -77,6 +77,7 @@ def test_missing_frames_count_for_the_metric_that_decides_and_are_unknown_for_ot
     assert "not measured as played" in other["text"]
 
 
+@pytest.mark.slow
 def test_a_ranking_follows_the_metric(server, studio):
     plain = studio.make("crf28.mp4", X264, "-crf 28")
     sharp = studio.lossless("sharpened.mp4", "unsharp=5:5:1,eq=contrast=1.1", source=plain)

@@ -116,6 +116,7 @@ def test_a_report_is_served_only_while_its_sources_are_allowed(server, report_id
     assert server.fail("get_report", report_id="../cache/x")["code"] == "unknown_report"
 
 
+@pytest.mark.slow
 def test_the_oldest_reports_are_dropped(studio, tmp_path):
     with Server(tmp_path, "--allow", studio.folder, VMAF_HOST_REPORTS_MB=0.025) as server:
         ids = [

@@ -110,6 +110,7 @@ def test_a_replaced_video_or_model_is_never_stale(server, studio):
     assert "identical" in codes(server.call("vmaf_score", **call))
 
 
+@pytest.mark.slow
 def test_the_cache_outlives_a_server_and_survives_damage(studio, tmp_path):
     pair = studio.reference, studio.encode
     with (

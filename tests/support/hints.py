@@ -30,6 +30,6 @@ def foreign_arguments(tool, hint):
     if tool not in known or tool == "submit_job":  # which takes any tool's
         return set()
     others = set().union(*known.values()) - known[tool] - known.keys()
-    text = re.sub(r"\S*/\S*", "", hint)  # paths
+    text = re.sub(r"\S*/\S*| :\w+", "", hint)  # paths, and the parts of a model's text
     told = {"".join(each) for each in re.findall(_TOLD.format("|".join(others)), text)}
     return told | {word for word in re.findall(r"\w+_\w+", text) if word in others}
