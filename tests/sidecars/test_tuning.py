@@ -98,6 +98,7 @@ def test_depth_tags_shape_and_variable_timing_are_kept(server, studio):
     assert descriptions[0] == descriptions[1] and "DAR 40:17" in ffmpeg("-i", output, "-f null -")
 
 
+@pytest.mark.slow
 def test_a_miss_of_the_samples_is_corrected(server, studio):
     parts = "split=3[a][b][c];[b]gblur=sigma=6[m];[a][m][c]concat=n=3,scale=320:136"
     source, output = studio.lossless("easy_middle.mp4", parts), studio.folder / "corrected.mp4"
@@ -124,6 +125,7 @@ def test_an_unreachable_target_stops_early_with_the_reason(server, studio):
     assert 96 < float(re.search(r"The best was ([\d.]+),", error["error"])[1]) <= 97.43
 
 
+@pytest.mark.slow
 def test_a_raw_source_and_whole_crfs(server, studio):
     raw = {"src": studio.raw_pair(frames=12)["ref"], "width": 640, "height": 272, "framerate": 25}
     reply = server.call(
@@ -290,6 +292,7 @@ def test_per_shot_render_has_every_frame_once(server, studio, three_shots, encod
     assert len({shot["crf"] for shot in shots}) > 1
 
 
+@pytest.mark.slow
 def test_a_plan_writes_nothing_and_its_script_works(server, three_shots, tmp_path):
     output = tmp_path / "it's $(here).mp4"
     call = {"src": three_shots, "target_vmaf": 88, "output": output, **FAST}
@@ -347,6 +350,7 @@ def test_a_streamed_ladder_has_audio_that_players_take(server, studio, three_sho
     )
 
 
+@pytest.mark.slow
 def test_sound_before_the_first_picture_stays_in_sync(server, studio, three_shots, tmp_path):
     source, output = studio.folder / "late_video.ts", studio.folder / "late_video.mp4"
     ffmpeg("-itsoffset 0.5 -i", three_shots, "-i", three_shots, "-map 0:v -map 1:a -c copy", source)
