@@ -28,7 +28,9 @@ def install(task: str) -> None:
 
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     folders = [ROOT / member for member in settings["tool"]["uv"]["workspace"]["members"]]
-    wanted = b"".join((folder / "pyproject.toml").read_bytes() for folder in (ROOT, *folders))
+    inputs = [folder / "pyproject.toml" for folder in (ROOT, *folders)]
+    inputs += sorted(ROOT.glob("plugins/*/c/*"))  # an install compiles them
+    wanted = b"".join(path.read_bytes() for path in inputs)
     digest = hashlib.sha256(wanted + bytes(ROOT)).hexdigest()[:16]
     # Each task's packages include those of the tasks before it.
     stamps = [VENV / f"{each}-{digest}.installed" for each in TASKS]

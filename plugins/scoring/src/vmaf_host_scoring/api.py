@@ -10,7 +10,9 @@ from vmaf_host_scoring.arguments import ConformOptions, FrameRange, MetricOption
 from vmaf_host_scoring.conform.conformed import Conformed, Conversion, turned
 from vmaf_host_scoring.conform.fields import has_fields
 from vmaf_host_scoring.engines.choose import with_engine
+from vmaf_host_scoring.engines.partial import PartialEngine
 from vmaf_host_scoring.engines.program import program_path
+from vmaf_host_scoring.engines.trial import libvmaf_columns
 from vmaf_host_scoring.media.arrays import ArrayVideo
 from vmaf_host_scoring.media.colour import Colour, obstacle
 from vmaf_host_scoring.media.container import first_video_stream, open_container
@@ -30,6 +32,7 @@ from vmaf_host_scoring.media.video import (
     picture_of,
     plane_of,
 )
+from vmaf_host_scoring.metrics.extraction import Extraction
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.models import mismatched_model_warning
 from vmaf_host_scoring.metrics.protocol import (
@@ -56,14 +59,14 @@ from vmaf_host_scoring.run.request import Request
 
 __all__ = [
     "ASSUMED_RATE", "COLOURS", "ArrayVideo", "Chart", "Colour", "Column", "Conformed", "Conversion",
-    "DecodedFrame", "Engine", "Feature", "Format", "Frame", "FrameTable", "Geometry", "Metric",
-    "MetricSpec", "PairRun", "Plane", "Provenance", "Recipe", "Run", "Scale", "Selection",
-    "SeparateRuns", "Source", "SourceReader", "Video", "VideoInfo", "axis_label",
-    "changed_while_read", "content_stamp", "deciding_column", "distances", "doubt_about",
-    "first_video_stream", "frame_scores", "geometry_hint", "has_fields", "is_encoded",
-    "mismatched_model_warning", "normalised", "obstacle", "open_container", "picture_of",
-    "plane_of", "pooled", "program_path", "sample_frames", "score_pair", "score_span",
-    "scoring_key", "signature", "start_feature", "turned",
+    "DecodedFrame", "Engine", "Extraction", "Feature", "Format", "Frame", "FrameTable", "Geometry",
+    "Metric", "MetricSpec", "PairRun", "PartialEngine", "Plane", "Provenance", "Recipe", "Run",
+    "Scale", "Selection", "SeparateRuns", "Source", "SourceReader", "Video", "VideoInfo",
+    "axis_label", "changed_while_read", "content_stamp", "deciding_column", "distances",
+    "doubt_about", "first_video_stream", "frame_scores", "geometry_hint", "has_fields",
+    "is_encoded", "libvmaf_columns", "mismatched_model_warning", "normalised", "obstacle",
+    "open_container", "picture_of", "plane_of", "pooled", "program_path", "sample_frames",
+    "score_pair", "score_span", "scoring_key", "signature", "start_feature", "turned",
 ]  # fmt: skip
 
 
@@ -128,7 +131,8 @@ def start_feature(
 ) -> PairRun:
     """One extractor on one thread: `feed` it pairs, then `finish` and `close`."""
     recipe = Recipe(features=(Feature(name),), cpumask=0 if simd else 255)
-    options = MetricOptions(backend=backend)  # type: ignore[arg-type]
+    # Without SIMD it is the yardstick for the others.
+    options = MetricOptions(backend=backend, engine="auto" if simd else "builtin")  # type: ignore[arg-type]
     return _OneEncode(with_engine(recipe, options, Context.current()).start(Format(geometry), 1, 1))
 
 

@@ -6,10 +6,11 @@ import math
 import os
 import re
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 from vmaf_host import ToolError
@@ -41,17 +42,21 @@ class BuiltinEngine(Engine):
         self.identity = f"{self.version} {libvmaf.library_path().name}"
 
     def accept(self, recipe: Recipe, options: MetricOptions) -> Engine:
-        if reason := beyond_libvmaf(recipe, options):
-            raise ToolError(
-                "engine_missing",
-                f"{reason} needs an external vmaf program, but engine is builtin",
-                "Leave out engine, and set VMAF_BIN if the program is not on PATH.",
-            )
+        check_within_libvmaf(recipe, options, self.name)
         return self
 
     def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
         start = partial(_Context, recipe, format.geometry, format.step)
         return SeparateRuns(start, encodes, threads)
+
+
+def check_within_libvmaf(recipe: Recipe, options: MetricOptions, engine: str) -> None:
+    if reason := beyond_libvmaf(recipe, options):
+        raise ToolError(
+            "engine_missing",
+            f"{reason} needs an external vmaf program, but engine is {engine}",
+            "Leave out engine, and set VMAF_BIN if the program is not on PATH.",
+        )
 
 
 def beyond_libvmaf(recipe: Recipe, options: MetricOptions) -> str | None:
@@ -63,10 +68,17 @@ def beyond_libvmaf(recipe: Recipe, options: MetricOptions) -> str | None:
     return "gpumask" if options.gpumask else None
 
 
+def with_predictions(recipe: Recipe, format: Format, columns: Columns) -> Columns:
+    models = attrs.evolve(recipe, features=())
+    with closing(_Context(models, format.geometry, format.step, 0)) as context:
+        return context.predict(columns)
+
+
 class _Context:
     """One libvmaf context, for one encode."""
 
     def __init__(self, recipe: Recipe, geometry: Geometry, subsample: int, threads: int) -> None:
+        """With no threads, it allocates no pictures, and can only `predict`."""
         self._lib = libvmaf.library()
         self._recipe = recipe
         self._geometry = geometry
@@ -79,7 +91,10 @@ class _Context:
             self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
             cleanup.callback(self._release)
             # Each thread would truncate the heatmaps that the others are writing.
-            self._set_up(0 if recipe.heatmaps else self._affordable(threads))
+            workers = 0 if recipe.heatmaps or not threads else self._affordable(threads)
+            self._set_up(workers)
+            if threads:
+                self._allocate(workers)
             self._cleanup = cleanup.pop_all()
 
     def feed(self, reference: Frame, distorted: Frame) -> None:
@@ -104,6 +119,22 @@ class _Context:
 
     def finish(self) -> FrameTable:
         _check(self._lib.vmaf_read_pictures(self._vmaf, None, None, 0), "finish")
+        return self._table()
+
+    def predict(self, columns: Columns) -> Columns:
+        """The features' columns, which were measured elsewhere, and then the models'."""
+        stored_names = _stored_names()
+        for name, column in columns.items():
+            self._count, key = len(column), stored_names.get(name, name).encode()
+            for index in range(0, self._count, self._subsample):
+                value = c.c_double(column[index])
+                _check(self._lib.vmaf_import_feature_score(self._vmaf, key, value, index), "run")
+        return self._table().columns
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _table(self) -> FrameTable:
         scored = range(0, self._count, self._subsample)
         if self._recipe.predict:
             self._predict(scored)
@@ -123,14 +154,11 @@ class _Context:
         aggregates = re.findall(r'(\w+)="([^"]+)"', tail.partition("<aggregate_metrics")[2])
         return FrameTable(columns, {name: float(value) for name, value in aggregates})
 
-    def close(self) -> None:
-        self._cleanup.close()
-
     def _affordable(self, threads: int) -> int:
         return max(1, min(threads, _PICTURE_POOL_BYTES // (2 * self._geometry.frame_bytes)))
 
     def _set_up(self, threads: int) -> None:
-        lib, geometry = self._lib, self._geometry
+        lib = self._lib
         configuration = libvmaf.Configuration(
             libvmaf.LOG_ERRORS, threads, self._subsample, self._recipe.cpumask, 0
         )
@@ -143,6 +171,9 @@ class _Context:
             )
         for model in self._recipe.models:
             self._use_model(model)
+
+    def _allocate(self, threads: int) -> None:
+        lib, geometry = self._lib, self._geometry
         # The pool bounds the frames in flight: a pair for each thread, one waiting, and the two
         # references that motion looks back on.
         pool = libvmaf.PictureConfiguration(

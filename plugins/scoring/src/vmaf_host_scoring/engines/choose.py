@@ -29,14 +29,18 @@ def engines_for(options: MetricOptions, context: Context) -> list[Engine]:
 
 
 def with_engine(recipe: Recipe, options: MetricOptions, context: Context) -> Recipe:
-    backend, refusals = options.backend_and_device()[0], {}
+    backend = options.backend_and_device()[0]
+    refusals: dict[str, ToolError] = {}
     for offer in engines_for(options, context):
         try:
             engine = offer.accept(recipe, options)
             if engine is None:
                 raise pack_fault(f"{class_name(offer)}.accept returned no engine")
             if engine.backend == backend:
-                return attrs.evolve(recipe, engine=engine)
+                faults = (
+                    each.message for each in refusals.values() if each.code == "engine_failed"
+                )
+                return attrs.evolve(recipe, engine=engine, engine_note=next(faults, None))
             message = f"The {engine.name} engine cannot use the {backend} backend"
             raise ToolError("backend_unavailable", message, "list_backends shows what can.")
         except ToolError as error:

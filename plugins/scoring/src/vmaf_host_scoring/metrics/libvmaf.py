@@ -106,13 +106,20 @@ class Option:
     tag: str | None
     """What stands for it in the names of the columns, if it changes them."""
 
-    def suffix(self, value: str) -> str:
+    def value(self, text: str | None) -> Any:
+        """As libvmaf reads it, which keeps six digits of a number. None gives the default."""
+        if text is None:
+            return self.default.decode() if isinstance(self.default, bytes) else self.default
+        if self.type in (bool, str):
+            return text == "true" if self.type is bool else text
+        return self.type(float(f"{c.c_float(float(text)).value:g}"))
+
+    def suffix(self, text: str) -> str:
+        if not self.tag or (value := self.value(text)) == self.value(None):
+            return ""
         if self.type is bool:
-            return f"_{self.tag}" * bool(self.tag and (value == "true") != self.default)
-        given, shown = (
-            (value.encode(), value) if self.type is str else (float(value), f"{float(value):g}")
-        )
-        return f"_{self.tag}_{shown}" * bool(self.tag and given != self.default)
+            return f"_{self.tag}"
+        return f"_{self.tag}_{text}" if self.type is str else f"_{self.tag}_{value:g}"
 
 
 @attrs.frozen

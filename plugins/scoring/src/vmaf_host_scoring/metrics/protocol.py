@@ -119,6 +119,7 @@ class Provenance:
     notes: tuple[str, ...] = ()
     warnings: tuple[Notice, ...] = ()
     model_caveat: str | None = None
+    engine_note: str | None = None
     tiny_model: Mapping[str, Any] | None = None
 
 

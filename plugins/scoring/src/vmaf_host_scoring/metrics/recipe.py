@@ -52,6 +52,10 @@ class Engine(Protocol):
         """Whether it might know a feature that no pack lists."""
         return False
 
+    def fit(self, recipe: "Recipe", geometry: Geometry) -> "Recipe":
+        """The recipe for frames of this size."""
+        return recipe.safe_for(recipe.all_features(), geometry)
+
 
 @attrs.frozen(kw_only=True, slots=False)
 class Recipe(Metric):
@@ -68,6 +72,8 @@ class Recipe(Metric):
     """Chooses the models for a pair, and says how."""
     notes: tuple[str, ...] = ()
     caveat: str | None = None
+    engine_note: str | None = None
+    """What computed each feature, or why a better engine did not."""
 
     @classmethod
     def join(cls, parts: Sequence["Recipe"], cpumask: int) -> "Recipe":
@@ -143,13 +149,18 @@ class Recipe(Metric):
                 raise
             note = "the model's own features were left out, as the frames are too small for them"
             recipe = attrs.evolve(recipe, models=(), notes=(note,))
-        if simd_is_wrong(recipe.all_features(), geometry):
-            note = "libvmaf ran without SIMD, which miscomputes ADM at this width"
-            recipe = attrs.evolve(recipe, cpumask=NO_SIMD, notes=(*recipe.notes, note))
+        if self.engine:
+            recipe = self.engine.fit(recipe, geometry)
         if recipe.models and self.predict:
             caveat = mismatched_model_warning(str(recipe.models[0].request), geometry)
             recipe = attrs.evolve(recipe, caveat=caveat)
         return recipe
+
+    def safe_for(self, of_libvmaf: Sequence[Feature], geometry: Geometry) -> "Recipe":
+        if not simd_is_wrong(of_libvmaf, geometry):
+            return self
+        note = "libvmaf ran without SIMD, which miscomputes ADM at this width"
+        return attrs.evolve(self, cpumask=NO_SIMD, notes=(*self.notes, note))
 
     def only(self, columns: Collection[str]) -> "Recipe | None":
         features = tuple(
@@ -173,6 +184,7 @@ class Recipe(Metric):
             model=", ".join(str(model.request) for model in self.models) or None,
             notes=self.notes,
             model_caveat=self.caveat,
+            engine_note=self.engine_note,
         )
 
     def publish(self, context: Context) -> None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import attrs
 
 from vmaf_host_scoring.metrics import libvmaf
+from vmaf_host_scoring.metrics.extraction import Extraction
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.protocol import Scale
 
@@ -48,8 +49,7 @@ def columns_of(feature: Feature) -> dict[str, Scale]:
     ]
     if options.get("enable_chroma") == "false":
         stems = [each for each in stems if not each.endswith(("_cb", "_cr"))]
-    named = [key for key in sorted(options) if known and key in known.options]
-    suffix = "".join(known.options[key].suffix(options[key]) for key in named) if known else ""
+    suffix = Extraction.of(feature).suffix
     names = [stem + suffix for stem in stems]
     if options.get("enable_db") == "true":
         return {name: attrs.evolve(DECIBELS, label=name) for name in names}

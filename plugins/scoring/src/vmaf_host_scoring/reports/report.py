@@ -27,8 +27,9 @@ from vmaf_host_scoring.run.sampling import margin_of
 
 converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
 _FACTS = (
-    "summary", "warnings", "alignment", "conversions", "model", "engine", "backend_used", "version",
-    "tiny_model", "estimate", "mismatched_model_warning", "fps", "resumed_frames",
+    "summary", "warnings", "alignment", "conversions", "model", "engine", "engine_note",
+    "backend_used", "version", "tiny_model", "estimate", "mismatched_model_warning", "fps",
+    "resumed_frames",
 )  # fmt: skip
 
 
@@ -54,6 +55,7 @@ class Report:
     conversions: tuple[str, ...]
     model: str | None
     engine: str
+    engine_note: str | None = None
     backend_used: str
     version: str
     tiny_model: dict[str, Any] | None = None
@@ -183,6 +185,7 @@ def make_report(
         conversions=(*pair.conversions, *(note for each in origins for note in each.notes)),
         model=origins[0].model or main.model,
         engine=main.engine,
+        engine_note=main.engine_note,
         backend_used=main.backend,
         version=main.version,
         tiny_model=tiny,

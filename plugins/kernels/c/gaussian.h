@@ -1,0 +1,125 @@
+/* The Gaussian filters of VIF and motion, on tiles that stay in the cache.
+ *
+ * Everything goes through dot(), which multiplies a pair of 16-bit neighbours by a pair of weights.
+ * The same pairs give two neighbouring outputs, with the weights moved by one. So results come as
+ * two vectors, of the even and of the odd columns, and nothing ever crosses lanes. A 32-bit value
+ * is filtered as its two halves. The sums are exact, so their order does not matter.
+ */
+#pragma once
+
+#include "job.h"
+
+enum {
+    TILE_WIDTH = 480,
+    TILE_HEIGHT = 16,
+    MOST_REACH = 8,
+    LINE = TILE_WIDTH + 32, /* with the columns that the filter reaches, in whole vectors */
+    COLUMN = TILE_HEIGHT + 2 * MOST_REACH,
+    TILE_VECTORS = TILE_WIDTH / LANES32,
+};
+
+/* A filter's weights add up to 65536. It has `reach` of them on each side of the middle. */
+typedef struct {
+    u16v weights[MOST_REACH + 1][2]; /* for each pair, and each of its two outputs */
+} Gaussian;
+
+/* Where a tile lies in a picture. */
+typedef struct {
+    int x, y, width, height;
+    int picture_width, picture_height;
+} Place;
+
+/* A tile's samples and those around it. In each band of LANES16 columns, rows go two by two: first
+ * the even columns of both, as pairs, and then the odd columns. */
+typedef struct {
+    u16v bands[LINE / LANES16][COLUMN];
+} Samples;
+
+/* A tile after the vertical pass: the halves of its values, with the columns in order. */
+typedef struct {
+    u16v low[TILE_HEIGHT][LINE / LANES16 + 1], high[TILE_HEIGHT][LINE / LANES16 + 1];
+} Halves;
+
+static void make_gaussian(Gaussian *filter, int reach) {
+    /* From the middle outwards. 43728 would not fit a signed lane, so that filter is halved. */
+    static const int16_t sides[MOST_REACH + 1][MOST_REACH + 2] = {
+        [8] = {7784, 7455, 6547, 5274, 3896, 2640, 1640, 935, 489},
+        [4] = {14692, 12590, 7925, 3663, 1244},
+        [2] = {26386, 16004, 3571},
+        [1] = {43728 / 2, 10904 / 2},
+    };
+    for (int pair = 0; pair <= reach; pair++)
+        for (int output = 0; output < 2; output++) {
+            int first = 2 * pair - output - reach;
+            uint32_t low = sides[reach][most(first, -first)], high = sides[reach][most(first + 1, -first - 1)];
+            filter->weights[pair][output] = (u16v)all32(low | high << 16);
+        }
+}
+
+/* Filters two runs of centred pairs, `step` bytes apart: sums[run][output], plus `round`. */
+INLINE void filter_pairs(const Gaussian *filter, int reach, const void *first, const void *second, int step,
+                         uint32_t round, u32v sums[2][2]) {
+    int is_halved = reach == 1;
+    u32v start = all32((0x80000000 + round) >> is_halved), a = start, b = start, c = start, d = start;
+    UNROLLED for (int pair = 0; pair <= reach; pair++) {
+        u16v one = load((const char *)first + pair * step), other = load((const char *)second + pair * step);
+        u16v here = filter->weights[pair][0], next = filter->weights[pair][1];
+        a = dot(a, one, here), b = dot(b, one, next);
+        c = dot(c, other, here), d = dot(d, other, next);
+    }
+    sums[0][0] = a << is_halved, sums[0][1] = b << is_halved;
+    sums[1][0] = c << is_halved, sums[1][1] = d << is_halved;
+}
+
+/* Rows y and y + 1 of one band: sums[odd column][row]. */
+INLINE void filter_down(const Gaussian *filter, int reach, const u16v *band, int y, uint32_t round, u32v sums[2][2]) {
+    filter_pairs(filter, reach, band + y, band + y + 1, 2 * BYTES, round, sums);
+}
+
+/* One vector of columns, from two lines: sums[line][odd column]. */
+INLINE void filter_across(const Gaussian *filter, int reach, const u16v *one, const u16v *other, uint32_t round,
+                          u32v sums[2][2]) {
+    filter_pairs(filter, reach, one, other, 4, round, sums);
+}
+
+INLINE int bands_of(Place tile, int reach) { return vectors_for(tile.width + 2 * reach, LANES16); }
+
+/* The columns that the lanes of a result stand for. */
+INLINE i32v columns_of(int vector) { return lane_numbers() * 2 + (vector / 2 * LANES16 + vector % 2); }
+
+/* Pictures are mirrored at their edges, which are not repeated. */
+INLINE int mirrored(int place, int size) { return place < 0 ? -place : most(0, least(place, 2 * size - 2 - place)); }
+
+static void read_tile(Samples *samples, Plane plane, int is_8_bit, Place tile, int reach) {
+    int first = tile.x - reach, end = tile.x + tile.width + reach;
+    int from = most(first, 0), to = least(end, tile.picture_width);
+    u16v lines[2][LINE / LANES16];
+    lines[0][bands_of(tile, reach) - 1] = lines[1][bands_of(tile, reach) - 1] = (u16v){0};
+    for (int y = 0; y < tile.height + 2 * reach; y += 2) {
+        for (int n = 0; n < 2; n++) {
+            const void *row = samples_of(plane, mirrored(tile.y - reach + y + n, tile.picture_height));
+            uint16_t *line = (uint16_t *)lines[n];
+            if (is_8_bit)
+                copy_samples(line + from - first, row, from, to, 1);
+            else
+                copy_samples(line + from - first, row, from, to, 0);
+            for (int x = first; x < from; x++) line[x - first] = sample_at(row, -x, is_8_bit);
+            for (int x = to; x < end; x++) line[x - first] = sample_at(row, 2 * to - 2 - x, is_8_bit);
+        }
+        for (int band = 0; band < bands_of(tile, reach); band++) {
+            samples->bands[band][y] = low_halves((u32v)lines[0][band], (u32v)lines[1][band]);
+            samples->bands[band][y + 1] = high_halves((u32v)lines[0][band], (u32v)lines[1][band]);
+        }
+    }
+}
+
+/* How many vectors of each band read_tile() has filled. */
+INLINE int rows_of(Place tile, int reach) { return (tile.height + 1) / 2 * 2 + 2 * reach; }
+
+INLINE void centre_band(u16v *to, const u16v *band, int rows) {
+    for (int y = 0; y < rows; y++) to[y] = centred(band[y]);
+}
+
+INLINE Place tile_at(int x, int y, int width, int height) {
+    return (Place){x, y, least(TILE_WIDTH, width - x), least(TILE_HEIGHT, height - y), width, height};
+}

@@ -1,0 +1,42 @@
+/* The vector primitives for 64-bit Arm. */
+#pragma once
+
+#include <arm_neon.h>
+
+INLINE u32v dot(u32v sum, u16v a, u16v b) {
+    int32x4_t x = (int32x4_t)a, y = (int32x4_t)b;
+    int32x4_t first = vmlal_s16((int32x4_t)sum, vmovn_s32(x), vmovn_s32(y));
+    return (u32v)vmlal_s16(first, vshrn_n_s32(x, 16), vshrn_n_s32(y, 16));
+}
+INLINE u16v multiply_high(u16v a, u16v b) {
+    uint16x8_t x = (uint16x8_t)a, y = (uint16x8_t)b;
+    return (u16v)vuzp2q_u16((uint16x8_t)vmull_u16(vget_low_u16(x), vget_low_u16(y)), (uint16x8_t)vmull_high_u16(x, y));
+}
+INLINE u64v multiply_even(u32v a, u32v b) { return (u64v)vmull_u32(vmovn_u64((uint64x2_t)a), vmovn_u64((uint64x2_t)b)); }
+INLINE u64v multiply_even_signed(u32v a, u32v b) {
+    return (u64v)vmull_s32(vmovn_s64((int64x2_t)a), vmovn_s64((int64x2_t)b));
+}
+
+INLINE u16v low_halves(u32v a, u32v b) { return (u16v)vtrn1q_u16((uint16x8_t)a, (uint16x8_t)b); }
+INLINE u16v high_halves(u32v a, u32v b) { return (u16v)vtrn2q_u16((uint16x8_t)a, (uint16x8_t)b); }
+INLINE u32v merge_lanes(u64v even, u64v odd) {
+    return (u32v)vbslq_u64(vdupq_n_u64(0xffffffff), (uint64x2_t)even, (uint64x2_t)odd);
+}
+
+INLINE u16v min_u16(u16v a, u16v b) { return (u16v)vminq_u16((uint16x8_t)a, (uint16x8_t)b); }
+INLINE u16v max_u16(u16v a, u16v b) { return (u16v)vmaxq_u16((uint16x8_t)a, (uint16x8_t)b); }
+INLINE u32v min_u32(u32v a, u32v b) { return (u32v)vminq_u32((uint32x4_t)a, (uint32x4_t)b); }
+INLINE u32v max_i32(u32v a, u32v b) { return (u32v)vmaxq_s32((int32x4_t)a, (int32x4_t)b); }
+INLINE u32v abs_i32(u32v a) { return (u32v)vabsq_s32((int32x4_t)a); }
+INLINE f64v min_f64(f64v a, f64v b) { return (f64v)vminq_f64((float64x2_t)a, (float64x2_t)b); }
+INLINE f64v max_f64(f64v a, f64v b) { return (f64v)vmaxq_f64((float64x2_t)a, (float64x2_t)b); }
+INLINE f64v floor_f64(f64v a) { return (f64v)vrndmq_f64((float64x2_t)a); }
+
+INLINE u32v look_up(const uint32_t *table, u32v index) {
+    return (u32v){table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+}
+INLINE u16v load_bytes(const uint8_t *from) { return (u16v)vmovl_u8(vld1_u8(from)); }
+INLINE void store_narrow(uint16_t *to, u32v value) { vst1_u16(to, vmovn_u32((uint32x4_t)value)); }
+
+INLINE int any(i32v value) { return vmaxvq_u32((uint32x4_t)value) != 0; }
+INLINE uint32_t lane_bits(i16v held) { return vaddvq_u16((uint16x8_t)((u16v)held & (u16v){1, 2, 4, 8, 16, 32, 64, 128})); }

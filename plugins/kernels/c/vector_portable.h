@@ -1,0 +1,50 @@
+/* The vector primitives in plain C. The other instruction sets must give these results. */
+#pragma once
+
+#define BY_LANE(type, lanes, value)                  \
+    type result;                                     \
+    for (int i = 0; i < lanes; i++) result[i] = value; \
+    return result
+
+/* sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1], of signed 16-bit lanes. */
+INLINE u32v dot(u32v sum, u16v a, u16v b) {
+    i16v x = (i16v)a, y = (i16v)b;
+    BY_LANE(u32v, LANES32, sum[i] + (uint32_t)(x[2 * i] * y[2 * i]) + (uint32_t)(x[2 * i + 1] * y[2 * i + 1]));
+}
+INLINE u16v multiply_high(u16v a, u16v b) { BY_LANE(u16v, LANES16, (uint16_t)((uint32_t)a[i] * b[i] >> 16)); }
+INLINE u64v multiply_even(u32v a, u32v b) { BY_LANE(u64v, LANES64, (uint64_t)a[2 * i] * b[2 * i]); }
+INLINE u64v multiply_even_signed(u32v a, u32v b) {
+    BY_LANE(u64v, LANES64, (uint64_t)((int64_t)(int32_t)a[2 * i] * (int32_t)b[2 * i]));
+}
+
+/* The low (or high) half of each lane of a, each followed by that of b. */
+INLINE u16v low_halves(u32v a, u32v b) { return (u16v)((a & 0xffff) | b << 16); }
+INLINE u16v high_halves(u32v a, u32v b) { return (u16v)(a >> 16 | (b & 0xffff0000)); }
+/* The even 32-bit lanes of one vector, and the odd ones of another. */
+INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)((even & 0xffffffff) | (odd & 0xffffffff00000000)); }
+
+INLINE u16v min_u16(u16v a, u16v b) { BY_LANE(u16v, LANES16, a[i] < b[i] ? a[i] : b[i]); }
+INLINE u16v max_u16(u16v a, u16v b) { BY_LANE(u16v, LANES16, a[i] > b[i] ? a[i] : b[i]); }
+INLINE u32v min_u32(u32v a, u32v b) { BY_LANE(u32v, LANES32, a[i] < b[i] ? a[i] : b[i]); }
+INLINE u32v max_i32(u32v a, u32v b) { BY_LANE(u32v, LANES32, (int32_t)a[i] > (int32_t)b[i] ? a[i] : b[i]); }
+INLINE u32v abs_i32(u32v a) { BY_LANE(u32v, LANES32, (int32_t)a[i] < 0 ? -a[i] : a[i]); }
+INLINE f64v min_f64(f64v a, f64v b) { BY_LANE(f64v, LANES64, a[i] < b[i] ? a[i] : b[i]); }
+INLINE f64v max_f64(f64v a, f64v b) { BY_LANE(f64v, LANES64, a[i] > b[i] ? a[i] : b[i]); }
+/* For values from 0 to 2^52. */
+INLINE f64v floor_f64(f64v a) { BY_LANE(f64v, LANES64, (double)(int64_t)a[i]); }
+
+INLINE u32v look_up(const uint32_t *table, u32v index) { BY_LANE(u32v, LANES32, table[index[i]]); }
+INLINE u16v load_bytes(const uint8_t *from) { BY_LANE(u16v, LANES16, from[i]); }
+/* The low half of each lane, side by side. */
+INLINE void store_narrow(uint16_t *to, u32v value) {
+    for (int i = 0; i < LANES32; i++) to[i] = (uint16_t)value[i];
+}
+
+/* Whether any bit is set. */
+INLINE int any(i32v value) { return (((u64v)value)[0] | ((u64v)value)[1]) != 0; }
+/* Bit i says whether a comparison held in 16-bit lane i. */
+INLINE uint32_t lane_bits(i16v held) {
+    uint32_t bits = 0;
+    for (int i = 0; i < LANES16; i++) bits |= (uint32_t)held[i] & 1u << i;
+    return bits;
+}

@@ -1,0 +1,67 @@
+/* The vector primitives for AVX2 and AVX-512. */
+#pragma once
+
+#include <immintrin.h>
+
+#if BYTES == 64
+#define X86(name) _mm512_##name
+typedef __m512i Bits;
+#else
+#define X86(name) _mm256_##name
+typedef __m256i Bits;
+#endif
+#define OF_TWO(name, a, b) X86(name)((Bits)(a), (Bits)(b))
+
+INLINE u32v dot(u32v sum, u16v a, u16v b) {
+    sum += (u32v)OF_TWO(madd_epi16, a, b);
+    __asm__("" : "+v"(sum)); /* or the compiler regroups a long sum, and runs out of registers */
+    return sum;
+}
+INLINE u16v multiply_high(u16v a, u16v b) { return (u16v)OF_TWO(mulhi_epu16, a, b); }
+INLINE u64v multiply_even(u32v a, u32v b) { return (u64v)OF_TWO(mul_epu32, a, b); }
+INLINE u64v multiply_even_signed(u32v a, u32v b) { return (u64v)OF_TWO(mul_epi32, a, b); }
+
+INLINE u16v min_u16(u16v a, u16v b) { return (u16v)OF_TWO(min_epu16, a, b); }
+INLINE u16v max_u16(u16v a, u16v b) { return (u16v)OF_TWO(max_epu16, a, b); }
+INLINE u32v min_u32(u32v a, u32v b) { return (u32v)OF_TWO(min_epu32, a, b); }
+INLINE u32v max_i32(u32v a, u32v b) { return (u32v)OF_TWO(max_epi32, a, b); }
+INLINE u32v abs_i32(u32v a) { return (u32v)X86(abs_epi32)((Bits)a); }
+INLINE f64v min_f64(f64v a, f64v b) { return X86(min_pd)(a, b); }
+INLINE f64v max_f64(f64v a, f64v b) { return X86(max_pd)(a, b); }
+INLINE f64v floor_f64(f64v a) { return X86(floor_pd)(a); }
+
+#if BYTES == 64
+
+INLINE u16v low_halves(u32v a, u32v b) { return (u16v)_mm512_mask_blend_epi16(0xaaaaaaaa, (Bits)a, (Bits)(b << 16)); }
+INLINE u16v high_halves(u32v a, u32v b) { return (u16v)_mm512_mask_blend_epi16(0xaaaaaaaa, (Bits)(a >> 16), (Bits)b); }
+INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm512_mask_blend_epi32(0xaaaa, (Bits)even, (Bits)odd); }
+
+INLINE u32v look_up(const uint32_t *table, u32v index) { return (u32v)_mm512_i32gather_epi32((Bits)index, table, 4); }
+INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)from)); }
+INLINE void store_narrow(uint16_t *to, u32v value) { _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((Bits)value)); }
+
+INLINE int any(i32v value) { return OF_TWO(test_epi32_mask, value, value) != 0; }
+INLINE uint32_t lane_bits(i16v held) { return _mm512_movepi16_mask((Bits)held); }
+
+#else
+
+INLINE u16v low_halves(u32v a, u32v b) { return (u16v)_mm256_blend_epi16((Bits)a, (Bits)(b << 16), 0xaa); }
+INLINE u16v high_halves(u32v a, u32v b) { return (u16v)_mm256_blend_epi16((Bits)(a >> 16), (Bits)b, 0xaa); }
+INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm256_blend_epi32((Bits)even, (Bits)odd, 0xaa); }
+
+INLINE u32v look_up(const uint32_t *table, u32v index) {
+    return (u32v)_mm256_i32gather_epi32((const int *)table, (Bits)index, 4);
+}
+INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from)); }
+INLINE void store_narrow(uint16_t *to, u32v value) {
+    Bits low = (Bits)(value & 0xffff);
+    _mm_storeu_si128((void *)to, _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+}
+
+INLINE int any(i32v value) { return !OF_TWO(testz_si256, value, value); }
+INLINE uint32_t lane_bits(i16v held) {
+    __m128i bytes = _mm_packs_epi16(_mm256_castsi256_si128((Bits)held), _mm256_extracti128_si256((Bits)held, 1));
+    return (uint32_t)_mm_movemask_epi8(bytes);
+}
+
+#endif

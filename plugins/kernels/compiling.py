@@ -1,0 +1,127 @@
+"""Compiling the kernels into one shared library for each instruction set."""
+
+import hashlib
+import json
+import os
+import platform
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent / "c"
+# A fused multiply-add would round differently from libvmaf.
+FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
+_AVX2 = ["-mavx2", "-mbmi", "-mbmi2"]
+INSTRUCTION_SETS = {
+    "x86_64": {
+        "avx512": ["-DFOR_AVX512", *_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"],
+        "avx2": ["-DFOR_AVX2", *_AVX2],
+        "plain": [],
+    },
+    "aarch64": {"neon": ["-DFOR_NEON"], "plain": []},
+}
+_PROBE = """
+#include <stdint.h>
+typedef int32_t Whole __attribute__((vector_size(16)));
+typedef float Real __attribute__((vector_size(16)));
+Real convert(Whole value) { return __builtin_convertvector(value, Real); }
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+"""
+
+
+class BuildFailed(Exception):
+    """The text is what `vmaf-host doctor` will show."""
+
+
+def architecture() -> str:
+    machine = platform.machine().lower()
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
+
+
+def zig(system: str = sys.platform, machine: str = "") -> list[str]:
+    """With a target, it builds for any processor of the family, and not just for this one."""
+    libc = "musl" if sys.platform == "linux" and not platform.libc_ver()[0] else "gnu"
+    target = {"win32": "windows-gnu", "darwin": "macos"}.get(system, f"linux-{libc}")
+    command = [
+        sys.executable,
+        "-m",
+        "ziglang",
+        "cc",
+        f"--target={machine or architecture()}-{target}",
+    ]
+    # It would spend minutes on a C runtime for Windows, which the kernels do not use.
+    return [*command, "-g0", *["-nostdlib", "-ffreestanding"] * (system == "win32")]
+
+
+def system_compiler() -> list[str] | None:
+    """The first that can build vector code. Microsoft's cannot, and MinGW misaligns its stack."""
+    named = os.environ.get("CC")
+    usual = [] if sys.platform == "win32" else ["cc", "gcc", "clang"]
+    with tempfile.TemporaryDirectory() as scratch:
+        (source := Path(scratch, "probe.c")).write_text(_PROBE)
+        for command in map(_words, [named] if named else usual):
+            try:
+                _run([*command, *FLAGS, "-fPIC", "-shared", str(source), "-o", f"{source}.so"])
+            except BuildFailed:
+                continue
+            return command
+    return None
+
+
+def build(folder: Path, compiler: Sequence[str], machine: str = "") -> None:
+    """Side by side, since each takes some seconds."""
+    sets = INSTRUCTION_SETS.get(machine or architecture(), {"plain": []})
+    shared = [*compiler, *FLAGS, "-fPIC", "-shared", str(SOURCES / "kernels.c")]
+    commands = [[*shared, *flags, "-o", str(folder / f"{name}.so")] for name, flags in sets.items()]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(_run, commands))
+
+
+def build_or_explain(folder: Path) -> Iterator[Path]:
+    """The files to install. `build.json` is always one, and says what became of the build."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.iterdir())))
+    record = {"source": digest.hexdigest()}
+    try:
+        if not (compiler := system_compiler() or (zig() if wants_zig() and _has_zig() else None)):
+            named = os.environ.get("CC")
+            raise BuildFailed(
+                f"CC is {named!r}, which cannot compile GNU C with vectors"
+                if named
+                else "the install found neither a C compiler nor the ziglang package"
+            )
+        build(folder, compiler)
+        record["compiler"] = "ziglang" if "ziglang" in compiler else shlex.join(compiler)
+        yield from folder.glob("*.so")
+    except BuildFailed as failure:
+        record["failure"] = str(failure)
+    (folder / "build.json").write_text(json.dumps(record), encoding="utf-8")
+    yield folder / "build.json"
+
+
+def wants_zig() -> bool:
+    """A set CC is final."""
+    return not os.environ.get("CC") and architecture() in INSTRUCTION_SETS
+
+
+def _has_zig() -> bool:
+    return find_spec("ziglang") is not None
+
+
+def _words(command: str) -> list[str]:
+    return shlex.split(command, posix=os.name != "nt")
+
+
+def _run(command: list[str]) -> None:
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise BuildFailed(f"{command[0]} does not run: {error}") from None
+    if done.returncode:
+        raise BuildFailed(f"{command[0]} failed: {done.stderr.strip()[-600:]}")

@@ -1,0 +1,38 @@
+"""Builds the kernels when the wheel is built. A build that fails still gives a wheel."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+sys.path.insert(0, str(Path(__file__).parent))
+import compiling
+
+_BUILT = "vmaf_host_kernels/built"
+
+
+class KernelsHook(BuildHookInterface[Any]):
+    """Adds the compiled libraries to the wheel, or to the source tree if that is installed."""
+
+    def dependencies(self) -> list[str]:
+        return (
+            ["ziglang>=0.14"] if compiling.wants_zig() and not compiling.system_compiler() else []
+        )
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        files = list(compiling.build_or_explain(Path(self._scratch.name)))
+        if version == "editable":
+            shutil.rmtree(folder := Path(self.root, "src", _BUILT), ignore_errors=True)
+            folder.mkdir()
+            for path in files:
+                shutil.copy(path, folder)
+        else:
+            build_data["force_include"] |= {str(path): f"{_BUILT}/{path.name}" for path in files}
+            build_data |= {"pure_python": False, "infer_tag": True}
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._scratch.cleanup()

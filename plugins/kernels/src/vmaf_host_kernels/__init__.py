@@ -1,0 +1,1 @@
+"""The `native` engine: VIF, ADM, motion and CAMBI, equal to libvmaf's and faster."""

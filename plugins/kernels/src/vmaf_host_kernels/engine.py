@@ -1,0 +1,75 @@
+"""The engine that `engine: "native"` names, and that `auto` prefers."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from vmaf_host import Check, ToolError
+from vmaf_host_kernels.check import disagreement
+from vmaf_host_kernels.library import Library, build_record, fastest
+from vmaf_host_kernels.run import KERNELS, NativeRun
+from vmaf_host_scoring.api import Extraction, Format, Geometry, PartialEngine, Run
+
+_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "neon": "NEON", "plain": "plain C"}
+
+
+class NativeEngine(PartialEngine):
+    """Our own kernels, in this process."""
+
+    name, priority = "native", 20
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Without the instruction set: all give the same bits, so a cluster can mix them.
+        self.identity += f" {_source_digest()}"
+
+    def covers(self, extraction: Extraction, geometry: Geometry | None) -> bool:
+        return extraction.name in KERNELS and KERNELS[extraction.name].covers(extraction, geometry)
+
+    def check(self, cpumask: int, is_named: bool) -> None:
+        if _checked(cpumask).name == "plain" and not is_named:
+            message = "Without vector instructions the native engine may be slower than libvmaf"
+            raise ToolError("engine_missing", message, 'engine: "native" runs it all the same.')
+
+    def describe(self, cpumask: int) -> str:
+        return f"native ({_NAMES[fastest(cpumask).name]})"
+
+    def start_kernels(
+        self,
+        extractions: Sequence[Extraction],
+        cpumask: int,
+        format: Format,
+        encodes: int,
+        threads: int,
+    ) -> Run:
+        return NativeRun(_checked(cpumask), extractions, format, encodes, threads)
+
+
+def health_check() -> Check:
+    try:
+        name = _checked(0).name
+    except ToolError as error:
+        return Check(
+            "native engine", "warn", f"{error.message}. libvmaf scores instead. {error.hint}"
+        )
+    unused = "; auto prefers libvmaf to it" * (name == "plain")
+    built = f"built with {build_record()['compiler']}"
+    return Check("native engine", "ok", f"{_NAMES[name]}, {built}; equal to libvmaf{unused}")
+
+
+def _checked(cpumask: int) -> Library:
+    library = fastest(cpumask)
+    if fault := disagreement(library):
+        raise ToolError(
+            "engine_failed",
+            f"The native engine's {_NAMES[library.name]} code differs from libvmaf here: {fault}",
+            "Install vmaf-host-kernels again with another compiler in CC, and report this.",
+        )
+    return library
+
+
+@cache
+def _source_digest() -> str:
+    python = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(python + build_record().get("source", "").encode()).hexdigest()[:16]

@@ -1,0 +1,33 @@
+"""What the Python half of each kernel is."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Protocol
+
+from numpy.typing import NDArray
+
+from vmaf_host_scoring.api import Column, Extraction, Geometry, Plane
+
+Call = Callable[[str, Sequence[Plane], NDArray[Any], NDArray[Any], NDArray[Any]], None]
+"""The kernel's name, its planes, options and table, and the sums to fill."""
+
+
+class Kernel(Protocol):
+    """One extractor under one or more sets of options, for frames of one size.
+
+    C gives each frame's sums. They become scores here, in the precision that libvmaf uses.
+    """
+
+    OPTIONS: ClassVar[set[str]]
+    """Those that may differ from their defaults."""
+
+    def __init__(self, extractions: Sequence[Extraction], geometry: Geometry) -> None: ...
+
+    @classmethod
+    def covers(cls, extraction: Extraction, geometry: Geometry | None) -> bool:
+        return extraction.changed <= cls.OPTIONS
+
+    def measure(self, call: Call, planes: Sequence[Plane]) -> NDArray[Any]:
+        """From the reference and some encodes, a row of sums for each of those."""
+
+    def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:
+        """From one encode's rows, the columns of one of the extractions."""

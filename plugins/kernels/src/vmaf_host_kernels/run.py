@@ -1,0 +1,134 @@
+"""Feeding frames to the kernels, on several threads."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host_kernels.adm import Adm
+from vmaf_host_kernels.cambi import Cambi
+from vmaf_host_kernels.kernel import Kernel
+from vmaf_host_kernels.library import Library
+from vmaf_host_kernels.motion import Motion
+from vmaf_host_kernels.vif import Vif
+from vmaf_host_scoring.api import Extraction, Format, Frame, FrameTable, Plane
+
+KERNELS: dict[str, type[Kernel]] = {"adm": Adm, "cambi": Cambi, "motion": Motion, "vif": Vif}
+_BYTES_IN_FLIGHT = 1 << 30
+
+
+@attrs.define
+class _Encode:
+    """What has been fed and measured of one encode."""
+
+    frames: int = 0
+    references: tuple[Plane, ...] = ()
+    """The latest first."""
+    sums: dict[Kernel, list[NDArray[Any]]] = attrs.field(factory=dict)
+
+
+@attrs.frozen
+class _Task:
+    """One kernel on one frame. Each of its rows of sums is for a list of encodes."""
+
+    kernel: Kernel
+    planes: Sequence[Plane]
+    takers: list[list[_Encode]]
+
+
+class NativeRun:
+    """Each frame is one piece of work for all encodes and kernels, so its samples stay cached."""
+
+    def __init__(
+        self,
+        library: Library,
+        extractions: Sequence[Extraction],
+        format: Format,
+        encodes: int,
+        threads: int,
+    ) -> None:
+        self._library, self._extractions, self._format = library, extractions, format
+        self._kernels = {
+            name: kind(alike, format.geometry)
+            for name, kind in KERNELS.items()
+            if (alike := [each for each in extractions if each.name == name])
+        }
+        self._encodes = [_Encode() for _ in range(encodes)]
+        affordable = _BYTES_IN_FLIGHT // (format.geometry.frame_bytes * (1 + encodes))
+        self._threads = max(1, min(threads, affordable))
+        self._pool, self._local = ThreadPoolExecutor(self._threads), threading.local()
+        self._running: deque[tuple[list[_Task], Future[list[NDArray[Any]]]]] = deque()
+        self._reference: tuple[Frame, Plane] | None = None
+
+    def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
+        shown = [pair for pair in zip(self._encodes, distorted, strict=True) if pair[1]]
+        if not (first := reference or next(filter(None, distorted), None)):
+            return
+        if not self._reference or self._reference[0] is not first:
+            self._reference = first, self._luma(first)
+        luma, step = self._reference[1], self._format.step
+        scored = [(each, frame) for each, frame in shown if frame and each.frames % step == 0]
+        planes = [luma, *(self._luma(frame) for _, frame in scored)]
+        tasks = []
+        for kernel in self._kernels.values():
+            if isinstance(kernel, Motion):
+                tasks += self._motion_tasks(kernel, luma, [each for each, _ in shown])
+            elif scored:
+                tasks.append(_Task(kernel, planes, [[each] for each, _ in scored]))
+        for each, _ in shown:
+            each.frames += 1
+        self._running.append((tasks, self._pool.submit(self._work, tasks)))
+        self._collect(self._threads)
+
+    def finish(self) -> list[FrameTable]:
+        self._collect(0)
+        return [self._table(each) if each.frames else FrameTable({}) for each in self._encodes]
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _luma(self, frame: Frame) -> Plane:
+        plane, geometry = frame.plane(0), self._format.geometry
+        if (plane.shape, plane.dtype) != (geometry.shape(0), geometry.dtype):
+            raise ValueError("a frame does not have the run's size")
+        is_in_rows = plane.strides[1] == plane.itemsize and plane.flags.aligned
+        return plane if is_in_rows else plane.copy()
+
+    def _motion_tasks(self, kernel: Motion, luma: Plane, encodes: list[_Encode]) -> list[_Task]:
+        """Encodes that were fed the same frames of the reference share one."""
+        tasks: dict[tuple[int, ...], _Task] = {}
+        for each in encodes:
+            history = luma, *each.references
+            each.references = history[: kernel.farthest]
+            planes = history if kernel.is_needed(each.frames, self._format.step) else ()
+            task = tasks.setdefault(tuple(map(id, planes)), _Task(kernel, planes, [[]]))
+            task.takers[0].append(each)
+        return list(tasks.values())
+
+    def _work(self, tasks: list[_Task]) -> list[NDArray[Any]]:
+        if not hasattr(self._local, "call"):
+            self._local.call = self._library.caller(self._format.geometry)
+        return [task.kernel.measure(self._local.call, task.planes) for task in tasks]
+
+    def _collect(self, most_left: int) -> None:
+        while len(self._running) > most_left:
+            tasks, future = self._running.popleft()
+            for task, rows in zip(tasks, future.result(), strict=True):
+                for takers, row in zip(task.takers, rows, strict=True):
+                    for each in takers:
+                        each.sums.setdefault(task.kernel, []).append(row)
+
+    def _table(self, encode: _Encode) -> FrameTable:
+        table, taken = FrameTable({}), slice(None, None, self._format.step)
+        for place, extraction in enumerate(self._extractions):
+            kernel = self._kernels[extraction.name]
+            which = sum(each.name == extraction.name for each in self._extractions[:place])
+            for stem, scores in kernel.scores(np.array(encode.sums[kernel]), which).items():
+                column = table.columns[stem + extraction.suffix] = np.full(encode.frames, np.nan)
+                column[taken] = scores[taken] if isinstance(kernel, Motion) else scores
+        return table

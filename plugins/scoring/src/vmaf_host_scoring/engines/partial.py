@@ -1,0 +1,123 @@
+"""An engine that computes some features, while libvmaf adds the rest in the same pass."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+
+import attrs
+
+from vmaf_host import ToolError
+from vmaf_host_scoring.arguments import MetricOptions
+from vmaf_host_scoring.engines.builtin import BuiltinEngine, check_within_libvmaf, with_predictions
+from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_scoring.media.video import Frame
+from vmaf_host_scoring.metrics.extraction import Extraction, extractions_of
+from vmaf_host_scoring.metrics.protocol import Format, FrameTable, Run
+from vmaf_host_scoring.metrics.recipe import Engine, Recipe
+
+_FROM_ALL_FRAMES = ("integer_motion2", "integer_motion3")
+
+
+class PartialEngine(Engine):
+    """Set `name`, and override `covers` and `start_kernels`. libvmaf runs the models."""
+
+    def __init__(self) -> None:
+        self._libvmaf = BuiltinEngine()
+        self.version, self.identity = self._libvmaf.version, self._libvmaf.identity
+
+    def covers(self, extraction: Extraction, geometry: Geometry | None) -> bool:
+        """Whether it gives libvmaf's columns for this; at some size, if there is no geometry."""
+        return False
+
+    def start_kernels(
+        self,
+        extractions: Sequence[Extraction],
+        cpumask: int,
+        format: Format,
+        encodes: int,
+        threads: int,
+    ) -> Run:
+        raise TypeError(f"the engine {self.name!r} does not override start_kernels")
+
+    def check(self, cpumask: int, is_named: bool) -> None:
+        """Raise a ToolError if it must not run here; `is_named` is false under engine: "auto"."""
+
+    def describe(self, cpumask: int) -> str:
+        """What a reply calls it."""
+        return self.name
+
+    def accept(self, recipe: Recipe, options: MetricOptions) -> Engine:
+        check_within_libvmaf(recipe, options, self.name)
+        own, others = self._split(recipe, None)
+        if not own:
+            features = ", ".join(str(each.feature) for each in others)
+            message = f"The {self.name} engine does not compute {features}"
+            raise ToolError("engine_missing", message, "Leave out engine.")
+        self.check(recipe.cpumask, options.engine.strip().lower() == self.name)
+        return self
+
+    def fit(self, recipe: Recipe, geometry: Geometry) -> Recipe:
+        own, others = self._split(recipe, geometry)
+        recipe = recipe.safe_for([each.feature for each in others], geometry)
+        if not own:
+            note = f"The {self.name} engine does not compute {_listed(others)} at {geometry.size}"
+            return attrs.evolve(recipe, engine=self._libvmaf, engine_note=note)
+        note = f"{self.describe(recipe.cpumask)}: {_listed(own)}"
+        return attrs.evolve(
+            recipe, engine_note=note + f"; libvmaf: {_listed(others)}" * bool(others)
+        )
+
+    def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
+        own, others = self._split(recipe, format.geometry)
+        joint = _JointRun(recipe, format)
+        with ExitStack() as started:
+            started.push(joint)
+            joint.add(self.start_kernels(own, recipe.cpumask, format, encodes, threads))
+            if others:
+                rest = attrs.evolve(
+                    recipe, models=(), features=tuple(each.feature for each in others)
+                )
+                joint.add(self._libvmaf.start(rest, format, encodes, threads))
+            started.pop_all()
+        return joint
+
+    def _split(
+        self, recipe: Recipe, geometry: Geometry | None
+    ) -> tuple[list[Extraction], list[Extraction]]:
+        every = extractions_of(recipe.all_features())
+        own = [each for each in every if self.covers(each, geometry)]
+        return own, [each for each in every if each not in own]
+
+
+class _JointRun(ExitStack):
+    """Runs that are fed the same frames, and whose columns then feed the models."""
+
+    def __init__(self, recipe: Recipe, format: Format) -> None:
+        super().__init__()
+        self._recipe, self._format = recipe, format
+        self._runs: list[Run] = []
+
+    def add(self, run: Run) -> None:
+        self._runs.append(self.enter_context(closing(run)))
+
+    def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
+        for run in self._runs:
+            run.feed(reference, distorted)
+
+    def finish(self) -> list[FrameTable]:
+        return [*map(self._joined, zip(*(run.finish() for run in self._runs), strict=True))]
+
+    def _joined(self, parts: Sequence[FrameTable]) -> FrameTable:
+        found = {name: column for each in parts for name, column in each.columns.items()}
+        # In libvmaf's order, which is that of the columns in an export.
+        named = (name for name in self._recipe.feature_columns() if name in found)
+        order = sorted(
+            {**dict.fromkeys(named), **found}, key=lambda n: n.startswith(_FROM_ALL_FRAMES)
+        )
+        columns = {name: found[name] for name in order}
+        if columns and self._recipe.model_columns():
+            columns = with_predictions(self._recipe, self._format, columns)
+        return FrameTable(columns, {k: v for each in parts for k, v in each.aggregates.items()})
+
+
+def _listed(extractions: Sequence[Extraction]) -> str:
+    return ", ".join(sorted({each.name for each in extractions}))
