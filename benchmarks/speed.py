@@ -22,7 +22,10 @@ from wire import COMMAND, Connection, PeakMemory
 
 CORES = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else os.cpu_count()
 PROGRAM = os.environ.get("VMAF_BIN")
-RAW = {"width": 1920, "height": 1080, "pixfmt": "420", "bitdepth": 8}
+RAW = {"width": 1920, "height": 1080, "pixfmt": "420"}
+MODEL = "vmaf_v0.6.1"
+# ffmpeg runs libvmaf's SIMD, which is a little off its own scalar code.
+AGREEMENT = 1e-4
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -51,10 +54,12 @@ class Bench:
         files = dict(zip(("reference_encoded", "distorted_encoded"), pair, strict=True))
         return server.call("vmaf_score_encoded", **files, **options)
 
-    def filter_mean(self, reference: Path, distorted: Path) -> float:
+    def filter_mean(
+        self, reference: Path, distorted: Path, before: tuple = (), model: str = MODEL
+    ) -> float:
         log = self.scratch / "ffmpeg.json"
-        graph = f"libvmaf=n_threads={CORES}:log_fmt=json:log_path={log}"
-        ffmpeg("-i", distorted, "-i", reference, "-lavfi", graph, "-f", "null", "-")
+        graph = f"libvmaf=model=version={model}:n_threads={CORES}:log_fmt=json:log_path={log}"
+        ffmpeg(*before, "-i", distorted, *before, "-i", reference, "-lavfi", graph, "-f", "null", "-")
         return json.loads(log.read_text())["pooled_metrics"]["vmaf"]["mean"]
 
     def race(
@@ -85,7 +90,7 @@ class Bench:
         peers = {"ffmpeg": partial(self.filter_mean, *pair)}
         with ExitStack() as stack:
             ours = self.fresh(partial(self.score, stack.enter_context(self.host()), pair))
-            assert abs(ours()["summary"]["mean"] - peers["ffmpeg"]()) < 2e-6
+            assert abs(ours()["summary"]["mean"] - peers["ffmpeg"]()) < AGREEMENT
             if PROGRAM:
                 upstream = Connection([self.upstream()], VMAF_MCP_ALLOW=self.footage.folder)
                 peers["vmaf-mcp"] = partial(self.score, stack.enter_context(upstream), pair)
@@ -103,32 +108,26 @@ class Bench:
             subprocess.run([binaries / "pip", "install", "-q", "vmaf-mcp==1.0.0rc3"], check=True)
         return str(binaries / "vmaf-mcp")
 
-    def raw(self) -> None:
-        if not PROGRAM:
-            return
-        ref, dis = self.footage.raw_pair()
-        argv = [
-            PROGRAM,
-            "-r",
-            ref,
-            "-d",
-            dis,
-            "-w",
-            "1920",
-            "-h",
-            "1080",
-            "-p",
-            "420",
-            "-b",
-            "8",
-            "-q",
-        ]
-        argv += ["--threads", str(CORES), "--json", "-o", self.scratch / "vmaf.json"]
+    def raw(self, depth: int = 8, model: str = MODEL) -> None:
+        ref, dis = self.footage.raw_pair(depth)
+        layout = "-s", "1920x1080", "-pix_fmt", "yuv420p" + "10le" * (depth == 10)
+        peers = {"ffmpeg": partial(self.filter_mean, ref, dis, layout, model)}
+        if PROGRAM:
+            argv = [PROGRAM, "-r", ref, "-d", dis, "-o", self.scratch / "vmaf.json"]
+            argv += f"-w 1920 -h 1080 -p 420 -b {depth} -m version={model} -q --json".split()
+            argv += ["--threads", str(CORES)]
+            peers["vmaf --threads"] = partial(subprocess.run, argv, check=True)
         with self.host() as server:
-            ours = self.fresh(partial(server.call, "vmaf_score", ref=ref, dis=dis, **RAW))
-            self.race(
-                "Raw pair", ours, {"vmaf --threads": partial(subprocess.run, argv, check=True)}
-            )
+            arguments = RAW | {"bitdepth": depth, "model": f"version={model}"}
+            ours = self.fresh(partial(server.call, "vmaf_score", ref=ref, dis=dis, **arguments))
+            assert abs(ours()["summary"]["mean"] - peers["ffmpeg"]()) < AGREEMENT
+            self.race(f"Raw {depth}-bit pair, {model}", ours, peers)
+
+    def deep(self) -> None:
+        self.raw(10)
+
+    def v1(self) -> None:
+        self.raw(10, "vmaf_v1.0.16_3d0h")
 
     def cache(self) -> None:
         rounds = []
@@ -177,7 +176,10 @@ class Bench:
         show("Start to tools/list", ours, "bare SDK server", theirs)
 
     def memory(self) -> None:
-        for name, pair in (("", self.footage.pair), (", 10x as long", self.footage.looped(10))):
+        large = self.footage.deep_pair(2160, 60)
+        pairs = {"4K 10-bit": large, "4K 10-bit, 10x as long": self.footage.looped(10, large)}
+        pairs |= {"1080p": self.footage.pair, "1080p, 10x as long": self.footage.looped(10)}
+        for name, pair in pairs.items():
             self.forget()
             with self.host() as server:
                 files = dict(zip(("reference_encoded", "distorted_encoded"), pair, strict=True))
@@ -188,13 +190,13 @@ class Bench:
                         delays.append(timed(partial(server.call, "list_models")))
                         time.sleep(0.05)
                 assert not scoring.result().get("isError")
-            print(f"| Peak memory{name} | {peak.megabytes:.0f} MB | | |")
+            print(f"| Peak memory, {name} | {peak.megabytes:.0f} MB | | |")
         usual, worst = statistics.median(delays) * 1e3, max(delays) * 1e3
         print(f"| list_models while scoring | {usual:.0f} ms, at worst {worst:.0f} | | |")
 
 
 def main() -> None:
-    cases = ["encoded", "raw", "cache", "four", "start", "memory", "estimate"]
+    cases = ["encoded", "raw", "deep", "v1", "cache", "four", "start", "memory", "estimate"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="real footage; it is brought to 1080p")
     parser.add_argument("--folder", type=Path, help="keep the made files here for the next run")

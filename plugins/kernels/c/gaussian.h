@@ -18,11 +18,6 @@ enum {
     TILE_VECTORS = TILE_WIDTH / LANES32,
 };
 
-/* A filter's weights add up to 65536. It has `reach` of them on each side of the middle. */
-typedef struct {
-    u16v weights[MOST_REACH + 1][2]; /* for each pair, and each of its two outputs */
-} Gaussian;
-
 /* Where a tile lies in a picture. */
 typedef struct {
     int x, y, width, height;
@@ -40,7 +35,9 @@ typedef struct {
     u16v low[TILE_HEIGHT][LINE / LANES16 + 1], high[TILE_HEIGHT][LINE / LANES16 + 1];
 } Halves;
 
-static void make_gaussian(Gaussian *filter, int reach) {
+/* A filter has `reach` weights on each side of the middle, and all add up to 65536. These two are for
+ * one pair of samples, in the first or the second of its outputs. */
+INLINE u16v weights_of(int reach, int pair, int output) {
     /* From the middle outwards. 43728 would not fit a signed lane, so that filter is halved. */
     static const int16_t sides[MOST_REACH + 1][MOST_REACH + 2] = {
         [8] = {7784, 7455, 6547, 5274, 3896, 2640, 1640, 935, 489},
@@ -48,22 +45,19 @@ static void make_gaussian(Gaussian *filter, int reach) {
         [2] = {26386, 16004, 3571},
         [1] = {43728 / 2, 10904 / 2},
     };
-    for (int pair = 0; pair <= reach; pair++)
-        for (int output = 0; output < 2; output++) {
-            int first = 2 * pair - output - reach;
-            uint32_t low = sides[reach][most(first, -first)], high = sides[reach][most(first + 1, -first - 1)];
-            filter->weights[pair][output] = (u16v)all32(low | high << 16);
-        }
+    int first = 2 * pair - output - reach;
+    return two_weights(sides[reach][most(first, -first)], sides[reach][most(first + 1, -first - 1)]);
 }
 
 /* Filters two runs of centred pairs, `step` bytes apart: sums[run][output], plus `round`. */
-INLINE void filter_pairs(const Gaussian *filter, int reach, const void *first, const void *second, int step,
+INLINE void filter_pairs(int reach, const void *first, const void *second, int step,
                          uint32_t round, u32v sums[2][2]) {
     int is_halved = reach == 1;
     u32v start = all32((0x80000000 + round) >> is_halved), a = start, b = start, c = start, d = start;
     UNROLLED for (int pair = 0; pair <= reach; pair++) {
-        u16v one = load((const char *)first + pair * step), other = load((const char *)second + pair * step);
-        u16v here = filter->weights[pair][0], next = filter->weights[pair][1];
+        u16v one = in_register(load((const char *)first + pair * step));
+        u16v other = in_register(load((const char *)second + pair * step));
+        u16v here = weights_of(reach, pair, 0), next = weights_of(reach, pair, 1);
         a = dot(a, one, here), b = dot(b, one, next);
         c = dot(c, other, here), d = dot(d, other, next);
     }
@@ -72,14 +66,14 @@ INLINE void filter_pairs(const Gaussian *filter, int reach, const void *first, c
 }
 
 /* Rows y and y + 1 of one band: sums[odd column][row]. */
-INLINE void filter_down(const Gaussian *filter, int reach, const u16v *band, int y, uint32_t round, u32v sums[2][2]) {
-    filter_pairs(filter, reach, band + y, band + y + 1, 2 * BYTES, round, sums);
+INLINE void filter_down(int reach, const u16v *band, int y, uint32_t round, u32v sums[2][2]) {
+    filter_pairs(reach, band + y, band + y + 1, 2 * BYTES, round, sums);
 }
 
 /* One vector of columns, from two lines: sums[line][odd column]. */
-INLINE void filter_across(const Gaussian *filter, int reach, const u16v *one, const u16v *other, uint32_t round,
+INLINE void filter_across(int reach, const u16v *one, const u16v *other, uint32_t round,
                           u32v sums[2][2]) {
-    filter_pairs(filter, reach, one, other, 4, round, sums);
+    filter_pairs(reach, one, other, 4, round, sums);
 }
 
 INLINE int bands_of(Place tile, int reach) { return vectors_for(tile.width + 2 * reach, LANES16); }

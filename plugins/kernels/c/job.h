@@ -82,3 +82,4 @@ INLINE void copy_samples(uint16_t *line, const void *row, int from, int to, int 
 
 /* dot() takes signed lanes, so an unsigned one goes in as 32768 less, and the sum is put right. */
 INLINE u16v centred(u16v value) { return value ^ 0x8000; }
+INLINE u16v two_weights(int first, int second) { return (u16v)all32((uint16_t)first | (uint32_t)second << 16); }

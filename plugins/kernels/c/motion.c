@@ -10,15 +10,15 @@ INLINE u32v shifted_difference(u32v a, u32v b, int shift) {
     return (a >> shift) - (b >> shift) + (u32v)((i32v)(a & rest) < (i32v)(b & rest));
 }
 
-static void blur_difference(Halves *halves, const Gaussian *filter, Samples *const frames[2], Place tile, int depth) {
+static void blur_difference(Halves *halves, Samples *const frames[2], Place tile, int depth) {
     for (int band = 0; band < bands_of(tile, MOTION_REACH); band++) {
         u16v earlier[COLUMN], later[COLUMN];
         centre_band(earlier, frames[0]->bands[band], rows_of(tile, MOTION_REACH));
         centre_band(later, frames[1]->bands[band], rows_of(tile, MOTION_REACH));
         for (int y = 0; y < tile.height; y += 2) {
             u32v a[2][2], b[2][2];
-            filter_down(filter, MOTION_REACH, earlier, y, 1u << (depth - 1), a);
-            filter_down(filter, MOTION_REACH, later, y, 0, b);
+            filter_down(MOTION_REACH, earlier, y, 1u << (depth - 1), a);
+            filter_down(MOTION_REACH, later, y, 0, b);
             UNROLLED for (int row = 0; row < 2; row++) {
                 u32v even = shifted_difference(a[0][row], b[0][row], depth);
                 u32v odd = shifted_difference(a[1][row], b[1][row], depth);
@@ -29,11 +29,11 @@ static void blur_difference(Halves *halves, const Gaussian *filter, Samples *con
     }
 }
 
-static u32v row_motion(const Halves *halves, const Gaussian *filter, int y, int width) {
+static u32v row_motion(const Halves *halves, int y, int width) {
     u32v sum = {0};
     for (int band = 0; band < vectors_for(width, LANES16); band++) {
         u32v parts[2][2];
-        filter_across(filter, MOTION_REACH, &halves->low[y][band], &halves->high[y][band], 32768, parts);
+        filter_across(MOTION_REACH, &halves->low[y][band], &halves->high[y][band], 32768, parts);
         UNROLLED for (int odd = 0; odd < 2; odd++) {
             u32v blurred = (parts[0][odd] >> 16) + parts[1][odd] - (0x80000000 + 32768);
             sum += abs_i32(blurred) & (u32v)(columns_of(2 * band + odd) < width);
@@ -45,21 +45,19 @@ static u32v row_motion(const Halves *halves, const Gaussian *filter, int y, int 
 /* planes: the earlier frame and the later one. sums: one uint64_t. */
 EXPORT size_t motion(const Job *job) {
     Scratch scratch = {job->scratch, 0};
-    Gaussian *filter = take(&scratch, sizeof *filter);
     Samples *frames[2];
     for (int n = 0; n < 2; n++) frames[n] = take(&scratch, sizeof(Samples));
     Halves *halves = take(&scratch, sizeof *halves);
     if (!job->scratch) return scratch.used;
 
-    make_gaussian(filter, MOTION_REACH);
     for (int y = 0; y < job->height; y += TILE_HEIGHT) {
         u32v rows[TILE_HEIGHT];
         clear(rows, TILE_HEIGHT);
         for (int x = 0; x < job->width; x += TILE_WIDTH) {
             Place tile = tile_at(x, y, job->width, job->height);
             for (int n = 0; n < 2; n++) read_tile(frames[n], job->planes[n], job->depth == 8, tile, MOTION_REACH);
-            blur_difference(halves, filter, frames, tile, job->depth);
-            for (int row = 0; row < tile.height; row++) rows[row] += row_motion(halves, filter, row, tile.width);
+            blur_difference(halves, frames, tile, job->depth);
+            for (int row = 0; row < tile.height; row++) rows[row] += row_motion(halves, row, tile.width);
         }
         /* libvmaf keeps a row's sum in 32 bits, which samples out of range can overflow. */
         for (int row = 0; row < TILE_HEIGHT; row++) *(uint64_t *)job->sums += (uint32_t)total(widened_sums(rows[row]));

@@ -3,6 +3,7 @@
 
 #include <arm_neon.h>
 
+INLINE u16v in_register(u16v value) { return value; }
 INLINE u32v dot(u32v sum, u16v a, u16v b) {
     int32x4_t x = (int32x4_t)a, y = (int32x4_t)b;
     int32x4_t first = vmlal_s16((int32x4_t)sum, vmovn_s32(x), vmovn_s32(y));
@@ -26,8 +27,10 @@ INLINE u32v merge_lanes(u64v even, u64v odd) {
 INLINE u16v min_u16(u16v a, u16v b) { return (u16v)vminq_u16((uint16x8_t)a, (uint16x8_t)b); }
 INLINE u16v max_u16(u16v a, u16v b) { return (u16v)vmaxq_u16((uint16x8_t)a, (uint16x8_t)b); }
 INLINE u32v min_u32(u32v a, u32v b) { return (u32v)vminq_u32((uint32x4_t)a, (uint32x4_t)b); }
+INLINE u32v min_i32(u32v a, u32v b) { return (u32v)vminq_s32((int32x4_t)a, (int32x4_t)b); }
 INLINE u32v max_i32(u32v a, u32v b) { return (u32v)vmaxq_s32((int32x4_t)a, (int32x4_t)b); }
 INLINE u32v abs_i32(u32v a) { return (u32v)vabsq_s32((int32x4_t)a); }
+INLINE f32v multiply_add(f32v a, f32v b, f32v c) { return (f32v)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b); }
 INLINE f64v min_f64(f64v a, f64v b) { return (f64v)vminq_f64((float64x2_t)a, (float64x2_t)b); }
 INLINE f64v max_f64(f64v a, f64v b) { return (f64v)vmaxq_f64((float64x2_t)a, (float64x2_t)b); }
 INLINE f64v floor_f64(f64v a) { return (f64v)vrndmq_f64((float64x2_t)a); }
@@ -35,8 +38,18 @@ INLINE f64v floor_f64(f64v a) { return (f64v)vrndmq_f64((float64x2_t)a); }
 INLINE u32v look_up(const uint32_t *table, u32v index) {
     return (u32v){table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
 }
+INLINE f64v load_as_doubles(const int32_t *from) { return (f64v)vcvtq_f64_s64(vmovl_s32(vld1_s32(from))); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)vmovl_u8(vld1_u8(from)); }
 INLINE void store_narrow(uint16_t *to, u32v value) { vst1_u16(to, vmovn_u32((uint32x4_t)value)); }
 
 INLINE int any(i32v value) { return vmaxvq_u32((uint32x4_t)value) != 0; }
+INLINE int any_clear(u32v value, uint32_t bits) { return vminvq_u32((uint32x4_t)(value & bits)) == 0; }
+INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
+    static const uint32_t places[16][4] = {{0},    {0},       {1},       {0, 1},      {2},    {0, 2},    {1, 2},    {0, 1, 2},
+                                           {3},    {0, 3},    {1, 3},    {0, 1, 3},   {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    uint32_t lanes = vaddvq_u32((uint32x4_t)(chosen & (i32v){17, 18, 20, 24})); /* and their count, times 16 */
+    u32v bytes = (u32v)vld1q_u32(places[lanes & 15]) * 0x4040404 + 0x3020100;
+    vst1q_s32(to, (int32x4_t)vqtbl1q_u8((uint8x16_t)value, (uint8x16_t)bytes));
+    return (int)(lanes >> 4);
+}
 INLINE uint32_t lane_bits(i16v held) { return vaddvq_u16((uint16x8_t)((u16v)held & (u16v){1, 2, 4, 8, 16, 32, 64, 128})); }

@@ -2,10 +2,12 @@
 #pragma once
 
 #define BY_LANE(type, lanes, value)                  \
-    type result;                                     \
+    type result = {0};                               \
     for (int i = 0; i < lanes; i++) result[i] = value; \
     return result
 
+/* Keeps a compiler from loading a value twice, or from regrouping a long sum until it spills. */
+INLINE u16v in_register(u16v value) { return value; }
 /* sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1], of signed 16-bit lanes. */
 INLINE u32v dot(u32v sum, u16v a, u16v b) {
     i16v x = (i16v)a, y = (i16v)b;
@@ -26,14 +28,18 @@ INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)((even & 0xffffffff)
 INLINE u16v min_u16(u16v a, u16v b) { BY_LANE(u16v, LANES16, a[i] < b[i] ? a[i] : b[i]); }
 INLINE u16v max_u16(u16v a, u16v b) { BY_LANE(u16v, LANES16, a[i] > b[i] ? a[i] : b[i]); }
 INLINE u32v min_u32(u32v a, u32v b) { BY_LANE(u32v, LANES32, a[i] < b[i] ? a[i] : b[i]); }
+INLINE u32v min_i32(u32v a, u32v b) { BY_LANE(u32v, LANES32, (int32_t)a[i] < (int32_t)b[i] ? a[i] : b[i]); }
 INLINE u32v max_i32(u32v a, u32v b) { BY_LANE(u32v, LANES32, (int32_t)a[i] > (int32_t)b[i] ? a[i] : b[i]); }
 INLINE u32v abs_i32(u32v a) { BY_LANE(u32v, LANES32, (int32_t)a[i] < 0 ? -a[i] : a[i]); }
+/* It may round once or twice. */
+INLINE f32v multiply_add(f32v a, f32v b, f32v c) { return a * b + c; }
 INLINE f64v min_f64(f64v a, f64v b) { BY_LANE(f64v, LANES64, a[i] < b[i] ? a[i] : b[i]); }
 INLINE f64v max_f64(f64v a, f64v b) { BY_LANE(f64v, LANES64, a[i] > b[i] ? a[i] : b[i]); }
 /* For values from 0 to 2^52. */
 INLINE f64v floor_f64(f64v a) { BY_LANE(f64v, LANES64, (double)(int64_t)a[i]); }
 
 INLINE u32v look_up(const uint32_t *table, u32v index) { BY_LANE(u32v, LANES32, table[index[i]]); }
+INLINE f64v load_as_doubles(const int32_t *from) { BY_LANE(f64v, LANES64, from[i]); }
 INLINE u16v load_bytes(const uint8_t *from) { BY_LANE(u16v, LANES16, from[i]); }
 /* The low half of each lane, side by side. */
 INLINE void store_narrow(uint16_t *to, u32v value) {
@@ -42,6 +48,14 @@ INLINE void store_narrow(uint16_t *to, u32v value) {
 
 /* Whether any bit is set. */
 INLINE int any(i32v value) { return (((u64v)value)[0] | ((u64v)value)[1]) != 0; }
+/* Whether some lane has none of these bits. */
+INLINE int any_clear(u32v value, uint32_t bits) { return any((value & bits) == 0); }
+/* Stores the chosen lanes side by side, and then anything, up to a vector. Returns how many. */
+INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
+    int count = 0;
+    for (int i = 0; i < LANES32; i++) to[count] = (int32_t)value[i], count -= chosen[i];
+    return count;
+}
 /* Bit i says whether a comparison held in 16-bit lane i. */
 INLINE uint32_t lane_bits(i16v held) {
     uint32_t bits = 0;

@@ -12,11 +12,11 @@ typedef __m256i Bits;
 #endif
 #define OF_TWO(name, a, b) X86(name)((Bits)(a), (Bits)(b))
 
-INLINE u32v dot(u32v sum, u16v a, u16v b) {
-    sum += (u32v)OF_TWO(madd_epi16, a, b);
-    __asm__("" : "+v"(sum)); /* or the compiler regroups a long sum, and runs out of registers */
-    return sum;
+INLINE u16v in_register(u16v value) {
+    __asm__("" : "+v"(value));
+    return value;
 }
+INLINE u32v dot(u32v sum, u16v a, u16v b) { return (u32v)in_register((u16v)(sum + (u32v)OF_TWO(madd_epi16, a, b))); }
 INLINE u16v multiply_high(u16v a, u16v b) { return (u16v)OF_TWO(mulhi_epu16, a, b); }
 INLINE u64v multiply_even(u32v a, u32v b) { return (u64v)OF_TWO(mul_epu32, a, b); }
 INLINE u64v multiply_even_signed(u32v a, u32v b) { return (u64v)OF_TWO(mul_epi32, a, b); }
@@ -24,8 +24,10 @@ INLINE u64v multiply_even_signed(u32v a, u32v b) { return (u64v)OF_TWO(mul_epi32
 INLINE u16v min_u16(u16v a, u16v b) { return (u16v)OF_TWO(min_epu16, a, b); }
 INLINE u16v max_u16(u16v a, u16v b) { return (u16v)OF_TWO(max_epu16, a, b); }
 INLINE u32v min_u32(u32v a, u32v b) { return (u32v)OF_TWO(min_epu32, a, b); }
+INLINE u32v min_i32(u32v a, u32v b) { return (u32v)OF_TWO(min_epi32, a, b); }
 INLINE u32v max_i32(u32v a, u32v b) { return (u32v)OF_TWO(max_epi32, a, b); }
 INLINE u32v abs_i32(u32v a) { return (u32v)X86(abs_epi32)((Bits)a); }
+INLINE f32v multiply_add(f32v a, f32v b, f32v c) { return X86(fmadd_ps)(a, b, c); }
 INLINE f64v min_f64(f64v a, f64v b) { return X86(min_pd)(a, b); }
 INLINE f64v max_f64(f64v a, f64v b) { return X86(max_pd)(a, b); }
 INLINE f64v floor_f64(f64v a) { return X86(floor_pd)(a); }
@@ -37,10 +39,17 @@ INLINE u16v high_halves(u32v a, u32v b) { return (u16v)_mm512_mask_blend_epi16(0
 INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm512_mask_blend_epi32(0xaaaa, (Bits)even, (Bits)odd); }
 
 INLINE u32v look_up(const uint32_t *table, u32v index) { return (u32v)_mm512_i32gather_epi32((Bits)index, table, 4); }
+INLINE f64v load_as_doubles(const int32_t *from) { return _mm512_cvtepi32_pd(_mm256_loadu_si256((const void *)from)); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)from)); }
 INLINE void store_narrow(uint16_t *to, u32v value) { _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((Bits)value)); }
 
 INLINE int any(i32v value) { return OF_TWO(test_epi32_mask, value, value) != 0; }
+INLINE int any_clear(u32v value, uint32_t bits) { return OF_TWO(testn_epi32_mask, value, (u32v){0} + bits) != 0; }
+INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
+    __mmask16 lanes = _mm512_movepi32_mask((Bits)chosen);
+    _mm512_storeu_si512(to, _mm512_mask_compress_epi32((Bits)value, lanes, (Bits)value));
+    return __builtin_popcount(lanes);
+}
 INLINE uint32_t lane_bits(i16v held) { return _mm512_movepi16_mask((Bits)held); }
 
 #else
@@ -52,6 +61,7 @@ INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm256_blend_epi32((
 INLINE u32v look_up(const uint32_t *table, u32v index) {
     return (u32v)_mm256_i32gather_epi32((const int *)table, (Bits)index, 4);
 }
+INLINE f64v load_as_doubles(const int32_t *from) { return _mm256_cvtepi32_pd(_mm_loadu_si128((const void *)from)); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from)); }
 INLINE void store_narrow(uint16_t *to, u32v value) {
     Bits low = (Bits)(value & 0xffff);
@@ -59,6 +69,17 @@ INLINE void store_narrow(uint16_t *to, u32v value) {
 }
 
 INLINE int any(i32v value) { return !OF_TWO(testz_si256, value, value); }
+INLINE int any_clear(u32v value, uint32_t bits) { return _mm256_movemask_epi8((Bits)((value & bits) == 0)) != 0; }
+INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
+    /* For each four bits, the numbers of those that are set, a byte each. */
+    static const uint32_t places[16] = {0, 0, 1, 0x100, 2, 0x200, 0x201, 0x20100, 3, 0x300, 0x301, 0x30100,
+                                        0x302, 0x30200, 0x30201, 0x3020100};
+    unsigned lanes = (unsigned)_mm256_movemask_ps((__m256)chosen);
+    uint64_t order = places[lanes & 15] | (uint64_t)(places[lanes >> 4] | 0x4040404) << 8 * __builtin_popcount(lanes & 15);
+    Bits from = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)order));
+    _mm256_storeu_si256((void *)to, _mm256_permutevar8x32_epi32((Bits)value, from));
+    return __builtin_popcount(lanes);
+}
 INLINE uint32_t lane_bits(i16v held) {
     __m128i bytes = _mm_packs_epi16(_mm256_castsi256_si128((Bits)held), _mm256_extracti128_si256((Bits)held, 1));
     return (uint32_t)_mm_movemask_epi8(bytes);

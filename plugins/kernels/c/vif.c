@@ -6,6 +6,7 @@
  */
 
 #include "gaussian.h"
+#include "logarithm.h"
 
 enum { VIF_SCALES = 4, NOISE_VARIANCE = 2 << 16 };
 
@@ -19,22 +20,27 @@ typedef struct {
     u32v rows[TILE_HEIGHT][TILE_VECTORS];
 } Moment;
 
+/* Of one row of a tile, side by side. */
 typedef struct {
-    Gaussian *window, *next_window;
+    u32v noise[TILE_VECTORS], seen[2][TILE_VECTORS];
+    int32_t source[LINE], variance[LINE], covariance[LINE];
+} BusyPixels;
+
+typedef struct {
     Samples *reference, *encode;
     Halves *halves;
     Moment *reference_mean, *reference_variance, *encode_mean, *encode_square, *product;
+    BusyPixels *busy;
 } VifWork;
 
 /* The local means, with 16 more bits than the samples would have at a depth of 16. */
-INLINE void blur_samples(Moment *mean, const VifWork *work, const Samples *samples, Place tile, int reach, int depth) {
-    Halves *halves = work->halves;
+INLINE void blur_samples(Moment *mean, Halves *halves, const Samples *samples, Place tile, int reach, int depth) {
     for (int band = 0; band < bands_of(tile, reach); band++) {
         u16v column[COLUMN];
         centre_band(column, samples->bands[band], rows_of(tile, reach));
         for (int y = 0; y < tile.height; y += 2) {
             u32v sums[2][2];
-            filter_down(work->window, reach, column, y, 1u << (depth - 1), sums);
+            filter_down(reach, column, y, 1u << (depth - 1), sums);
             UNROLLED for (int row = 0; row < 2; row++)
                 halves->low[y + row][band] = centred(low_halves(sums[0][row] >> depth, sums[1][row] >> depth));
         }
@@ -42,13 +48,13 @@ INLINE void blur_samples(Moment *mean, const VifWork *work, const Samples *sampl
     for (int y = 0; y < tile.height; y += 2)
         for (int band = 0; band < vectors_for(tile.width, LANES16); band++) {
             u32v sums[2][2];
-            filter_across(work->window, reach, &halves->low[y][band], &halves->low[y + 1][band], 0, sums);
+            filter_across(reach, &halves->low[y][band], &halves->low[y + 1][band], 0, sums);
             UNROLLED for (int n = 0; n < 4; n++) mean->rows[y + n / 2][2 * band + n % 2] = sums[n / 2][n % 2];
         }
 }
 
 /* The vertical pass over a * b, for one band. A product of 8-bit samples has no high half. */
-INLINE void blur_band_product(const VifWork *work, const u16v *a, const u16v *b, int band, Place tile, int reach,
+INLINE void blur_band_product(Halves *halves, const u16v *a, const u16v *b, int band, Place tile, int reach,
                               int depth) {
     int shift = 2 * (depth - 8);
     u16v low[COLUMN], high[COLUMN];
@@ -58,47 +64,47 @@ INLINE void blur_band_product(const VifWork *work, const u16v *a, const u16v *b,
     }
     for (int y = 0; y < tile.height; y += 2) {
         u32v sums[2][2], more[2][2];
-        filter_down(work->window, reach, low, y, (1u << shift) / 2, sums);
+        filter_down(reach, low, y, (1u << shift) / 2, sums);
         if (depth > 8) {
-            filter_down(work->window, reach, high, y, 0, more);
+            filter_down(reach, high, y, 0, more);
             UNROLLED for (int n = 0; n < 4; n++)
                 sums[n / 2][n % 2] = (sums[n / 2][n % 2] >> shift) + (more[n / 2][n % 2] << (16 - shift));
         }
         UNROLLED for (int row = 0; row < 2; row++) {
-            work->halves->low[y + row][band] = centred(low_halves(sums[0][row], sums[1][row]));
-            work->halves->high[y + row][band] = centred(high_halves(sums[0][row], sums[1][row]));
+            halves->low[y + row][band] = centred(low_halves(sums[0][row], sums[1][row]));
+            halves->high[y + row][band] = centred(high_halves(sums[0][row], sums[1][row]));
         }
     }
 }
 
 /* The local means of a * b, in 1/65536 of an 8-bit level squared. */
-INLINE void blur_product(Moment *moment, const VifWork *work, const Samples *a, const Samples *b, Place tile,
+INLINE void blur_product(Moment *moment, Halves *halves, const Samples *a, const Samples *b, Place tile,
                          int reach, int depth) {
     for (int band = 0; band < bands_of(tile, reach); band++)
         if (reach == MOST_REACH && depth == 8)
-            blur_band_product(work, a->bands[band], b->bands[band], band, tile, reach, 8);
+            blur_band_product(halves, a->bands[band], b->bands[band], band, tile, reach, 8);
         else
-            blur_band_product(work, a->bands[band], b->bands[band], band, tile, reach, most(depth, 9));
+            blur_band_product(halves, a->bands[band], b->bands[band], band, tile, reach, most(depth, 9));
     for (int y = 0; y < tile.height; y++)
         for (int band = 0; band < vectors_for(tile.width, LANES16); band++) {
             u32v parts[2][2];
-            filter_across(work->window, reach, &work->halves->low[y][band], &work->halves->high[y][band], 32768, parts);
+            filter_across(reach, &halves->low[y][band], &halves->high[y][band], 32768, parts);
             UNROLLED for (int odd = 0; odd < 2; odd++)
                 moment->rows[y][2 * band + odd] = (parts[0][odd] >> 16) + parts[1][odd] - 32768;
         }
 }
 
 /* The tile's part of the next scale. Only the pixels that are kept get filtered. */
-INLINE void decimate(Plane next, const VifWork *work, const Samples *samples, Place tile, int reach, int depth) {
+INLINE void decimate(Plane next, Halves *halves, const Samples *samples, Place tile, int reach, int depth) {
     int next_reach = reach / 2, skipped = reach - next_reach;
     int first = skipped / 2 * 2, output = skipped % 2;
-    u16v(*lines)[LINE / LANES16 + 1] = work->halves->low;
+    u16v(*lines)[LINE / LANES16 + 1] = halves->low;
     for (int band = 0; band < bands_of(tile, reach); band++) {
         u16v column[COLUMN];
         centre_band(column, samples->bands[band], rows_of(tile, reach));
         for (int y = 0; y < tile.height / 2; y++) {
             u32v sums[2][2];
-            filter_down(work->next_window, next_reach, column, first + 2 * y, 1u << (depth - 1), sums);
+            filter_down(next_reach, column, first + 2 * y, 1u << (depth - 1), sums);
             lines[y][band] = centred(low_halves(sums[0][output] >> depth, sums[1][output] >> depth));
         }
     }
@@ -106,26 +112,26 @@ INLINE void decimate(Plane next, const VifWork *work, const Samples *samples, Pl
         for (int band = 0; band < vectors_for(tile.width, LANES16); band++) {
             const uint16_t *line = (const uint16_t *)&lines[y][band] + first;
             u32v sums[2][2];
-            filter_pairs(work->next_window, next_reach, line, line, 4, 32768, sums);
+            filter_pairs(next_reach, line, line, 4, 32768, sums);
             store_narrow(row_of(next, tile.y / 2 + y) + tile.x / 2 + band * LANES32, sums[0][output] >> 16);
         }
 }
 
 /* The filters are compiled once for each reach, so that their loops unroll. */
 typedef struct {
-    void (*blur_samples)(Moment *, const VifWork *, const Samples *, Place, int depth);
-    void (*blur_product)(Moment *, const VifWork *, const Samples *, const Samples *, Place, int depth);
-    void (*decimate)(Plane, const VifWork *, const Samples *, Place, int depth);
+    void (*blur_samples)(Moment *, Halves *, const Samples *, Place, int depth);
+    void (*blur_product)(Moment *, Halves *, const Samples *, const Samples *, Place, int depth);
+    void (*decimate)(Plane, Halves *, const Samples *, Place, int depth);
 } VifFilters;
 
 #define FILTERS_OF_REACH(reach)                                                                                  \
-    static void samples_##reach(Moment *m, const VifWork *w, const Samples *a, Place t, int depth) {             \
+    static void samples_##reach(Moment *m, Halves *w, const Samples *a, Place t, int depth) {             \
         blur_samples(m, w, a, t, reach, depth);                                                                  \
     }                                                                                                            \
-    static void product_##reach(Moment *m, const VifWork *w, const Samples *a, const Samples *b, Place t, int depth) { \
+    static void product_##reach(Moment *m, Halves *w, const Samples *a, const Samples *b, Place t, int depth) { \
         blur_product(m, w, a, b, t, reach, depth);                                                               \
     }                                                                                                            \
-    static void decimate_##reach(Plane p, const VifWork *w, const Samples *a, Place t, int depth) {              \
+    static void decimate_##reach(Plane p, Halves *w, const Samples *a, Place t, int depth) {              \
         if (reach > 1) decimate(p, w, a, t, reach, depth);                                                       \
     }
 FILTERS_OF_REACH(8)
@@ -142,65 +148,86 @@ static const VifFilters vif_filters[VIF_SCALES] = {
 
 INLINE u32v product_of_means(u32v a, u32v b) { return scaled(a, b, 1u << 31, 32); }
 
-/* 2048 * log2 of an integer's first 16 bits, plus a constant. A double's high word holds those. */
-INLINE u32v logarithm(const uint32_t *table, f64v even, f64v odd) {
-    u32v high = merge_lanes((u64v)even >> 32, (u64v)odd);
-    return (high >> 20 << 11) + look_up(table, high >> 5 & 0x7fff);
-}
-
 /* Leaves the variance where it is above the noise, 0 where it is not, and -1 outside the tile. */
 static VifSums measure_reference(const VifWork *work, const uint32_t *table, Place tile) {
-    u32v of_noise = logarithm(table, (f64v){0} + NOISE_VARIANCE, (f64v){0} + NOISE_VARIANCE), offered = {0};
-    i32v busy_pixels = {0};
-    for (int y = 0; y < tile.height; y++)
+    u32v of_noise = logarithm(table, bits_of_integers(all32(NOISE_VARIANCE))), offered = {0};
+    int32_t *busy = work->busy->source;
+    int busy_pixels = 0;
+    for (int y = 0; y < tile.height; y++) {
+        const u32v *means = work->reference_mean->rows[y];
+        u32v *variances = work->reference_variance->rows[y];
+        int count = 0;
         for (int x = 0; x < 2 * vectors_for(tile.width, LANES16); x++) {
-            u32v mean = work->reference_mean->rows[y][x];
-            u32v variance = work->reference_variance->rows[y][x] - product_of_means(mean, mean);
+            u32v variance = variances[x] - product_of_means(means[x], means[x]);
             i32v is_inside = columns_of(x) < tile.width, is_busy = is_inside & ((i32v)variance >= NOISE_VARIANCE);
-            variance &= (u32v)is_busy;
-            work->reference_variance->rows[y][x] = variance | (u32v)~is_inside;
-            if (!any(is_busy)) continue;
-            busy_pixels -= is_busy;
-            variance += NOISE_VARIANCE;
-            offered += logarithm(table, as_doubles(variance, 0), as_doubles(variance, 1)) - of_noise;
+            variances[x] = (variance & (u32v)is_busy) | (u32v)~is_inside;
+            count += store_chosen(busy + count, variance, is_busy);
         }
-    return (VifSums){0, total_signed((i32v)offered), tile.width * tile.height - total_signed(busy_pixels), 0};
+        store(busy + count, all16(0));
+        for (int x = 0; x < count; x += LANES32)
+            offered += logarithm(table, bits_of_integers((u32v)load(busy + x) + NOISE_VARIANCE)) - of_noise;
+        busy_pixels += count;
+    }
+    return (VifSums){0, total_signed((i32v)offered), tile.width * tile.height - busy_pixels, 0};
 }
 
-/* The encode is taken for the reference times a gain, plus noise. `sums` has one for each limit. */
+/* Lists the pixels of a row that keep some information, and returns how many there are. */
+INLINE int list_busy(const VifWork *work, int y, int width, u64v *flat_variance) {
+    const u32v *reference_means = work->reference_mean->rows[y], *sources = work->reference_variance->rows[y];
+    const u32v *means = work->encode_mean->rows[y], *squares = work->encode_square->rows[y];
+    const u32v *products = work->product->rows[y];
+    BusyPixels *busy = work->busy;
+    int count = 0;
+    for (int x = 0; x < 2 * vectors_for(width, LANES16); x++) {
+        u32v mean = means[x], source = sources[x];
+        u32v variance = max_i32(squares[x] - product_of_means(mean, mean), all32(0));
+        u32v covariance = products[x] - product_of_means(reference_means[x], mean);
+        *flat_variance += widened_sums(variance & (u32v)(source == 0));
+        i32v is_busy = (i32v)min_i32(min_i32(source, variance), covariance) > 0;
+        int chosen = store_chosen(busy->source + count, source, is_busy);
+        store_chosen(busy->variance + count, variance, is_busy);
+        store_chosen(busy->covariance + count, covariance, is_busy);
+        count += chosen;
+    }
+    store(busy->covariance + count, all16(0)); /* so that the rest of the last vector adds nothing */
+    store(busy->source + count, all16(0));
+    return count;
+}
+
+/* The encode is taken for the reference times a gain, plus noise. This leaves the power of the noise,
+ * and that of all that is seen under each limit of the gain. */
+INLINE void fit_channel(BusyPixels *busy, int vectors, const double *limits, int limit_count) {
+    for (int x = 0; x < vectors; x++) {
+        f64v noise[2], seen[2][2];
+        UNROLLED for (int half = 0; half < 2; half++) {
+            int at = x * LANES32 + half * LANES64;
+            f64v source = load_as_doubles(busy->source + at), covariance = load_as_doubles(busy->covariance + at);
+            f64v gain = covariance / (source + 65536 * 1.0e-10);
+            f64v added = load_as_doubles(busy->variance + at) - gain * covariance;
+            noise[half] = floor_f64(max_f64(added, (f64v){0})) + NOISE_VARIANCE;
+            UNROLLED for (int n = 0; n < limit_count; n++) {
+                f64v limited = min_f64(gain, (f64v){0} + limits[n]);
+                seen[n][half] = floor_f64(limited * limited * source) + noise[half];
+            }
+        }
+        busy->noise[x] = bits_of_doubles(noise[0], noise[1]);
+        UNROLLED for (int n = 0; n < limit_count; n++) busy->seen[n][x] = bits_of_doubles(seen[n][0], seen[n][1]);
+    }
+}
+
+/* For one or two gain limits. The steps are short loops, which a processor overlaps best. */
 INLINE void measure_encode(const VifWork *work, const uint32_t *table, Place tile, const double *limits, int count,
                            VifSums reference, VifSums *sums) {
     u32v kept[2] = {{0}, {0}};
     u64v flat_variance = {0};
-    for (int y = 0; y < tile.height; y++)
-        for (int x = 0; x < 2 * vectors_for(tile.width, LANES16); x++) {
-            u32v mean = work->encode_mean->rows[y][x], zero = {0};
-            u32v variance = max_i32(work->encode_square->rows[y][x] - product_of_means(mean, mean), zero);
-            i32v source = (i32v)work->reference_variance->rows[y][x];
-            flat_variance += widened_sums(variance & (u32v)(source == 0));
-            if (!any(source > 0)) continue;
-
-            /* With a covariance of 0, the two logarithms below cancel. */
-            u32v covariance = work->product->rows[y][x] - product_of_means(work->reference_mean->rows[y][x], mean);
-            covariance = max_i32(covariance, zero) & (u32v)((source > 0) & ((i32v)variance > 0));
-            f64v signal[2], gain[2], noise[2];
-            UNROLLED for (int odd = 0; odd < 2; odd++) {
-                f64v shared = as_doubles(covariance, odd);
-                signal[odd] = as_doubles((u32v)source, odd);
-                gain[odd] = shared / (signal[odd] + 65536 * 1.0e-10);
-                f64v added = as_doubles(variance, odd) - gain[odd] * shared;
-                noise[odd] = floor_f64(max_f64(added, (f64v){0})) + NOISE_VARIANCE;
-            }
-            u32v of_noise = logarithm(table, noise[0], noise[1]);
-            UNROLLED for (int n = 0; n < count; n++) {
-                f64v seen[2];
-                UNROLLED for (int odd = 0; odd < 2; odd++) {
-                    f64v limited = min_f64(gain[odd], (f64v){0} + limits[n]);
-                    seen[odd] = floor_f64(limited * limited * signal[odd]) + noise[odd];
-                }
-                kept[n] += logarithm(table, seen[0], seen[1]) - of_noise;
-            }
+    for (int y = 0; y < tile.height; y++) {
+        int vectors = vectors_for(list_busy(work, y, tile.width, &flat_variance), LANES32);
+        fit_channel(work->busy, vectors, limits, count);
+        for (int x = 0; x < vectors; x++) {
+            u32v of_noise = logarithm(table, work->busy->noise[x]);
+            UNROLLED for (int n = 0; n < count; n++) kept[n] += logarithm(table, work->busy->seen[n][x]) - of_noise;
         }
+    }
     for (int n = 0; n < count; n++) {
         VifSums *sum = sums + n * VIF_SCALES;
         sum->kept += total_signed((i32v)kept[n]);
@@ -216,18 +243,18 @@ static void vif_tile(const Job *job, const VifWork *work, const Plane *planes, c
     int reach = MOST_REACH >> scale, depth = scale ? 16 : job->depth;
 
     read_tile(work->reference, planes[0], depth == 8, tile, reach);
-    filters->decimate(next[0], work, work->reference, tile, depth);
-    filters->blur_samples(work->reference_mean, work, work->reference, tile, depth);
-    filters->blur_product(work->reference_variance, work, work->reference, work->reference, tile, depth);
+    filters->decimate(next[0], work->halves, work->reference, tile, depth);
+    filters->blur_samples(work->reference_mean, work->halves, work->reference, tile, depth);
+    filters->blur_product(work->reference_variance, work->halves, work->reference, work->reference, tile, depth);
     VifSums reference = measure_reference(work, job->table, tile);
 
     for (int n = 1; n < job->plane_count; n++) {
         read_tile(work->encode, planes[n], depth == 8, tile, reach);
-        filters->decimate(next[n], work, work->encode, tile, depth);
-        filters->blur_samples(work->encode_mean, work, work->encode, tile, depth);
-        filters->blur_product(work->encode_square, work, work->encode, work->encode, tile, depth);
+        filters->decimate(next[n], work->halves, work->encode, tile, depth);
+        filters->blur_samples(work->encode_mean, work->halves, work->encode, tile, depth);
+        filters->blur_product(work->encode_square, work->halves, work->encode, work->encode, tile, depth);
         if (reference.flat_pixels < tile.width * tile.height)
-            filters->blur_product(work->product, work, work->reference, work->encode, tile, depth);
+            filters->blur_product(work->product, work->halves, work->reference, work->encode, tile, depth);
         for (int first = 0; first < job->option_count; first += 2) {
             const double *limits = (const double *)job->options + first;
             VifSums *sums = (VifSums *)job->sums + ((n - 1) * job->option_count + first) * VIF_SCALES + scale;
@@ -243,8 +270,6 @@ static void vif_tile(const Job *job, const VifWork *work, const Plane *planes, c
 EXPORT size_t vif(const Job *job) {
     Scratch scratch = {job->scratch, 0};
     VifWork work;
-    work.window = take(&scratch, sizeof(Gaussian));
-    work.next_window = take(&scratch, sizeof(Gaussian));
     work.reference = take(&scratch, sizeof(Samples));
     work.encode = take(&scratch, sizeof(Samples));
     work.halves = take(&scratch, sizeof(Halves));
@@ -253,6 +278,7 @@ EXPORT size_t vif(const Job *job) {
     work.encode_mean = take(&scratch, sizeof(Moment));
     work.encode_square = take(&scratch, sizeof(Moment));
     work.product = take(&scratch, sizeof(Moment));
+    work.busy = take(&scratch, sizeof(BusyPixels));
     Plane *smaller[2]; /* the scales use them in turn */
     for (int turn = 0; turn < 2; turn++) {
         smaller[turn] = take(&scratch, job->plane_count * sizeof(Plane));
@@ -266,8 +292,6 @@ EXPORT size_t vif(const Job *job) {
     const Plane *planes = job->planes;
     for (int scale = 0; scale < VIF_SCALES; scale++) {
         int width = job->width >> scale, height = job->height >> scale;
-        make_gaussian(work.window, MOST_REACH >> scale);
-        make_gaussian(work.next_window, MOST_REACH >> (scale + 1));
         for (int y = 0; y < height; y += TILE_HEIGHT)
             for (int x = 0; x < width; x += TILE_WIDTH)
                 vif_tile(job, &work, planes, smaller[scale % 2], scale, tile_at(x, y, width, height));

@@ -26,8 +26,6 @@ typedef struct {
     uint16_t *low[2], *high[2]; /* for each pass */
 } WaveletLines;
 
-INLINE u16v two_weights(int first, int second) { return (u16v)all32((uint16_t)first | (uint32_t)second << 16); }
-
 INLINE u32v four_taps(int pass, u32v start, u16v first_two, u16v last_two) {
     if (pass == LOW_PASS)
         return dot(dot(start, first_two, two_weights(15826, 27411)), last_two, two_weights(7345, -4240));
@@ -43,6 +41,10 @@ INLINE u32v four_wide_taps(int pass, const u16v low[2], const u16v high[2], int 
 
 /* The first edge is mirrored without repeating it, and the last one with. */
 INLINE int wavelet_index(int place, int size) { return place < 0 ? -place : least(place, 2 * size - 1 - place); }
+
+INLINE void mirror_line(uint16_t *line, int width) {
+    line[-1] = line[1], line[width] = line[width - 1], line[width + 1] = line[width - 2];
+}
 
 /* Four rows as pairs: [odd column][first or last two]. */
 INLINE void pair_rows(const void *const rows[4], int x, int is_8_bit, int flip, u16v pairs[2][2]) {
@@ -83,11 +85,9 @@ INLINE void transform_down(WaveletLines lines, Approximation from, Transform sha
             if (scale) store(lines.high[pass] + x, high_halves(sums[0], sums[1]));
         }
     }
-    for (int n = 0; n < (scale ? 4 : 2); n++) {
-        uint16_t *line = n < 2 ? lines.low[n] : lines.high[n - 2];
-        line[-1] = line[1];
-        line[shape.width] = line[shape.width - 1];
-        line[shape.width + 1] = line[shape.width - 2];
+    for (int pass = 0; pass < 2; pass++) {
+        mirror_line(lines.low[pass], shape.width);
+        if (scale) mirror_line(lines.high[pass], shape.width);
     }
 }
 
@@ -98,7 +98,8 @@ INLINE void transform_across(u32v (*details)[ORIENTATIONS], Approximation to, Wa
         u32v bands[2][2];
         UNROLLED for (int down = 0; down < 2; down++) {
             const uint16_t *low = lines.low[down] + 2 * x - 1, *high = lines.high[down] + 2 * x - 1;
-            u16v lows[2] = {load(low), load(low + 2)}, highs[2] = {load(high), load(high + 2)};
+            u16v lows[2] = {in_register(load(low)), in_register(load(low + 2))};
+            u16v highs[2] = {in_register(load(high)), in_register(load(high + 2))};
             UNROLLED for (int across = 0; across < 2; across++)
                 bands[down][across] = scale ? four_wide_taps(across, lows, highs, scale == 2 ? 16 : 15)
                                             : (u32v)((i32v)four_taps(across, all32(32768), lows[0], lows[1]) >> 16);

@@ -18,7 +18,7 @@ _SUMS = np.dtype([(name, np.int64) for name in ("kept", "offered", "flat_pixels"
 def _logarithms() -> NDArray[np.uint32]:
     """libvmaf rounds them to single precision first, and halves upwards."""
     singles = np.log2(np.arange(1 << 15, 1 << 16)).astype(np.float32)
-    table: NDArray[np.uint32] = np.floor(singles.astype(float) * 2048 + 0.5).astype(np.uint32)
+    table: NDArray[np.uint32] = np.floor((singles.astype(float) - 15) * 2048 + 0.5).astype(np.uint32)
     return table
 
 
