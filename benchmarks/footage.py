@@ -1,7 +1,7 @@
 """The benchmark's files, made once from one real clip."""
 
-from collections.abc import Sequence
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 import av

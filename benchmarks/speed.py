@@ -59,7 +59,9 @@ class Bench:
     ) -> float:
         log = self.scratch / "ffmpeg.json"
         graph = f"libvmaf=model=version={model}:n_threads={CORES}:log_fmt=json:log_path={log}"
-        ffmpeg(*before, "-i", distorted, *before, "-i", reference, "-lavfi", graph, "-f", "null", "-")
+        ffmpeg(
+            *before, "-i", distorted, *before, "-i", reference, "-lavfi", graph, "-f", "null", "-"
+        )
         return json.loads(log.read_text())["pooled_metrics"]["vmaf"]["mean"]
 
     def race(

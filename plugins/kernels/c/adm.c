@@ -46,7 +46,6 @@ typedef struct {
 typedef struct {
     Span across, down;
     int scale, vectors;
-    const uint32_t *reciprocals;
     u32v (*reference)[ORIENTATIONS], (*encode)[ORIENTATIONS];
     Divisor *divisors;
     u32v *counted; /* all ones inside the border */
@@ -58,6 +57,14 @@ INLINE u32v negated_where(u32v value, u32v sign) { return (value ^ sign) - sign;
 INLINE u32v sign_of(u32v value) { return (u32v)((i32v)value >> 31); }
 INLINE f32v as_floats(u32v value) { return __builtin_convertvector((i32v)value, f32v); }
 
+/* 2^30 / n rounded down, for n from 1 to 32768: a float's estimate, kept low, and then what it left. */
+INLINE u32v reciprocal_of(u32v n) {
+    f32v estimate = (0x1p30f - 256) / as_floats(n);
+    u32v most_of_it = (u32v)__builtin_convertvector(estimate, i32v);
+    f32v left = multiply_add(as_floats((1 << 30) - most_of_it * n), (f32v){0} + 0x1p-30f, (f32v){0} + 0x1p-31f);
+    return most_of_it + (u32v)__builtin_convertvector(left * estimate, i32v);
+}
+
 /* Past scale 0, a divisor is cut to its first 15 bits. */
 INLINE void prepare_divisors(const AdmWork *work, int is_wide) {
     for (int x = 0; x < work->vectors; x++)
@@ -68,7 +75,7 @@ INLINE void prepare_divisors(const AdmWork *work, int is_wide) {
                 size = (size + (all32(1) << cut >> 1)) >> cut;
                 work->divisors[x].headroom[band] = 16 - cut;
             }
-            work->divisors[x].reciprocal[band] = look_up(work->reciprocals, size);
+            work->divisors[x].reciprocal[band] = reciprocal_of(max_i32(size, all32(1)));
         }
 }
 
@@ -290,7 +297,7 @@ INLINE void *take_line(Scratch *scratch, size_t bytes) {
     return line ? line + BYTES : NULL;
 }
 
-/* options: AdmOptions. table: 2^30 / n, for n up to 32768. sums: AdmSums[encode][options][scale]. */
+/* options: AdmOptions. sums: AdmSums[encode][options][scale]. */
 EXPORT size_t adm(const Job *job) {
     Span across[ADM_SCALES], down[ADM_SCALES];
     lay_out(across, job->width), lay_out(down, job->height);
@@ -299,7 +306,6 @@ EXPORT size_t adm(const Job *job) {
 
     Scratch scratch = {job->scratch, 0};
     AdmWork work;
-    work.reciprocals = job->table;
     work.reference = take(&scratch, ORIENTATIONS * row);
     work.encode = take(&scratch, ORIENTATIONS * row);
     work.divisors = take(&scratch, 2 * ORIENTATIONS * row);

@@ -7,7 +7,7 @@
 
 #include "job.h"
 
-enum { CAMBI_SCALES = 5, STEPS = 4, MASK_REACH = 3, IS_FLAT = 0x8000, MOST_SIDE = 7680 };
+enum { CAMBI_SCALES = 5, STEPS = 4, MASK_REACH = 3, IS_FLAT = 0x8000, MOST_SIDE = 7680, MOST_WINDOW = 65 };
 
 typedef struct {
     double pooled_share;
@@ -16,11 +16,11 @@ typedef struct {
     int32_t window, mask_threshold;
     int32_t darkest[STEPS], brightest[STEPS]; /* the levels at which each step can be seen */
     uint16_t columns[MOST_SIDE], rows[MOST_SIDE]; /* which samples a resized picture takes */
+    uint32_t reciprocals[MOST_WINDOW * MOST_WINDOW + 1]; /* floats */
 } CambiOptions;
 
 typedef struct {
     const CambiOptions *options;
-    const uint32_t *reciprocals;
     Plane picture; /* levels, with IS_FLAT */
     Plane lines;
     /* For each level, how many flat pixels have it in the window around each column of this row. */
@@ -178,7 +178,7 @@ static u32v *score_row(const CambiWork *work, const uint16_t *row, int width, u3
             UNROLLED for (int odd = 0; odd < 2; odd++) {
                 uint32_t half = odd ? 0xffff0000 : 0xffff;
                 u32v product = dot(all32(0), own * (uint16_t)step, (u16v)((u32v)near & half));
-                f32v reciprocal = (f32v)look_up(work->reciprocals, ((u32v)(own + near) & half) >> (16 * odd));
+                f32v reciprocal = (f32v)look_up(work->options->reciprocals, ((u32v)(own + near) & half) >> (16 * odd));
                 best[odd] = max_i32(best[odd], (u32v)(__builtin_convertvector((i32v)product, f32v) * reciprocal));
             }
         }
@@ -242,15 +242,15 @@ static double score_scale(const CambiWork *work, int width, int height) {
     return mean_of_worst(work, end - work->scores, width * height);
 }
 
-/* planes: the encodes. options: one CambiOptions. table: 1 / n as floats, for n up to a window's
- * pixels. sums: double[encode][scale], with NaN for a picture that has samples out of range. */
+/* planes: the encodes. options: one CambiOptions. sums: double[encode][scale], with NaN for
+ * a picture that has samples out of range. */
 EXPORT size_t cambi(const Job *job) {
     const CambiOptions *options = job->options;
     int window = options->window, halved = options->is_halved;
     int first_width = (options->width + halved) >> halved, first_height = (options->height + halved) >> halved;
     Scratch scratch = {job->scratch, 0};
     CambiWork work;
-    work.options = options, work.reciprocals = job->table;
+    work.options = options;
     work.lowest_level = most(0, options->darkest[STEPS - 1] - STEPS);
     work.levels = most(0, options->brightest[STEPS - 1] + STEPS + 1 - work.lowest_level);
     work.margin = vectors_for(window / 2, LANES16) * LANES16;

@@ -11,7 +11,7 @@
 
 enum {
     TILE_WIDTH = 480,
-    TILE_HEIGHT = 16,
+    TILE_HEIGHT = 24,
     MOST_REACH = 8,
     LINE = TILE_WIDTH + 32, /* with the columns that the filter reaches, in whole vectors */
     COLUMN = TILE_HEIGHT + 2 * MOST_REACH,
@@ -24,8 +24,8 @@ typedef struct {
     int picture_width, picture_height;
 } Place;
 
-/* A tile's samples and those around it. In each band of LANES16 columns, rows go two by two: first
- * the even columns of both, as pairs, and then the odd columns. */
+/* A tile's samples and those around it, centred. In each band of LANES16 columns, rows go two by two:
+ * first the even columns of both, as pairs, and then the odd columns. */
 typedef struct {
     u16v bands[LINE / LANES16][COLUMN];
 } Samples;
@@ -91,6 +91,7 @@ static void read_tile(Samples *samples, Plane plane, int is_8_bit, Place tile, i
     lines[0][bands_of(tile, reach) - 1] = lines[1][bands_of(tile, reach) - 1] = (u16v){0};
     for (int y = 0; y < tile.height + 2 * reach; y += 2) {
         for (int n = 0; n < 2; n++) {
+            prefetch(samples_of(plane, least(tile.y - reach + y + n + 8, tile.picture_height - 1)), from, to, is_8_bit);
             const void *row = samples_of(plane, mirrored(tile.y - reach + y + n, tile.picture_height));
             uint16_t *line = (uint16_t *)lines[n];
             if (is_8_bit)
@@ -101,18 +102,15 @@ static void read_tile(Samples *samples, Plane plane, int is_8_bit, Place tile, i
             for (int x = to; x < end; x++) line[x - first] = sample_at(row, 2 * to - 2 - x, is_8_bit);
         }
         for (int band = 0; band < bands_of(tile, reach); band++) {
-            samples->bands[band][y] = low_halves((u32v)lines[0][band], (u32v)lines[1][band]);
-            samples->bands[band][y + 1] = high_halves((u32v)lines[0][band], (u32v)lines[1][band]);
+            u32v upper = (u32v)lines[0][band], lower = (u32v)lines[1][band];
+            samples->bands[band][y] = centred(low_halves(upper, lower));
+            samples->bands[band][y + 1] = centred(high_halves(upper, lower));
         }
     }
 }
 
 /* How many vectors of each band read_tile() has filled. */
 INLINE int rows_of(Place tile, int reach) { return (tile.height + 1) / 2 * 2 + 2 * reach; }
-
-INLINE void centre_band(u16v *to, const u16v *band, int rows) {
-    for (int y = 0; y < rows; y++) to[y] = centred(band[y]);
-}
 
 INLINE Place tile_at(int x, int y, int width, int height) {
     return (Place){x, y, least(TILE_WIDTH, width - x), least(TILE_HEIGHT, height - y), width, height};

@@ -32,7 +32,6 @@ typedef struct {
     int32_t plane_count, option_count;
     const Plane *planes;   /* the reference, if it is needed, and then each encode */
     const void *options;   /* an array; all its sets of options share what work they can */
-    const uint32_t *table; /* made by the kernel's Python module */
     uint8_t *scratch;      /* aligned to 64 bytes */
     void *sums;            /* zeros, to which the kernel adds */
 } Job;
@@ -69,6 +68,11 @@ INLINE uint16_t sample_at(const void *row, int x, int is_8_bit) {
     return is_8_bit ? ((const uint8_t *)row)[x] : ((const uint16_t *)row)[x];
 }
 INLINE const void *samples_of(Plane plane, int y) { return plane.samples + y * plane.stride; }
+
+/* For short pieces of rows, which a processor does not see coming. */
+INLINE void prefetch(const void *row, int from, int to, int is_8_bit) {
+    for (int at = from << !is_8_bit; at < to << !is_8_bit; at += 64) __builtin_prefetch((const char *)row + at, 0, 2);
+}
 
 /* Copies columns `from` to `to` as 16 bits, and reads no others. */
 INLINE void copy_samples(uint16_t *line, const void *row, int from, int to, int is_8_bit) {

@@ -3,18 +3,18 @@
 
 #include "vector.h"
 
-/* From a float's bits, with the bias of its exponent left in.
+/* From a float's bits, plus a constant.
  *
- * A look-up would miss the cache in every lane. So a polynomial, within 1/1024, answers instead,
- * unless a lane comes that near to a rounding point. It is set 1/1024 high to make that one test.
+ * A look-up would miss the cache in every lane. This polynomial was fitted, by linear programming,
+ * to round as the table does at every one of its 32768 entries, and the tests try them all.
  */
-INLINE u32v logarithm(const uint32_t *table, u32v bits) {
-    static const float powers[] = {1227269.88f, 2017031.12f, -672414.75f, 298939.282f, -148037.422f, 78246.7734f, -52686.6758f, 31722.0546f};
-    f32v x = (f32v)((bits & 0x7fff00) | 0x3f800000) - 1.5f, sum = (f32v){0} + powers[7];
+INLINE u32v logarithm(u32v bits) {
+    static const float powers[] = {1977.7804f,  -661.936279f, 295.376709f, -148.462769f,
+                                   79.1181793f, -42.8148079f, 29.0989971f, -20.0261459f};
+    f32v x = (f32v)((bits & 0x7fff00) | 0x3f800000) - 1.49391818f, sum = (f32v){0} + powers[7];
     UNROLLED for (int n = 6; n >= 0; n--) sum = multiply_add(sum, x, (f32v){0} + powers[n]);
-    u32v fine = (u32v)__builtin_convertvector(sum, i32v), fraction = fine >> 10;
-    if (__builtin_expect(any_clear(fine, 1022), 0)) fraction = look_up(table, bits >> 8 & 0x7fff);
-    return (bits >> 23 << 11) + fraction;
+    /* Floats of this size are whole numbers, so the last step rounds. */
+    return (bits >> 23 << 11) + (u32v)multiply_add(sum, x, (f32v){0} + 0x1.8p23f);
 }
 
 /* The bits of whole numbers as floats, rounded down, and with another bias. */

@@ -10,20 +10,23 @@ INLINE u32v shifted_difference(u32v a, u32v b, int shift) {
     return (a >> shift) - (b >> shift) + (u32v)((i32v)(a & rest) < (i32v)(b & rest));
 }
 
-static void blur_difference(Halves *halves, Samples *const frames[2], Place tile, int depth) {
+INLINE void blur_difference(Halves *halves, Samples *const frames[2], Place tile, int depth) {
     for (int band = 0; band < bands_of(tile, MOTION_REACH); band++) {
-        u16v earlier[COLUMN], later[COLUMN];
-        centre_band(earlier, frames[0]->bands[band], rows_of(tile, MOTION_REACH));
-        centre_band(later, frames[1]->bands[band], rows_of(tile, MOTION_REACH));
+        const u16v *earlier = frames[0]->bands[band], *later = frames[1]->bands[band];
+        u16v change[COLUMN]; /* at 8 bits, the difference itself fits */
+        if (depth == 8)
+            for (int y = 0; y < rows_of(tile, MOTION_REACH); y++) change[y] = earlier[y] - later[y];
         for (int y = 0; y < tile.height; y += 2) {
             u32v a[2][2], b[2][2];
-            filter_down(MOTION_REACH, earlier, y, 1u << (depth - 1), a);
-            filter_down(MOTION_REACH, later, y, 0, b);
+            filter_down(MOTION_REACH, depth == 8 ? change : earlier, y, 1u << (depth - 1), a);
+            if (depth > 8) filter_down(MOTION_REACH, later, y, 0, b);
             UNROLLED for (int row = 0; row < 2; row++) {
-                u32v even = shifted_difference(a[0][row], b[0][row], depth);
-                u32v odd = shifted_difference(a[1][row], b[1][row], depth);
-                halves->low[y + row][band] = centred(low_halves(even, odd));
-                halves->high[y + row][band] = high_halves(even, odd); /* signed already */
+                u32v sums[2];
+                UNROLLED for (int odd = 0; odd < 2; odd++)
+                    sums[odd] = depth == 8 ? (u32v)((i32v)(a[odd][row] - 0x80000000) >> 8)
+                                           : shifted_difference(a[odd][row], b[odd][row], depth);
+                halves->low[y + row][band] = centred(low_halves(sums[0], sums[1]));
+                halves->high[y + row][band] = high_halves(sums[0], sums[1]); /* signed already */
             }
         }
     }
@@ -56,7 +59,10 @@ EXPORT size_t motion(const Job *job) {
         for (int x = 0; x < job->width; x += TILE_WIDTH) {
             Place tile = tile_at(x, y, job->width, job->height);
             for (int n = 0; n < 2; n++) read_tile(frames[n], job->planes[n], job->depth == 8, tile, MOTION_REACH);
-            blur_difference(halves, frames, tile, job->depth);
+            if (job->depth == 8)
+                blur_difference(halves, frames, tile, 8);
+            else
+                blur_difference(halves, frames, tile, most(job->depth, 9));
             for (int row = 0; row < tile.height; row++) rows[row] += row_motion(halves, row, tile.width);
         }
         /* libvmaf keeps a row's sum in 32 bits, which samples out of range can overflow. */

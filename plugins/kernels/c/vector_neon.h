@@ -43,7 +43,6 @@ INLINE u16v load_bytes(const uint8_t *from) { return (u16v)vmovl_u8(vld1_u8(from
 INLINE void store_narrow(uint16_t *to, u32v value) { vst1_u16(to, vmovn_u32((uint32x4_t)value)); }
 
 INLINE int any(i32v value) { return vmaxvq_u32((uint32x4_t)value) != 0; }
-INLINE int any_clear(u32v value, uint32_t bits) { return vminvq_u32((uint32x4_t)(value & bits)) == 0; }
 INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
     static const uint32_t places[16][4] = {{0},    {0},       {1},       {0, 1},      {2},    {0, 2},    {1, 2},    {0, 1, 2},
                                            {3},    {0, 3},    {1, 3},    {0, 1, 3},   {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};

@@ -31,8 +31,8 @@ INLINE u32v min_u32(u32v a, u32v b) { BY_LANE(u32v, LANES32, a[i] < b[i] ? a[i] 
 INLINE u32v min_i32(u32v a, u32v b) { BY_LANE(u32v, LANES32, (int32_t)a[i] < (int32_t)b[i] ? a[i] : b[i]); }
 INLINE u32v max_i32(u32v a, u32v b) { BY_LANE(u32v, LANES32, (int32_t)a[i] > (int32_t)b[i] ? a[i] : b[i]); }
 INLINE u32v abs_i32(u32v a) { BY_LANE(u32v, LANES32, (int32_t)a[i] < 0 ? -a[i] : a[i]); }
-/* It may round once or twice. */
-INLINE f32v multiply_add(f32v a, f32v b, f32v c) { return a * b + c; }
+/* The product is not rounded. */
+INLINE f32v multiply_add(f32v a, f32v b, f32v c) { BY_LANE(f32v, LANES32, (float)((double)a[i] * b[i] + c[i])); }
 INLINE f64v min_f64(f64v a, f64v b) { BY_LANE(f64v, LANES64, a[i] < b[i] ? a[i] : b[i]); }
 INLINE f64v max_f64(f64v a, f64v b) { BY_LANE(f64v, LANES64, a[i] > b[i] ? a[i] : b[i]); }
 /* For values from 0 to 2^52. */
@@ -48,8 +48,6 @@ INLINE void store_narrow(uint16_t *to, u32v value) {
 
 /* Whether any bit is set. */
 INLINE int any(i32v value) { return (((u64v)value)[0] | ((u64v)value)[1]) != 0; }
-/* Whether some lane has none of these bits. */
-INLINE int any_clear(u32v value, uint32_t bits) { return any((value & bits) == 0); }
 /* Stores the chosen lanes side by side, and then anything, up to a vector. Returns how many. */
 INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
     int count = 0;

@@ -44,7 +44,6 @@ INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm512_cvtepu8_epi16(
 INLINE void store_narrow(uint16_t *to, u32v value) { _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((Bits)value)); }
 
 INLINE int any(i32v value) { return OF_TWO(test_epi32_mask, value, value) != 0; }
-INLINE int any_clear(u32v value, uint32_t bits) { return OF_TWO(testn_epi32_mask, value, (u32v){0} + bits) != 0; }
 INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
     __mmask16 lanes = _mm512_movepi32_mask((Bits)chosen);
     _mm512_storeu_si512(to, _mm512_mask_compress_epi32((Bits)value, lanes, (Bits)value));
@@ -69,7 +68,6 @@ INLINE void store_narrow(uint16_t *to, u32v value) {
 }
 
 INLINE int any(i32v value) { return !OF_TWO(testz_si256, value, value); }
-INLINE int any_clear(u32v value, uint32_t bits) { return _mm256_movemask_epi8((Bits)((value & bits) == 0)) != 0; }
 INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
     /* For each four bits, the numbers of those that are set, a byte each. */
     static const uint32_t places[16] = {0, 0, 1, 0x100, 2, 0x200, 0x201, 0x20100, 3, 0x300, 0x301, 0x30100,

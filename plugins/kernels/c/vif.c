@@ -36,8 +36,7 @@ typedef struct {
 /* The local means, with 16 more bits than the samples would have at a depth of 16. */
 INLINE void blur_samples(Moment *mean, Halves *halves, const Samples *samples, Place tile, int reach, int depth) {
     for (int band = 0; band < bands_of(tile, reach); band++) {
-        u16v column[COLUMN];
-        centre_band(column, samples->bands[band], rows_of(tile, reach));
+        const u16v *column = samples->bands[band];
         for (int y = 0; y < tile.height; y += 2) {
             u32v sums[2][2];
             filter_down(reach, column, y, 1u << (depth - 1), sums);
@@ -58,10 +57,12 @@ INLINE void blur_band_product(Halves *halves, const u16v *a, const u16v *b, int 
                               int depth) {
     int shift = 2 * (depth - 8);
     u16v low[COLUMN], high[COLUMN];
-    for (int y = 0; y < rows_of(tile, reach); y++) {
-        low[y] = centred(a[y] * b[y]);
-        if (depth > 8) high[y] = centred(multiply_high(a[y], b[y]));
-    }
+    for (int pair = 0; pair < rows_of(tile, reach); pair += 2)
+        UNROLLED for (int y = pair; y < pair + 2; y++) {
+            u16v one = centred(a[y]), other = centred(b[y]);
+            low[y] = centred(one * other);
+            if (depth > 8) high[y] = centred(multiply_high(one, other));
+        }
     for (int y = 0; y < tile.height; y += 2) {
         u32v sums[2][2], more[2][2];
         filter_down(reach, low, y, (1u << shift) / 2, sums);
@@ -100,8 +101,7 @@ INLINE void decimate(Plane next, Halves *halves, const Samples *samples, Place t
     int first = skipped / 2 * 2, output = skipped % 2;
     u16v(*lines)[LINE / LANES16 + 1] = halves->low;
     for (int band = 0; band < bands_of(tile, reach); band++) {
-        u16v column[COLUMN];
-        centre_band(column, samples->bands[band], rows_of(tile, reach));
+        const u16v *column = samples->bands[band];
         for (int y = 0; y < tile.height / 2; y++) {
             u32v sums[2][2];
             filter_down(next_reach, column, first + 2 * y, 1u << (depth - 1), sums);
@@ -149,8 +149,8 @@ static const VifFilters vif_filters[VIF_SCALES] = {
 INLINE u32v product_of_means(u32v a, u32v b) { return scaled(a, b, 1u << 31, 32); }
 
 /* Leaves the variance where it is above the noise, 0 where it is not, and -1 outside the tile. */
-static VifSums measure_reference(const VifWork *work, const uint32_t *table, Place tile) {
-    u32v of_noise = logarithm(table, bits_of_integers(all32(NOISE_VARIANCE))), offered = {0};
+static VifSums measure_reference(const VifWork *work, Place tile) {
+    u32v of_noise = logarithm(bits_of_integers(all32(NOISE_VARIANCE))), offered = {0};
     int32_t *busy = work->busy->source;
     int busy_pixels = 0;
     for (int y = 0; y < tile.height; y++) {
@@ -165,7 +165,7 @@ static VifSums measure_reference(const VifWork *work, const uint32_t *table, Pla
         }
         store(busy + count, all16(0));
         for (int x = 0; x < count; x += LANES32)
-            offered += logarithm(table, bits_of_integers((u32v)load(busy + x) + NOISE_VARIANCE)) - of_noise;
+            offered += logarithm(bits_of_integers((u32v)load(busy + x) + NOISE_VARIANCE)) - of_noise;
         busy_pixels += count;
     }
     return (VifSums){0, total_signed((i32v)offered), tile.width * tile.height - busy_pixels, 0};
@@ -216,7 +216,7 @@ INLINE void fit_channel(BusyPixels *busy, int vectors, const double *limits, int
 }
 
 /* For one or two gain limits. The steps are short loops, which a processor overlaps best. */
-INLINE void measure_encode(const VifWork *work, const uint32_t *table, Place tile, const double *limits, int count,
+INLINE void measure_encode(const VifWork *work, Place tile, const double *limits, int count,
                            VifSums reference, VifSums *sums) {
     u32v kept[2] = {{0}, {0}};
     u64v flat_variance = {0};
@@ -224,8 +224,8 @@ INLINE void measure_encode(const VifWork *work, const uint32_t *table, Place til
         int vectors = vectors_for(list_busy(work, y, tile.width, &flat_variance), LANES32);
         fit_channel(work->busy, vectors, limits, count);
         for (int x = 0; x < vectors; x++) {
-            u32v of_noise = logarithm(table, work->busy->noise[x]);
-            UNROLLED for (int n = 0; n < count; n++) kept[n] += logarithm(table, work->busy->seen[n][x]) - of_noise;
+            u32v of_noise = logarithm(work->busy->noise[x]);
+            UNROLLED for (int n = 0; n < count; n++) kept[n] += logarithm(work->busy->seen[n][x]) - of_noise;
         }
     }
     for (int n = 0; n < count; n++) {
@@ -246,7 +246,7 @@ static void vif_tile(const Job *job, const VifWork *work, const Plane *planes, c
     filters->decimate(next[0], work->halves, work->reference, tile, depth);
     filters->blur_samples(work->reference_mean, work->halves, work->reference, tile, depth);
     filters->blur_product(work->reference_variance, work->halves, work->reference, work->reference, tile, depth);
-    VifSums reference = measure_reference(work, job->table, tile);
+    VifSums reference = measure_reference(work, tile);
 
     for (int n = 1; n < job->plane_count; n++) {
         read_tile(work->encode, planes[n], depth == 8, tile, reach);
@@ -259,9 +259,9 @@ static void vif_tile(const Job *job, const VifWork *work, const Plane *planes, c
             const double *limits = (const double *)job->options + first;
             VifSums *sums = (VifSums *)job->sums + ((n - 1) * job->option_count + first) * VIF_SCALES + scale;
             if (first + 1 < job->option_count)
-                measure_encode(work, job->table, tile, limits, 2, reference, sums);
+                measure_encode(work, tile, limits, 2, reference, sums);
             else
-                measure_encode(work, job->table, tile, limits, 1, reference, sums);
+                measure_encode(work, tile, limits, 1, reference, sums);
         }
     }
 }

@@ -62,6 +62,8 @@ INLINE void transform_down(WaveletLines lines, Approximation from, Transform sha
         low_rows[n] = samples_of(from.low, row);
         high_rows[n] = scale > 1 ? samples_of(from.high, row) : NULL;
     }
+    const void *ahead[2];
+    for (int n = 0; n < 2; n++) ahead[n] = samples_of(from.low, least(2 * y + 5 + n, shape.height - 1));
     /* Samples are unsigned, and are moved down by half their range. */
     int depth = is_8_bit ? 8 : shape.depth, flip = scale == 0 && !is_8_bit ? 0x8000 : 0;
     uint32_t half = 1u << (depth - 1), start[2] = {half + LOW_PASS_SUM * (flip - half), half};
@@ -69,6 +71,7 @@ INLINE void transform_down(WaveletLines lines, Approximation from, Transform sha
     for (int next = most(0, 2 * shape.first - 1); next < end; next += LANES16) {
         int x = most(0, least(next, shape.width - LANES16));
         u16v low[2][2], high[2][2];
+        UNROLLED for (int n = 0; n < 2; n++) prefetch(ahead[n], x, x + 1, is_8_bit);
         pair_rows(low_rows, x, is_8_bit, flip, low);
         if (scale > 1) pair_rows(high_rows, x, 0, 0, high);
         UNROLLED for (int pass = 0; pass < 2; pass++) {

@@ -3,7 +3,6 @@
 import ctypes as c
 import sys
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,11 +24,6 @@ _LEAST_NOISE = 1e-6
 # numpy's power may differ in the last bit from the C library's, which libvmaf calls.
 _powf = c.CDLL("ucrtbase" if sys.platform == "win32" else None).powf
 _powf.restype, _powf.argtypes = c.c_float, (c.c_float, c.c_float)
-
-
-@cache
-def _reciprocals() -> NDArray[np.uint32]:
-    return np.append(0, (1 << 30) // np.arange(1, (1 << 15) + 1)).astype(np.uint32)
 
 
 def _viewing(extraction: Extraction) -> tuple[int, int, float]:
@@ -65,7 +59,7 @@ class Adm(Kernel):
 
     def measure(self, call: Call, planes: Sequence[Plane]) -> NDArray[Any]:
         sums = np.zeros((len(planes) - 1, len(self._options), _SCALES), _SUMS)
-        call("adm", planes, self._options, _reciprocals(), sums)
+        call("adm", planes, self._options, sums)
         return sums
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:

@@ -24,6 +24,7 @@ _OPTIONS = np.dtype(
         *((name, np.int32) for name in _FACTS),
         *((name, np.int32, _STEPS) for name in ("darkest", "brightest")),
         *((name, np.uint16, _MOST_SIDE) for name in ("columns", "rows")),
+        ("reciprocals", np.float32, _MOST_WINDOW**2 + 1),
     ],
     align=True,
 )
@@ -59,7 +60,7 @@ class Cambi(Kernel):
     def measure(self, call: Call, planes: Sequence[Plane]) -> NDArray[Any]:
         means = np.zeros((len(self._options), len(planes) - 1, len(_SCALE_WEIGHTS)))
         for options, sums in zip(self._options, means, strict=True):
-            call("cambi", planes[1:], options, _reciprocals(), sums)
+            call("cambi", planes[1:], options, sums)
         return means.swapaxes(0, 1)
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:
@@ -92,6 +93,7 @@ def _options(extraction: Extraction, geometry: Geometry) -> NDArray[Any]:
         "is_halved": is_halved,
         "window": _window(extraction, width + height, is_halved),
         "mask_threshold": (15 + 3 * (blocks - 1).bit_length()) // 2,
+        "reciprocals": _reciprocals(),
     }
     facts["darkest"], facts["brightest"] = _visible_levels(values["cambi_vis_lum_threshold"])
     for name, value in facts.items():

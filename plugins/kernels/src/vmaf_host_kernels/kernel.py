@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from vmaf_host_scoring.api import Column, Extraction, Geometry, Plane
 
-Call = Callable[[str, Sequence[Plane], NDArray[Any], NDArray[Any], NDArray[Any]], None]
-"""The kernel's name, its planes, options and table, and the sums to fill."""
+Call = Callable[[str, Sequence[Plane], NDArray[Any], NDArray[Any]], None]
+"""The kernel's name, its planes and options, and the sums to fill."""
 
 
 class Kernel(Protocol):

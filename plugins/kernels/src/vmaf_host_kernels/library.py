@@ -27,7 +27,7 @@ class _Job(c.Structure):
             (name, c.c_int32)
             for name in ("width", "height", "depth", "plane_count", "option_count")
         ),
-        *((name, c.c_void_p) for name in ("planes", "options", "table", "scratch", "sums")),
+        *((name, c.c_void_p) for name in ("planes", "options", "scratch", "sums")),
     )
 
 
@@ -55,14 +55,13 @@ class Caller:
         kernel: str,
         planes: Sequence[Plane],
         options: NDArray[Any],
-        table: NDArray[Any],
         sums: NDArray[Any],
     ) -> None:
         geometry, function = self._geometry, getattr(self._library.loaded, kernel)
         layouts = np.array([(each.ctypes.data, each.strides[0]) for each in planes], np.intp)
         job = _Job(geometry.width, geometry.height, geometry.depth, len(planes), len(options))
         job.planes, job.options = layouts.ctypes.data, options.ctypes.data
-        job.table, job.sums = table.ctypes.data, sums.ctypes.data
+        job.sums = sums.ctypes.data
         needed = function(c.byref(job)) + _ALIGNMENT
         if len(self._scratch) < needed:
             self._scratch = np.zeros(needed, np.uint8)

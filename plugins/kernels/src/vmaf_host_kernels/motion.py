@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vmaf_host_kernels.kernel import Call, Kernel
 from vmaf_host_scoring.api import Column, Extraction, Geometry, Plane
 
-_NOTHING = np.empty(0)
+_NO_OPTIONS = np.empty(0)
 
 
 class Motion(Kernel):
@@ -36,7 +36,7 @@ class Motion(Kernel):
         for distance in self._distances:
             if distance < len(planes) and planes[distance] is not planes[0]:
                 pair = planes[distance], planes[0]
-                call("motion", pair, _NOTHING, _NOTHING, sums[0, distance:])
+                call("motion", pair, _NO_OPTIONS, sums[0, distance:])
         return sums
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:

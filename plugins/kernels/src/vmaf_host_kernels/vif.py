@@ -1,7 +1,6 @@
 """VIF: how much of the reference's information the encode keeps, at four scales."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,14 +13,6 @@ _SCALES = 4
 _SUMS = np.dtype([(name, np.int64) for name in ("kept", "offered", "flat_pixels", "flat_variance")])
 
 
-@cache
-def _logarithms() -> NDArray[np.uint32]:
-    """libvmaf rounds them to single precision first, and halves upwards."""
-    singles = np.log2(np.arange(1 << 15, 1 << 16)).astype(np.float32)
-    table: NDArray[np.uint32] = np.floor((singles.astype(float) - 15) * 2048 + 0.5).astype(np.uint32)
-    return table
-
-
 class Vif(Kernel):
     """c/vif.c."""
 
@@ -32,7 +23,7 @@ class Vif(Kernel):
 
     def measure(self, call: Call, planes: Sequence[Plane]) -> NDArray[Any]:
         sums = np.zeros((len(planes) - 1, len(self._limits), _SCALES), _SUMS)
-        call("vif", planes, self._limits, _logarithms(), sums)
+        call("vif", planes, self._limits, sums)
         return sums
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:

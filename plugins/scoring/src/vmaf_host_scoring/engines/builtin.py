@@ -83,7 +83,8 @@ class _Context:
         self._recipe = recipe
         self._geometry = geometry
         self._subsample = subsample
-        self._planes = 3 if recipe.reads_chroma else 1
+        is_chroma_only = {each.name for each in recipe.all_features()} == {"speed_chroma"}
+        self._planes = range(is_chroma_only, 3 if recipe.reads_chroma else 1)
         self._count = 0
         self._vmaf = c.c_void_p()
         self._models: list[tuple[c.c_void_p, c.c_void_p]] = []
@@ -99,13 +100,14 @@ class _Context:
 
     def feed(self, reference: Frame, distorted: Frame) -> None:
         # Read first: a picture that is fetched but never handed back would hang the close.
-        sides = [[frame.plane(n) for n in range(self._planes)] for frame in (reference, distorted)]
-        if any(planes[0].shape != self._geometry.shape(0) for planes in sides):
+        sides = [{n: frame.plane(n) for n in self._planes} for frame in (reference, distorted)]
+        first = self._planes[0]
+        if any(planes[first].shape != self._geometry.shape(first) for planes in sides):
             raise ValueError("a frame does not have the run's size")
         pictures = libvmaf.Picture(), libvmaf.Picture()
         for picture, planes in zip(pictures, sides, strict=True):
             _check(self._lib.vmaf_fetch_preallocated_picture(self._vmaf, c.byref(picture)), "run")
-            for index, plane in enumerate(planes):
+            for index, plane in planes.items():
                 rows, columns, stride = picture.h[index], picture.w[index], picture.stride[index]
                 memory = (c.c_char * (rows * stride)).from_address(picture.data[index])
                 view = np.frombuffer(memory, plane.dtype).reshape(rows, -1)
