@@ -18,7 +18,13 @@ PYTEST = ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfi
 TASKS = {
     "demo": [["vmaf-host", "demo"]],
     "test": [PYTEST],
-    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "lint": [
+        ["ruff", "check"],
+        ["ruff", "format", "--check"],
+        ["mypy"],
+        ["lint-imports"],
+        ["python", "plugins/kernels/compiling.py"],
+    ],
 }
 
 

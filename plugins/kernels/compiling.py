@@ -47,8 +47,7 @@ def architecture() -> str:
 
 def zig(system: str = sys.platform, machine: str = "") -> list[str]:
     """With a target, it builds for any processor of the family, and not just for this one."""
-    libc = "musl" if sys.platform == "linux" and not platform.libc_ver()[0] else "gnu"
-    target = {"win32": "windows-gnu", "darwin": "macos"}.get(system, f"linux-{libc}")
+    target = {"win32": "windows-gnu", "darwin": "macos"}.get(system, "linux-gnu")
     command = [
         sys.executable,
         "-m",
@@ -56,8 +55,8 @@ def zig(system: str = sys.platform, machine: str = "") -> list[str]:
         "cc",
         f"--target={machine or architecture()}-{target}",
     ]
-    # It would spend minutes on a C runtime for Windows, which the kernels do not use.
-    return [*command, "-g0", *["-nostdlib", "-ffreestanding"] * (system == "win32")]
+    # It would spend up to minutes on a C runtime, which the kernels do not use.
+    return [*command, "-g0", *["-nostdlib", "-ffreestanding"] * (system != "darwin")]
 
 
 def system_compiler() -> list[str] | None:
@@ -125,3 +124,12 @@ def _run(command: list[str]) -> None:
         raise BuildFailed(f"{command[0]} does not run: {error}") from None
     if done.returncode:
         raise BuildFailed(f"{command[0]} failed: {done.stderr.strip()[-600:]}")
+
+
+if __name__ == "__main__":  # the linter
+    try:
+        with tempfile.TemporaryDirectory() as unused:
+            strict = "-fsyntax-only", "-Wall", "-Wextra", "-Wshadow", "-Werror"
+            build(Path(unused), [*(system_compiler() or ["cc"]), *strict])
+    except BuildFailed as warnings:
+        sys.exit(str(warnings))

@@ -26,8 +26,9 @@ class KernelsHook(BuildHookInterface[Any]):
         self._scratch = tempfile.TemporaryDirectory()
         files = list(compiling.build_or_explain(Path(self._scratch.name)))
         if version == "editable":
-            shutil.rmtree(folder := Path(self.root, "src", _BUILT), ignore_errors=True)
-            folder.mkdir()
+            (folder := Path(self.root, "src", _BUILT)).mkdir(exist_ok=True)
+            for path in folder.iterdir():
+                path.unlink()  # a running server keeps the file that it has loaded
             for path in files:
                 shutil.copy(path, folder)
         else:

@@ -28,9 +28,11 @@ def test_each_feature_is_timed(server, data_dir):
 
 def test_simd_is_validated_against_scalar(server):
     reply = server.call("vmaf_bench", **SMALL, validate=True)
-    assert reply["validation_failed"] is False and {row["paths"] for row in reply["rows"]} == {
-        "SIMD against scalar"
-    }
+    compared = {}
+    for row in reply["rows"]:
+        compared.setdefault(row["paths"], []).append(row["feature"])
+    assert reply["validation_failed"] is False and len(compared.pop("SIMD against scalar")) == 7
+    assert compared == {"native against scalar": ["motion", "vif", "adm", "cambi"]}
 
 
 @pytest.mark.skipif(not os.environ.get("VMAF_BENCH_BIN"), reason="set VMAF_BENCH_BIN")

@@ -20,8 +20,13 @@
 
 enum { LANES16 = BYTES / 2, LANES32 = BYTES / 4, LANES64 = BYTES / 8 };
 
+#if defined(FOR_AVX512) || defined(FOR_AVX2) || defined(FOR_NEON)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#else /* plain C would take longer to compile than all the others */
+#define INLINE static inline
+#define UNROLLED
+#endif
 #define VECTOR(bytes) __attribute__((vector_size(bytes)))
 
 typedef uint16_t u16v VECTOR(BYTES);

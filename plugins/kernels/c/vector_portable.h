@@ -10,8 +10,8 @@
 INLINE u16v in_register(u16v value) { return value; }
 /* sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1], of signed 16-bit lanes. */
 INLINE u32v dot(u32v sum, u16v a, u16v b) {
-    i16v x = (i16v)a, y = (i16v)b;
-    BY_LANE(u32v, LANES32, sum[i] + (uint32_t)(x[2 * i] * y[2 * i]) + (uint32_t)(x[2 * i + 1] * y[2 * i + 1]));
+    u32v first = (u32v)((i32v)((u32v)a << 16) >> 16) * (u32v)((i32v)((u32v)b << 16) >> 16);
+    return sum + first + (u32v)((i32v)a >> 16) * (u32v)((i32v)b >> 16);
 }
 INLINE u16v multiply_high(u16v a, u16v b) { BY_LANE(u16v, LANES16, (uint16_t)((uint32_t)a[i] * b[i] >> 16)); }
 INLINE u64v multiply_even(u32v a, u32v b) { BY_LANE(u64v, LANES64, (uint64_t)a[2 * i] * b[2 * i]); }

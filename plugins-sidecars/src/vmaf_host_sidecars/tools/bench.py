@@ -29,8 +29,19 @@ from vmaf_host_sidecars.progress import Ticker
 _PROGRAM = Sidecar("vmaf_bench", "VMAF_BENCH_BIN")
 _SIZES = ("576x324", "640x480", "1280x720", "1920x1080", "3840x2160")
 _FEATURES = ("motion", "vif", "adm", "float_ssim", "float_ms_ssim", "psnr")
-_TOLERANCE = 1e-4
+_TOLERANCE, _NATIVE_TOLERANCE = 1e-4, 1e-9
 Pairs = list[tuple[Frame, Frame]]
+Columns = dict[str, Column]
+
+
+@attrs.frozen
+class _Trial:
+    """One feature's scores, and the seconds that it took to start and to get them."""
+
+    engine: str
+    columns: Columns
+    setup: float
+    work: float
 
 
 def vmaf_bench(arguments: Bench, context: Context) -> dict[str, Any]:
@@ -58,7 +69,7 @@ def vmaf_bench(arguments: Bench, context: Context) -> dict[str, Any]:
         width, height = map(int, size.split("x"))
         geometry = Geometry(width, height, "420", arguments.bpc or 8)
         pairs = _pairs(geometry, arguments.frames or 10, folder, context)
-        for feature in _FEATURES:
+        for feature in _FEATURES + ("cambi",) * bool(arguments.validate):
             tick.stage = f"{feature} at {size}"
             tick()
             backends = gpus if arguments.gpu_only else ["cpu", *gpus]
@@ -76,43 +87,51 @@ def _timed(
     feature: str, backends: list[str], geometry: Geometry, pairs: Pairs
 ) -> Iterator[dict[str, Any]]:
     for backend in backends:
-        _, setup, work = _run(feature, geometry, pairs, backend)
+        trial = _run(feature, geometry, pairs, backend=backend)
         yield {
             "Feature": f"{feature} ({backend.upper()})",
             "Res": geometry.size,
-            "Init ms": round(setup * 1000, 1),
-            "Avg ms": round(work * 1000 / len(pairs), 2),
-            "Total ms": round(work * 1000, 1),
-            "FPS": round(len(pairs) / work, 1),
+            "Init ms": round(trial.setup * 1000, 1),
+            "Avg ms": round(trial.work * 1000 / len(pairs), 2),
+            "Total ms": round(trial.work * 1000, 1),
+            "FPS": round(len(pairs) / trial.work, 1),
+            "Engine": trial.engine,
         }
 
 
 def _validated(
     feature: str, backends: list[str], geometry: Geometry, pairs: Pairs
 ) -> Iterator[dict[str, Any]]:
-    usual = _run(feature, geometry, pairs, "cpu")[0]
-    for backend in backends:
-        other = _run(feature, geometry, pairs, backend, simd=backend != "cpu")[0]
-        gaps = [np.abs(usual[name] - other[name]).max() for name in usual.keys() & other.keys()]
+    def row(paths: str, one: Columns, other: Columns, tolerance: float) -> dict[str, Any]:
+        gaps = [np.abs(one[name] - other[name]).max() for name in one.keys() & other.keys()]
         worst = float(np.max(gaps)) if gaps else np.inf
-        yield {
-            "feature": feature,
-            "resolution": geometry.size,
-            "paths": "SIMD against scalar" if backend == "cpu" else f"{backend} against cpu",
-            "max_diff": worst,
-            "result": "PASS" if worst <= _TOLERANCE else "FAIL",
-        }
+        found = {"feature": feature, "resolution": geometry.size, "paths": paths}
+        return found | {"max_diff": worst, "result": "PASS" if worst <= tolerance else "FAIL"}
+
+    usual = _run(feature, geometry, pairs, engine="builtin").columns
+    if "cpu" in backends:
+        scalar = _run(feature, geometry, pairs, engine="builtin", simd=False).columns
+        yield row("SIMD against scalar", usual, scalar, _TOLERANCE)
+        try:
+            native = _run(feature, geometry, pairs, engine="native").columns
+        except ToolError as error:
+            if error.code == "engine_failed":  # the others say that it is absent, or lacks this
+                yield row(error.message, {}, scalar, _NATIVE_TOLERANCE)
+        else:
+            yield row("native against scalar", native, scalar, _NATIVE_TOLERANCE)
+    for backend in (each for each in backends if each != "cpu"):
+        other = _run(feature, geometry, pairs, backend=backend).columns
+        yield row(f"{backend} against cpu", usual, other, _TOLERANCE)
 
 
-def _run(
-    feature: str, geometry: Geometry, pairs: Pairs, backend: str, *, simd: bool = True
-) -> tuple[dict[str, Column], float, float]:
+def _run(feature: str, geometry: Geometry, pairs: Pairs, **how: Any) -> _Trial:
     started = time.perf_counter()
-    with closing(start_feature(feature, geometry, backend=backend, simd=simd)) as run:
+    with closing(start_feature(feature, geometry, **how)) as run:
         ready = time.perf_counter()
         for pair in pairs:
             run.feed(*pair)
-        return run.finish().columns, ready - started, time.perf_counter() - ready
+        columns = run.finish().columns
+        return _Trial(run.engine, columns, ready - started, time.perf_counter() - ready)
 
 
 def _data_folder(arguments: Bench) -> Path | None:

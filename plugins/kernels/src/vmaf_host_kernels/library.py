@@ -89,7 +89,7 @@ def libraries(folder: Path = BUILT) -> list[Library]:
     except OSError as error:
         failure = build_record().get("failure")
         raise ToolError(
-            "engine_failed",
+            "engine_not_built",
             f"The native engine was not built: {failure}"
             if failure
             else f"The native engine does not load: {error}",

@@ -127,20 +127,20 @@ def deciding_column(
 
 
 def start_feature(
-    name: str, geometry: Geometry, *, backend: str = "cpu", simd: bool = True
-) -> PairRun:
+    name: str, geometry: Geometry, *, backend: str = "cpu", simd: bool = True, engine: str = "auto"
+) -> "FeatureRun":
     """One extractor on one thread: `feed` it pairs, then `finish` and `close`."""
     recipe = Recipe(features=(Feature(name),), cpumask=0 if simd else 255)
-    # Without SIMD it is the yardstick for the others.
-    options = MetricOptions(backend=backend, engine="auto" if simd else "builtin")  # type: ignore[arg-type]
-    return _OneEncode(with_engine(recipe, options, Context.current()).start(Format(geometry), 1, 1))
+    options = MetricOptions(backend=backend, engine=engine)  # type: ignore[arg-type]
+    return FeatureRun(with_engine(recipe, options, Context.current()), geometry)
 
 
-class _OneEncode:
-    """A Run, fed as a PairRun."""
+class FeatureRun:
+    """A PairRun that says which `engine` it got."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, recipe: Recipe, geometry: Geometry) -> None:
+        self.engine = recipe.provenance().engine
+        self._run = recipe.start(Format(geometry), 1, 1)
 
     def feed(self, reference: Frame, distorted: Frame) -> None:
         self._run.feed(reference, [distorted])

@@ -64,7 +64,7 @@ class MetricOptions(FeatureOptions):
     view_distance: float | None = argument("In picture heights", default=None, minimum=0.75)
     display_height: int | None = argument(default=None, minimum=1)
     no_prediction: bool | None = argument("Features only", default=None)
-    engine: str = argument("auto, builtin (libvmaf), cli, or a pack's", default="auto")
+    engine: str = argument("auto, native, builtin (libvmaf), cli, or a pack's", default="auto")
     threads: int | None = argument(default=None, minimum=1)
     cpumask: int | None = argument(default=None, minimum=0)
     gpumask: int | None = argument(default=None, minimum=0)

@@ -9,6 +9,9 @@ from vmaf_host_scoring.engines.external import ExternalEngine
 from vmaf_host_scoring.hooks import class_name, offered, pack_fault
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
+_FAULTS = ("engine_not_built", "engine_failed")
+"""A reply tells of an engine that was passed over for one of these."""
+
 
 def own_engines() -> list[Engine]:
     return [BuiltinEngine(), ExternalEngine()]
@@ -37,9 +40,7 @@ def with_engine(recipe: Recipe, options: MetricOptions, context: Context) -> Rec
             if engine is None:
                 raise pack_fault(f"{class_name(offer)}.accept returned no engine")
             if engine.backend == backend:
-                faults = (
-                    each.message for each in refusals.values() if each.code == "engine_failed"
-                )
+                faults = (each.message for each in refusals.values() if each.code in _FAULTS)
                 return attrs.evolve(recipe, engine=engine, engine_note=next(faults, None))
             message = f"The {engine.name} engine cannot use the {backend} backend"
             raise ToolError("backend_unavailable", message, "list_backends shows what can.")

@@ -29,6 +29,7 @@ _PROBED_FRAMES = 3
 _WORTH_A_SEEK = 24
 _MAX_FAULTS = 20
 _STUCK_AFTER = 3
+_LARGE_PICTURE = 3840 * 1600
 # Without "explode", some decoders paper over damage and report nothing.
 _DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
@@ -77,7 +78,10 @@ class EncodedVideo:
             rest, opening = self._first_pass or self._from_start(), self._opening
             self._first_pass, self._opening = None, []
         with closing(rest):
-            yield from islice(chain(opening, rest), first, None)
+            # Popped, or the first frame would stay in memory to the end.
+            yield from islice(
+                chain((opening.pop() for _ in range(len(opening))), rest), first, None
+            )
 
     def pick(self, indices: Sequence[int], threads: int = 1) -> Frames:
         if self.timeline is None:
@@ -269,4 +273,6 @@ def _configure(stream: av.VideoStream, threads: int, options: dict[str, str]) ->
     decoder = stream.codec_context
     decoder.options = dict(options)
     decoder.thread_count = threads
-    decoder.thread_type = "AUTO"
+    # Each frame thread holds more pictures. Two cores are kept busy without, by the metrics.
+    is_cramped = threads <= 2 and decoder.width * decoder.height >= _LARGE_PICTURE
+    decoder.thread_type = "SLICE" if is_cramped else "AUTO"

@@ -9,6 +9,7 @@ from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.models import Model
 
 _LEAST_ANGULAR_RESOLUTION = 3 * 1080
+_TABULATED_VIEWINGS = (720, 5), (1080, 3), (1080, 5), (2160, 1.5), (2160, 3), (2160, 5)
 # libvmaf takes other values for these, and then fails or crashes.
 _CHOICES = {
     "speed_prescale_method": ("nearest", "bilinear", "bicubic", "lanczos4"),
@@ -93,6 +94,15 @@ def check_viewing_conditions(feature: Feature) -> None:
             f"libvmaf cannot model {height:g} lines seen from {distance:g} picture heights",
             f"Their product must be {_LEAST_ANGULAR_RESOLUTION} or more; v0 assumes 3 and 1080.",
             {"display_height": "For 4K at a view_distance of 1.5, give display_height: 2160 too."},
+        )
+    is_tabulated = feature.name == "adm" and feature.options.get("adm_csf_mode") in ("2", "3")
+    if is_tabulated and (height, distance) not in _TABULATED_VIEWINGS:
+        known = ", ".join(f"{lines} from {far:g}" for lines, far in _TABULATED_VIEWINGS)
+        raise ToolError(
+            "invalid_model",
+            f"The v1 models' ADM has no weights for {height:g} lines seen from {distance:g} "
+            "picture heights, and libvmaf would score nonsense",
+            f"It has them for {known}. A v0 model takes any distance.",
         )
 
 

@@ -9,17 +9,21 @@ from typing import Any
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import MetricOptions, NoArguments
+from vmaf_host_scoring.engines.choose import engines_for
+from vmaf_host_scoring.engines.partial import PartialEngine
 from vmaf_host_scoring.engines.program import optional_program
 from vmaf_host_scoring.engines.trial import run_frames, usual_recipe
 from vmaf_host_scoring.media.sample import sample_frames
 from vmaf_host_scoring.media.video import DecodedFrame, Frame
 
 _FIXTURES = ((576, 324, 48), (1920, 1080, 24), (3840, 2160, 8))
-_UNAVAILABLE = ("backend_unavailable", "engine_missing")
+_UNAVAILABLE = ("backend_unavailable", "engine_missing", "engine_not_built")
 
 
 def run_benchmark(_: NoArguments, context: Context) -> dict[str, Any]:
-    paths = [MetricOptions(backend="cpu", engine="builtin")]
+    offered = engines_for(MetricOptions(), context)
+    partial = (each.name for each in offered if isinstance(each, PartialEngine))
+    paths = [MetricOptions(backend="cpu", engine=name) for name in ("builtin", *partial)]
     if optional_program():
         paths.append(MetricOptions(backend="cpu", engine="cli"))
     paths += [
