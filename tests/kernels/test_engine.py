@@ -63,9 +63,9 @@ def test_it_covers_every_built_in_model(server, studio):
 def test_encodes_that_share_a_pass_score_as_they_do_alone(server, studio):
     late = studio.make("kernels_late.mp4", "-vf trim=start_frame=3,setpts=PTS-STARTPTS -crf 30")
     encodes = [studio.encode, late]
-    rows = server.call("compare_encodes", reference=studio.reference, encodes=encodes, neg=True)
+    rows = server.call("compare_encodes", reference=studio.reference, encodes=encodes)
     for row in rows["encodes"]:
-        alone = server.score(studio.reference, row["path"], neg=True, engine="builtin")
+        alone = server.score(studio.reference, row["path"], engine="builtin")
         assert row["as_played"] == close(alone["summary"]["as_played"])
 
 
@@ -116,7 +116,7 @@ def test_a_faulty_build_is_passed_over_and_named(studio, tmp_path, damage, cause
         assert reply["engine"] == "builtin" and cause in reply["engine_note"]
         assert reply["summary"]["mean"] == close(mean(judge(studio.reference, studio.encode)))
         assert cause in server.refuse(studio.reference, studio.encode, engine="native")["error"]
-        checked = server.call("vmaf_bench", resolution="576x324", frames=1, validate=True)
+        checked = server.call("vmaf_bench", resolution="576x324", frames=2, validate=True)
         assert checked["validation_failed"] == (damage is miscompiled)
     doctor = run(tmp_path / "home", "doctor", PYTHONPATH=tmp_path).stdout
     assert any(line.startswith("warn") and cause in line for line in doctor.splitlines())

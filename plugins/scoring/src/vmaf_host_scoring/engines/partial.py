@@ -10,9 +10,11 @@ from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine, check_within_libvmaf, with_predictions
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.video import Frame
+from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.extraction import Extraction, extractions_of
 from vmaf_host_scoring.metrics.protocol import Format, FrameTable, Run
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
+from vmaf_host_scoring.metrics.scales import columns_of
 
 _FROM_ALL_FRAMES = ("integer_motion2", "integer_motion3")
 
@@ -95,6 +97,8 @@ class _JointRun(ExitStack):
         super().__init__()
         self._recipe, self._format = recipe, format
         self._runs: list[Run] = []
+        every = extractions_of(recipe.all_features())
+        self._names = [_names_of(each) for each in every]
 
     def add(self, run: Run) -> None:
         self._runs.append(self.enter_context(closing(run)))
@@ -108,15 +112,21 @@ class _JointRun(ExitStack):
 
     def _joined(self, parts: Sequence[FrameTable]) -> FrameTable:
         found = {name: column for each in parts for name, column in each.columns.items()}
-        # In libvmaf's order, which is that of the columns in an export.
-        named = (name for name in self._recipe.feature_columns() if name in found)
-        order = sorted(
-            {**dict.fromkeys(named), **found}, key=lambda n: n.startswith(_FROM_ALL_FRAMES)
-        )
-        columns = {name: found[name] for name in order}
+        columns = {name: found[name] for name in sorted(found, key=self._place)}
         if columns and self._recipe.model_columns():
             columns = with_predictions(self._recipe, self._format, columns)
         return FrameTable(columns, {k: v for each in parts for k, v in each.aggregates.items()})
+
+    def _place(self, column: str) -> tuple[bool, int]:
+        """libvmaf's order, which programs may rely on in an export."""
+        owners = (n for n, names in enumerate(self._names) if column in names)
+        return column.startswith(_FROM_ALL_FRAMES), next(owners, len(self._names))
+
+
+def _names_of(extraction: Extraction) -> set[str]:
+    """libvmaf reports a few columns under the names that it stores them by."""
+    stored = libvmaf.extractors()[extraction.name].provides
+    return {*columns_of(extraction.feature), *(each + extraction.suffix for each in stored)}
 
 
 def _listed(extractions: Sequence[Extraction]) -> str:
