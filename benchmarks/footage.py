@@ -30,10 +30,10 @@ class Footage:
             self.seconds = (container.duration or 0) / av.time_base
 
     def raw_pair(self, depth: int = 8) -> list[Path]:
-        pair = self.pair if depth == 8 else self.deep_pair(1080, SHORT_FRAMES)
+        pair = self.pair if depth == 8 else self.deep_pair(1080)
         return [self._made(f"{path.stem}.yuv", "-i", path) for path in pair]
 
-    def deep_pair(self, height: int, frames: int) -> list[Path]:
+    def deep_pair(self, height: int, frames: int = SHORT_FRAMES) -> list[Path]:
         """Scaled and encoded at 10 bits, so that the low bits are not empty."""
         sized = f"scale=-2:{height}:flags=lanczos,format=yuv420p10le"
         options = "-an", "-vf", sized, "-frames:v", frames, "-preset", "veryfast", "-crf", 12

@@ -33,6 +33,7 @@ typedef struct {
 /* A tile after the vertical pass: the halves of its values, with the columns in order. */
 typedef struct {
     u16v low[TILE_HEIGHT][LINE / LANES16 + 1], high[TILE_HEIGHT][LINE / LANES16 + 1];
+    u16v band[2][COLUMN]; /* on its way into that pass */
 } Halves;
 
 /* A filter has `reach` weights on each side of the middle, and all add up to 65536. These two are for

@@ -18,3 +18,9 @@ EXPORT int widest_vectors(void) {
     return (saved & 0xe0) == 0xe0 && (b & avx512) == avx512 ? 64 : 32;
 }
 #endif
+
+#if defined(_WIN32) && !__STDC_HOSTED__
+/* With no C runtime, Windows still wants an entry point, and no stack frame over 4 KB. */
+int _fltused;
+int DllMainCRTStartup(void) { return 1; }
+#endif

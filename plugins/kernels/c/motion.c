@@ -13,7 +13,7 @@ INLINE u32v shifted_difference(u32v a, u32v b, int shift) {
 INLINE void blur_difference(Halves *halves, Samples *const frames[2], Place tile, int depth) {
     for (int band = 0; band < bands_of(tile, MOTION_REACH); band++) {
         const u16v *earlier = frames[0]->bands[band], *later = frames[1]->bands[band];
-        u16v change[COLUMN]; /* at 8 bits, the difference itself fits */
+        u16v *change = halves->band[0]; /* at 8 bits, the difference itself fits */
         if (depth == 8)
             for (int y = 0; y < rows_of(tile, MOTION_REACH); y++) change[y] = earlier[y] - later[y];
         for (int y = 0; y < tile.height; y += 2) {

@@ -56,7 +56,7 @@ INLINE void blur_samples(Moment *mean, Halves *halves, const Samples *samples, P
 INLINE void blur_band_product(Halves *halves, const u16v *a, const u16v *b, int band, Place tile, int reach,
                               int depth) {
     int shift = 2 * (depth - 8);
-    u16v low[COLUMN], high[COLUMN];
+    u16v *low = halves->band[0], *high = halves->band[1];
     for (int pair = 0; pair < rows_of(tile, reach); pair += 2)
         UNROLLED for (int y = pair; y < pair + 2; y++) {
             u16v one = centred(a[y]), other = centred(b[y]);

@@ -1,6 +1,7 @@
 """ADM: the detail that the encode keeps, and the impairment (AIM) that it adds."""
 
 import ctypes as c
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -21,9 +22,19 @@ _REFERENCE_BITS = (18, 32, 27, 23)
 _LEAST_NOISE = 1e-6
 """Without noise, a flat picture gives 0 / 0."""
 
-# numpy's power may differ in the last bit from the C library's, which libvmaf calls.
-_powf = c.CDLL("ucrtbase" if sys.platform == "win32" else None).powf
-_powf.restype, _powf.argtypes = c.c_float, (c.c_float, c.c_float)
+if sys.platform == "win32":
+
+    def _cube_root(value: float) -> float:
+        """libvmaf has MinGW's powf there, which rounds correctly."""
+        return math.pow(c.c_float(value).value, c.c_float(1 / 3).value) if value >= 0 else math.nan
+
+else:
+    _powf = c.CDLL(None).powf
+    _powf.restype, _powf.argtypes = c.c_float, (c.c_float, c.c_float)
+
+    def _cube_root(value: float) -> float:
+        """By the C library's powf, which libvmaf calls; another can differ in the last bit."""
+        return float(_powf(value, 1 / 3))
 
 
 def _viewing(extraction: Extraction) -> tuple[int, int, float]:
@@ -98,8 +109,8 @@ class Adm(Kernel):
 
 
 def _norm(cubes: NDArray[Any], noise: float) -> Column:
-    roots = np.array([_powf(each, 1 / 3) for each in cubes.ravel().tolist()], np.float32)
-    bands = roots.reshape(-1, 3) + np.float32(_powf(noise, 1 / 3))
+    roots = np.array([_cube_root(each) for each in cubes.ravel().tolist()], np.float32)
+    bands = roots.reshape(-1, 3) + np.float32(_cube_root(noise))
     norms: Column = (bands[:, 0] + bands[:, 1] + bands[:, 2]).astype(float)
     return norms
 
