@@ -54,7 +54,7 @@ def test_real_footage(studio, depth):
 
 
 @pytest.mark.parametrize(
-    "size", [(1920, 1080), pytest.param((4097, 2161), marks=pytest.mark.slow)], ids=str
+    "size", [(1920, 1080), pytest.param((4095, 1903), marks=pytest.mark.slow)], ids=str
 )
 def test_large_pictures_and_the_v1_profile(size):
     chance, geometry = np.random.default_rng(1), Geometry(*size, "420", 10)

@@ -15,7 +15,7 @@ def pages(tools, packs, replies):
         "brackets comes from an earlier reply.\n",
         "| Pack | Tools |\n|---|---|",
     ]
-    for pack, names in packs.items():
+    for pack, names in (each for each in packs.items() if each[1]):
         links = ", ".join(f"[`{name}`]({pack}.md#{name})" for name in names)
         index.append(f"| {pack} | {links} |")
         sections = [section(tools[name], replies[name]) for name in names]
