@@ -148,9 +148,9 @@ class Bench:
         replies, exact = [], []
         with self.host() as server:
             ask = self.fresh(partial(self.score, server, pair, tolerance=0.5))
-            ours = statistics.median(timed(lambda: replies.append(ask())) for _ in range(3))
+            ours = timed(lambda: replies.append(ask()))
         theirs = timed(lambda: exact.append(self.filter_mean(*pair)))
-        show(f"tolerance 0.5, {self.minutes:g} minutes", ours, "ffmpeg, once", theirs)
+        show(f"tolerance 0.5, {self.minutes:g} minutes", ours, "ffmpeg", theirs)
         print(f"| | {replies[0]['estimate']} | exact: {exact[0]} | |")
 
     def four(self) -> None:

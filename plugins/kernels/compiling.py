@@ -91,7 +91,7 @@ def build_or_explain(folder: Path) -> Iterator[Path]:
         if not (compiler := system_compiler() or (zig() if wants_zig() and _has_zig() else None)):
             named = os.environ.get("CC")
             raise BuildFailed(
-                f"CC is {named!r}, which cannot compile GNU C with vectors"
+                f"CC is {named!r}, which is missing or cannot compile GNU C; unset it"
                 if named
                 else "the install found neither a C compiler nor the ziglang package"
             )

@@ -16,7 +16,6 @@ EVERYTHING = {"detail": "frames", "precision": "max", "frame_cnt": 8}
 
 def same_frames(ours, theirs):
     for frame, expected in zip(ours["frames"], theirs["frames"], strict=True):
-        assert list(frame["metrics"]) == list(expected["metrics"])
         assert frame["metrics"] == close(expected["metrics"], 1e-9)
     assert ours["aggregate_metrics"] == close(theirs["aggregate_metrics"], 1e-9)
 
@@ -35,7 +34,10 @@ def test_auto_takes_it_and_agrees_with_ffmpeg(server, studio):
         ({"neg": True, "feature": ["psnr=enable_apsnr=true", "cambi"]}, "psnr"),
         ({"model": "version=vmaf_b_v0.6.3", "subsample": 3}, None),
         ({"model": "version=vmaf_v1.0.16_hfr_3d0h"}, "speed_chroma"),
-        ({"feature": ["adm=adm_skip_aim=true", "vif=vif_skip_scale0=true"]}, "adm, vif"),
+        (
+            {"feature": ["adm=adm_skip_aim=true", "vif=vif_skip_scale0=true"]},
+            "adm, vif=vif_skip_scale0=true",
+        ),
         ({"no_prediction": True, "threads": 1}, None),
     ],
 )
@@ -45,6 +47,20 @@ def test_replies_equal_libvmafs(server, studio, options, of_libvmaf):
     same_frames(ours, server.score(*pair, **options, **EVERYTHING, **SCALAR))
     assert ours["engine"] == "native"
     assert (ours["engine_note"].partition("; libvmaf: ")[2] or None) == of_libvmaf
+
+
+def test_columns_come_in_libvmafs_order(server, studio):
+    options = {"neg": True, "feature": ["psnr"], "threads": 1, "csv": True, "frame_cnt": 2}
+    pair = studio.reference, studio.encode
+    ours, theirs = (server.score(*pair, **options, **each)["output"] for each in ({}, SCALAR))
+    assert ours == theirs
+
+
+def test_libvmafs_cure_for_narrow_frames_does_not_slow_the_kernels(server, studio):
+    narrow = studio.lossless("narrow270.mp4", "scale=270:120", "-frames:v 2")
+    reply = server.score(narrow, narrow, feature=["adm=adm_noise_weight=0"])
+    assert "plain" not in reply["engine_note"] and "without SIMD" in reply["conversions"][0]
+    assert reply["pooled_metrics"]["integer_adm2_nw_0"]["min"] == close(1, 1e-3)
 
 
 def test_it_covers_every_built_in_model(server, studio):
@@ -64,6 +80,7 @@ def test_encodes_that_share_a_pass_score_as_they_do_alone(server, studio):
     late = studio.make("kernels_late.mp4", "-vf trim=start_frame=3,setpts=PTS-STARTPTS -crf 30")
     encodes = [studio.encode, late]
     rows = server.call("compare_encodes", reference=studio.reference, encodes=encodes)
+    assert rows["engine"] == "native"
     for row in rows["encodes"]:
         alone = server.score(studio.reference, row["path"], engine="builtin")
         assert row["as_played"] == close(alone["summary"]["as_played"])
@@ -84,10 +101,12 @@ def test_what_it_lacks(server, studio):
     assert server.refuse(*pair, backend="cuda", engine="native")["code"] == "engine_missing"
 
 
-def test_a_viewing_distance_that_v1_has_no_weights_for_is_refused(server, studio):
+def test_weights_that_libvmaf_lacks_are_refused(server, studio):
     options = {"model": "version=vmaf_v1.0.16_3d0h", "frame_cnt": 2}
     refusal = server.refuse(studio.reference, studio.encode, view_distance=4, **options)
     assert refusal["code"] == "invalid_model" and "1080 from 5" in refusal["hint"]
+    overflowing = server.refuse(studio.reference, studio.encode, feature=["adm=adm_csf_mode=1"])
+    assert "adm_csf_scale=0.002893" in overflowing["hint"]
 
 
 def unbuilt(pack):

@@ -34,7 +34,8 @@ def test_this_processor_gets_its_vectors():
 
 
 def test_every_width(request):
-    every_trial(libraries(), request.config.getoption("seed"))
+    options = request.config.option
+    every_trial(libraries(), options.seed, is_brief=not options.thorough)
 
 
 @pytest.mark.parametrize("depth", [8, 10])

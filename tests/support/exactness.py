@@ -136,11 +136,13 @@ def compare(tested, features, format, fed, label):
     return expected[0]
 
 
-def every_trial(tested, seed, widths=WIDTHS):
-    found = [trial(tested, seed, width) for width in widths]
+def every_trial(tested, seed, is_brief=False):
+    """A brief trial has the least height and one frame, but for every eighth width."""
+    brief = {"height": 33, "frames": 1} if is_brief else {}
+    found = [trial(tested, seed, width, **brief if width % 8 != 5 else {}) for width in WIDTHS]
     found += [trial(tested, seed, width, 170, 2) for width in (479, 481, 490, 963)]  # more tiles
     banding = [each[name][0] for each in found for name in each if name.startswith("cambi")]
-    assert np.count_nonzero(banding) >= len(widths) // 40
+    assert np.count_nonzero(banding) >= 5
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vmaf_host import Check, ToolError
 from vmaf_host_kernels.check import disagreement
-from vmaf_host_kernels.library import Library, build_record, fastest
+from vmaf_host_kernels.library import REINSTALL, Library, build_record, fastest
 from vmaf_host_kernels.run import KERNELS, NativeRun
 from vmaf_host_scoring.api import Extraction, Format, Geometry, PartialEngine, Run
 
@@ -64,7 +64,7 @@ def _checked(cpumask: int) -> Library:
         raise ToolError(
             "engine_failed",
             f"The native engine's {_NAMES[library.name]} code differs from libvmaf here: {fault}",
-            "Install vmaf-host-kernels again with another compiler in CC, and report this.",
+            f"Report this. Name another compiler in CC, and {REINSTALL}",
         )
     return library
 

@@ -15,6 +15,7 @@ from vmaf_host_scoring.api import Geometry, Plane
 
 BUILT = Path(__file__).parent / "built"
 KERNELS = ("adm", "cambi", "motion", "vif")
+REINSTALL = "run in the clone: pip install --force-reinstall --no-deps ./plugins/kernels"
 # The bits of libvmaf's cpumask that turn each one off.
 _MASKED_BY = {"avx512": 8 | 16, "avx2": 8, "neon": 1, "plain": 0}
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32}
@@ -93,7 +94,7 @@ def libraries(folder: Path = BUILT) -> list[Library]:
             f"The native engine was not built: {failure}"
             if failure
             else f"The native engine does not load: {error}",
-            "Install a C compiler, and then vmaf-host-kernels again, without pip's cache.",
+            f"Mend that, and then {REINSTALL}",
         ) from None
 
 

@@ -26,7 +26,12 @@ def readable(reply: Mapping[str, Any]) -> Iterator[str]:
         rows.append(("features", ", ".join(listed)))
     if summary["bitrate_kbps"]:
         rows.append(("bitrate", f"{summary['bitrate_kbps']:.0f} kb/s"))
-    rows += [("model", reply["model"])] * bool(reply["model"]) + [("pairing", alignment["note"])]
+    rows += [("model", reply["model"])] * bool(reply["model"])
+    if note := reply.get("engine_note"):
+        rows.append(
+            ("engine", note if note.startswith(reply["engine"]) else f"{reply['engine']}. {note}")
+        )
+    rows.append(("pairing", alignment["note"]))
     rows += [("converted", step) for step in reply["conversions"]]
     if "mismatched_model_warning" in reply:
         rows.append(("note", reply["mismatched_model_warning"]))

@@ -64,7 +64,7 @@ def rivals_of(result: Result) -> Iterator[Rival]:
             )
         yield Rival(told, is_taken, Notice("inferred" if is_taken else "misregistered", message))
     elif is_displaced(result.evidence):
-        message = f"{_MISREGISTERED} crop and reference_crop can cut both to one area."
+        message = f"{_MISREGISTERED} To cut both to one area, {cure} crop and reference_crop."
         yield Rival({}, False, Notice("misregistered", message))
 
 

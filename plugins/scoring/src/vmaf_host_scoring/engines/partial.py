@@ -59,26 +59,25 @@ class PartialEngine(Engine):
 
     def fit(self, recipe: Recipe, geometry: Geometry) -> Recipe:
         own, others = self._split(recipe, geometry)
-        recipe = recipe.safe_for([each.feature for each in others], geometry)
+        safe = recipe.safe_for([each.feature for each in others], geometry)
         if not own:
             note = f"The {self.name} engine does not compute {_listed(others)} at {geometry.size}"
-            return attrs.evolve(recipe, engine=self._libvmaf, engine_note=note)
+            return attrs.evolve(safe, engine=self._libvmaf, engine_note=note)
         note = f"{self.describe(recipe.cpumask)}: {_listed(own)}"
-        return attrs.evolve(
-            recipe, engine_note=note + f"; libvmaf: {_listed(others)}" * bool(others)
-        )
+        note += f"; libvmaf: {_listed(others, own)}" * bool(others)
+        return attrs.evolve(recipe, notes=safe.notes, engine_note=note)
 
     def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
         own, others = self._split(recipe, format.geometry)
-        joint = _JointRun(recipe, format)
+        rest = tuple(each.feature for each in others)
+        # libvmaf has one cpumask for the whole process, so its models get its features' mask too.
+        joint = _JointRun(safe := recipe.safe_for(rest, format.geometry), format)
         with ExitStack() as started:
             started.push(joint)
             joint.add(self.start_kernels(own, recipe.cpumask, format, encodes, threads))
-            if others:
-                rest = attrs.evolve(
-                    recipe, models=(), features=tuple(each.feature for each in others)
-                )
-                joint.add(self._libvmaf.start(rest, format, encodes, threads))
+            if rest:
+                alone = attrs.evolve(safe, models=(), features=rest)
+                joint.add(self._libvmaf.start(alone, format, encodes, threads))
             started.pop_all()
         return joint
 
@@ -129,5 +128,7 @@ def _names_of(extraction: Extraction) -> set[str]:
     return {*columns_of(extraction.feature), *(each + extraction.suffix for each in stored)}
 
 
-def _listed(extractions: Sequence[Extraction]) -> str:
-    return ", ".join(sorted({each.name for each in extractions}))
+def _listed(extractions: Sequence[Extraction], elsewhere: Sequence[Extraction] = ()) -> str:
+    """With the options of any whose extractor also runs elsewhere."""
+    twice = {each.name for each in elsewhere}
+    return ", ".join(sorted({str(e.feature) if e.name in twice else e.name for e in extractions}))

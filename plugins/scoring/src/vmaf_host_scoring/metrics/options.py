@@ -10,6 +10,7 @@ from vmaf_host_scoring.metrics.models import Model
 
 _LEAST_ANGULAR_RESOLUTION = 3 * 1080
 _TABULATED_VIEWINGS = (720, 5), (1080, 3), (1080, 5), (2160, 1.5), (2160, 3), (2160, 5)
+_LARGEST_BARTEN_SCALE = 0.003
 # libvmaf takes other values for these, and then fails or crashes.
 _CHOICES = {
     "speed_prescale_method": ("nearest", "bilinear", "bicubic", "lanczos4"),
@@ -95,14 +96,22 @@ def check_viewing_conditions(feature: Feature) -> None:
             f"Their product must be {_LEAST_ANGULAR_RESOLUTION} or more; v0 assumes 3 and 1080.",
             {"display_height": "For 4K at a view_distance of 1.5, give display_height: 2160 too."},
         )
-    is_tabulated = feature.name == "adm" and feature.options.get("adm_csf_mode") in ("2", "3")
-    if is_tabulated and (height, distance) not in _TABULATED_VIEWINGS:
+    mode = int(float(feature.options.get("adm_csf_mode", 0))) if feature.name == "adm" else 0
+    if mode >= 2 and (height, distance) not in _TABULATED_VIEWINGS:
         known = ", ".join(f"{lines} from {far:g}" for lines, far in _TABULATED_VIEWINGS)
         raise ToolError(
             "invalid_model",
-            f"The v1 models' ADM has no weights for {height:g} lines seen from {distance:g} "
+            f"adm_csf_mode {mode} has no weights for {height:g} lines seen from {distance:g} "
             "picture heights, and libvmaf would score nonsense",
-            f"It has them for {known}. A v0 model takes any distance.",
+            f"It has them for {known}. The v1 models use mode 2; mode 0 takes any distance.",
+        )
+    scales = (float(feature.options.get(key, 1)) for key in ("adm_csf_scale", "adm_csf_diag_scale"))
+    if mode == 1 and max(scales) > _LARGEST_BARTEN_SCALE:
+        raise ToolError(
+            "invalid_feature",
+            "The weights of adm_csf_mode 1 overflow in libvmaf unless they are scaled down",
+            f"Set both of its scales to {_LARGEST_BARTEN_SCALE} or less. Netflix tests it with "
+            "adm_csf_scale=0.002893:adm_csf_diag_scale=0.001586.",
         )
 
 

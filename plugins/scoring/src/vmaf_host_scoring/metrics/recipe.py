@@ -159,7 +159,7 @@ class Recipe(Metric):
     def safe_for(self, of_libvmaf: Sequence[Feature], geometry: Geometry) -> "Recipe":
         if not simd_is_wrong(of_libvmaf, geometry):
             return self
-        note = "libvmaf ran without SIMD, which miscomputes ADM at this width"
+        note = "libvmaf ran without SIMD, as its SIMD miscomputes ADM at this width"
         return attrs.evolve(self, cpumask=NO_SIMD, notes=(*self.notes, note))
 
     def only(self, columns: Collection[str]) -> "Recipe | None":

@@ -48,6 +48,7 @@ def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
     }
     if first:
         data |= {"metric": first.key, "higher_is_better": scale.higher_is_better}
+        data |= {key: value for key, value in first.facts().items() if key.startswith("engine")}
     if first and first.mismatched_model_warning:
         data["mismatched_model_warning"] = first.mismatched_model_warning
     drawable = [row for row in ranked if arguments.plot and _is_comparable(row)]
