@@ -18,6 +18,8 @@ enum {
     TILE_VECTORS = TILE_WIDTH / LANES32,
 };
 
+#define STILL_CENTRED 0x80000000
+
 /* Where a tile lies in a picture. */
 typedef struct {
     int x, y, width, height;
@@ -50,7 +52,8 @@ INLINE u16v weights_of(int reach, int pair, int output) {
     return two_weights(sides[reach][most(first, -first)], sides[reach][most(first + 1, -first - 1)]);
 }
 
-/* Filters two runs of centred pairs, `step` bytes apart: sums[run][output], plus `round`. */
+/* Filters two runs of centred pairs, `step` bytes apart: sums[run][output], plus `round`.
+ * A round of STILL_CENTRED leaves them 2^31 low, and saves an addition. */
 INLINE void filter_pairs(int reach, const void *first, const void *second, int step,
                          uint32_t round, u32v sums[2][2]) {
     int is_halved = reach == 1;

@@ -18,12 +18,12 @@ INLINE void blur_difference(Halves *halves, Samples *const frames[2], Place tile
             for (int y = 0; y < rows_of(tile, MOTION_REACH); y++) change[y] = earlier[y] - later[y];
         for (int y = 0; y < tile.height; y += 2) {
             u32v a[2][2], b[2][2];
-            filter_down(MOTION_REACH, depth == 8 ? change : earlier, y, 1u << (depth - 1), a);
+            filter_down(MOTION_REACH, depth == 8 ? change : earlier, y, depth == 8 ? STILL_CENTRED + 128 : 1u << (depth - 1), a);
             if (depth > 8) filter_down(MOTION_REACH, later, y, 0, b);
             UNROLLED for (int row = 0; row < 2; row++) {
                 u32v sums[2];
                 UNROLLED for (int odd = 0; odd < 2; odd++)
-                    sums[odd] = depth == 8 ? (u32v)((i32v)(a[odd][row] - 0x80000000) >> 8)
+                    sums[odd] = depth == 8 ? (u32v)((i32v)a[odd][row] >> 8)
                                            : shifted_difference(a[odd][row], b[odd][row], depth);
                 halves->low[y + row][band] = centred(low_halves(sums[0], sums[1]));
                 halves->high[y + row][band] = high_halves(sums[0], sums[1]); /* signed already */
@@ -36,9 +36,9 @@ static u32v row_motion(const Halves *halves, int y, int width) {
     u32v sum = {0};
     for (int band = 0; band < vectors_for(width, LANES16); band++) {
         u32v parts[2][2];
-        filter_across(MOTION_REACH, &halves->low[y][band], &halves->high[y][band], 32768, parts);
+        filter_across(MOTION_REACH, &halves->low[y][band], &halves->high[y][band], STILL_CENTRED, parts);
         UNROLLED for (int odd = 0; odd < 2; odd++) {
-            u32v blurred = (parts[0][odd] >> 16) + parts[1][odd] - (0x80000000 + 32768);
+            u32v blurred = ((parts[0][odd] + (0x80000000 + 32768)) >> 16) + parts[1][odd];
             sum += abs_i32(blurred) & (u32v)(columns_of(2 * band + odd) < width);
         }
     }

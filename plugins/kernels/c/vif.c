@@ -8,7 +8,7 @@
 #include "gaussian.h"
 #include "logarithm.h"
 
-enum { VIF_SCALES = 4, NOISE_VARIANCE = 2 << 16 };
+enum { VIF_SCALES = 4, NOISE_VARIANCE = 2 << 16, LAG = 3 };
 
 /* For each encode, gain limit and scale. Information is in 1/2048 bit. */
 typedef struct {
@@ -65,7 +65,7 @@ INLINE void blur_band_product(Halves *halves, const u16v *a, const u16v *b, int 
         }
     for (int y = 0; y < tile.height; y += 2) {
         u32v sums[2][2], more[2][2];
-        filter_down(reach, low, y, (1u << shift) / 2, sums);
+        filter_down(reach, low, y, depth > 8 ? (1u << shift) / 2 : STILL_CENTRED, sums);
         if (depth > 8) {
             filter_down(reach, high, y, 0, more);
             UNROLLED for (int n = 0; n < 4; n++)
@@ -73,7 +73,8 @@ INLINE void blur_band_product(Halves *halves, const u16v *a, const u16v *b, int 
         }
         UNROLLED for (int row = 0; row < 2; row++) {
             halves->low[y + row][band] = centred(low_halves(sums[0][row], sums[1][row]));
-            halves->high[y + row][band] = centred(high_halves(sums[0][row], sums[1][row]));
+            u16v upper = high_halves(sums[0][row], sums[1][row]);
+            halves->high[y + row][band] = depth > 8 ? centred(upper) : upper;
         }
     }
 }
@@ -89,9 +90,9 @@ INLINE void blur_product(Moment *moment, Halves *halves, const Samples *a, const
     for (int y = 0; y < tile.height; y++)
         for (int band = 0; band < vectors_for(tile.width, LANES16); band++) {
             u32v parts[2][2];
-            filter_across(reach, &halves->low[y][band], &halves->high[y][band], 32768, parts);
+            filter_across(reach, &halves->low[y][band], &halves->high[y][band], STILL_CENTRED, parts);
             UNROLLED for (int odd = 0; odd < 2; odd++)
-                moment->rows[y][2 * band + odd] = (parts[0][odd] >> 16) + parts[1][odd] - 32768;
+                moment->rows[y][2 * band + odd] = ((parts[0][odd] + (0x80000000 + 32768)) >> 16) + parts[1][odd] + 0x80000000;
         }
 }
 
@@ -196,36 +197,37 @@ INLINE int list_busy(const VifWork *work, int y, int width, u64v *flat_variance)
 
 /* The encode is taken for the reference times a gain, plus noise. This leaves the power of the noise,
  * and that of all that is seen under each limit of the gain. */
-INLINE void fit_channel(BusyPixels *busy, int vectors, const double *limits, int limit_count) {
-    for (int x = 0; x < vectors; x++) {
-        f64v noise[2], seen[2][2];
-        UNROLLED for (int half = 0; half < 2; half++) {
-            int at = x * LANES32 + half * LANES64;
-            f64v source = load_as_doubles(busy->source + at), covariance = load_as_doubles(busy->covariance + at);
-            f64v gain = covariance / (source + 65536 * 1.0e-10);
-            f64v added = load_as_doubles(busy->variance + at) - gain * covariance;
-            noise[half] = floor_f64(max_f64(added, (f64v){0})) + NOISE_VARIANCE;
-            UNROLLED for (int n = 0; n < limit_count; n++) {
-                f64v limited = min_f64(gain, (f64v){0} + limits[n]);
-                seen[n][half] = floor_f64(limited * limited * source) + noise[half];
-            }
+INLINE void fit_channel(BusyPixels *busy, int x, const double *limits, int limit_count) {
+    f64v noise[2], seen[2][2];
+    UNROLLED for (int half = 0; half < 2; half++) {
+        int at = x * LANES32 + half * LANES64;
+        f64v source = load_as_doubles(busy->source + at), covariance = load_as_doubles(busy->covariance + at);
+        f64v gain = covariance / (source + 65536 * 1.0e-10);
+        f64v added = load_as_doubles(busy->variance + at) - gain * covariance;
+        noise[half] = floor_f64(max_f64(added, (f64v){0})) + NOISE_VARIANCE;
+        UNROLLED for (int n = 0; n < limit_count; n++) {
+            f64v limited = min_f64(gain, limits[n] - (f64v){0});
+            seen[n][half] = floor_f64(limited * limited * source) + noise[half];
         }
-        busy->noise[x] = bits_of_doubles(noise[0], noise[1]);
-        UNROLLED for (int n = 0; n < limit_count; n++) busy->seen[n][x] = bits_of_doubles(seen[n][0], seen[n][1]);
     }
+    busy->noise[x] = bits_of_doubles(noise[0], noise[1]);
+    UNROLLED for (int n = 0; n < limit_count; n++) busy->seen[n][x] = bits_of_doubles(seen[n][0], seen[n][1]);
 }
 
-/* For one or two gain limits. The steps are short loops, which a processor overlaps best. */
+/* For one or two gain limits. The logarithms run a little behind, to fill the wait for the divider. */
 INLINE void measure_encode(const VifWork *work, Place tile, const double *limits, int count,
                            VifSums reference, VifSums *sums) {
+    BusyPixels *busy = work->busy;
+    double own_limits[2] = {limits[0], limits[count - 1]}; /* which no store can change */
     u32v kept[2] = {{0}, {0}};
     u64v flat_variance = {0};
     for (int y = 0; y < tile.height; y++) {
         int vectors = vectors_for(list_busy(work, y, tile.width, &flat_variance), LANES32);
-        fit_channel(work->busy, vectors, limits, count);
-        for (int x = 0; x < vectors; x++) {
-            u32v of_noise = logarithm(work->busy->noise[x]);
-            UNROLLED for (int n = 0; n < count; n++) kept[n] += logarithm(work->busy->seen[n][x]) - of_noise;
+        for (int x = 0; x < vectors + LAG; x++) {
+            if (x < vectors) fit_channel(busy, x, own_limits, count);
+            if (x < LAG) continue;
+            u32v of_noise = logarithm(busy->noise[x - LAG]);
+            UNROLLED for (int n = 0; n < count; n++) kept[n] += logarithm(busy->seen[n][x - LAG]) - of_noise;
         }
     }
     for (int n = 0; n < count; n++) {
