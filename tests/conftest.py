@@ -7,6 +7,7 @@ from support.server import SHARED, Server
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="the slow tests too, at full size")
     parser.addoption("--seed", type=int, default=1, help="of the stress tests")
+    parser.addoption("--kills", type=int, default=40, help="in the soak of jobs")
     parser.addoption("--update", action="store_true", help="rewrite the contract and the reference")
 
 

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import os
 import shutil
 import subprocess
 import threading
@@ -85,3 +86,19 @@ def test_whisper_places_speech_in_its_scenes(editor, room, tmp_path):
         assert rendered["duration"] == pytest.approx(second["duration"])
         server.call("analyze_video", path=room / "film.mkv")
         assert server.call("scene_transcripts", scene_ids=["film#0"]) == {"film#0": ""}
+
+
+def test_a_file_rewritten_with_the_same_size_and_time_is_analysed_again(server, studio):
+    path = studio.make("rewritten.y4m", "-s 96x64")
+    first, status = server.call("analyze_video", path=path), path.stat()
+    path.chmod(0o640)
+    assert server.call("analyze_video", path=path)["cached"]
+    data, frame = bytearray(path.read_bytes()), 96 * 64 * 3 // 2 + len(b"FRAME\n")
+    for start in range(len(data) - 16 * frame, len(data) - 4 * frame, frame):
+        data[start + 6 : start + frame] = bytes(
+            255 - each for each in data[start + 6 : start + frame]
+        )
+    path.write_bytes(data)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    again = server.call("analyze_video", path=path)
+    assert not again["cached"] and again["scenes"] > first["scenes"]

@@ -167,3 +167,11 @@ def test_the_grammar_round_trips_or_refuses():
             parsed += 1
             assert parse(str(value)) == value, text
     assert parsed > 500
+
+
+@pytest.mark.slow
+def test_a_sound_file_that_cannot_be_read_is_not_called_damaged(server, studio):
+    huge = studio.make("huge.png", "-s 9000x8000 -frames:v 1 -pix_fmt gray -sws_flags neighbor")
+    assert server.refuse(huge, huge)["code"] == "frame_too_large"
+    refusal = server.refuse(picture := studio.make("still.jxl", "-frames:v 1"), picture)
+    assert refusal["code"] == "unsupported_codec" and "JPEG XL" in refusal["error"]

@@ -127,7 +127,7 @@ def test_the_oldest_reports_are_dropped(studio, tmp_path):
         assert server.call("get_report", report_id=ids[-1])["summary"]["coverage"] == 1
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_report_opens_whole(tmp_path, version):
     fixture, wanted = (
         Path(__file__).with_name(f"report_v{version}.json"),
@@ -204,3 +204,13 @@ def test_a_range_has_its_own_bitrate(server, studio):
     assert rates[0]["summary"]["bitrate_kbps"] == pytest.approx(
         rates[1]["summary"]["bitrate_kbps"], rel=0.01
     )
+
+
+def test_a_report_with_one_digit_changed_is_refused(server, studio):
+    report_id = server.score(studio.reference, studio.encode, frame_cnt=3, cache=False)["report_id"]
+    path = server.home / f"reports/{report_id}.json"
+    text = path.read_text()
+    for key in ('"version":', '"as_played":', '"vmaf":[', '"sha256":"'):
+        at = text.index(key) + len(key)
+        path.write_text(f"{text[:at]}{'1' if text[at] == '2' else '2'}{text[at + 1 :]}")
+        assert server.fail("get_report", report_id=report_id)["code"] == "report_damaged"

@@ -19,6 +19,8 @@ from vmaf_host._files import open_regular, trim_folder
 from vmaf_host._guard import Guard
 from vmaf_host._hooks import API_VERSION
 from vmaf_host._host import Host
+from vmaf_host._journal import Journal
+from vmaf_host._leftovers import temporary_path
 from vmaf_host._plugins import hookimpl, hookspec
 from vmaf_host._settings import Access, Settings
 from vmaf_host._terminal import Command, Terminal
@@ -37,6 +39,7 @@ __all__ = [
     "Image",
     "InputFile",
     "InputFolder",
+    "Journal",
     "OutputFile",
     "OutputFolder",
     "Prompt",
@@ -58,5 +61,6 @@ __all__ = [
     "nearest",
     "open_regular",
     "split_address",
+    "temporary_path",
     "trim_folder",
 ]

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
 from io import TextIOWrapper
 from typing import BinaryIO
@@ -16,7 +17,7 @@ from vmaf_host._commands import all_commands, exit_status
 from vmaf_host._declarations import function_of
 from vmaf_host._errors import StartError, ToolError
 from vmaf_host._host import Host
-from vmaf_host._packs import STDIO, Packs
+from vmaf_host._packs import STDIO, Packs, PacksFailed
 from vmaf_host._settings import Settings, named_packs
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 from vmaf_host._terminal import Command, Terminal
@@ -64,13 +65,21 @@ def main() -> int:
 
 
 def _run(stdout: BinaryIO) -> int:
-    packs = Packs(named_packs())
-    commands = all_commands(packs)
+    faults: Sequence[str] = ()
+    try:
+        packs = Packs(named_packs())
+    except PacksFailed as failure:
+        if "doctor" not in sys.argv[1:]:
+            raise
+        packs, faults = Packs(failure.sound), failure.faults
+    commands = all_commands(packs, faults)
     try:
         parser = build_parser(commands, packs.transports)
     except argparse.ArgumentError as error:
         raise StartError([f"a pack adds a flag that exists: {error}"]) from None
     options = _parse(parser, stdout)
+    if faults and options.command != "doctor":
+        raise StartError(faults)
     options.allow += options.allow_after
     options.allow_write += options.allow_write_after
     packs.call_hook("vmaf_host_options", options=options)
@@ -84,6 +93,8 @@ def _run(stdout: BinaryIO) -> int:
         _call_hook=packs.call_hook,
     )
     signal.signal(signal.SIGTERM, _terminate)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with ExitStack() as running:
         host = Host(settings, packs)
         for held in packs.call_hook("vmaf_host_running", host=host):

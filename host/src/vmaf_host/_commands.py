@@ -5,7 +5,7 @@ import json
 import secrets
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ def exit_status(error: ToolError) -> int:
     return 2 if error.code in _USAGE_CODES else 3
 
 
-def all_commands(packs: Packs) -> dict[str, Command]:
+def all_commands(packs: Packs, faults: Sequence[str] = ()) -> dict[str, Command]:
     own = [
         Command(
             name="call",
@@ -49,7 +49,7 @@ def all_commands(packs: Packs) -> dict[str, Command]:
             name="doctor",
             help="check the installation and the configuration",
             configure=_add_json_flag,
-            run=partial(_doctor, packs),
+            run=partial(_doctor, packs, faults),
         ),
     ]
     return packs.commands | {each.name: each for each in own} | packs.built_in_commands
@@ -131,9 +131,11 @@ def _plugins(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> i
     return 0
 
 
-def _doctor(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
+def _doctor(
+    packs: Packs, faults: Sequence[str], options: argparse.Namespace, terminal: Terminal
+) -> int:
     settings = terminal.host.settings
-    checks = list(_host_checks(settings, packs))
+    checks = [*(Check("start", "fail", each) for each in faults), *_host_checks(settings, packs)]
     for pack in packs.plugins:
         try:
             checks += (

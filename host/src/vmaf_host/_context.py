@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -17,7 +18,8 @@ from vmaf_host._declarations import Reply, function_of
 from vmaf_host._envelope import dumps, fitted, materialised, plain
 from vmaf_host._errors import ToolError, as_tool_error
 from vmaf_host._files import atomic_file
-from vmaf_host._guard import Guard
+from vmaf_host._guard import Guard, Withheld
+from vmaf_host._leftovers import temporary_path
 from vmaf_host._settings import Settings
 
 _PROGRESS_INTERVAL = 0.1
@@ -133,7 +135,7 @@ class Context:
     def write(self, path: str | Path, *, overwrite: bool = False) -> AbstractContextManager[Path]:
         """Guard an output, and yield a temporary name that becomes `path` on success."""
         target = self.guard.output_file(path, overwrite=overwrite)
-        return atomic_file(target, overwrite=overwrite, announce=self._announce)
+        return self._written(target, overwrite or self.guard._is_own(target))
 
     def store(
         self, folder: str, name: str, *, overwrite: bool = True
@@ -142,7 +144,7 @@ class Context:
         target = self.home / folder / name
         if self.home not in target.parents or ".." in target.parts:
             raise ValueError(f"{folder}/{name} would leave the home")
-        return atomic_file(target, overwrite=overwrite, announce=self._announce)
+        return atomic_file(target, overwrite=overwrite, keeper=partial(temporary_path, self.home))
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
         """Run any tool in this process, behind the same checks. Raises its ToolError."""
@@ -184,9 +186,13 @@ class Context:
         """Call a pack's own hook, and return the results that are not None."""
         return self._packs.call_hook(name, **arguments)
 
-    def _announce(self, temporary: Path) -> None:
-        # The server removes it if this process is killed.
-        self._send({"temporary": str(temporary)})
+    @contextmanager
+    def _written(self, target: Path, overwrite: bool) -> Iterator[Path]:
+        keeper = partial(temporary_path, self.home)
+        with atomic_file(target, overwrite=overwrite, keeper=keeper) as temporary:
+            yield temporary
+            if self.guard._journal:
+                self.guard._journal.note_write(target, temporary)
 
 
 def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
@@ -208,5 +214,7 @@ def answer(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
         reply = run_tool(context, name, arguments)
         bulky = context._packs.tool(name, internal=True).bulky
         return fitted(reply, bulky, context.reply_limit, context.home)
+    except Withheld as withheld:
+        raise withheld.as_error() from None
     except (Exception, SystemExit) as error:
         raise as_tool_error(name, error) from None

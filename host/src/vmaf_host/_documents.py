@@ -112,9 +112,11 @@ def resource_handlers(packs: Packs) -> dict[str, Any]:
         )
         return types.ReadResourceResult(contents=[whole])
 
-    return (
-        {"on_list_resources": list_resources, "on_read_resource": read} if packs.resources else {}
-    )
+    async def list_templates(*_: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    handlers = {"on_list_resources": list_resources, "on_read_resource": read}
+    return handlers | {"on_list_resource_templates": list_templates} if packs.resources else {}
 
 
 def _find(kind: str, name: str, known: dict[str, _Found]) -> _Found:

@@ -2,12 +2,27 @@
 
 import os
 import stat
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
+from attrs import evolve
+
 from vmaf_host._errors import ToolError, from_os_error, shortened
+from vmaf_host._journal import Journal
 from vmaf_host._settings import Access, Settings
 
 PUBLIC_FOLDERS = ("reports", "pictures", "outputs", "models")
+# Resolving takes time with the square of a path's parts, in the server itself.
+_LONGEST_PATH, _MOST_PARTS = 4096, 128
+
+
+class Withheld(BaseException):
+    """A job's submitter may touch a path that this server may not. No tool can catch it."""
+
+    def as_error(self) -> ToolError:
+        message = "This job needs a file outside the folders of the server that took it"
+        return ToolError("out_of_reach", message, "A server with those folders will run it.")
 
 
 class Guard:
@@ -24,6 +39,13 @@ class Guard:
         public = [self._home / name for name in PUBLIC_FOLDERS]
         self.read_roots = tuple(dict.fromkeys([*reads, *writes, *public]))
         self.write_roots = tuple(dict.fromkeys([*writes, self._home / "outputs"]))
+        self._spellings = [(each, _folded(each)) for each in (*self.read_roots, self._home)]
+        self._journal, self._callers = None, None
+        if (caller := settings.caller) and caller.journal:
+            self._journal = Journal(caller.journal)
+            self._callers = Guard(
+                Settings(home=self._home, trusted=True).within(evolve(caller, journal=None))
+            )
 
     @property
     def access(self) -> Access:
@@ -36,7 +58,7 @@ class Guard:
 
     def allows(self, path: str | Path) -> bool:
         """Whether the path may be read, if it exists."""
-        return self._under(_resolved(path, self._folder), self.read_roots)
+        return self._permits(self._resolved(path), to_write=False)
 
     def input_file(self, path: str | Path) -> Path:
         resolved = self._readable(path)
@@ -57,7 +79,7 @@ class Guard:
         if os.path.lexists(resolved):
             if not stat.S_ISREG(_mode(resolved, path)):
                 raise _wrong_kind("not_a_file", path, "a regular file")
-            if not overwrite:
+            if not (overwrite or self._is_own(resolved)):
                 raise already_exists(resolved)
         return resolved
 
@@ -67,19 +89,72 @@ class Guard:
             raise _wrong_kind("not_a_folder", path, "a folder")
         return resolved
 
+    def _is_own(self, path: Path) -> bool:
+        """A job may replace what an earlier attempt of its own wrote."""
+        return bool(self._journal and self._journal.wrote(path))
+
     def _readable(self, path: str | Path) -> Path:
-        resolved = _resolved(path, self._folder)
-        if not self._under(resolved, self.read_roots):
+        if not self._permits(resolved := self._resolved(path), to_write=False):
             raise _denial(path, "read", self.read_roots, "--allow DIR", "VMAF_MCP_ALLOW")
         return resolved
 
     def _writable(self, path: str | Path) -> Path:
-        resolved = _resolved(path, self._folder)
-        if not self._under(resolved, self.write_roots):
+        if not self._permits(resolved := self._resolved(path), to_write=True):
             raise _denial(
                 path, "write", self.write_roots, "--allow-write DIR", "VMAF_HOST_ALLOW_WRITE"
             )
         return resolved
+
+    def _permits(self, resolved: Path, *, to_write: bool) -> bool:
+        is_allowed = self._under(resolved, self.write_roots if to_write else self.read_roots)
+        if self._journal and self._callers and self._callers._permits(resolved, to_write=to_write):
+            self._journal.note_touch(resolved)
+            if not is_allowed:
+                raise Withheld
+        return is_allowed
+
+    def _resolved(self, path: str | Path) -> Path:
+        text = os.fspath(path)
+        if len(text) > _LONGEST_PATH or sum(map(text.count, {"/", os.sep})) > _MOST_PARTS:
+            raise ToolError(
+                "invalid_path",
+                f"{shortened(text)!r} is too long to be a path",
+                f"A path may have {_LONGEST_PATH} characters and {_MOST_PARTS} folders.",
+            )
+        try:
+            if not text or "://" in text:
+                raise ValueError
+            whole = os.path.join(self._folder or "", os.path.expanduser(text))
+            if self._is_foreign_share(whole):
+                return Path(os.path.normpath(whole))
+            once = os.path.realpath(whole)
+            # At a symlink loop realpath gives up, and leaves the links after it unresolved.
+            if os.path.realpath(once) != once:
+                raise ValueError
+        except (ValueError, OSError, RecursionError):
+            raise ToolError(
+                "invalid_path",
+                f"{shortened(text)!r} is not a usable path",
+                "Give the path of a local file; URLs are never opened.",
+            ) from None
+        return self._spelt_as_roots(Path(once))
+
+    def _is_foreign_share(self, path: str) -> bool:
+        """Windows would connect to a named machine, with the user's credentials, to resolve it."""
+        drive = os.path.normcase(os.path.splitdrive(path)[0])
+        is_remote = drive.startswith("\\\\") or os.path.normcase(path).startswith("\\??\\")
+        known = (os.path.normcase(root.drive) for root in self.read_roots)
+        return os.name == "nt" and is_remote and not self.trusted and drive not in known
+
+    def _spelt_as_roots(self, path: Path) -> Path:
+        """A disk may ignore case and Unicode form, where a comparison of text does not."""
+        folded = _folded(path)
+        for root, wanted in self._spellings:
+            if folded[: len(wanted)] == wanted and not path.is_relative_to(root):
+                with suppress(OSError):
+                    if root.samefile(Path(*path.parts[: len(wanted)])):
+                        path = root.joinpath(*path.parts[len(wanted) :])
+        return path
 
     def _under(self, resolved: Path, roots: tuple[Path, ...]) -> bool:
         if self.trusted:
@@ -95,22 +170,8 @@ def already_exists(path: Path) -> ToolError:
     return ToolError("output_exists", f"{path} already exists", "Choose another name.", advice)
 
 
-def _resolved(path: str | Path, folder: Path | None) -> Path:
-    text = os.fspath(path)
-    try:
-        if not text or "://" in text:
-            raise ValueError
-        once = os.path.realpath(os.path.join(folder or "", os.path.expanduser(text)))
-        # At a symlink loop realpath gives up, and leaves the links after it unresolved.
-        if os.path.realpath(once) != once:
-            raise ValueError
-    except (ValueError, OSError, RecursionError):
-        raise ToolError(
-            "invalid_path",
-            f"{shortened(text)!r} is not a usable path",
-            "Give the path of a local file; URLs are never opened.",
-        ) from None
-    return Path(once)
+def _folded(path: Path) -> list[str]:
+    return [unicodedata.normalize("NFD", part).casefold() for part in path.parts]
 
 
 def _mode(resolved: Path, given: str | Path) -> int:

@@ -14,11 +14,11 @@ import attrs
 from vmaf_host._context import Context, Tool, answer
 from vmaf_host._declarations import Reply
 from vmaf_host._errors import StartError, ToolError, busy, from_os_error
-from vmaf_host._guard import Guard
+from vmaf_host._guard import Guard, Withheld
 from vmaf_host._inline import InlineContext
 from vmaf_host._lane import MAX_WAITING, Lane, Progress
+from vmaf_host._leftovers import remove_leftovers
 from vmaf_host._packs import Packs
-from vmaf_host._process import remove_orphaned_scratch
 from vmaf_host._settings import Access, Settings
 
 Observer = Callable[[str], AbstractContextManager[object]]
@@ -34,8 +34,10 @@ class Host:
         # A pack that is installed later must not appear in new workers alone.
         pinned = attrs.evolve(settings, packs=tuple(self._packs.loaded))
         self._lanes = {light: Lane(pinned, light=light) for light in (False, True)}
-        self._inline_slots = threading.Semaphore(MAX_WAITING)
+        # For each tool, so that those who wait for a job cannot keep out the call that ends it.
+        self._inline_slots: dict[str, threading.Semaphore] = {}
         self._observers: list[Observer] = []
+        remove_leftovers(settings.home)
 
     def tool(self, name: str) -> Tool:
         """The declaration of a tool that clients may call. Raises ToolError."""
@@ -78,7 +80,6 @@ class Host:
 
     def warm_up(self) -> None:
         """Start a worker in each lane ahead of the first call."""
-        remove_orphaned_scratch()
         for lane in self._lanes.values():
             lane.keep_warm()
 
@@ -130,12 +131,13 @@ class Host:
             cancel=cancel,
             call_in_worker=partial(self.call, progress=progress, cancel=cancel, access=access),
         )
-        if not self._inline_slots.acquire(blocking=False):
+        slots = self._inline_slots.setdefault(tool, threading.Semaphore(MAX_WAITING))
+        if not slots.acquire(blocking=False):
             raise busy(MAX_WAITING)
         try:
             return answer(context, tool, arguments)
         finally:
-            self._inline_slots.release()
+            slots.release()
 
     @contextmanager
     def _observed(self, tool: str) -> Iterator[None]:
@@ -148,6 +150,8 @@ class Host:
     def _explained(self, called: Tool) -> Iterator[None]:
         try:
             yield
+        except Withheld as withheld:
+            raise withheld.as_error() from None
         except OSError as error:
             raise from_os_error(error) from None
         except ToolError as error:

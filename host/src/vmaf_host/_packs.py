@@ -38,6 +38,15 @@ class Pack:
     tools: list[str] = attrs.field(factory=list)
 
 
+class PacksFailed(StartError):
+    """A start that some packs stopped. It names the others."""
+
+    def __init__(self, faults: Sequence[str], sound: Sequence[str]) -> None:
+        advice = f"To start without what failed, set VMAF_HOST_PLUGINS={','.join(sound)}"
+        super().__init__([*faults, advice if sound else "VMAF_HOST_PLUGINS chooses the packs."])
+        self.sound = sound
+
+
 class Packs:
     """Every loaded pack. Construction raises StartError with all the faults that it finds."""
 
@@ -57,6 +66,7 @@ class Packs:
         self._owners: dict[str, str] = {}
         self._reserved_paths: set[str] = set()
         self._faults: list[str] = []
+        self._faulty: set[str] = set()
         self._manager = new_manager()
         self._manager.add_hookspecs(HostHooks)
         built_in = [name for name, _ in self._manager.list_name_plugin()]
@@ -71,7 +81,9 @@ class Packs:
                 with self._blame(pack):
                     step(pack)
         if self._faults:
-            raise StartError(self._faults)
+            raise PacksFailed(
+                self._faults, [each for each in self.loaded if each not in self._faulty]
+            )
 
     def tool(self, name: str, *, internal: bool = False) -> Tool:
         if name not in (self._all_tools if internal else self.tools):
@@ -109,6 +121,7 @@ class Packs:
             self._fault(pack, f"{type(error).__name__}: {error}", tool)
 
     def _fault(self, pack: str, text: str, tool: str = "") -> None:
+        self._faulty.add(pack)
         self._faults.append(f"pack {pack!r}{f', tool {tool!r}' if tool else ''}: {text}")
 
     def _selected(self, names: Sequence[str] | None) -> list[importlib_metadata.EntryPoint]:

@@ -4,18 +4,19 @@ import json
 import logging
 import os
 import queue
-import shutil
+import secrets
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from vmaf_host._leftovers import remove, remove_leftovers, temporary_path
 from vmaf_host._settings import Settings
 
 # Huge pages for large buffers, and no BLAS threads that spin while they wait.
@@ -29,11 +30,13 @@ class WorkerProcess:
     def __init__(self, settings: Settings, *, light: bool) -> None:
         self.messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         """What the worker says, then None when it has gone."""
-        self._temporaries: list[str] = []
+        self._home = settings.home
         self._sending = threading.Lock()
         self._ending = threading.Lock()
         self._ended = False
-        self._scratch = tempfile.mkdtemp(prefix=f"{_SCRATCH_PREFIX}{os.getpid()}-")
+        self._held = ExitStack()
+        self._scratch = Path(tempfile.gettempdir(), _SCRATCH_PREFIX + secrets.token_hex(8))
+        self._held.enter_context(temporary_path(self._home, self._scratch)).mkdir(0o700)
         their_end, self._lifeline = os.pipe()
         inherited = [their_end] if sys.platform == "linux" else []
         try:
@@ -42,7 +45,7 @@ class WorkerProcess:
                 [sys.executable, "-P", "-m", "vmaf_host._worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env={**_TUNING, **os.environ, "TMPDIR": self._scratch},
+                env={**_TUNING, **os.environ, "TMPDIR": str(self._scratch)},
                 # Not a session: Linux would schedule that apart, and ignore its niceness.
                 process_group=None if sys.platform == "win32" else 0,
                 pass_fds=inherited,
@@ -73,14 +76,9 @@ class WorkerProcess:
 
     def tidy(self) -> None:
         """Remove what the last call left behind."""
-        leftovers = self._temporaries
-        self._temporaries = []
         with suppress(OSError):
-            leftovers += [str(path) for path in Path(self._scratch).iterdir()]
-        for name in leftovers:
-            shutil.rmtree(name, ignore_errors=True)
-            with suppress(OSError):
-                os.unlink(name)
+            for path in list(self._scratch.iterdir()):
+                remove(path)
 
     def end(self) -> None:
         """Kill the worker and every process that it started."""
@@ -88,41 +86,26 @@ class WorkerProcess:
             if self._ended:
                 return
             self._ended = True
-            with suppress(OSError):
+            with suppress(OSError, subprocess.TimeoutExpired):
                 if sys.platform == "win32":
                     tree = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                    subprocess.run(tree, capture_output=True, check=False)
+                    subprocess.run(
+                        tree, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=10
+                    )
                 else:
                     os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()  # in case that failed
             self._process.wait()
             os.close(self._lifeline)
             assert self._process.stdin is not None
             with self._sending, suppress(OSError):
                 self._process.stdin.close()
-            self.tidy()
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            self._held.close()
+            remove_leftovers(self._home)
 
     def _listen(self) -> None:
         assert self._process.stdout is not None
         with self._process.stdout as lines, suppress(ValueError):
             for message in map(json.loads, lines):
-                if "temporary" in message:
-                    self._temporaries.append(message["temporary"])
-                else:
-                    self.messages.put(message)
-        if self._ended:
-            self.tidy()
+                self.messages.put(message)
         self.messages.put(None)
-
-
-def remove_orphaned_scratch() -> None:
-    """A server that was killed outright could not remove its workers' folders."""
-    if sys.platform == "win32":
-        return
-    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*-*"):
-        try:
-            os.kill(int(folder.name.removeprefix(_SCRATCH_PREFIX).partition("-")[0]), 0)
-        except ProcessLookupError:
-            shutil.rmtree(folder, ignore_errors=True)
-        except (OSError, ValueError, OverflowError):
-            continue

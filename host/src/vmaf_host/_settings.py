@@ -46,6 +46,10 @@ class Access:
     trusted: bool
     folder: Path = attrs.field(converter=_path)
     """Where relative paths start."""
+    journal: Path | None = attrs.field(default=None, converter=_optional_path)
+    """For work that may be tried again: a file that lists what it has touched and written."""
+    spool: Path | None = attrs.field(default=None, converter=_optional_path)
+    """A private folder of the server's, which this work alone may read."""
 
 
 @attrs.frozen(kw_only=True)
@@ -63,6 +67,8 @@ class Settings:
     reply_limit: int = 0
     folder: Path | None = attrs.field(default=None, converter=_optional_path)
     """Where relative paths start, if not in the working folder."""
+    caller: Access | None = None
+    """What `within` has cut these settings down by."""
 
     def within(self, access: Access) -> Settings:
         """These settings, cut down to what `access` allows too."""
@@ -75,9 +81,9 @@ class Settings:
             )
             writes = _common(self.write_roots, access.write_roots)
         trusted = self.trusted and access.trusted
-        return attrs.evolve(
-            self, read_roots=reads, write_roots=writes, trusted=trusted, folder=access.folder
-        )
+        reads += (access.spool,) if access.spool else ()
+        allowed = attrs.evolve(self, read_roots=reads, write_roots=writes, trusted=trusted)
+        return attrs.evolve(allowed, folder=access.folder, caller=access)
 
     @classmethod
     def from_environment(

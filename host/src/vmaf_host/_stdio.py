@@ -1,6 +1,7 @@
 """Serving MCP over stdin and stdout."""
 
 import io
+import json
 import os
 import re
 import signal
@@ -61,10 +62,39 @@ async def _lines(
 ) -> AsyncIterator[str]:
     """The SDK would hold a line of any length in memory."""
     while line := await anyio.to_thread.run_sync(stdin.readline, MAX_REQUEST_BYTES + 1):
-        if len(line) <= MAX_REQUEST_BYTES:
-            yield line.decode(errors="replace")
-        else:
+        if len(line) > MAX_REQUEST_BYTES:
             await refuse(await anyio.to_thread.run_sync(_skip, line, stdin))
+        elif text := line.decode(errors="replace").strip():
+            if fault := _fault_of(text):
+                await refuse(fault)
+            else:
+                yield text
+
+
+def _fault_of(line: str) -> types.JSONRPCError | None:
+    """The SDK answers only those malformed lines that hold a request's id."""
+    try:
+        types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+        return None
+    except ValueError:
+        pass
+    try:
+        sent = json.loads(line)
+    except (ValueError, RecursionError):
+        return _error(None, types.PARSE_ERROR, "The line is not JSON; send one message a line")
+    fields = sent if isinstance(sent, dict) else {}
+    if "method" not in fields and fields.keys() & {"result", "error"}:
+        return None  # a reply to a reply could go on for ever
+    request_id = fields.get("id") if type(fields.get("id")) in (int, str) else None
+    if request_id is not None and "method" in fields:
+        return None
+    message = 'The line is not one JSON-RPC message, with "jsonrpc": "2.0" and a "method"'
+    return _error(request_id, types.INVALID_REQUEST, message)
+
+
+def _error(request_id: int | str | None, code: int, message: str) -> types.JSONRPCError:
+    error = types.ErrorData(code=code, message=message)
+    return types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error)
 
 
 def _skip(start: bytes, stdin: BinaryIO) -> types.JSONRPCError:
@@ -74,5 +104,4 @@ def _skip(start: bytes, stdin: BinaryIO) -> types.JSONRPCError:
     found = _ID_AT_START.match(start[:_EDGE_BYTES]) or _ID_AT_END.search(end)
     request_id = None if not found else int(found[1]) if found[1] else found[2].decode()
     message = f"The request is larger than {MAX_REQUEST_BYTES} bytes; split it"
-    error = types.ErrorData(code=types.INVALID_REQUEST, message=message)
-    return types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error)
+    return _error(request_id, types.INVALID_REQUEST, message)

@@ -6,6 +6,7 @@ import json
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import attrs
@@ -19,7 +20,10 @@ from vmaf_host._host import Host
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
 
-_BAR_WIDTH = 24
+    from tqdm import tqdm
+
+_WITH_AN_END = "[{bar:24}] {percentage:3.0f}% {remaining} left, {desc}"
+_STYLE: dict[str, Any] = {"ascii": " #", "leave": False, "smoothing": 0}
 
 
 class Terminal:
@@ -58,10 +62,8 @@ class Terminal:
         """Run a tool, with a progress bar if a person is watching. Raises ToolError."""
         if not sys.stderr.isatty():
             return self.host.call(tool, arguments)
-        try:
-            return self.host.call(tool, arguments, progress=_draw_bar)
-        finally:
-            _draw_line("")
+        with closing(_Bar()) as bar:
+            return self.host.call(tool, arguments, progress=bar.show)
 
 
 @attrs.frozen(kw_only=True)
@@ -84,14 +86,26 @@ def _items(value: str) -> list[Any]:
     return decoded if isinstance(decoded, list) else [value]
 
 
-def _draw_bar(done: float, total: float | None, message: str) -> None:
-    if not total:
-        _draw_line(f"{done:g} {message}")
-        return
-    share = min(1.0, done / total)
-    _draw_line(f"[{'#' * round(share * _BAR_WIDTH):<{_BAR_WIDTH}}] {share:4.0%} {message}")
+class _Bar:
+    """Progress on stderr, with the time left. It appears with the first news."""
 
+    def __init__(self) -> None:
+        self._bar: tqdm[Any] | None = None
 
-def _draw_line(text: str) -> None:
-    width = shutil.get_terminal_size().columns - 1
-    print(f"\r{text[:width]:<{width}}\r", end="", file=sys.stderr, flush=True)
+    def show(self, done: float, total: float | None, message: str) -> None:
+        from tqdm import tqdm
+
+        # Work that has gone back, or has no known end, has no pace to go by.
+        if self._bar is None or done < self._bar.n or bool(total) != bool(self._bar.total):
+            self.close()
+            layout = _WITH_AN_END if total else "{n:g} {desc}"
+            # tqdm's own guess shows nothing on a terminal that states no size.
+            columns, rows = shutil.get_terminal_size()
+            shape: dict[str, Any] = {"bar_format": layout, "ncols": columns - 1, "nrows": rows}
+            self._bar = tqdm(desc=message, total=total, initial=done, **_STYLE, **shape)
+        self._bar.n, self._bar.total = done, total and max(total, done)
+        self._bar.set_description_str(message)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

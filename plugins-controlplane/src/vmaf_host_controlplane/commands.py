@@ -72,6 +72,7 @@ def _jobs(options: argparse.Namespace, terminal: Terminal) -> int:
     listing = terminal.call("list_jobs").data
     for job in listing["jobs"]:
         subject = job["scoring"]["distorted"] if "scoring" in job else job.get("tool", "")
+        subject = f"{subject} {job.get('source', '')}".strip()
         is_scored = job["status"] == "COMPLETED" and job["final_score"] is not None
         score = f"{job['final_score']:.2f}" if is_scored else "-"
         terminal.print(

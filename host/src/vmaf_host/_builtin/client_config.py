@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import importlib_metadata
+
 from vmaf_host import Command, Terminal, hookimpl
 
 if TYPE_CHECKING:
-    from argparse import Namespace
+    from argparse import ArgumentParser, Namespace
 
 _CLIENT_FILES = {
     "claude-desktop": "claude_desktop_config.json (Settings > Developer > Edit Config)",
@@ -26,10 +30,40 @@ def vmaf_host_commands() -> list[Command]:
         Command(
             name="config",
             help="print the entry for an MCP client's configuration",
-            configure=lambda parser: parser.add_argument("client", choices=_CLIENT_FILES),
+            configure=_configure,
             run=_config,
         ),
     ]
+
+
+def _configure(parser: ArgumentParser) -> None:
+    parser.add_argument("client", choices=_CLIENT_FILES)
+    parser.add_argument(
+        "--uvx", metavar="git+URL", help="have the client run it with uvx, from there"
+    )
+
+
+def _command(source: str | None) -> list[str]:
+    if source := source or _source_under_uvx():
+        return [shutil.which("uvx") or "uvx", "--from", source, "vmaf-host"]
+    script = Path(sys.argv[0]).absolute()
+    return (
+        [str(script)] if script.stem == "vmaf-host" else [sys.executable, "-P", "-m", "vmaf_host"]
+    )
+
+
+def _source_under_uvx() -> str | None:
+    """uvx runs from its cache, which may be emptied, so no entry can name a path there."""
+    if not any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).parents[:2]):
+        return None
+    for found in importlib_metadata.distributions(name="vmaf-host-all"):
+        if origin := json.loads(found.read_text("direct_url.json") or "{}"):
+            git = origin.get("vcs_info")
+            revision = (
+                f"@{git['requested_revision']}" if git and "requested_revision" in git else ""
+            )
+            return f"{'git+' * bool(git)}{origin['url']}{revision}"
+    return None
 
 
 def _config(options: Namespace, terminal: Terminal) -> int:
@@ -42,9 +76,7 @@ def _config(options: Namespace, terminal: Terminal) -> int:
         if not root.is_dir():
             print(f"Warning: {root} is not a folder", file=sys.stderr)
     # Clients start servers with a bare environment, so the entry carries ours.
-    script = Path(sys.argv[0]).absolute()
-    arguments = [] if script.stem == "vmaf-host" else ["-P", "-m", "vmaf_host"]
-    command = sys.executable if arguments else str(script)
+    command, *arguments = _command(options.uvx)
     for flag, roots in (("--allow", read_roots), ("--allow-write", settings.write_roots)):
         arguments += [part for root in roots for part in (flag, str(root))]
     entry: dict[str, Any] = {"type": "stdio"} if options.client == "vscode" else {}

@@ -16,7 +16,6 @@ from vmaf_host import Host, Reply, StartError, ToolError
 from vmaf_host_controlplane.jobs.cluster_task import Task, run_task
 from vmaf_host_controlplane.jobs.executor import Progress
 from vmaf_host_controlplane.jobs.job import Order
-from vmaf_host_controlplane.jobs.ledger import ledger_in
 from vmaf_host_controlplane.jobs.presence import Presence
 from vmaf_host_controlplane.scores import PAIR_TOOLS
 
@@ -39,7 +38,7 @@ class Cluster:
             self._client = self._connect()
         except Exception as error:
             raise StartError([f"no Dask scheduler answers at {address}: {error}"]) from None
-        self._marker = Presence(ledger_in(host.settings.home))
+        self._marker = Presence(host.settings.home / "jobs")
 
     def close(self) -> None:
         self._client.close(timeout=2)

@@ -1,11 +1,14 @@
 """The ledger's SQLite file. docs/jobs.md describes it; every version stays readable."""
 
+import logging
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+
+import filelock
 
 from vmaf_host import ToolError
 
@@ -35,6 +38,7 @@ _SCHEMA = (
     "CREATE TABLE results (id TEXT PRIMARY KEY, data TEXT NOT NULL, images TEXT NOT NULL)",
     f"PRAGMA user_version = {VERSION}",
 )
+_log = logging.getLogger(__name__)
 
 
 class Database:
@@ -44,11 +48,14 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._opened: tuple[int, int] | None = None
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
+                if self._opened != self._file():
+                    self._disconnect()
                 self._connection = self._connection or self._connect()
                 yield self._connection
             except sqlite3.Error as error:
@@ -61,21 +68,47 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
+    def exists(self) -> bool:
+        with self._lock:
+            if self._opened != (file := self._file()):
+                self._disconnect()
+            return file is not None
+
+    def _file(self) -> tuple[int, int] | None:
+        """A connection follows a file that is moved or deleted, and writes where none looks."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_dev, status.st_ino
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            _log.warning("The job ledger %s was moved, replaced or deleted", self.path)
+            # Its latest changes are in the log, which did not move with it.
+            with closing(self._connection), suppress(sqlite3.Error):
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._connection = self._opened = None
+
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as unless_ready:
+        with filelock.FileLock(f"{self.path}.lock"), ExitStack() as unless_ready:
+            for suffix in () if self._file() else ("-wal", "-shm"):
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)  # those of an earlier ledger
             connection = sqlite3.connect(
                 self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             unless_ready.callback(connection.close)
             connection.row_factory = sqlite3.Row
+            connection.text_factory = partial(bytes.decode, errors="replace")
             connection.execute("PRAGMA synchronous = FULL")
             if self._version(connection) < VERSION:
-                _use_write_ahead_log(connection)
+                connection.execute("PRAGMA journal_mode = WAL")
                 with connection:
                     connection.execute("BEGIN IMMEDIATE")
                     for statement in () if self._version(connection) else _SCHEMA:
                         connection.execute(statement)
+            self._opened = self._file()
             unless_ready.pop_all()
         return connection
 
@@ -97,19 +130,6 @@ class Database:
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             return ToolError("busy", message, "Another program holds it; call again.")
         if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
-            hint = "Give the server's user access, or set VMAF_HOST_HOME."
+            hint = "Give the server's user access, or set VMAF_HOST_LEDGER_DIR."
             return ToolError("permission_denied", message, hint)
         return ToolError("ledger_damaged", message, "Restore it, or move it aside to start anew.")
-
-
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """This one statement does not wait for another server that is making the same file."""
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)

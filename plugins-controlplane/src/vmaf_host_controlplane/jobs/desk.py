@@ -6,6 +6,8 @@ from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from vmaf_host import Context, Host, Reply, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.arguments import Scoring, Status
@@ -47,7 +49,9 @@ class Desk:
         job = self.find(job_id)
         if job.status != "COMPLETED":
             return Reply(job.outline() | job.details(None))
-        result = self._ledger.result(job.id)
+        if (result := self._ledger.result(job.id)) is None:
+            job = Job.damaged(job.id)
+            return Reply(job.outline() | job.details(None))
         return Reply(job.outline() | job.details(result.data), result.images)
 
     def find(self, job_id: str) -> Job:
@@ -58,6 +62,7 @@ class Desk:
     def cancel(self, job_id: str) -> tuple[bool, str]:
         if not self._ledger.cancel(self.find(job_id).id):
             return True, f"The job had ended already: {self.find(job_id).status}"
+        self._ledger.forget_journal(job_id)
         service.wake(self._home)
         return True, "The job is cancelled"
 
@@ -73,11 +78,16 @@ class Desk:
     def _submit(self, tool: str, arguments: dict[str, Any], scoring: Scoring | None) -> str:
         guard = self._here.guard
         checked = self._here.check(tool, arguments)
-        files = list(dict.fromkeys(files_in([getattr(checked, key) for key in arguments], guard)))
+        given = [each.name for each in attrs.fields(type(checked)) if each.name in arguments]
+        files = list(dict.fromkeys(files_in([getattr(checked, key) for key in given], guard)))
+        inputs = [getattr(checked, key) for key in given if not key.startswith("output")]
+        source = next(files_in(inputs, guard), "")
         if not (files or guard.trusted):
             # It may still be about files, through a report's id.
             files = [str(root) for root in guard.read_roots]
-        order = Order(tool=tool, arguments=arguments, access=guard.access, scoring=scoring)
+        order = Order(
+            tool=tool, arguments=arguments, access=guard.access, scoring=scoring, source=source
+        )
         job_id = self._ledger.add(order, files, positive_integer("VMAF_HOST_MAX_QUEUED", 10_000))
         service.wake(self._home, if_idle=True)
         return job_id

@@ -12,13 +12,15 @@ import attrs
 from vmaf_host import Host, Reply, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.jobs.executor import Executor
-from vmaf_host_controlplane.jobs.job import Job, Order
+from vmaf_host_controlplane.jobs.job import DAMAGED, Job, Order
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
 from vmaf_host_controlplane.jobs.presence import Presence, requeue_orphans
 
 _TICK_SECONDS = 0.25
 _PROGRESS_SECONDS = 0.5
 _MOST_CRASHES = 3
+_LEAST_PACE = 0.001
+"""Less progress than this says nothing of the time left."""
 _log = logging.getLogger(__name__)
 
 
@@ -78,7 +80,7 @@ class Dispatcher:
 
     def _tick(self) -> None:
         running = self._ledger.running()
-        self._presence = presence = self._presence or Presence(self._ledger)
+        presence = self._present()
         for job_id, cancel in list(self._cancels.items()):
             if running.get(job_id) != presence.name:
                 cancel.set()
@@ -92,12 +94,24 @@ class Dispatcher:
             if job_id not in self._not_ours and (self._only is None or job_id in self._only):
                 self._try(job_id, presence.name)
 
+    def _present(self) -> Presence:
+        """Made again if its folder has gone, since others would take this server for dead."""
+        if not (self._presence and self._presence.path.exists()):
+            if self._presence:
+                self._presence.close()
+            self._presence = Presence(self._ledger.folder)
+            for journal in self._ledger.journals.glob("*"):  # left by a kill just after an end
+                self._ledger.forget_journal(journal.name)
+        return self._presence
+
     def _try(self, job_id: str, runner: str) -> None:
         known = self._held_up.get(job_id)
         job = known or self._ledger.find(job_id, self._visible)
         if job is None or job_id in self._cancels:
             return
-        if not (known or self._may_run(job.request)):
+        if job.error_code == DAMAGED.code:
+            self._ledger.set_aside(job_id)
+        elif not (known or self._may_run(job.request)):
             self._not_ours.add(job_id)
         elif obstacle := self._executor.obstacle(job.request):
             if job.stage != obstacle:
@@ -134,8 +148,11 @@ class Dispatcher:
                 ledger.complete, job.id, runner, reply, node=node, final_score=score, error=doubt
             )
         except ToolError as error:
-            end = partial(ledger.fail, job.id, runner, _explained(error, job))
-            if error.code in ("cancelled", "busy") or cancel.is_set():
+            failure = scores.in_pair_terms(error) if job.request.scoring else error
+            end = partial(ledger.fail, job.id, runner, failure)
+            if error.code == "out_of_reach":
+                self._not_ours.add(job.id)
+            if error.code in ("cancelled", "busy", "out_of_reach") or cancel.is_set():
                 cancel.wait(_TICK_SECONDS)
                 end = partial(ledger.give_back, job.id, runner)
         except Exception as error:
@@ -143,12 +160,15 @@ class Dispatcher:
             failure = ToolError("internal_error", repr(error), "See the controller's stderr.")
             end = partial(ledger.fail, job.id, runner, failure)
         self._record(end)
+        ledger.forget_journal(job.id)
         del self._cancels[job.id]
         self.wake()
 
     def _execute(self, job: Job, runner: str, cancel: threading.Event) -> tuple[Reply, str]:
         progress = _ProgressNotes(partial(self._ledger.note, job.id, runner))
-        run = partial(self._executor.run, job.request, progress, cancel, lasting=True)
+        access = attrs.evolve(job.request.access, journal=self._ledger.journals / job.id)
+        order = attrs.evolve(job.request, access=access)
+        run = partial(self._executor.run, order, progress, cancel, lasting=True)
         for _ in range(_MOST_CRASHES - 1):
             try:
                 return run()
@@ -169,16 +189,6 @@ class Dispatcher:
                 time.sleep(2)
 
 
-def _explained(error: ToolError, job: Job) -> ToolError:
-    if error.code == "output_exists" and job.attempts:
-        hint = (
-            "An earlier attempt of this job was stopped, and may have written it. Submit the job "
-            "again with overwrite: true."
-        )
-        return ToolError(error.code, error.message, hint)
-    return scores.in_pair_terms(error) if job.request.scoring else error
-
-
 class _ProgressNotes:
     def __init__(self, note: Callable[..., None]) -> None:
         self._note = note
@@ -197,7 +207,7 @@ class _ProgressNotes:
             return
         self._noted, left = now, None
         began, share_then = self._since
-        if share is not None and share > share_then:
+        if share is not None and share - share_then >= _LEAST_PACE:
             left = round((now - began) * (1 - share) / (share - share_then), 1)
         with suppress(ToolError):
             self._note(progress=share and round(share, 4), seconds_left=left, stage=message[:200])

@@ -10,6 +10,9 @@ import attrs
 from vmaf_host import Access, Guard, ToolError
 from vmaf_host_controlplane.arguments import Scoring, Status
 
+DAMAGED = ToolError("job_damaged", "The ledger's record of this job is damaged", "Submit it again.")
+_MOST_PATHS_IN_A_TEXT = 16
+
 
 @attrs.frozen(kw_only=True)
 class Order:
@@ -20,6 +23,8 @@ class Order:
     access: Access
     """The submitter's: whoever runs the job gains it nothing."""
     scoring: Scoring | None = None
+    source: str = ""
+    """The first file that it reads, to tell it from others in a list."""
 
     @property
     def backend(self) -> str:
@@ -30,6 +35,8 @@ class Order:
 
 @attrs.frozen(kw_only=True)
 class Job:
+    """One row of the ledger."""
+
     id: str
     request: Order
     status: Status
@@ -45,9 +52,21 @@ class Job:
     error_code: str
     hint: str
 
+    @classmethod
+    def damaged(cls, job_id: str) -> "Job":
+        """What is shown of a row that cannot be read."""
+        nothing = Access(read_roots=(), write_roots=(), trusted=False, folder=Path())
+        return cls(
+            id=job_id, request=Order(tool="", arguments={}, access=nothing), status="FAILED",
+            created_at=0, updated_at=0, node="", attempts=0, progress=None, seconds_left=None,
+            stage="", final_score=None, error=DAMAGED.message, error_code=DAMAGED.code,
+            hint=DAMAGED.hint,
+        )  # fmt: skip
+
     def outline(self) -> dict[str, Any]:
         """VMAFx's job object."""
-        scoring = self.request.scoring
+        scoring, source = self.request.scoring, self.request.source
+        about = {"tool": self.request.tool} | ({"source": source} if source else {})
         return {
             "id": self.id,
             "status": self.status,
@@ -56,7 +75,7 @@ class Job:
             "created_at": int(self.created_at),
             "updated_at": int(self.updated_at),
             "final_score": self.final_score if self.status == "COMPLETED" else 0.0,
-        } | ({"scoring": attrs.asdict(scoring)} if scoring else {"tool": self.request.tool})
+        } | ({"scoring": attrs.asdict(scoring)} if scoring else about)
 
     def details(self, result: Mapping[str, Any] | None) -> dict[str, Any]:
         details: dict[str, Any] = {"tool": self.request.tool, "attempts": self.attempts}
@@ -75,7 +94,7 @@ def files_in(value: Any, guard: Guard) -> Iterator[str]:
     if isinstance(value, Path):
         yield str(value)
     elif isinstance(value, str) and re.search(r"[./\\]", value):
-        for candidate in (value, *re.findall(r"path=([^:]+)", value)):
+        for candidate in (value, *re.findall(r"path=([^:]+)", value)[:_MOST_PATHS_IN_A_TEXT]):
             try:
                 yield str(guard.input_file(candidate))
             except ToolError:

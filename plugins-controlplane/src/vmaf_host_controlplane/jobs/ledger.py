@@ -3,10 +3,12 @@
 import base64
 import json
 import os
+import re
 import sqlite3
 import time
 import uuid
 from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,25 +16,31 @@ from typing import Any
 import attrs
 import cattrs
 
-from vmaf_host import Guard, Image, Reply, ToolError
+from vmaf_host import Guard, Image, Journal, Reply, ToolError
 from vmaf_host_controlplane.jobs.database import Database
-from vmaf_host_controlplane.jobs.job import Job, Order
+from vmaf_host_controlplane.jobs.job import DAMAGED, Job, Order
 
 Visible = Callable[[str], bool]
 """Judges a job's `files` column."""
 
 _PAGE = 256
+_ID = re.compile(r"[\w-]+")
 _converter = cattrs.Converter()
 _converter.register_unstructure_hook(Path, str)
 
 
 class Ledger:
+    """The jobs of one home."""
+
     def __init__(self, home: Path) -> None:
-        self.folder = home / "jobs"
+        elsewhere = os.environ.get("VMAF_HOST_LEDGER_DIR")
+        self.folder = Path(elsewhere).expanduser().absolute() if elsewhere else home / "jobs"
+        self.journals = home / "jobs/journals"
+        """In the home, as a cluster's workers write them."""
         self._database = Database(self.folder / "ledger.sqlite3")
 
     def exists(self) -> bool:
-        return os.path.exists(self._database.path)
+        return self._database.exists()
 
     def create(self) -> None:
         with self._database.writing():
@@ -57,10 +65,15 @@ class Ledger:
         rows = self._rows("SELECT * FROM jobs WHERE id = ?", _text(job_id))
         return _job(rows[0]) if rows and visible(rows[0]["files"]) else None
 
-    def result(self, job_id: str) -> Reply:
-        ((data, images),) = self._rows("SELECT data, images FROM results WHERE id = ?", job_id)
-        pictures = (Image(base64.b64decode(text), kind) for text, kind in json.loads(images))
-        return Reply(json.loads(data), tuple(pictures))
+    def result(self, job_id: str) -> Reply | None:
+        """None if it is damaged."""
+        rows = self._rows("SELECT data, images FROM results WHERE id = ?", job_id)
+        try:
+            ((data, images),) = rows
+            pictures = (Image(base64.b64decode(text), kind) for text, kind in json.loads(images))
+            return Reply({**json.loads(data)}, tuple(pictures))
+        except (ValueError, TypeError):
+            return None
 
     def newest_first(
         self, statuses: Collection[str], visible: Visible
@@ -101,12 +114,14 @@ class Ledger:
     def give_back(self, job_id: str, runner: str) -> None:
         fresh = {"node": "", "stage": "", "progress": 0, "seconds_left": None}
         with self._database.writing() as db:
+            self._add_files(db, job_id)
             _update(db, job_id, runner, {"status": "PENDING", "runner": None, **fresh})
 
     def complete(self, job_id: str, runner: str, reply: Reply, **changes: Any) -> None:
         images = [[base64.b64encode(each.data).decode(), each.mime_type] for each in reply.images]
         changes |= {"status": "COMPLETED", "progress": 1, "seconds_left": 0, "stage": ""}
         with self._database.writing() as db:
+            self._add_files(db, job_id)
             if _update(db, job_id, runner, changes):
                 row = job_id, json.dumps(reply.data), json.dumps(images)
                 db.execute("INSERT INTO results VALUES (?, ?, ?)", row)
@@ -114,7 +129,25 @@ class Ledger:
     def fail(self, job_id: str, runner: str, error: ToolError) -> None:
         body = error.as_json()
         reason = {"error": body["error"], "error_code": error.code, "hint": body["hint"]}
-        self.note(job_id, runner, status="FAILED", seconds_left=None, **reason)
+        with self._database.writing() as db:
+            self._add_files(db, job_id)
+            _update(db, job_id, runner, {"status": "FAILED", "seconds_left": None, **reason})
+
+    def set_aside(self, job_id: str) -> None:
+        """End a job whose row is damaged, so that the queue goes on."""
+        with self._database.writing() as db:
+            db.execute(
+                "UPDATE jobs SET status = 'FAILED', error = ?, error_code = ?, hint = ? "
+                "WHERE id = ?",
+                [DAMAGED.message, DAMAGED.code, DAMAGED.hint, job_id],
+            )
+
+    def forget_journal(self, job_id: str) -> None:
+        """If its job has ended."""
+        query = "SELECT 1 FROM jobs WHERE id = ? AND status NOT IN ('PENDING', 'RUNNING')"
+        with suppress(OSError, ToolError):
+            if self._rows(query, job_id):
+                (self.journals / job_id).unlink()
 
     def cancel(self, job_id: str) -> bool:
         """False if it had ended already."""
@@ -125,6 +158,14 @@ class Ledger:
                 [time.time(), job_id],
             )
             return changed.rowcount == 1
+
+    def _add_files(self, db: sqlite3.Connection, job_id: str) -> None:
+        """Those that it reached through a report or a list, so that they too decide who sees it."""
+        row = db.execute("SELECT files FROM jobs WHERE id = ?", [job_id]).fetchone()
+        touched = Journal(self.journals / job_id).touched if _ID.fullmatch(job_id) else {}
+        if touched and row and (known := _paths(row["files"])) is not None:
+            files = json.dumps(list(dict.fromkeys([*known, *touched])))
+            db.execute("UPDATE jobs SET files = ? WHERE id = ?", [files, job_id])
 
     def _rows(self, query: str, *values: object) -> list[sqlite3.Row]:
         if not self.exists():
@@ -143,7 +184,9 @@ def visible_to(guard: Guard) -> Visible:
     roots = tuple(os.path.join(root, "") for root in guard.read_roots)
 
     def visible(files: str) -> bool:
-        return guard.trusted or all((name + os.sep).startswith(roots) for name in json.loads(files))
+        # A damaged row is shown to all, as it is shown with nothing that it held.
+        names = () if guard.trusted else _paths(files) or ()
+        return all((name + os.sep).startswith(roots) for name in names)
 
     return visible
 
@@ -166,7 +209,17 @@ def _text(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
+def _paths(files: str) -> list[str] | None:
+    try:
+        names = json.loads(files)
+    except (ValueError, TypeError):
+        return None
+    return names if isinstance(names, list) and all(type(each) is str for each in names) else None
+
+
 def _job(row: sqlite3.Row) -> Job:
     values = {field.name: row[field.name] for field in attrs.fields(Job)}
-    values["request"] = _converter.structure(json.loads(row["request"]), Order)
-    return Job(**values)
+    with suppress(ValueError, TypeError, cattrs.BaseValidationError):
+        if _paths(row["files"]) is not None:
+            return _converter.structure(values | {"request": json.loads(row["request"])}, Job)
+    return Job.damaged(str(row["id"]))

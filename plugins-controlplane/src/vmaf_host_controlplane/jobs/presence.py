@@ -1,15 +1,19 @@
 """Telling whether the process that runs a job is alive.
 
 It holds a lock that the system drops when it dies. Unlike a lease, that cannot run out under a
-server that is merely slow or suspended, so no job runs twice at once. SQLite's locks are portable.
+server that is merely slow or suspended, so no job runs twice at once.
 """
 
+import re
 import secrets
+import shutil
 import sqlite3
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+
+import filelock
 
 from vmaf_host_controlplane.jobs.ledger import Ledger
 
@@ -17,49 +21,43 @@ _SETTLING_SECONDS = 60
 
 
 class Presence:
-    def __init__(self, ledger: Ledger) -> None:
+    """A folder with a lock in it. An earlier release, which expects a file, takes it for alive."""
+
+    def __init__(self, folder: Path) -> None:
         self.name = secrets.token_hex(8)
-        self.path = ledger.folder / "runners" / self.name
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path = folder / "runners" / self.name
+        self.path.mkdir(parents=True)
+        self._lock = filelock.FileLock(self.path / "lock", thread_local=False)
+        self._lock.acquire()
         for other in self.path.parent.iterdir():
-            # A new file may be about to be locked.
+            # A new one may be about to be locked.
             with suppress(OSError):
                 if time.time() - other.stat().st_mtime > _SETTLING_SECONDS:
                     _has_died(other)
-        self._lock = _locked(self.path)
 
     def close(self) -> None:
-        self._lock.close()
-        with suppress(OSError):
-            self.path.unlink()
+        self._lock.release()
+        shutil.rmtree(self.path, ignore_errors=True)
 
 
 def requeue_orphans(ledger: Ledger, running: Mapping[str, str], own: str = "") -> None:
-    others = set(running.values()) - {own}
-    dead = {runner for runner in others if _has_died(ledger.folder / "runners" / runner)}
     for job_id, runner in running.items():
-        if runner in dead:
+        if not re.fullmatch(r"\w+", runner or ""):
+            ledger.set_aside(job_id)
+        elif runner != own and _has_died(ledger.folder / "runners" / runner):
             ledger.give_back(job_id, runner)
 
 
 def _has_died(path: Path) -> bool:
-    if not path.parent.exists():  # the ledger was moved without its locks
-        return True
     try:
-        _locked(path).close()
-    except sqlite3.Error:
+        if path.is_file():  # an earlier release's, which SQLite has locked
+            with closing(sqlite3.connect(path, 0, isolation_level=None)) as connection:
+                connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            path.unlink()
+        elif path.exists():
+            with filelock.FileLock(path / "lock", blocking=False):
+                pass
+            shutil.rmtree(path, ignore_errors=True)
+    except (sqlite3.Error, OSError):
         return False
-    with suppress(OSError):
-        path.unlink()
     return True
-
-
-def _locked(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, 0, isolation_level=None, check_same_thread=False)
-    try:
-        connection.execute("PRAGMA journal_mode = OFF")
-        connection.execute("BEGIN EXCLUSIVE")
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection

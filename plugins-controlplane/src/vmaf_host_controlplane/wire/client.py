@@ -19,6 +19,8 @@ from vmaf_host_controlplane.wire.channel import TOKEN, authorization, check_addr
 _SERVICES = (protocol.CONTROLLER, protocol.SCORING, protocol.EXTENSION)
 _METHODS = {name: each for one in _SERVICES for name, each in protocol.methods_of(one).items()}
 _JOB_FIELDS = ("id", "assigned_node", "error", "created_at", "updated_at", "final_score")
+# Another server may turn down a method that it does not know in any of these ways.
+_UNKNOWN_METHOD = ("unsupported", "permission_denied", "unauthenticated")
 _MEANINGS = {
     "INVALID_ARGUMENT": ("invalid_arguments", "Correct that and call again."),
     "NOT_FOUND": ("not_found", "Check the job_id against list_jobs, or the path on that server."),
@@ -64,8 +66,7 @@ class Client:
                 images = (Image(each.data, each.mime_type) for each in details.images)
                 return Reply(json.loads(details.json), tuple(images))
             except ToolError as error:
-                # Another server may turn down a method that it does not know in any of these ways.
-                if error.code not in ("unsupported", "permission_denied", "unauthenticated"):
+                if error.code not in _UNKNOWN_METHOD:
                     raise
                 self._is_ours = False
         return Reply(job)
@@ -75,12 +76,22 @@ class Client:
         return response.ok, response.message
 
     def jobs(self, statuses: Sequence[arguments.Status]) -> Generator[dict[str, Any], None, None]:
-        method = _METHODS["StreamJobs"]
+        try:
+            yield from self._stream("ListJobs", statuses, lambda each: json.loads(each.json))
+        except ToolError as error:
+            if error.code not in _UNKNOWN_METHOD:
+                raise
+            yield from self._stream("StreamJobs", statuses, _job_object)
+
+    def _stream(
+        self, name: str, statuses: Sequence[arguments.Status], read: Callable[[Any], dict[str, Any]]
+    ) -> Generator[dict[str, Any], None, None]:
+        method = _METHODS[name]
         stream = self._channel.unary_stream(
             method.path, method.request.SerializeToString, method.response.FromString
         )(method.request(status_filter=statuses), self._timeout, tuple(authorization(self.address)))
         try:
-            yield from map(_job_object, stream)
+            yield from map(read, stream)
         except grpc.RpcError as error:
             raise self._explained(method.name, error) from None
         finally:

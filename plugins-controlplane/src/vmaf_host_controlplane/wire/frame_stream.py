@@ -1,46 +1,43 @@
 """ScoreStream: frames are scored in batches, so a stream of any length needs little disk."""
 
 import math
+import secrets
 import shutil
-import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from vmaf_host import trim_folder
+from vmaf_host import temporary_path
 from vmaf_host_controlplane.scores import DEFAULT_MODEL
 from vmaf_host_controlplane.wire.protocol import MAX_MESSAGE_BYTES, invalid
 
-Score = Callable[[dict[str, Any]], Mapping[str, Any]]
+Score = Callable[[dict[str, Any], Path], Mapping[str, Any]]
 Provenance = Callable[[Mapping[str, Any], list[Any], Mapping[str, str]], dict[str, Any]]
 
 _LEAD_IN, _LEAD_OUT = 4, 1
 """The neighbours that motion needs; with them a batch scores as the whole stream would."""
 _BATCH_BYTES, _FEWEST, _MOST = 512 << 20, 16, 96
-_LEFTOVER_BYTES = 20 << 30
 
 
 def score_stream(
     requests: Iterator[Any], home: Path, score: Score, provenance: Provenance
-) -> Iterator[dict[str, Any]]:
+) -> Generator[dict[str, Any], None, None]:
     started, first = time.monotonic(), next(requests, None)
     if first is None or not first.HasField("config"):
         raise invalid("The first message must be the config")
     arguments, frame_bytes = _geometry(first.config)
-    # The workers may read here, on this machine or on shared storage.
-    spools = home / "outputs/streams"
-    spools.mkdir(parents=True, exist_ok=True)
-    trim_folder(spools, _LEFTOVER_BYTES)
     sums: Counter[str] = Counter()
     warnings: dict[str, Any] = {}
     count, result = 0, None
-    with tempfile.TemporaryDirectory(dir=spools) as folder:
+    # In the home, which a cluster shares; and outside its public folders.
+    with temporary_path(home, home / "streams" / secrets.token_hex(8)) as folder:
+        folder.mkdir(parents=True)
         files = {side: Path(folder, f"{side}.yuv") for side in ("ref", "dis")}
         pairs = _pairs(requests, frame_bytes)
         for own in _batches(pairs, list(files.values()), frame_bytes):
-            result = score(arguments | {side: str(path) for side, path in files.items()})
+            result = score(arguments | {side: str(path) for side, path in files.items()}, folder)
             warnings = {each["code"]: each for each in result["warnings"]} | warnings
             for frame in result["frames"][own]:
                 values = {k: math.nan if v is None else v for k, v in frame["metrics"].items()}

@@ -51,10 +51,15 @@ class JobService:
         return {"ok": ok, "message": message}
 
     def stream_jobs(self, request: Any, _: Any) -> Iterator[dict[str, Any]]:
+        return map(_job_fields, self._outlines(request))
+
+    def list_jobs(self, request: Any, _: Any) -> Iterator[dict[str, Any]]:
+        return ({"json": json.dumps(each)} for each in self._outlines(request))
+
+    def _outlines(self, request: Any) -> Iterator[dict[str, Any]]:
         if not all(0 <= number < len(STATUSES) for number in request.status_filter):
             raise invalid("status_filter holds an unknown status")
-        statuses = [STATUSES[number] for number in request.status_filter]
-        return map(_job_fields, self._desk.jobs(statuses))
+        return self._desk.jobs([STATUSES[number] for number in request.status_filter])
 
 
 def _job_id(request: Any) -> str:
@@ -64,7 +69,7 @@ def _job_id(request: Any) -> str:
 
 
 def _job_fields(outline: Mapping[str, Any]) -> dict[str, Any]:
-    fields = {key: value for key, value in outline.items() if key != "tool"}
+    fields = {key: value for key, value in outline.items() if key not in ("tool", "source")}
     if fields["final_score"] is None:
         fields["final_score"] = math.nan  # 0 would read as a score
     return fields

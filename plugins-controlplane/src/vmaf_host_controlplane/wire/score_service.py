@@ -5,16 +5,21 @@ import math
 import re
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
+
+import attrs
 
 from vmaf_host import Host, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.arguments import Scoring
 from vmaf_host_controlplane.jobs.executor import Executor
 from vmaf_host_controlplane.jobs.job import Order
+from vmaf_host_controlplane.settings import positive_integer
 from vmaf_host_controlplane.wire.frame_stream import score_stream
+from vmaf_host_controlplane.wire.patience import Patience
 from vmaf_host_controlplane.wire.protocol import READS_WARNINGS_KEY, invalid, refuse_if_draining
 
 MOST_SCORES = 32
@@ -25,7 +30,9 @@ _ZERO_IS_DEFAULT = ("threads", "subsample", "frame_cnt")
 class ScoreService:
     def __init__(self, host: Host, executor: Executor, draining: threading.Event) -> None:
         self._host, self._executor, self._draining = host, executor, draining
-        self._slots = threading.Semaphore(MOST_SCORES)
+        # Apart, because a stream holds its slot while it waits for its client.
+        self._scores, self._streams = (threading.Semaphore(MOST_SCORES) for _ in range(2))
+        self._idle = positive_integer("VMAF_HOST_STREAM_IDLE_S", 60)
 
     def health(self, *_: Any) -> dict[str, Any]:
         if self._draining.is_set():
@@ -48,7 +55,7 @@ class ScoreService:
             tool = "vmaf_score"
             arguments["ref"] = arguments.pop("reference_encoded")
             arguments["dis"] = arguments.pop("distorted_encoded")
-        with self._slot(call) as cancel:
+        with self._slot(self._scores, call) as cancel:
             result = self._run(cancel, tool, arguments | options)
         doubt = scores.doubt_about(result)
         if doubt and READS_WARNINGS_KEY not in dict(call.invocation_metadata()):
@@ -66,14 +73,17 @@ class ScoreService:
 
     def score_stream(self, requests: Iterator[Any], call: Any) -> Iterator[dict[str, Any]]:
         scores.require_scoring_pack(self._host)
-        with self._slot(call) as cancel:
+        with self._slot(self._streams, call) as cancel, closing(Patience(call, self._idle)) as wait:
             run = partial(self._run, cancel, "vmaf_score")
-            yield from score_stream(requests, self._host.settings.home, run, _provenance)
+            home = self._host.settings.home
+            yield from wait.for_reader(
+                score_stream(wait.for_writer(requests), home, run, _provenance)
+            )
 
     @contextmanager
-    def _slot(self, call: Any) -> Iterator[threading.Event]:
+    def _slot(self, slots: threading.Semaphore, call: Any) -> Iterator[threading.Event]:
         refuse_if_draining(self._draining)
-        if not self._slots.acquire(blocking=False):
+        if not slots.acquire(blocking=False):
             raise ToolError("busy", f"{MOST_SCORES} scores are open already", "Use SubmitJob.")
         cancel = threading.Event()
         if not call.add_callback(cancel.set):
@@ -81,14 +91,19 @@ class ScoreService:
         try:
             yield cancel
         finally:
-            self._slots.release()
+            slots.release()
 
     def _run(
-        self, cancel: threading.Event, tool: str, arguments: dict[str, Any]
+        self,
+        cancel: threading.Event,
+        tool: str,
+        arguments: dict[str, Any],
+        spool: Path | None = None,
     ) -> Mapping[str, Any]:
-        order = Order(tool=tool, arguments=arguments, access=self._host.guard.access)
+        access = attrs.evolve(self._host.guard.access, spool=spool)
+        order = Order(tool=tool, arguments=arguments, access=access)
         try:
-            self._host.check(tool, arguments)
+            self._host.check(tool, arguments, access=access)
             if obstacle := self._executor.obstacle(order):
                 raise ToolError("busy", f"The controller is {obstacle}", "Start one.")
             return self._executor.run(order, lambda *_: None, cancel, lasting=False)[0].data

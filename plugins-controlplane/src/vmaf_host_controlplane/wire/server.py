@@ -31,7 +31,7 @@ from vmaf_host_controlplane.wire.job_service import JobService
 from vmaf_host_controlplane.wire.score_service import MOST_SCORES, ScoreService
 
 _DEFAULT_PORT = 9090
-_THREADS = 2 * MOST_SCORES
+_THREADS = 3 * MOST_SCORES
 _MOST_CALLS = 1024
 _STATUSES = {
     grpc.StatusCode.NOT_FOUND: ("unknown_job",),
@@ -114,7 +114,9 @@ def _check_ledger(host: Host) -> None:
     try:
         ledger_in(host.settings.home).create()
     except (ToolError, OSError) as error:
-        raise StartError([f"{error}; VMAF_HOST_HOME says where the ledger is"]) from None
+        raise StartError(
+            [f"{error}; VMAF_HOST_LEDGER_DIR or VMAF_HOST_HOME says where the ledger is"]
+        ) from None
 
 
 def _executor(host: Host, options: Namespace, running: ExitStack) -> Executor:

@@ -1,6 +1,5 @@
 """run_compare."""
 
-import shlex
 import time
 from collections.abc import Iterator
 from importlib import metadata
@@ -11,6 +10,7 @@ import av
 
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import Compare
+from vmaf_host_sidecars.quoting import command_line
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.encoders import Encoder, settings_for
 from vmaf_host_sidecars.tuning.goal import Goal
@@ -169,7 +169,7 @@ def _rows(
             "best_crf": point.pop("crf"),
             **point,
             "scores": scores,
-            "command": shlex.join(command),
+            "command": command_line(command),
         }
 
 

@@ -1,7 +1,6 @@
 """run_ladder."""
 
 import json
-import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from vmaf_host import Context, Image, Reply, ToolError
 from vmaf_host_scoring.api import COLOURS, Chart, axis_label, score_span
 from vmaf_host_sidecars.arguments import Ladder
 from vmaf_host_sidecars.lists import parse_sizes
+from vmaf_host_sidecars.quoting import command_line
 from vmaf_host_sidecars.tuning import manifests
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.encoders import settings_for
@@ -87,7 +87,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             _entry(goal, rung, track.peak_bps)
             | {
                 "codecs": track.codecs,
-                "command": shlex.join(recipes[rung.size].command(rung.crf, f"{track.name}.mp4")),
+                "command": command_line(recipes[rung.size].command(rung.crf, f"{track.name}.mp4")),
             }
             for rung, track in zip(rungs, tracks, strict=True)
         ]

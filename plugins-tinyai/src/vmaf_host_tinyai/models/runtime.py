@@ -19,11 +19,13 @@ from vmaf_host import ToolError
 from vmaf_host_tinyai.models.gate import Checked
 
 _CPU = "CPUExecutionProvider"
+_ROCM = "ROCMExecutionProvider"
+"""What older builds of onnxruntime have for AMD's cards."""
 _OPENVINO, _COREML = "OpenVINOExecutionProvider", "CoreMLExecutionProvider"
 _DEVICES: dict[str, tuple[str, dict[str, str]]] = {
     "cpu": (_CPU, {}),
     "cuda": ("CUDAExecutionProvider", {}),
-    "rocm": ("ROCMExecutionProvider", {}),
+    "rocm": ("MIGraphXExecutionProvider", {}),
     "openvino": (_OPENVINO, {"device_type": "AUTO"}),
     **{f"openvino-{on}": (_OPENVINO, {"device_type": on.upper()}) for on in ("cpu", "gpu", "npu")},
     "coreml": (_COREML, {}),
@@ -114,7 +116,10 @@ class Session:
         self._threads = threads
         self.version, available = runtime_facts()
         names = _AUTOMATIC if device == "auto" else (device,)
-        for self._device in (_DEVICES[name] for name in names):
+        devices = dict(_DEVICES)
+        if _ROCM in available:
+            devices["rocm"] = _ROCM, {}
+        for self._device in (devices[name] for name in names):
             self.provider = self._device[0]
             with _child.lock:
                 if self.provider in available and self._load():

@@ -18,7 +18,7 @@ from vmaf_host_scoring.media.colour import Colour, obstacle
 from vmaf_host_scoring.media.container import first_video_stream, open_container
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint, is_encoded
-from vmaf_host_scoring.media.identity import changed_while_read, content_stamp
+from vmaf_host_scoring.media.identity import changed_while_read, content_stamp, identity
 from vmaf_host_scoring.media.sample import sample_frames
 from vmaf_host_scoring.media.signatures import distances, normalised, signature
 from vmaf_host_scoring.media.source import Source, SourceReader
@@ -63,7 +63,7 @@ __all__ = [
     "Metric", "MetricSpec", "PairRun", "PartialEngine", "Plane", "Provenance", "Recipe", "Run",
     "Scale", "Selection", "SeparateRuns", "Source", "SourceReader", "Video", "VideoInfo",
     "axis_label", "changed_while_read", "content_stamp", "deciding_column", "distances",
-    "doubt_about", "first_video_stream", "frame_scores", "geometry_hint", "has_fields",
+    "doubt_about", "first_video_stream", "frame_scores", "geometry_hint", "has_fields", "identity",
     "is_encoded", "libvmaf_columns", "mismatched_model_warning", "normalised", "obstacle",
     "open_container", "picture_of", "plane_of", "pooled", "program_path", "sample_frames",
     "score_pair", "score_span", "scoring_key", "signature", "start_feature", "turned",

@@ -21,6 +21,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vmaf_host import Host, Request, Route, Serving, StartError
+from vmaf_host._builtin.http.connection import Connection
 from vmaf_host._builtin.http.gate import Gate
 from vmaf_host._builtin.http.listener import Listener
 from vmaf_host._builtin.http.metrics import counted
@@ -52,6 +53,7 @@ def _serve_on(serving: Serving, listener: Listener, bound: socket.socket) -> Non
         ssl_certfile=certificate,
         ssl_keyfile=key,
         log_config=None,
+        http=Connection,
         ws="none",
         lifespan="on",
         server_header=False,

@@ -45,7 +45,9 @@ class Gate:
         except ClientDisconnect:
             return None
         except _Refused as refusal:
-            challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
+            # A stranger must not keep a connection alive with one refused request after another.
+            is_stranger = refusal.status == 401
+            challenge = {"WWW-Authenticate": "Bearer", "Connection": "close"} if is_stranger else {}
             response = JSONResponse({"error": refusal.message}, refusal.status, challenge)
             return await response(scope, receive, send)
 

@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 import cattrs
 
-from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import Colour, Source, Video, has_fields, turned
+from vmaf_host import Context, ToolError, open_regular
+from vmaf_host_scoring.api import Colour, Source, Video, has_fields, identity, turned
 
 FORMAT, VERSION = "vmaf-host-analysis", 2
 FOLDER = "analyses"
@@ -69,6 +69,10 @@ class Analysis:
     words: list[Word] | None = None
     speech_model: str | None = None
     caption_model: str | None = None
+    sha256: str | None = None
+    """Of the whole file, as the stamp samples only a little of it."""
+    identity: list[int] | None = None
+    """The file's, when it last had that digest."""
 
 
 def picture_facts(video: Video) -> dict[str, Any]:
@@ -99,12 +103,26 @@ def load_analysis(path: Path, stamp: str, context: Context) -> Analysis | None:
         analysis = cattrs.structure(document, Analysis)
     except cattrs.BaseValidationError:
         return None
+    if analysis.identity != identity(path):
+        known = analysis.sha256
+        analysis.identity, analysis.sha256 = identified(path)
+        if known not in (None, analysis.sha256):
+            return None
+        if document["version"] > 1:
+            with suppress(OSError):
+                save_analysis(analysis, context)
     if document["version"] == 1:
         # It lacks the crop and some colour. A video that does not open fails when it is rendered.
         with suppress(ToolError), closing(Source((path,)).open(threads=context.cores)) as video:
             analysis.facts = attrs.evolve(analysis.facts, **picture_facts(video))
             save_analysis(analysis, context)
     return analysis
+
+
+def identified(path: Path) -> tuple[list[int], str]:
+    before = identity(path)
+    with open_regular(path) as file:
+        return before, hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def save_analysis(analysis: Analysis, context: Context) -> None:

@@ -15,6 +15,7 @@ from vmaf_host_editing.analysis.store import (
     Analysis,
     Facts,
     Shot,
+    identified,
     load_analysis,
     picture_facts,
     save_analysis,
@@ -39,8 +40,10 @@ Outcome = dict[str, str | None]
 def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
     path, stamp = arguments.path, content_stamp(arguments.path)
     stored = load_analysis(path, stamp, context)
-    analysis = stored or _find_scenes(path, stamp, context.part(0, 3))
-    if not stored:
+    if (analysis := stored) is None:
+        known = identified(path)
+        analysis = _find_scenes(path, stamp, context.part(0, 3))
+        analysis.identity, analysis.sha256 = known
         _save(analysis, path, context)
     name_for(path, context)
     speech = _transcribe(analysis, path, context.part(1, 3))

@@ -1,6 +1,7 @@
 """Scoring in this process."""
 
 import ctypes as c
+import errno
 import json
 import math
 import os
@@ -28,6 +29,7 @@ from vmaf_host_scoring.metrics.protocol import (
     SeparateRuns,
 )
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
+from vmaf_host_scoring.metrics.scales import columns_of
 
 _PICTURE_POOL_BYTES = 1 << 30
 
@@ -142,7 +144,10 @@ class _Context:
             self._predict(scored)
         # The public API names its metrics only in a report, which rounds their values.
         report = self._folder / "names.xml"
-        _check(self._lib.vmaf_write_output(self._vmaf, bytes(report), libvmaf.OUTPUT_XML), "report")
+        _check(
+            self._lib.vmaf_write_output(self._vmaf, libvmaf.narrow(report), libvmaf.OUTPUT_XML),
+            "report",
+        )
         with report.open() as lines:
             tail = "".join(line for line in lines if "<frame " not in line)
         if not tail.endswith("</VMAF>\n"):
@@ -153,6 +158,8 @@ class _Context:
             for name in re.findall(r'<metric name="([^"]+)"', tail)
         }
         check_complete(self._recipe, columns)
+        for feature in self._recipe.features:  # of two alike, one may be missing
+            _check(not columns_of(feature).keys() & columns.keys(), f"measure {feature}")
         aggregates = re.findall(r'(\w+)="([^"]+)"', tail.partition("<aggregate_metrics")[2])
         return FrameTable(columns, {name: float(value) for name, value in aggregates})
 
@@ -201,7 +208,7 @@ class _Context:
             checked_copy = self._folder / "model.json"
             checked_copy.write_text(json.dumps(model.definition))
             load = getattr(lib, f"{kind}_load_from_path")
-            status = load(*handles, configuration, bytes(checked_copy))
+            status = load(*handles, configuration, libvmaf.narrow(checked_copy))
         _check(status, f"load the model {request}", "invalid_model")
         self._models.append((single, collection))
         for overload in request.overloads:
@@ -218,7 +225,8 @@ class _Context:
     def _dictionary(self, options: dict[str, str]) -> c.c_void_p:
         handle = c.c_void_p()
         for key, value in options.items():
-            self._lib.vmaf_feature_dictionary_set(c.byref(handle), key.encode(), os.fsencode(value))
+            text = libvmaf.narrow(Path(value)) if key == "heatmaps_path" else os.fsencode(value)
+            self._lib.vmaf_feature_dictionary_set(c.byref(handle), key.encode(), text)
         return handle
 
     def _predict(self, scored: range) -> None:
@@ -266,9 +274,12 @@ def _stored_names() -> dict[str, str]:
 
 
 def _check(status: int, action: str, code: str = "engine_failed") -> None:
+    if status == -errno.ENOMEM:
+        raise MemoryError
     if status:
         raise ToolError(
             code,
             f"libvmaf could not {action}",
-            "Check that the options suit these frames; the server's stderr has libvmaf's message.",
+            "Either the options do not suit these frames, or memory ran out; the server's stderr "
+            "has libvmaf's message.",
         )

@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import re
+import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -20,6 +22,7 @@ from vmaf_host_scoring.engines.program import GPU_BACKENDS, Program, find_progra
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.metrics import libvmaf
+from vmaf_host_scoring.metrics.options import names_a_file
 from vmaf_host_scoring.metrics.protocol import Format, FrameTable, Run, SeparateRuns
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
@@ -171,13 +174,14 @@ class _Process:
             (self._folder / f"model{number}.json").write_text(json.dumps(model.definition))
             argv += ["-m", f"path=model{number}.json{model.request.modifiers()}"]
         for feature in recipe.features:
-            if any(re.search("[:=]", value) for value in feature.options.values()):
+            options = {key: self._spelt(key, value) for key, value in feature.options.items()}
+            if any(re.search("[:=]", value) for value in options.values()):
                 raise ToolError(
                     "invalid_feature",
                     f"The vmaf program cannot take : or = inside an option of {feature.name}",
-                    "Use a path without them.",
+                    "Leave them out.",
                 )
-            argv += ["--feature", str(feature)]
+            argv += ["--feature", str(attrs.evolve(feature, options=options))]
         if "--precision" in program.flags:
             argv += ["--precision", "max"]
         if self._subsample > 1:
@@ -189,6 +193,15 @@ class _Process:
         return (
             argv + ["--no_prediction"] * (not recipe.model_columns()) + self._engine.backend_flags()
         )
+
+    def _spelt(self, key: str, value: str) -> str:
+        """A path goes relative to the program's folder, since a drive's colon would end it."""
+        if key == "heatmaps_path":
+            return os.path.relpath(value, self._folder)
+        if not names_a_file(key, value):
+            return value
+        copy = Path(tempfile.mkdtemp(dir=self._folder), re.sub(r"[^\w.-]", "_", Path(value).name))
+        return str(shutil.copyfile(value, copy).relative_to(self._folder))
 
     def _end_streams(self) -> None:
         if not self._ended:

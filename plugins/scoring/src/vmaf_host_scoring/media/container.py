@@ -3,6 +3,7 @@
 import bisect
 import io
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
@@ -15,6 +16,7 @@ from av.container import Container, InputContainer
 from av.stream import Disposition
 
 from vmaf_host import ToolError, open_regular
+from vmaf_host_scoring.media.geometry import Geometry
 
 # FFmpeg gets a nameless byte stream, no protocols, and only demuxers that read nothing but it.
 _DEMUXERS = (
@@ -25,6 +27,12 @@ _DEMUXERS = (
 _OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
 _CONTINUATION_BOXES = (b"styp", b"moof", b"sidx", b"emsg", b"prft")
+_NO_DECODER = [
+    (re.compile(rb"\xff\x0a|\0\0\0\x0cJXL "), "JPEG XL"),
+    (re.compile(rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  "), "a JPEG 2000 picture"),
+    (re.compile(rb"v/1\x01"), "OpenEXR"),
+    (re.compile(rb"SDPX|XPDS"), "DPX"),
+]
 Y4M_MAGIC = b"YUV4MPEG2"
 MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
@@ -100,6 +108,8 @@ def open_container(
                 metadata_errors="replace",
                 hwaccel=decoder,
             )
+        except MemoryError:
+            raise
         except av.FFmpegError as error:
             raise _unreadable(paths[0], error) from None
         with container:
@@ -122,6 +132,8 @@ def first_video_stream(container: InputContainer, name: str) -> av.VideoStream:
             f"There is no decoder for the video in {name}",
             "Convert it to a lossless format such as FFV1 or y4m first.",
         )
+    # The decoder would refuse such a frame as it does a damaged one.
+    Geometry(streams[0].codec_context.width, streams[0].codec_context.height)
     return streams[0]
 
 
@@ -168,6 +180,9 @@ def _unreadable(path: Path, error: av.FFmpegError) -> ToolError:
             "vmaf_score_encoded takes its media files, in order and init segment first.",
             {"distorted_segments": "List them in reference_segments or distorted_segments."},
         )
+    if named := next((name for mark, name in _NO_DECODER if mark.match(head)), None):
+        message = f"{path} is {named}, which cannot be read here"
+        return ToolError("unsupported_codec", message, "Convert it to PNG, FFV1 or y4m first.")
     hint, advice = "The file is cut short, damaged or not video.", {}
     if head[4:8] in _CONTINUATION_BOXES:
         hint = "This is a media segment: list it after its init segment."

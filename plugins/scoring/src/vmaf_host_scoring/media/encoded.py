@@ -195,6 +195,8 @@ class EncodedVideo:
                 continue
             try:
                 pictures = packet.decode()
+            except MemoryError:  # FFmpeg's is an FFmpegError too, and no fault of the file
+                raise
             except av.FFmpegError as error:
                 self._damaged(f"near frame {count}: {error.strerror}", count)
                 failures += 1

@@ -1,6 +1,7 @@
 """Telling whether a file is still the one that was read."""
 
 import hashlib
+import os
 import sys
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,20 @@ _PIECE = 1 << 14
 def identity(path: Path) -> list[int]:
     """The change time catches a rewrite that kept the size and restored the modification time."""
     status = path.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    return [status.st_size, status.st_mtime_ns, _changed_ns(path, status), status.st_ino]
+
+
+def _changed_ns(path: Path, status: os.stat_result) -> int:
+    if sys.platform == "win32":  # where st_ctime is the time of creation
+        import ctypes
+        import msvcrt
+
+        times = (ctypes.c_int64 * 5)()  # FILE_BASIC_INFO: created, read, written, changed
+        with path.open("rb") as file:
+            handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+            ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, times, 40)
+        return int(times[3]) * 100
+    return status.st_ctime_ns
 
 
 def changed_while_read(name: object = "A video") -> ToolError:

@@ -1,7 +1,10 @@
 """The libvmaf that PyAV's wheel carries, through ctypes."""
 
 import ctypes as c
+import os
 import re
+import sys
+from contextlib import suppress
 from functools import cache
 from itertools import count, takewhile
 from pathlib import Path
@@ -152,7 +155,24 @@ def library() -> Any:
     loaded = c.CDLL(str(library_path()))
     loaded.vmaf_version.restype = c.c_char_p
     loaded.vmaf_get_feature_extractor_by_name.restype = c.POINTER(_Extractor)
+    if sys.platform == "win32":
+        # It opens CAMBI's heatmaps as text, where Windows would put a 13 before every 10.
+        for runtime in (c.cdll.msvcrt, c.cdll.ucrtbase):
+            runtime._set_fmode(os.O_BINARY)
     return loaded
+
+
+def narrow(path: Path) -> bytes:
+    """A path as libvmaf opens it, which on Windows is in the system's code page."""
+    if sys.platform == "win32":
+        short = c.create_unicode_buffer(32768)
+        c.windll.kernel32.GetShortPathNameW(str(path.parent), short, len(short))
+        for spelling in (path, Path(short.value or path.parent, path.name)):
+            with suppress(UnicodeEncodeError):
+                return str(spelling).encode("mbcs")
+        message = f"libvmaf cannot open {path}, as the system's code page lacks its letters"
+        raise ToolError("invalid_setting", message, "Set TEMP to a folder with a plain name.")
+    return bytes(path)
 
 
 def version() -> str:

@@ -41,8 +41,11 @@ class LibvmafFeature(Metric):
             return Recipe(features=(feature,))
         folder = selection.context.guard.output_folder(feature.options["heatmaps_path"])
         for earlier in folder.glob("cambi_heatmap_*"):
-            message = f"{earlier} already exists"
-            raise ToolError("output_exists", message, "Choose another heatmaps_path.")
+            try:
+                selection.context.guard.output_file(earlier)  # a job may replace its own
+            except ToolError:
+                message = f"{earlier} already exists"
+                raise ToolError("output_exists", message, "Choose another heatmaps_path.") from None
         # libvmaf would replace files and follow links, so it writes elsewhere and the host copies.
         feature.options["heatmaps_path"] = scratch = tempfile.mkdtemp()
         return Recipe(features=(feature,), heatmaps=(Path(scratch), folder))

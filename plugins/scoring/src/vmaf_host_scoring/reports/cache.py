@@ -34,8 +34,8 @@ def remember(key: str | None, report: Report, context: Context) -> None:
     text = save_report(report, context)
     if key:
         with context.store(_FOLDER, key) as temporary:
-            temporary.write_text(f"{report.id} {_digest(key, text.encode())}")
-        trim_folder(context.home / _FOLDER, _MAX_BYTES)
+            size = temporary.write_text(f"{report.id} {_digest(key, text.encode())}")
+        trim_folder(context.home / _FOLDER, _MAX_BYTES, added=size)
 
 
 def _digest(key: str, text: bytes) -> str:

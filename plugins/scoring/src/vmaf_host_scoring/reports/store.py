@@ -1,5 +1,6 @@
 """Stored reports. docs/reports.md describes the format; every version stays readable."""
 
+import hashlib
 import json
 import os
 import re
@@ -15,7 +16,9 @@ from vmaf_host_scoring.metrics.scales import VMAF, scale_of
 from vmaf_host_scoring.reports.report import Report, converter, finite, is_trusted
 from vmaf_host_scoring.run.comparison import Rows
 
-FORMAT, VERSION = "vmaf-host-report", 2
+FORMAT, VERSION = "vmaf-host-report", 3
+_SEAL = ',"sha256":"'
+"""The last key, which holds the digest of all the text before it."""
 _FOLDER = "reports"
 _KEPT_FOLDER = "reports/kept"
 _DEFAULT_MEGABYTES = 500
@@ -39,14 +42,17 @@ def report_text(report: Report) -> str:
         "rows": {name: column.tolist() for name, column in attrs.asdict(rows).items()},
         "metrics": {name: [*map(finite, each.tolist())] for name, each in report.played.items()},
     }
-    return json.dumps(document, separators=(",", ":"), allow_nan=False)
+    body = json.dumps(document, separators=(",", ":"), allow_nan=False)[:-1]
+    return f'{body}{_SEAL}{hashlib.sha256(body.encode()).hexdigest()}"}}'
 
 
 def save_report(report: Report, context: Context) -> str:
     """Return the text that was stored."""
     text = _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
     keep = [report_path(report.id, context), context.home / _KEPT_FOLDER]
-    trim_folder(context.home / _FOLDER, _size_cap(), keep=keep)
+    trim_folder(
+        context.home / _FOLDER, _size_cap(), keep=keep, added=0 if context.lasting else len(text)
+    )
     return text
 
 
@@ -92,6 +98,10 @@ def parse_report(text: bytes, report_id: str) -> Report:
     try:
         document = json.loads(text)
         kind, version = document.pop("format"), document.pop("version")
+        body, is_sealed, digest = text.rpartition(_SEAL.encode())
+        is_whole = hashlib.sha256(body).hexdigest().encode() == digest[:64]
+        if not is_whole and (is_sealed or version == VERSION):
+            raise ValueError
         if kind == FORMAT and version > VERSION:
             raise ToolError(
                 "report_too_new",
