@@ -21,7 +21,7 @@ sys.path.append(str(Path(__file__).parents[1] / "plugins/kernels"))
 import compiling
 
 FRAMES = 20
-SETS = {"avx512": (16, 0), "avx2": (8, 16 | 32)}
+SETS = {"vnni": (16, 0), "avx512": (16, 0), "avx2": (8, 16 | 32)}
 """The 32-bit lanes of a vector, and the cpumask that holds libvmaf to the same instructions."""
 V1_CAMBI = {"cambi_high_res_speedup": "1080", "cambi_vis_lum_threshold": "0.06"}
 FEATURES = [*map(Feature, ("vif", "adm", "motion")), Feature("cambi", V1_CAMBI)]

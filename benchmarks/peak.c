@@ -6,7 +6,7 @@
 #include "vector.h"
 
 int main(void) {
-    enum { ROUNDS = 4000000, SUMS = 8 };
+    enum { ROUNDS = 4000000, SUMS = 12 };
     u32v sums[SUMS] = {{0}};
     u16v samples = all16(3);
     clock_t started = clock();

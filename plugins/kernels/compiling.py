@@ -17,9 +17,11 @@ SOURCES = Path(__file__).resolve().parent / "c"
 # A fused multiply-add would round differently from libvmaf.
 FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
 _AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mfma", "-mpopcnt"]
+_AVX512 = ["-DFOR_AVX512", *_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 INSTRUCTION_SETS = {
     "x86_64": {
-        "avx512": ["-DFOR_AVX512", *_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"],
+        "vnni": [*_AVX512, "-mavx512vnni"],
+        "avx512": _AVX512,
         "avx2": ["-DFOR_AVX2", *_AVX2],
         "plain": [],
     },

@@ -28,7 +28,7 @@ needs_zig = pytest.mark.skipif(not find_spec("ziglang"), reason="pip install zig
 
 def test_this_processor_gets_its_vectors():
     flags = Path("/proc/cpuinfo").read_text().split() if sys.platform == "linux" else pytest.skip()
-    had = {"avx512": "avx512bw", "avx2": "avx2", "neon": "asimd"}
+    had = {"vnni": "avx512_vnni", "avx512": "avx512bw", "avx2": "avx2", "neon": "asimd"}
     expected = [name for name, flag in had.items() if flag in flags]
     assert [each.name for each in libraries()] == [*expected, "plain"]
 

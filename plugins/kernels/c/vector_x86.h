@@ -16,7 +16,14 @@ INLINE u16v in_register(u16v value) {
     __asm__("" : "+v"(value));
     return value;
 }
+#ifdef __AVX512VNNI__
+INLINE u32v dot(u32v sum, u16v a, u16v b) { /* GCC's intrinsic copies the sum each time */
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "vm"(b));
+    return sum;
+}
+#else
 INLINE u32v dot(u32v sum, u16v a, u16v b) { return (u32v)in_register((u16v)(sum + (u32v)OF_TWO(madd_epi16, a, b))); }
+#endif
 INLINE u16v multiply_high(u16v a, u16v b) { return (u16v)OF_TWO(mulhi_epu16, a, b); }
 INLINE u64v multiply_even(u32v a, u32v b) { return (u64v)OF_TWO(mul_epu32, a, b); }
 INLINE u64v multiply_even_signed(u32v a, u32v b) { return (u64v)OF_TWO(mul_epi32, a, b); }

@@ -11,7 +11,13 @@ from vmaf_host_kernels.library import REINSTALL, Library, build_record, fastest
 from vmaf_host_kernels.run import KERNELS, NativeRun
 from vmaf_host_scoring.api import Extraction, Format, Geometry, PartialEngine, Run
 
-_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "neon": "NEON", "plain": "plain C"}
+_NAMES = {
+    "vnni": "AVX-512 VNNI",
+    "avx512": "AVX-512",
+    "avx2": "AVX2",
+    "neon": "NEON",
+    "plain": "plain C",
+}
 
 
 class NativeEngine(PartialEngine):

@@ -17,8 +17,8 @@ BUILT = Path(__file__).parent / "built"
 KERNELS = ("adm", "cambi", "motion", "vif")
 REINSTALL = "run in the clone: pip install --force-reinstall --no-deps ./plugins/kernels"
 # The bits of libvmaf's cpumask that turn each one off.
-_MASKED_BY = {"avx512": 8 | 16, "avx2": 8, "neon": 1, "plain": 0}
-_VECTOR_BYTES = {"avx512": 64, "avx2": 32}
+_MASKED_BY = {"vnni": 8 | 16, "avx512": 8 | 16, "avx2": 8, "neon": 1, "plain": 0}
+_LEVELS = {"vnni": 3, "avx512": 2, "avx2": 1}
 _ALIGNMENT = 64
 
 
@@ -84,8 +84,8 @@ def libraries(folder: Path = BUILT) -> list[Library]:
     """Those that this processor can run, fastest first."""
     try:
         plain = Library(folder / "plain.so")
-        widest = plain.loaded.widest_vectors() if (folder / "avx2.so").exists() else 0
-        usable = (name for name in _MASKED_BY if _VECTOR_BYTES.get(name, 0) <= widest)
+        level = plain.loaded.instruction_level() if (folder / "avx2.so").exists() else 0
+        usable = (name for name in _MASKED_BY if _LEVELS.get(name, 0) <= level)
         return [Library(path) for name in usable if (path := folder / f"{name}.so").exists()]
     except OSError as error:
         failure = build_record().get("failure")

@@ -19,7 +19,7 @@ from vmaf_host_kernels.vif import Vif
 from vmaf_host_scoring.api import Extraction, Format, Frame, FrameTable, Plane
 
 KERNELS: dict[str, type[Kernel]] = {"adm": Adm, "cambi": Cambi, "motion": Motion, "vif": Vif}
-_BYTES_IN_FLIGHT = 1 << 30
+_BYTES_IN_FLIGHT, _BYTES_AHEAD = 1 << 30, 40 << 20
 
 
 @attrs.define
@@ -59,9 +59,11 @@ class NativeRun:
             if (alike := [each for each in extractions if each.name == name])
         }
         self._encodes = [_Encode() for _ in range(encodes)]
-        affordable = _BYTES_IN_FLIGHT // (format.geometry.frame_bytes * (1 + encodes))
-        self._threads = max(1, min(threads, affordable))
-        self._pool, self._local = ThreadPoolExecutor(self._threads), threading.local()
+        size = format.geometry.frame_bytes * (1 + encodes)
+        threads = max(1, min(threads, _BYTES_IN_FLIGHT // size))
+        # Threads that end together would all wait for the next frame to be read.
+        self._in_flight = threads + min(threads, _BYTES_AHEAD // size)
+        self._pool, self._local = ThreadPoolExecutor(threads), threading.local()
         self._running: deque[tuple[list[_Task], Future[list[NDArray[Any]]]]] = deque()
         self._reference: tuple[Frame, Plane] | None = None
 
@@ -83,7 +85,7 @@ class NativeRun:
         for each, _ in shown:
             each.frames += 1
         self._running.append((tasks, self._pool.submit(self._work, tasks)))
-        self._collect(self._threads)
+        self._collect(self._in_flight)
 
     def finish(self) -> list[FrameTable]:
         self._collect(0)
