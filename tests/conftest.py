@@ -1,6 +1,8 @@
 import pytest
 
-from support.media import Studio
+from support.jobs import WORK
+from support.media import Studio, judge, mean
+from support.packs import install
 from support.server import SHARED, Server
 
 
@@ -28,3 +30,21 @@ def server(studio, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with Server(home, "--allow-write", studio.folder, "--allow", SHARED) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def lean(tmp_path_factory):
+    """Variables for a host with this pack and one tool that keeps a core busy."""
+    site = tmp_path_factory.mktemp("site")
+    install(site, "work", WORK)
+    return {"PYTHONPATH": site, "VMAF_HOST_PLUGINS": "controlplane,work"}
+
+
+@pytest.fixture(scope="session")
+def pair(studio):
+    return {"reference": str(studio.reference), "distorted": str(studio.encode)}
+
+
+@pytest.fixture(scope="session")
+def true_score(studio):
+    return pytest.approx(mean(judge(studio.reference, studio.encode)), abs=1e-6)

@@ -1,7 +1,8 @@
 import json
 import os
-import pty
+import re
 import subprocess
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -77,7 +78,22 @@ def test_help_and_listings_reach_stdout(place):
 
 
 def test_a_terminal_gets_a_progress_bar(place):
-    ours, theirs = pty.openpty()
+    ours, theirs = pytest.importorskip("pty").openpty()
     argv = [COMMAND, "call", "act", "action=progress"]
     subprocess.run(argv, env=environment(place.home, **place.variables), stderr=theirs, check=True)
     assert b"100% counting" in os.read(ours, 10_000)
+
+
+def test_a_terminal_is_shown_the_time_left(place):
+    ours, theirs = pytest.importorskip("pty").openpty()
+    variables = environment(place.home, **place.variables, COLUMNS=80, LINES=24)
+    subprocess.run(
+        [COMMAND, "call", "act", "action=progress"], env=variables, stderr=theirs, check=True
+    )
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):
+        while more := os.read(ours, 4096):
+            shown += more
+    os.close(ours)
+    assert re.search(rb"67% \d\d:\d\d left, counting", shown), shown

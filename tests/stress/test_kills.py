@@ -4,6 +4,7 @@ import json
 import sqlite3
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
@@ -81,11 +82,14 @@ def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path,
 
     with host:
         host.call("analyze_video", arguments("analyze_video", None))
+        began = time.monotonic()
         for tool in OUTPUTS:
             host.call(tool, arguments(tool, tmp_path / tool))
+        # Long enough, on any machine, for some jobs to end between two kills.
+        usual = 0.5 + 4 * (time.monotonic() - began) / len(OUTPUTS)
         kills = request.config.getoption("kills")
         with ThreadPoolExecutor(SERVERS) as pool:
-            list(pool.map(kill_after, [0.4 + chance.expovariate(1.2) for _ in range(kills)]))
+            list(pool.map(kill_after, [chance.expovariate(1 / usual) for _ in range(kills)]))
         with running() as last:
             assert last.process.wait() == 0, last.log
         ended = [host.call("get_job", {"job_id": each}).data for each in jobs]
@@ -105,4 +109,5 @@ def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path,
     assert not names_in(home / "temporaries") and not names_in(home / "jobs/journals")
     attempts = sum(each["attempts"] for each in ended)
     assert attempts > len(jobs)
-    print(f"{kills} kills; {len(jobs)} jobs in {attempts} attempts; {files} files")
+    again = Counter(each["tool"] for each in ended if each["attempts"] > 1)
+    print(f"{kills} kills; {len(jobs)} jobs in {attempts} attempts; {files} files; again: {again}")

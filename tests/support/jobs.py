@@ -1,8 +1,48 @@
-"""Driving the `work` tool of the control plane's tests."""
+"""A tool named `work`, and driving it as a job."""
 
 import psutil
 
 from support.server import wait_for
+
+WORK = """
+import os, time
+
+@attrs.frozen(kw_only=True)
+class Work:
+    log: InputFile
+    seconds: float = 0
+    peek: str = ""
+    listed: str = ""
+    output: OutputFile | None = None
+
+def work(arguments, context):
+    if arguments.listed:  # as a list of pairs would name it, and be read row by row
+        try:
+            context.guard.input_file(bytes.fromhex(arguments.listed).decode())
+            return {"rows": 1}
+        except Exception:
+            return {"rows": 0}
+    if arguments.peek:
+        context.guard.input_file(arguments.peek)
+    with arguments.log.open("a", buffering=1) as log:
+        log.write(f"start {os.getpid()}\\n")
+        if arguments.output:
+            attempt = arguments.log.read_text().count("start")
+            with context.write(arguments.output) as temporary:
+                temporary.write_text("first")
+            with context.write(arguments.output.with_suffix(".more")) as temporary:
+                temporary.write_text(f"attempt {attempt}")
+                time.sleep(60 * (attempt == 1))
+        began = time.monotonic()
+        while (spent := time.monotonic() - began) < arguments.seconds:
+            context.progress(spent, arguments.seconds, "working")
+        log.write(f"end {os.getpid()}\\n")
+    return Reply({"name": arguments.log.name}, (Image(b"picture"),))
+
+@hookimpl
+def vmaf_host_tools():
+    return [tool("work", work, Work)]
+"""
 
 
 def submit_work(server, log, seconds=0, **more):

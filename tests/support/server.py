@@ -3,8 +3,9 @@
 import base64
 import json
 import os
+import shutil
 import subprocess
-import sys
+import sysconfig
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -16,7 +17,7 @@ from mcp import Client, StdioServerParameters
 
 from support.hints import foreign_arguments
 
-COMMAND = str(Path(sys.executable).with_name("vmaf-host"))
+COMMAND = shutil.which("vmaf-host", path=sysconfig.get_path("scripts"))
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 
 

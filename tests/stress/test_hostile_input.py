@@ -2,12 +2,11 @@
 
 import json
 import os
-import pty
 import re
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import httpx2
 import pytest
@@ -20,7 +19,7 @@ from vmaf_host import Guard, Settings, ToolError, trim_folder
 
 @pytest.mark.parametrize("path", ["a/" * 200_000, "a/../" * 500, "x" * 400_000], ids=len)
 def test_a_huge_path_is_refused_before_it_is_resolved(server, path):
-    refusal = server.fail("echo", file=path)
+    refusal = server.fail("probe_media", path=path)
     assert refusal["code"] == "invalid_path" and "too long" in refusal["error"]
 
 
@@ -72,21 +71,6 @@ def test_idle_and_half_sent_connections_are_dropped(tmp_path):
         assert status() == 503
         time.sleep(5)
         wait_for(lambda: status() == 200)
-
-
-def test_a_terminal_is_shown_the_time_left(place):
-    ours, theirs = pty.openpty()
-    variables = environment(place.home, **place.variables, COLUMNS=80, LINES=24)
-    subprocess.run(
-        [COMMAND, "call", "act", "action=progress"], env=variables, stderr=theirs, check=True
-    )
-    os.close(theirs)
-    shown = b""
-    with suppress(OSError):
-        while more := os.read(ours, 4096):
-            shown += more
-    os.close(ours)
-    assert re.search(rb"67% \d\d:\d\d left, counting", shown), shown
 
 
 def test_a_tally_spares_the_walk_and_still_bounds_the_folder(tmp_path, monkeypatch):
