@@ -1,6 +1,7 @@
 """Servers that are killed at random moments, while they run jobs of every long tool."""
 
 import json
+import re
 import sqlite3
 import threading
 import time
@@ -29,14 +30,19 @@ OUTPUTS = {
     "run_tune_per_shot": {"output": "OUT/shots.mp4"},
     "vmaf_per_shot": {},
     "extract_features": {"output": "OUT/table.csv"},
+    "check_delivery": {"cache": False, "csv": "OUT/rows.csv", "junit": "OUT/rows.xml"},
     "analyze_video": {},
     "run_edit": {"output_path": "OUT/cut.mp4"},
 }
-SERVERS, WAITING = 2, 4
+SERVERS, WAITING = 2, 10
 
 
 def names_in(folder):
     return sorted(path.name for path in folder.glob("*"))
+
+
+def without_ids(path):
+    return re.sub(rb",[0-9a-f]{16},", b",", path.read_bytes())
 
 
 @pytest.mark.slow
@@ -86,7 +92,7 @@ def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path,
         for tool in OUTPUTS:
             host.call(tool, arguments(tool, tmp_path / tool))
         # Long enough, on any machine, for some jobs to end between two kills.
-        usual = 0.5 + 4 * (time.monotonic() - began) / len(OUTPUTS)
+        usual = 0.6 + (time.monotonic() - began) / len(OUTPUTS)
         kills = request.config.getoption("kills")
         with ThreadPoolExecutor(SERVERS) as pool:
             list(pool.map(kill_after, [chance.expovariate(1 / usual) for _ in range(kills)]))
@@ -102,7 +108,7 @@ def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path,
         assert names_in(folder) == names_in(tmp_path / tool)
         for path in folder.glob("*"):
             files += 1
-            if path.read_bytes() != (tmp_path / tool / path.name).read_bytes():
+            if without_ids(path) != without_ids(tmp_path / tool / path.name):
                 assert path.suffix == ".mp4", path  # an encoder's threads can change its bytes
                 ffmpeg("-xerror -i", path, "-f null -")
     assert not list(tmp_path.rglob(".partial-*")) and not names_in(scratch)

@@ -27,6 +27,9 @@ EXAMPLES = {
     "get_report": {"report_id": "<report_id>", "view": "worst"},
     "describe_worst_frames": {"report_id": "<report_id>", "n": 2},
     "view_frame": {"report_id": "<report_id>"},
+    "list_reports": {"path": ENCODE, "since": "7d"},
+    "check_delivery": {"masters": [SOURCE], "encodes": ["/videos/crf22.mp4", "/videos/crf38.mp4"]}
+    | {"rules": ["as_played>=85"]},
     "run_benchmark": {},
     "list_models": {},
     "describe_model": {"name": "vmaf_v0.6.1"},

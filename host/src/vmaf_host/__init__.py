@@ -14,7 +14,14 @@ from vmaf_host._declarations import (
 )
 from vmaf_host._envelope import MAX_IMAGE_BYTES
 from vmaf_host._errors import StartError, ToolError, nearest
-from vmaf_host._fields import InputFile, InputFolder, OutputFile, OutputFolder, argument
+from vmaf_host._fields import (
+    InputFile,
+    InputFolder,
+    InputSource,
+    OutputFile,
+    OutputFolder,
+    argument,
+)
 from vmaf_host._files import open_regular, trim_folder
 from vmaf_host._guard import Guard
 from vmaf_host._hooks import API_VERSION
@@ -39,6 +46,7 @@ __all__ = [
     "Image",
     "InputFile",
     "InputFolder",
+    "InputSource",
     "Journal",
     "OutputFile",
     "OutputFolder",

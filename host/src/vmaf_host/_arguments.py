@@ -19,6 +19,7 @@ from vmaf_host._fields import (
     Field,
     InputFile,
     InputFolder,
+    InputSource,
     OutputFile,
     OutputFolder,
     fields_of,
@@ -50,6 +51,7 @@ def parse_arguments(cls: type, raw: Mapping[str, Any], guard: Guard) -> Any:
     _path_checks.set(
         {
             InputFile: guard.input_file,
+            InputSource: guard.input_source,
             InputFolder: guard.input_folder,
             OutputFile: partial(guard.output_file, overwrite=overwrite),
             OutputFolder: guard.output_folder,

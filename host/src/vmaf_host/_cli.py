@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
 from io import TextIOWrapper
 from typing import BinaryIO
 
@@ -102,7 +102,7 @@ def _run(stdout: BinaryIO) -> int:
         running.enter_context(host)
         if command:
             gc.enable()
-            return command.run(options, Terminal(host, stdout))
+            return command.run(options, running.enter_context(closing(Terminal(host, stdout))))
         if options.transport in (None, STDIO):
             _serve_stdio(host, packs, stdout, running)
         else:

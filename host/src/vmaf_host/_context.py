@@ -51,6 +51,8 @@ class Tool:
     """Keys that may be left out of an oversize reply, each with how to get it instead."""
     cures: Mapping[str, str] = attrs.field(factory=dict)
     """Error codes of other tools that this one cures, each with advice to add to their hint."""
+    in_parts: str = ""
+    """The internal tool that splits its work over a cluster."""
     read_only: bool = True
     destructive: bool = False
     idempotent: bool = True

@@ -10,10 +10,11 @@ from typing import Any, NewType
 import attrs
 
 InputFile = NewType("InputFile", Path)
+InputSource = NewType("InputSource", Path)
 InputFolder = NewType("InputFolder", Path)
 OutputFile = NewType("OutputFile", Path)
 OutputFolder = NewType("OutputFolder", Path)
-PATH_TYPES = (InputFile, InputFolder, OutputFile, OutputFolder)
+PATH_TYPES = (InputFile, InputSource, InputFolder, OutputFile, OutputFolder)
 
 _SCHEMA = "vmaf_host.schema"
 _UNLISTED = "vmaf_host.unlisted"

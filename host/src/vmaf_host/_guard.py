@@ -1,6 +1,7 @@
 """The path allowlist."""
 
 import os
+import re
 import stat
 import unicodedata
 from contextlib import suppress
@@ -65,6 +66,19 @@ class Guard:
         if not stat.S_ISREG(_mode(resolved, path)):
             raise _wrong_kind("not_a_file", path, "a regular file")
         return resolved
+
+    def input_source(self, path: str | Path) -> Path:
+        """A file. Where none has that name, also `FILE#PART`, or numbered files as `f%04d.png`.
+
+        Whoever opens the last two must guard each file that they stand for.
+        """
+        if not os.path.lexists(resolved := self._readable(path)):
+            whole, _, part = resolved.name.rpartition("#")
+            if whole and part and os.path.isfile(resolved.parent / whole):
+                return Path(f"{self.input_file(resolved.parent / whole)}#{part}")
+            if re.search(r"%\d{0,2}d", resolved.name) and os.path.isdir(resolved.parent):
+                return resolved
+        return self.input_file(path)
 
     def input_folder(self, path: str | Path) -> Path:
         resolved = self._readable(path)

@@ -14,8 +14,9 @@ import attrs
 from vmaf_host._declarations import Reply
 from vmaf_host._envelope import dumps, plain
 from vmaf_host._errors import ToolError
-from vmaf_host._fields import fields_of, item_type
+from vmaf_host._fields import InputFile, InputSource, fields_of, item_type
 from vmaf_host._host import Host
+from vmaf_host._pipes import Spool
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
@@ -32,6 +33,16 @@ class Terminal:
     def __init__(self, host: Host, stdout: BinaryIO) -> None:
         self.host = host
         self._stdout = stdout
+        self._spool = Spool(host.settings.home)
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def files(self, *names: str) -> list[str]:
+        """These paths, with `-` and each pipe replaced by a copy that lasts until the end."""
+        if self.host.guard.trusted:
+            self._spool.save(names)
+        return [str(self._spool.copies.get(name, name)) for name in names]
 
     def print(self, text: str = "") -> None:
         self._stdout.write(text.encode("utf-8", "replace") + b"\n")
@@ -60,6 +71,11 @@ class Terminal:
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
         """Run a tool, with a progress bar if a person is watching. Raises ToolError."""
+        arguments = dict(arguments or {})
+        fields = fields_of(self.host.tool(tool).arguments)
+        inputs = (each.name for each in fields if each.type in (InputFile, InputSource))
+        paths = {name: path for name in inputs if isinstance(path := arguments.get(name), str)}
+        arguments |= zip(paths, self.files(*paths.values()), strict=True)
         if not sys.stderr.isatty():
             return self.host.call(tool, arguments)
         with closing(_Bar()) as bar:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import attrs
 
-from vmaf_host import InputFile, InputFolder, OutputFolder, argument
+from vmaf_host import InputFile, InputFolder, InputSource, OutputFolder, argument
 from vmaf_host_sidecars.lists import MOST_TARGETS, parse_sizes, parse_targets
 
 Chroma = Literal["420", "422", "444"]
@@ -16,7 +16,7 @@ DEFAULT_MODEL = "vmaf_v0.6.1"
 
 @attrs.frozen(kw_only=True)
 class PerShot:
-    reference: InputFile = argument("Any video; raw YUV needs width and height")
+    reference: InputSource = argument("Any video; raw YUV needs width and height")
     width: int | None = argument(default=None, minimum=16, maximum=65535)
     height: int | None = argument(default=None, minimum=16, maximum=65535)
     pixel_format: Chroma = "420"
@@ -37,7 +37,7 @@ class PerShot:
 
 @attrs.frozen(kw_only=True)
 class Roi:
-    reference: InputFile = argument("Any video; raw YUV needs width and height")
+    reference: InputSource = argument("Any video; raw YUV needs width and height")
     width: int | None = argument(default=None, minimum=1, maximum=16384)
     height: int | None = argument(default=None, minimum=1, maximum=16384)
     frame: int = argument(minimum=0, maximum=1_000_000)
@@ -64,8 +64,8 @@ class Bench:
 
 @attrs.frozen(kw_only=True)
 class Vpl:
-    ref: InputFile
-    dis: InputFile
+    ref: InputSource
+    dis: InputSource
     model: str = "vmaf_v0.6.1"
     frames: int = argument("0 for all", default=0, minimum=0)
     device: int = argument(default=0, minimum=0)

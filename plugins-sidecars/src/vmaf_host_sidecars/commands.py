@@ -86,6 +86,7 @@ def _call(
     tool: str, options: argparse.Namespace, terminal: Terminal, **own: object
 ) -> dict[str, Any]:
     arguments = {name: getattr(options, name) for name in (*_SHARED, *_RAW)}
+    (arguments["src"],) = terminal.files(options.src)
     arguments["encoder_params"] = dict(pair.partition("=")[::2] for pair in options.param)
     reply = dict(terminal.call(tool, arguments | own).data)
     if options.json:

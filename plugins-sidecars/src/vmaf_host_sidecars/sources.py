@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vmaf_host import ToolError
 from vmaf_host_scoring import RawSide
-from vmaf_host_scoring.api import Source, geometry_hint, is_encoded
+from vmaf_host_scoring.api import Source, geometry_hint, is_encoded, is_plain
 from vmaf_host_sidecars.arguments import Chroma, Depth, PerShot, Roi
 
 
@@ -21,7 +21,8 @@ def source_of(
     fps: float | None = None,
 ) -> Source:
     has_size = width is not None or height is not None
-    if is_encoded(path) or not (has_size or path.suffix.lower() in (".yuv", ".raw")):
+    may_be_raw = has_size or path.suffix.lower() in (".yuv", ".raw")
+    if not (may_be_raw and is_plain(path)) or is_encoded(path):
         source = Source((path,))
         video = source.open()
         video.close()

@@ -4,7 +4,7 @@ from typing import Literal
 
 import attrs
 
-from vmaf_host import InputFile, OutputFile, argument
+from vmaf_host import InputFile, InputSource, OutputFile, argument
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -39,8 +39,8 @@ class CompareModels(Evaluation):
 
 @attrs.frozen(kw_only=True)
 class RatedPair:
-    reference: InputFile
-    distorted: InputFile
+    reference: InputSource
+    distorted: InputSource
     mos: float
     key: str | None = argument("Default: the distorted file's name", default=None)
     codec: str | None = None

@@ -1,4 +1,4 @@
-"""Running work on Dask workers, a long score in parts."""
+"""Running work on Dask workers, long work in parts."""
 
 import logging
 import secrets
@@ -17,7 +17,6 @@ from vmaf_host_controlplane.jobs.cluster_task import Task, run_task
 from vmaf_host_controlplane.jobs.executor import Progress
 from vmaf_host_controlplane.jobs.job import Order
 from vmaf_host_controlplane.jobs.presence import Presence
-from vmaf_host_controlplane.scores import PAIR_TOOLS
 
 _PARTS_FOR_A_SLOT = 8
 _CONNECT_SECONDS = 10
@@ -28,6 +27,7 @@ _POLL_SECONDS = 0.02
 class Cluster:
     def __init__(self, host: Host, address: str, tls: Sequence[str] | None) -> None:
         self.name = address
+        self._tool = host.tool
         self._settings = attrs.evolve(host.settings, max_concurrent=256)
         self._tls = tls
         self._topic = f"vmaf-host-{secrets.token_hex(4)}"
@@ -63,17 +63,17 @@ class Cluster:
     ) -> tuple[Reply, str]:
         nodes: set[str] = set()
         run = partial(self._run_all, order, cancel, lasting, nodes)
-        if order.tool not in PAIR_TOOLS:
+        if not (in_parts := self._tool(order.tool).in_parts):
             (reply,) = run(order.tool, [order.arguments], progress)
             return reply, ", ".join(nodes)
         step: dict[str, Any] = {"tool": order.tool, "arguments": order.arguments}
         step["name"] = secrets.token_hex(4)
         step["most_parts"] = _PARTS_FOR_A_SLOT * max(1, self.slots(order.backend))
         while True:
-            (reply,) = run("score_in_parts", [step], progress)
+            (reply,) = run(in_parts, [step], progress)
             if "parts" not in reply.data:
                 return reply, ", ".join(sorted(nodes))
-            run("score_in_parts", [step | part for part in reply.data["parts"]], progress)
+            run(in_parts, [step | part for part in reply.data["parts"]], progress)
             step |= reply.data["then"]
 
     def _run_all(

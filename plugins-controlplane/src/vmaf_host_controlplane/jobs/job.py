@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from vmaf_host_controlplane.arguments import Scoring, Status
 
 DAMAGED = ToolError("job_damaged", "The ledger's record of this job is damaged", "Submit it again.")
 _MOST_PATHS_IN_A_TEXT = 16
+_REPEATED = ("warnings", "report_id", "passed")
 
 
 @attrs.frozen(kw_only=True)
@@ -84,21 +86,22 @@ class Job:
         details |= {key: text for key, text in texts.items() if text}
         if result is not None:
             # Repeated here, so that they stay when a large result is left out.
-            details |= {key: result[key] for key in ("warnings", "report_id") if key in result}
+            details |= {key: result[key] for key in _REPEATED if key in result}
             details["result"] = result
         return details
 
 
 def files_in(value: Any, guard: Guard) -> Iterator[str]:
-    """The files that checked arguments name, also inside text such as `path=model.json`."""
+    """The paths that checked arguments name, also inside text such as `path=model.json`."""
     if isinstance(value, Path):
         yield str(value)
     elif isinstance(value, str) and re.search(r"[./\\]", value):
         for candidate in (value, *re.findall(r"path=([^:]+)", value)[:_MOST_PATHS_IN_A_TEXT]):
             try:
-                yield str(guard.input_file(candidate))
+                yield str(guard.input_source(candidate))
             except ToolError:
-                continue
+                with suppress(ToolError):
+                    yield str(guard.input_folder(candidate))
     elif attrs.has(type(value)):
         yield from files_in(attrs.asdict(value, recurse=False), guard)
     elif isinstance(value, Mapping | list | tuple):

@@ -302,7 +302,7 @@ def _publish(session: Session, folder: Path, name: str, manifest: object) -> Pat
     for path in files:
         if (
             context.guard.output_file(folder / path.name, overwrite=overwrite)
-            == session.master.path
+            in session.master.source.files()
         ):
             raise ToolError(
                 "output_exists", f"{folder / path.name} is the source", "Choose another output_dir."

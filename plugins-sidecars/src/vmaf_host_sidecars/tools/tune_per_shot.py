@@ -9,7 +9,7 @@ import attrs
 
 from vmaf_host import Context, ToolError
 from vmaf_host_sidecars.arguments import TunePerShot
-from vmaf_host_sidecars.tuning.encode import EncodeRecipe, file_argument
+from vmaf_host_sidecars.tuning.encode import EncodeRecipe, file_argument, input_arguments
 from vmaf_host_sidecars.tuning.encoders import settings_for
 from vmaf_host_sidecars.tuning.mux import audio_lead, check_output, mux
 from vmaf_host_sidecars.tuning.session import (
@@ -166,7 +166,7 @@ def _concat_command(
     ]
     audio = (
         []
-        if master.source.raw
-        else ["-i", file_argument(master.path), "-map", "0:v", "-map", "1:a?"]
+        if not master.video.info.sound
+        else [*input_arguments(master), "-map", "0:v", "-map", "1:a?"]
     )
     return [*argv, *audio, "-c", "copy", file_argument(output)]

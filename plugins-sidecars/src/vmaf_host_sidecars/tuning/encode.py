@@ -1,6 +1,7 @@
 """Encoding frames of the source, and the ffmpeg command that does the same."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import closing
 from fractions import Fraction
@@ -103,7 +104,7 @@ class EncodeRecipe:
             else []
         )
         filters += self._filters()
-        argv += ["-i", file_argument(master.path), "-map", "0:V:0", "-vf", ",".join(filters)]
+        argv += [*input_arguments(master), "-map", f"0:V:{master.place}", "-vf", ",".join(filters)]
         argv += ["-fps_mode", "passthrough", "-c:v", self.settings.encoder.name]
         for key, value in self.options(crf).items():
             argv += [f"-{key}:v", value]
@@ -197,3 +198,16 @@ def file_argument(path: object) -> str:
     """A name that ffmpeg cannot take for an option or a protocol."""
     text = str(path)
     return text if text.startswith("/") else f"file:{text}"
+
+
+def input_arguments(master: Master) -> list[str]:
+    if master.file.exists():
+        return ["-i", file_argument(master.file)]
+    first = re.match(r"(\d+)", master.source.files()[0].name[master.file.name.rindex("%") :])
+    numbering = [
+        "-framerate",
+        str(master.rate),
+        "-start_number",
+        str(int(first[1])) if first else "0",
+    ]
+    return [*numbering, "-i", file_argument(master.file)]

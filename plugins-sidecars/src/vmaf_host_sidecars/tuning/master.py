@@ -12,6 +12,7 @@ from urllib.request import url2pathname
 import attrs
 import av
 import numpy as np
+from av.container import InputContainer
 
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.api import (
@@ -21,9 +22,12 @@ from vmaf_host_scoring.api import (
     Source,
     Video,
     VideoInfo,
+    at_rate,
     doubt_about,
+    first_video_stream,
     frame_scores,
     has_fields,
+    open_container,
     scoring_key,
     turned,
 )
@@ -61,6 +65,34 @@ class Master:
     @property
     def frames(self) -> range:
         return range(len(self.times))
+
+    @property
+    def file(self) -> Path:
+        """Its name for ffmpeg, which has other ways to say a rendition or a rate."""
+        return (
+            self.path if self.path.exists() else Path(re.sub(r"[#@][^#@/\\]*$", "", str(self.path)))
+        )
+
+    @property
+    def place(self) -> int:
+        """Among the video streams that ffmpeg finds there."""
+        names = [Path(each["path"]).name for each in Source((self.file,)).renditions()]
+        own = self.video.info.rendition or self.path.name
+        return names.index(own) if own in names else 0
+
+    @contextmanager
+    def open_sound(self) -> Iterator[tuple[InputContainer, float]]:
+        """What holds its audio tracks, and the time there of the first picture."""
+        sound = self.source.sound()[0]
+        if len(sound.groups) > 1:
+            message = f"{self.path} has discontinuities, across which its sound cannot be copied"
+            raise ToolError("unsupported_format", message, "Join it into one file first.")
+        with open_container(sound.groups[0]) as container:
+            start = self.video.info.first_timestamp - sum(sound.shifts)
+            if container.streams.video:
+                video = first_video_stream(container, str(self.path))
+                start = float((video.start_time or 0) * (video.time_base or 0))
+            yield container, start
 
     def scores(self, encode: Source, span: range, context: Context, tick: Ticker) -> Column:
         goal = self.goal
@@ -109,7 +141,7 @@ def displayed(info: VideoInfo) -> Geometry:
 @contextmanager
 def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
     url = urlsplit(arguments.src) if arguments.src.startswith("file://") else None
-    path = context.guard.input_file(
+    path = context.guard.input_source(
         url2pathname(url.path) if url and url.netloc in ("", "localhost") else arguments.src
     )
     if arguments.framerate is not None and not 0.1 <= arguments.framerate <= 1000:
@@ -119,7 +151,7 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
     stated = _parse_format(arguments.pix_fmt) if arguments.pix_fmt else None
     layout: Any = stated or ("420", 8)
     source = source_of(
-        path,
+        at_rate(path, arguments.framerate),
         arguments.width,
         arguments.height,
         layout[0],
@@ -149,6 +181,7 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         is_on_grid = np.abs(steps - steps.round()) < 0.1
         facts = [
             (source.raw and not arguments.framerate, "The raw source is taken to run at 24 fps."),
+            (not info.rate, f"The source states no rate, and is taken to run at {rate} fps."),
             (has_fields(video), "The source is interlaced, and was encoded as if it were not."),
             (
                 info.container_crop,
@@ -165,7 +198,11 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
                 "metadata is lost.",
             ),
             (video.faults, "The source's first frames decode with errors."),
-            (info.video_streams > 1, "The source has several video streams; the first was used."),
+            (
+                info.video_streams > 1,
+                f"The source has several video streams; {info.rendition or 'the first'} was used.",
+            ),
+            (len(source.sound()) > 1, "Only the manifest's first audio rendition is kept."),
             (
                 source.raw and doubt_about(path, info.geometry),
                 "The raw source does not look like video under this geometry; check it.",

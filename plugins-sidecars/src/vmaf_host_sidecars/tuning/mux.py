@@ -10,10 +10,10 @@ from typing import Any
 
 import av
 from av.bitstream import BitStreamFilterContext
-from av.container import InputContainer, OutputContainer
+from av.container import OutputContainer
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import first_video_stream, open_container
+from vmaf_host_scoring.api import open_container
 from vmaf_host_sidecars.tuning.encoders import Encoder
 from vmaf_host_sidecars.tuning.master import Master
 
@@ -28,7 +28,7 @@ _FRAGMENTED = "frag_keyframe+delay_moov+default_base_moof+global_sidx+dash+skip_
 
 def check_output(path: Path, master: Master, encoder: Encoder) -> None:
     """Refuse now what could not be written after the search."""
-    if path == master.path or (path.exists() and path.samefile(master.path)):
+    if path.exists() and any(map(path.samefile, master.source.files())):
         raise ToolError("output_exists", f"{path} is the source", "Choose another name.")
     if path.suffix.lower() not in _FORMATS:
         raise ToolError(
@@ -56,9 +56,9 @@ def unsupported_codecs(suffix: str, master: Master, encoder: Encoder) -> list[st
 
 
 def audio_codecs(master: Master) -> list[str]:
-    if master.source.raw:
+    if not master.video.info.sound:
         return []
-    with open_container([master.path]) as container:
+    with master.open_sound() as (container, _):
         return [each.codec_context.codec.canonical_name for each in container.streams.audio]
 
 
@@ -71,14 +71,9 @@ def audio_lead(master: Master) -> float:
     """The seconds of sound before the first picture; an encoder's priming does not count."""
     if not audio_codecs(master):
         return 0.0
-    with open_container([master.path]) as source:
-        lead = _video_start(source, master) - (source.start_time or 0) / av.time_base
+    with master.open_sound() as (source, start):
+        lead = start - (source.start_time or 0) / av.time_base
     return lead if lead > _LONGEST_PRIMING else 0.0
-
-
-def _video_start(source: InputContainer, master: Master) -> float:
-    video = first_video_stream(source, str(master.path))
-    return float((video.start_time or 0) * (video.time_base or 0))
 
 
 def mux(
@@ -115,9 +110,9 @@ def mux(
                 ):
                     stream.codec_context.codec_tag = "hvc1"
             feeds.append(_video_packets([(piece, at + lead) for piece, at in pieces], stream))
-        if audio and not master.source.raw:
-            source = stack.enter_context(open_container([master.path]))
-            start = _video_start(source, master) - lead
+        if audio and master.video.info.sound:
+            source, start = stack.enter_context(master.open_sound())
+            start -= lead
             tracks = source.streams.audio[: 1 if fragment_seconds else None]
             if tracks and fragment_seconds and needs_aac(master):
                 feeds.append(

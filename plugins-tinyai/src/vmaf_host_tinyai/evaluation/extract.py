@@ -84,7 +84,7 @@ def _measured(pair: Row, arguments: ExtractFeatures, context: Context) -> tuple[
         "precision": "max",
     }
     for side in ("reference", "distorted"):
-        context.guard.input_file(pair[side])
+        context.guard.input_source(pair[side])
     reply = context.call("vmaf_score_encoded", call).data
     if not reply["summary"]["trusted"]:
         said = " ".join(each["message"] for each in reply["warnings"])

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import attrs
 
-from vmaf_host import InputFile, argument
+from vmaf_host import InputSource, argument
 
 MOST_KEYFRAMES = 12
 WHISPER_MODEL, CAPTION_MODEL = "VMAF_HOST_WHISPER_MODEL", "VMAF_HOST_CAPTION_MODEL"
@@ -14,7 +14,7 @@ Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium
 
 @attrs.frozen(kw_only=True)
 class AnalyzeVideo:
-    path: InputFile
+    path: InputSource
     profile: Literal["editing", "full"] = "editing"
 
 
@@ -31,7 +31,7 @@ class Speech:
 
 @attrs.frozen(kw_only=True)
 class BuildCatalog:
-    sources: tuple[InputFile, ...] = argument("Default: every analysed video", default=())
+    sources: tuple[InputSource, ...] = argument("Default: every analysed video", default=())
     mode: Literal["visual", "speech"] = "visual"
     speech: Speech | None = argument("Seconds; for speech mode, which needs it", default=None)
     offset: int = argument("Scenes to skip", default=0, minimum=0)

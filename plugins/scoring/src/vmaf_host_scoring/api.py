@@ -15,13 +15,16 @@ from vmaf_host_scoring.engines.program import program_path
 from vmaf_host_scoring.engines.trial import libvmaf_columns
 from vmaf_host_scoring.media.arrays import ArrayVideo
 from vmaf_host_scoring.media.colour import Colour, obstacle
-from vmaf_host_scoring.media.container import first_video_stream, open_container
+from vmaf_host_scoring.media.container import ByteRange, Piece, first_video_stream, open_container
+from vmaf_host_scoring.media.describe import channels_in
+from vmaf_host_scoring.media.encoded import EncodedVideo
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint, is_encoded
 from vmaf_host_scoring.media.identity import changed_while_read, content_stamp, identity
 from vmaf_host_scoring.media.sample import sample_frames
+from vmaf_host_scoring.media.sequence import at_rate, sequences_among
 from vmaf_host_scoring.media.signatures import distances, normalised, signature
-from vmaf_host_scoring.media.source import Source, SourceReader
+from vmaf_host_scoring.media.source import Sound, Source, SourceReader, is_plain, video_suffixes
 from vmaf_host_scoring.media.video import (
     ASSUMED_RATE,
     DecodedFrame,
@@ -33,7 +36,7 @@ from vmaf_host_scoring.media.video import (
     plane_of,
 )
 from vmaf_host_scoring.metrics.extraction import Extraction
-from vmaf_host_scoring.metrics.grammar import Feature
+from vmaf_host_scoring.metrics.grammar import Feature, parse_feature
 from vmaf_host_scoring.metrics.models import mismatched_model_warning
 from vmaf_host_scoring.metrics.protocol import (
     Column,
@@ -49,24 +52,31 @@ from vmaf_host_scoring.metrics.protocol import (
     SeparateRuns,
 )
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
+from vmaf_host_scoring.notices import UNTRUSTWORTHY, WARNING_CODES, moment, plural
 from vmaf_host_scoring.render.chart import COLOURS, Chart, axis_label, score_span
 from vmaf_host_scoring.reports.measure import measure, only
+from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.reports.rules import Failure, Rule
 from vmaf_host_scoring.reports.summary import pooled
 from vmaf_host_scoring.run.execute import execute, open_comparison
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.plan import Plan, make_plan, scales_of
 from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.tools.scorer import Scorer
 
 __all__ = [
-    "ASSUMED_RATE", "COLOURS", "ArrayVideo", "Chart", "Colour", "Column", "Conformed", "Conversion",
-    "DecodedFrame", "Engine", "Extraction", "Feature", "Format", "Frame", "FrameTable", "Geometry",
-    "Metric", "MetricSpec", "PairRun", "PartialEngine", "Plane", "Provenance", "Recipe", "Run",
-    "Scale", "Selection", "SeparateRuns", "Source", "SourceReader", "Video", "VideoInfo",
-    "axis_label", "changed_while_read", "content_stamp", "deciding_column", "distances",
-    "doubt_about", "first_video_stream", "frame_scores", "geometry_hint", "has_fields", "identity",
-    "is_encoded", "libvmaf_columns", "mismatched_model_warning", "normalised", "obstacle",
-    "open_container", "picture_of", "plane_of", "pooled", "program_path", "sample_frames",
-    "score_pair", "score_span", "scoring_key", "signature", "start_feature", "turned",
+    "ASSUMED_RATE", "COLOURS", "UNTRUSTWORTHY", "WARNING_CODES", "ArrayVideo", "ByteRange", "Chart",
+    "Colour", "Column", "Conformed", "Conversion", "DecodedFrame", "EncodedVideo", "Engine",
+    "Extraction", "Failure", "Feature", "Format", "Frame", "FrameTable", "Geometry", "Metric",
+    "MetricSpec", "PairRun", "PartialEngine", "Piece", "Plane", "Provenance", "Recipe", "Report",
+    "Rule", "Run", "Scale", "Scorer", "Selection", "SeparateRuns", "Sound", "Source",
+    "SourceReader", "Video", "VideoInfo", "at_rate", "axis_label", "changed_while_read",
+    "channels_in", "content_stamp", "deciding_column", "distances", "doubt_about",
+    "first_video_stream", "frame_scores", "geometry_hint", "has_fields", "identity", "is_encoded",
+    "is_plain", "libvmaf_columns", "mismatched_model_warning", "moment", "normalised", "obstacle",
+    "open_container", "picture_of", "plane_of", "plural", "pooled", "program_path", "sample_frames",
+    "score_pair", "score_span", "scoring_key", "sequences_among", "signature", "start_feature",
+    "turned", "video_suffixes",
 ]  # fmt: skip
 
 
@@ -130,7 +140,7 @@ def start_feature(
     name: str, geometry: Geometry, *, backend: str = "cpu", simd: bool = True, engine: str = "auto"
 ) -> "FeatureRun":
     """One extractor on one thread: `feed` it pairs, then `finish` and `close`."""
-    recipe = Recipe(features=(Feature(name),), cpumask=0 if simd else 255)
+    recipe = Recipe(features=(parse_feature(name),), cpumask=0 if simd else 255)
     options = MetricOptions(backend=backend, engine=engine)  # type: ignore[arg-type]
     return FeatureRun(with_engine(recipe, options, Context.current()), geometry)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import attrs
 
-from vmaf_host import InputFile, OutputFile, ToolError, argument
+from vmaf_host import InputFile, InputSource, OutputFile, ToolError, argument
 
 DEFAULT_MODEL = "version=vmaf_v0.6.1"
 
@@ -196,14 +196,19 @@ class RawSide:
 
 @attrs.frozen(kw_only=True, slots=False)
 class _EncodedFiles:
-    reference_encoded: InputFile | None = argument("The source video", default=None)
-    distorted_encoded: InputFile | None = argument("The encode", default=None)
+    reference_encoded: InputSource | None = argument(
+        "The source: a file, a manifest, or pictures as f%04d.png@24", default=None
+    )
+    distorted_encoded: InputSource | None = argument("The encode", default=None)
     reference_segments: tuple[InputFile, ...] = argument(
         "Instead of one file: HLS or DASH segments in order, init first", default=()
     )
     distorted_segments: tuple[InputFile, ...] = ()
     reference_raw: RawSide | None = argument("If that file is raw YUV", default=None)
     distorted_raw: RawSide | None = None
+    rules: tuple[str, ...] = argument(
+        'Such as "worst_second>=70"; the reply gains passed and failures', default=(), max_items=100
+    )
 
 
 Range = Literal["limited", "full"]
@@ -270,7 +275,14 @@ class ScoreEncoded(ScoreOptions, PairingOptions, ConformOptions, _EncodedFiles):
                 faults.append(f"{side}_segments cannot go with {side}_encoded or {side}_raw")
         if self.end is not None and self.end <= (self.start or 0):
             faults.append("end must come after start")
+        if self.rules and (self.tolerance or self.subsample > 1):
+            faults.append("rules need every frame, so they cannot go with tolerance or subsample")
         return faults
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ScorerOptions(TinyOptions, ConformOptions, MetricOptions):
+    max_offset: float = argument(default=10, minimum=0, maximum=120)
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -285,7 +297,7 @@ class ScoreInParts:
 
 @attrs.frozen(kw_only=True, slots=False)
 class _Contest:
-    reference: InputFile
+    reference: InputSource
     # Plain text, guarded one by one, so that a bad path fails only its own row.
     encodes: tuple[str, ...] = argument("Paths", default=(), max_items=200)
     groups: dict[str, tuple[str, ...]] = argument(
@@ -339,6 +351,16 @@ class GetReport:
 class ProbeMedia:
     path: str | None = argument("A file or a folder; omit it for the allowed folders", default=None)
     page: int = argument(default=1, minimum=1)
+    recursive: bool = False
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class ListReports:
+    path: str | None = argument("Only those about this file, or files in this folder", default=None)
+    since: str | None = argument("A date or ISO time, today, yesterday, 36h or 7d", default=None)
+    until: str | None = None
+    limit: int = argument(default=20, minimum=1, maximum=1000)
+    offset: int = argument(default=0, minimum=0, maximum=10**9)
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -346,8 +368,8 @@ class _Scored:
     """A report, or two files to score first."""
 
     report_id: str | None = argument("Instead of ref and dis", default=None)
-    ref: InputFile | None = argument("Encoded, y4m, or raw with its geometry", default=None)
-    dis: InputFile | None = None
+    ref: InputSource | None = argument("Encoded, y4m, or raw with its geometry", default=None)
+    dis: InputSource | None = None
 
 
 @attrs.frozen(kw_only=True, slots=False)

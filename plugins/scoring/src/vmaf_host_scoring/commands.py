@@ -1,4 +1,4 @@
-"""`vmaf-host score` and `vmaf-host demo`."""
+"""`vmaf-host score`, `reports` and `demo`."""
 
 import argparse
 import math
@@ -10,11 +10,11 @@ from typing import Any
 
 from vmaf_host import Command, Terminal, ToolError
 from vmaf_host_scoring.notices import UNTRUSTWORTHY
-from vmaf_host_scoring.shell import readable
+from vmaf_host_scoring.shell import listed, readable
 
 _PASSED_ON = (
     "model", "metric", "feature", "neg", "tiny_model", "align", "offset", "start", "end", "crop",
-    "scale_to", "tolerance", "cache",
+    "scale_to", "tolerance", "cache", "rules",
 )  # fmt: skip
 
 
@@ -26,12 +26,18 @@ def commands() -> list[Command]:
             configure=_configure,
             run=_score,
         ),
+        Command(
+            name="reports",
+            help="list earlier scores, newest first",
+            configure=_configure_reports,
+            run=_reports,
+        ),
         Command(name="demo", help="score a sample pair through a real MCP client", run=_demo),
     ]
 
 
 def _configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reference", metavar="REF", help="the source video")
+    parser.add_argument("reference", metavar="REF", help="the source video; - reads standard input")
     # With nargs="?", argparse would refuse a flag between the two.
     alone = "the encode; leave it out to score REF alone, by --tiny-model or --metric"
     parser.add_argument("distorted", metavar="[DIS]", help=alone).required = False
@@ -40,6 +46,8 @@ def _configure(parser: argparse.ArgumentParser) -> None:
     for flag, side in (("--fail-under", "below"), ("--fail-over", "above")):
         about = f"exit with 1 if as_played is {side} N"
         parser.add_argument(flag, type=_finite, metavar="N", help=about)
+    about = "exit with 1 unless it holds, as 'worst_second>=70' or 'cambi.max<=5'; repeatable"
+    parser.add_argument("--rule", dest="rules", action="append", metavar="RULE", help=about)
     parser.add_argument(
         "--html", metavar="FILE", help="write a page with the plot and worst frames"
     )
@@ -74,7 +82,7 @@ def _configure(parser: argparse.ArgumentParser) -> None:
     raw.add_argument("--height", type=int)
     raw.add_argument("--pixfmt", choices=("420", "422", "444"), help="default: 420")
     raw.add_argument("--bitdepth", type=int, choices=(8, 10, 12, 16), help="default: 8")
-    raw.add_argument("--fps", type=_finite)
+    raw.add_argument("--fps", type=_finite, help="also of numbered pictures, such as f%%04d.png")
 
 
 def _finite(text: str) -> float:
@@ -88,7 +96,7 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
     try:
         if options.html:
             terminal.host.guard.output_file(options.html, overwrite=options.overwrite)
-        arguments = _arguments(options)
+        arguments = _arguments(options, terminal)
         for pair in options.set:
             for key, value in terminal.arguments("vmaf_score_encoded", [pair]).items():
                 is_list = isinstance(value, list)
@@ -114,11 +122,12 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
         terminal.print("\n".join(readable(reply)))
         if options.html:
             terminal.print(f"  {'page':<10}{reply['html']}")
-    is_gated = (options.fail_under, options.fail_over) != (None, None)
-    if is_gated and (failure := _failure(reply, options.fail_under, options.fail_over)):
+    failures = [each["message"] for each in reply.get("failures", ())]
+    if (options.fail_under, options.fail_over) != (None, None):
+        failures += filter(None, [_failure(reply, options.fail_under, options.fail_over)])
+    for failure in failures:
         print(failure, file=sys.stderr)
-        return 1
-    return 0
+    return 1 if failures else 0
 
 
 def _failure(reply: Mapping[str, Any], floor: float | None, ceiling: float | None) -> str | None:
@@ -140,20 +149,37 @@ def _failure(reply: Mapping[str, Any], floor: float | None, ceiling: float | Non
     return next((f"the score cannot pass with the warning {code}" for code in doubts), None)
 
 
-def _arguments(options: argparse.Namespace) -> dict[str, Any]:
+def _arguments(options: argparse.Namespace, terminal: Terminal) -> dict[str, Any]:
     arguments = {name: getattr(options, name) for name in _PASSED_ON}
     arguments["detail"] = "auto" if options.json else "summary"
     geometry = {
         name: getattr(options, name) for name in ("width", "height", "pixfmt", "bitdepth", "fps")
     }
-    has_geometry = any(value is not None for value in geometry.values())
     paths = {"reference": options.reference, "distorted": options.distorted}
     if options.distorted is None:
         paths, arguments["no_reference"] = {"distorted": options.reference}, True
         if not (options.tiny_model or options.metric or options.feature or options.set):
             cure = "Give REF and DIS. To score one file alone, give --tiny-model or --metric cambi."
             raise ToolError("invalid_arguments", "The encode is missing", cure)
+    if list(paths.values()) == ["-", "-"]:
+        message = "Standard input can bring only one of the two videos"
+        raise ToolError("invalid_arguments", message, "Give the other as a file or a named pipe.")
+    named, paths = paths, dict(zip(paths, terminal.files(*paths.values()), strict=True))
+    if options.fps and any("%" in path for path in paths.values()):
+        from vmaf_host_scoring.media.sequence import at_rate, is_sequence
+
+        paths = {side: str(at_rate(Path(path), options.fps)) for side, path in paths.items()}
+        if any(is_sequence(Path(path)) for path in paths.values()) and not options.width:
+            geometry["fps"] = None
+    has_geometry = any(value is not None for value in geometry.values())
     raw_sides = [side for side, path in paths.items() if path.lower().endswith((".yuv", ".raw"))]
+    if options.width and (piped := [side for side in paths if paths[side] != named[side]]):
+        from vmaf_host_scoring.media.guess import is_encoded
+
+        copies = {side: Path(paths[side]) for side in piped}
+        raw_sides += [
+            side for side, path in copies.items() if path.is_file() and not is_encoded(path)
+        ]
     if raw_sides and not (options.width and options.height):
         from vmaf_host_scoring.media.guess import geometry_hint
 
@@ -168,6 +194,25 @@ def _arguments(options: argparse.Namespace) -> dict[str, Any]:
         if has_geometry and side in (raw_sides or paths):
             arguments[f"{side}_raw"] = geometry
     return arguments
+
+
+def _configure_reports(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", help="only those about this file or folder")
+    parser.add_argument("--since", help="a date or ISO time, today, yesterday, 36h or 7d")
+    parser.add_argument("--until")
+    parser.add_argument("--limit", type=int, help="default: 20")
+    parser.add_argument("--offset", type=int, help="skip this many")
+    parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
+
+
+def _reports(options: argparse.Namespace, terminal: Terminal) -> int:
+    names = "path", "since", "until", "limit", "offset"
+    reply = terminal.call("list_reports", {name: getattr(options, name) for name in names}).data
+    if options.json:
+        terminal.print_json(reply)
+    else:
+        terminal.print("\n".join(listed(reply)))
+    return 0
 
 
 def _demo(options: argparse.Namespace, terminal: Terminal) -> int:

@@ -6,6 +6,14 @@ from typing import Any
 
 import attrs
 
+WARNING_CODES = (
+    "alignment_uncertain", "audio_missing", "chroma_loss", "content_mismatch", "decode_errors",
+    "dropped_frames", "duplicated_frames", "enhancement_gain", "film_grain", "format_changes",
+    "frame_offset", "frame_rate_mismatch", "geometry_suspect", "hdr_uncalibrated", "identical",
+    "inferred", "interlaced", "length_mismatch", "levels_differ", "misread", "misregistered",
+    "not_sampled", "overlay", "possibly_swapped", "pulldown", "several_videos", "stall",
+    "stretched", "subsample_bias", "wrong_pictures",
+)  # fmt: skip
 UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered", "misread")
 """With one of these, the score is not about compression at all."""
 
@@ -20,6 +28,13 @@ class Notice:
 
 def plural(count: int, noun: str = "frame") -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def moment(seconds: float) -> str:
+    minutes, rest = divmod(round(max(0.0, seconds), 2), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:05.2f}"
+    return f"{minutes:.0f}:{rest:05.2f}"
 
 
 def headline(summary: Mapping[str, Any]) -> list[str]:

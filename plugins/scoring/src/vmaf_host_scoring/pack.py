@@ -29,6 +29,7 @@ def _listing(name: str, description: str, takes: type = arguments.NoArguments) -
 def vmaf_host_tools() -> Iterable[Tool]:
     # CAMBI's heatmaps_path makes the scoring tools write, though never over a file.
     scoring = {"bulky": _BULKY, "preload": True, "read_only": False}
+    scoring["in_parts"] = "score_in_parts"
     return [
         _tool(
             "vmaf_score_encoded",
@@ -69,7 +70,8 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "probe",
             arguments.ProbeMedia,
             "Find and inspect videos. With no path it lists the allowed folders; for a folder, its "
-            "videos, models and tables; for a file, its streams and the traps for a score.",
+            "videos, manifests, sequences, models and tables; for a file, its streams "
+            "and the traps for a score.",
             light=True,
         ),
         _tool(
@@ -104,6 +106,15 @@ def vmaf_host_tools() -> Iterable[Tool]:
             idempotent=False,
         ),
         _tool("score_in_parts", "score", arguments.ScoreInParts, "For clusters.", internal=True),
+        _tool("scorer_columns", "scorer", arguments.ScorerOptions, "For Scorer.", internal=True),
+        _tool(
+            "list_reports",
+            "history",
+            arguments.ListReports,
+            "Find earlier scores, newest first; get_report opens one. Go on at next_offset.",
+            light=True,
+            preload=True,
+        ),
         _listing(
             "list_models", "Named models, and what each is for. probe_media finds other files."
         ),
@@ -162,7 +173,8 @@ def vmaf_host_commands() -> Iterable[Command]:
 def vmaf_host_instructions() -> str:
     return (
         "probe_media finds files. vmaf_score_encoded scores one encode, and compare_encodes "
-        "several; their report_id opens view_frame and get_report without scoring again. Pass on "
+        "several; their report_id opens view_frame and get_report without scoring again, and "
+        "list_reports finds old ones. Pass on "
         "every warning with its score, and never quote a score whose trusted is false."
     )
 

@@ -1,8 +1,9 @@
-"""A score's reply, for a person at a terminal."""
+"""Replies, for a person at a terminal."""
 
 import math
 import textwrap
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 from vmaf_host_scoring.notices import headline, is_inner
@@ -36,6 +37,23 @@ def readable(reply: Mapping[str, Any]) -> Iterator[str]:
     if "mismatched_model_warning" in reply:
         rows.append(("note", reply["mismatched_model_warning"]))
     rows += [("warning", f"{each['code']}: {each['message']}") for each in reply["warnings"]]
+    if "passed" in reply:
+        rows.append(("rules", "passed" if reply["passed"] else "FAILED"))
     rows.append(("report", reply["report_id"] + ", from the cache" * reply["cached"]))
     for label, text in rows:
         yield textwrap.fill(text, 100, initial_indent=f"  {label:<10}", subsequent_indent=" " * 12)
+
+
+def listed(reply: Mapping[str, Any]) -> Iterator[str]:
+    """Of list_reports."""
+    for report in reply["reports"]:
+        when = datetime.fromisoformat(report["created"]).astimezone().strftime("%Y-%m-%d %H:%M")
+        against = f" against {report['reference']}" * bool(report["reference"])
+        yield f"{report['report_id']}  {when}  {report['distorted']}{against}"
+        yield textwrap.fill(
+            report["summary"]["text"], 100, initial_indent="  ", subsequent_indent="  "
+        )
+    if reply["next_offset"]:
+        yield f"There are more: --offset {reply['next_offset']}"
+    elif not reply["reports"]:
+        yield "No stored report fits."

@@ -13,7 +13,6 @@ from vmaf_host_editing.analysis.names import name_for, path_named
 from vmaf_host_editing.analysis.passages import passages
 from vmaf_host_editing.analysis.store import Analysis, Shot
 from vmaf_host_editing.arguments import WHISPER_MODEL, Speech
-from vmaf_host_scoring.api import content_stamp
 
 _CUTS = f"{store.FOLDER}/speech"
 _SPEECH_NAME = re.compile(r"(.*)#speech-([0-9a-f]{12})", re.DOTALL)
@@ -61,8 +60,8 @@ class Catalog:
         return self._known[group].get(scene_id)
 
     def analysis(self, path: Path) -> Analysis:
-        checked = self._context.guard.input_file(path)
-        if analysis := store.load_analysis(checked, content_stamp(checked), self._context):
+        checked = self._context.guard.input_source(path)
+        if analysis := store.load_analysis(checked, store.stamp_of(checked), self._context):
             return analysis
         raise ToolError(
             "analysis_missing",
@@ -76,7 +75,7 @@ class Catalog:
         if path is None or not self._context.guard.allows(path):
             return
         analysis = self.analysis(path)
-        path, spans = self._context.guard.input_file(path), analysis.shots
+        path, spans = self._context.guard.input_source(path), analysis.shots
         if spoken:
             stored = store.read_document(self._context.home / _CUTS / f"{spoken[2]}.json") or {}
             cuts = stored["cuts"] if stored.get("stamp") == analysis.stamp else []

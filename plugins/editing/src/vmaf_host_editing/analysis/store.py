@@ -11,7 +11,7 @@ import attrs
 import cattrs
 
 from vmaf_host import Context, ToolError, open_regular
-from vmaf_host_scoring.api import Colour, Source, Video, has_fields, identity, turned
+from vmaf_host_scoring.api import Colour, Source, Video, content_stamp, has_fields, identity, turned
 
 FORMAT, VERSION = "vmaf-host-analysis", 2
 FOLDER = "analyses"
@@ -103,7 +103,7 @@ def load_analysis(path: Path, stamp: str, context: Context) -> Analysis | None:
         analysis = cattrs.structure(document, Analysis)
     except cattrs.BaseValidationError:
         return None
-    if analysis.identity != identity(path):
+    if analysis.identity != _identity(path):
         known = analysis.sha256
         analysis.identity, analysis.sha256 = identified(path)
         if known not in (None, analysis.sha256):
@@ -119,10 +119,23 @@ def load_analysis(path: Path, stamp: str, context: Context) -> Analysis | None:
     return analysis
 
 
+def stamp_of(path: Path) -> str:
+    """Of a file; or of a manifest or a sequence, from all its files."""
+    if (files := Source((path,)).files()) == [path]:
+        return content_stamp(path)
+    return digest([path.name, *map(content_stamp, files)], 32)
+
+
 def identified(path: Path) -> tuple[list[int], str]:
-    before = identity(path)
-    with open_regular(path) as file:
-        return before, hashlib.file_digest(file, "sha256").hexdigest()
+    before, whole = _identity(path), hashlib.sha256()
+    for each in Source((path,)).files():
+        with open_regular(each) as file:
+            hashlib.file_digest(file, lambda: whole)
+    return before, whole.hexdigest()
+
+
+def _identity(path: Path) -> list[int]:
+    return [sum(each) for each in zip(*map(identity, Source((path,)).files()), strict=True)]
 
 
 def save_analysis(analysis: Analysis, context: Context) -> None:

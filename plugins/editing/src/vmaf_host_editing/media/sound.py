@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import open_container
+from vmaf_host_scoring.api import Piece, Source, open_container
 
 Samples = NDArray[np.float32]
 Sound = Iterator[Samples]
@@ -90,9 +90,11 @@ def stretched(sound: Sound, source_at: Callable[[float], float]) -> Sound:
 
 def read_sound(path: Path, start: float, restarts: Sequence[float], rate: int = RATE) -> Sound:
     """The first track, from that time on the file's own clock. Gaps in it become silence."""
+    stored = Source((path,)).sound()[0]
+    start -= sum(stored.shifts)
     position = round(start * rate)
     try:
-        for at, chunk in _decoded(path, start, restarts, rate):
+        for at, chunk in _decoded(stored.groups[0], start, restarts, rate):
             late = position - at if abs(position - at) > _JITTER_SECONDS * rate else 0
             if position == round(start * rate):
                 late = position - at
@@ -108,12 +110,12 @@ def read_sound(path: Path, start: float, restarts: Sequence[float], rate: int = 
 
 
 def _decoded(
-    path: Path, start: float, restarts: Sequence[float], rate: int
+    pieces: Sequence[Piece], start: float, restarts: Sequence[float], rate: int
 ) -> Iterator[tuple[int, Samples]]:
     """Chunks, each with the number of its first sample."""
     run_up = start - _RUN_UP_SECONDS
     for seeks in (True, False) if run_up > 0 and not restarts else (False,):
-        with open_container([path]) as container:
+        with open_container(pieces) as container:
             if seeks:
                 try:
                     container.seek(int(run_up * av.time_base))

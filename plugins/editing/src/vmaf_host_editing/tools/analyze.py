@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from vmaf_host import Context
+from vmaf_host import Context, ToolError
 from vmaf_host_editing.analysis.captions import CaptionError, Ollama
 from vmaf_host_editing.analysis.names import name_for
 from vmaf_host_editing.analysis.scenes import Catalog
@@ -19,6 +19,7 @@ from vmaf_host_editing.analysis.store import (
     load_analysis,
     picture_facts,
     save_analysis,
+    stamp_of,
 )
 from vmaf_host_editing.analysis.timing import read_timing
 from vmaf_host_editing.analysis.whisper import Transcriber
@@ -28,7 +29,6 @@ from vmaf_host_editing.media.keyframes import keyframe
 from vmaf_host_scoring.api import (
     Source,
     changed_while_read,
-    content_stamp,
     first_video_stream,
     open_container,
 )
@@ -38,7 +38,7 @@ Outcome = dict[str, str | None]
 
 
 def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
-    path, stamp = arguments.path, content_stamp(arguments.path)
+    path, stamp = arguments.path, stamp_of(arguments.path)
     stored = load_analysis(path, stamp, context)
     if (analysis := stored) is None:
         known = identified(path)
@@ -72,10 +72,16 @@ def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
 def _find_scenes(path: Path, stamp: str, context: Context) -> Analysis:
     with closing(Source((path,)).open(threads=context.cores)) as video:
         info, done = video.info, count(1)
-        with open_container([path]) as container:
-            tracks = container.streams.audio
-            has_audio = bool(tracks) and tracks[0].codec_context is not None
-            nominal = first_video_stream(container, str(path)).guessed_rate
+        has_audio, nominal = False, None
+        for sound in Source((path,)).sound()[:1]:
+            if len(sound.groups) > 1:
+                message = f"{path} has discontinuities, across which its sound cannot be cut"
+                raise ToolError("unsupported_format", message, "Join it into one file first.")
+            with open_container(sound.groups[0]) as container:
+                tracks = container.streams.audio
+                has_audio = bool(tracks) and tracks[0].codec_context is not None
+                if container.streams.video:
+                    nominal = first_video_stream(container, str(path)).guessed_rate
         spans = find_shots(video, lambda: context.progress(next(done), info.frame_count, "scenes"))
         timing = read_timing(video, spans[-1].stop, nominal)
         pictures = picture_facts(video)
@@ -147,7 +153,7 @@ def _caption(analysis: Analysis, path: Path, context: Context) -> tuple[Outcome,
 
 
 def _save(analysis: Analysis, path: Path, context: Context) -> None:
-    if content_stamp(path) != analysis.stamp:
+    if stamp_of(path) != analysis.stamp:
         raise changed_while_read(path)
     save_analysis(analysis, context)
 

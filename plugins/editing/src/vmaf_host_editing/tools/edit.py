@@ -13,13 +13,14 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_editing.analysis.store import stamp_of
 from vmaf_host_editing.arguments import CheckEdit, RunEdit
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.encoding import Encoding, write_mp4
 from vmaf_host_editing.media.footage import Footage
 from vmaf_host_editing.media.pictures import Pictures
 from vmaf_host_editing.plans.assemble import Edit, assemble
-from vmaf_host_scoring.api import Source, changed_while_read, content_stamp, frame_scores
+from vmaf_host_scoring.api import Source, changed_while_read, frame_scores
 from vmaf_host_sidecars.api import highest_crf
 
 _USUAL_CRF = 23
@@ -64,7 +65,7 @@ def run_edit(arguments: RunEdit, context: Context) -> dict[str, Any]:
                 )
                 quality = {"crf": encoding.crf}
             for path, stamp in {each.source: each.analysis.stamp for each in edit.scenes}.items():
-                if content_stamp(path) != stamp:
+                if stamp_of(path) != stamp:
                     raise changed_while_read(path)
     size = {"size_bytes": output.stat().st_size, "has_audio": encoding.has_audio}
     return {"output_path": output, **_changes(edit), **_outline(edit), **size, **quality}

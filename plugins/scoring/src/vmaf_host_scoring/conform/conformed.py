@@ -150,7 +150,7 @@ class Conformed:
                 if graph:
                     picture = frame.as_av()
                     picture.pts, picture.time_base = round(frame.time / _TICK), _TICK
-                    yield from _pulled(graph, picture)
+                    yield from _pulled(graph, picture, None if self.conversion.fields else frame)
                 else:
                     yield frame
         if graph:
@@ -165,9 +165,8 @@ class Conformed:
         )
         for index, plane in enumerate(yuv):
             plane_of(picture, index)[:] = plane
-        return DecodedFrame(
-            picture.reformat(format=target.pix_fmt, interpolation="BICUBIC"), frame.time
-        )
+        picture = picture.reformat(format=target.pix_fmt, interpolation="BICUBIC")
+        return DecodedFrame(picture, frame.time, getattr(frame, "stored", None) or frame)
 
     def _graph_for(self, frame: Frame) -> av.filter.Graph | None:
         info = self.video.info
@@ -253,12 +252,14 @@ def _layout(frame: Frame) -> tuple[int, int, str, bool] | tuple[()]:
     return picture.width, picture.height, picture.format.name, is_full_range(picture)
 
 
-def _pulled(graph: av.filter.Graph, picture: av.VideoFrame | None) -> Iterator[Frame]:
+def _pulled(
+    graph: av.filter.Graph, picture: av.VideoFrame | None, stored: Frame | None = None
+) -> Iterator[Frame]:
     try:
         graph.vpush(picture)
         while True:
             result = graph.vpull()
-            yield DecodedFrame(result, result.time)
+            yield DecodedFrame(result, result.time, stored)
     except (av.error.BlockingIOError, av.error.EOFError):
         return
     except av.FFmpegError as error:

@@ -27,6 +27,8 @@ class Cursor:
             self.close()
             self._frames, self._next = self._read(index), index
         while self._next <= index:
+            if len(self._recent) == self._recent.maxlen != 1:
+                self._recent.popleft()  # now, so that the decoder can use its memory again
             frame = next(self._frames, None)
             if frame is None:
                 return None

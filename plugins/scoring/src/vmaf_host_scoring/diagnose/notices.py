@@ -9,7 +9,7 @@ from vmaf_host_scoring.diagnose.stalls import stall_notices
 from vmaf_host_scoring.media.guess import doubt_about, geometry_hint
 from vmaf_host_scoring.media.raw import RawVideo
 from vmaf_host_scoring.media.stream import StreamedVideo
-from vmaf_host_scoring.notices import Notice
+from vmaf_host_scoring.notices import Notice, plural
 from vmaf_host_scoring.run.comparison import Result
 
 
@@ -39,9 +39,18 @@ def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]
         message = f"The video is HDR ({transfer.upper()}), and {why} SDR."
         yield Notice("hdr_uncalibrated", f"{message} Use it only to rank encodes of one source.")
     yield from pair.notices
+    yield from _sound_notice(pair.reference.video.info.sound, pair.distorted.video.info.sound)
     yield from _source_notices(pair.sides, comparison.plan.request.metrics.subsample)
     for metric in comparison.metrics:
         yield from metric.provenance().warnings
+
+
+def _sound_notice(had: Sequence[int] | None, has: Sequence[int] | None) -> Iterator[Notice]:
+    """Each has the channels of its tracks. Two mono tracks may well have become one of stereo."""
+    if had and has is not None and len(has) < len(had) and sum(has) < sum(had):
+        left = f"only {len(has)}" if has else "none"
+        message = f"The reference has {plural(len(had), 'audio track')}, and the encode {left}."
+        yield Notice("audio_missing", message)
 
 
 def _source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Notice]:
@@ -59,7 +68,13 @@ def _source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Not
                 "decode_errors",
                 f"The {name} video decoded with errors: {'; '.join(video.faults[:3])}.",
             )
-        if video.info.video_streams > 1:
+        if chosen := video.info.rendition:
+            yield Notice(
+                "several_videos",
+                f"The {name} manifest has {video.info.video_streams} renditions; the best was "
+                f"scored, which is {chosen}. probe_media names the others.",
+            )
+        elif video.info.video_streams > 1:
             yield Notice(
                 "several_videos",
                 f"The {name} file has {video.info.video_streams} video streams; the first was "

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.conform.framing import shape_mismatch
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.diagnose.pairing import listed_runs
@@ -21,7 +22,7 @@ _MORE_COARSE_DETAIL, _DETAIL_KEPT = 1.045, 0.97
 
 
 def content_notices(result: Result) -> Iterator[Notice]:
-    pair, (frames, distances) = result.comparison.pair, result.distances
+    pair, (_, distances) = result.comparison.pair, result.distances
     if pair.framing.stretched and np.median(distances) > _SAME_PICTURE:
         framing = pair.framing
         raise shape_mismatch(
@@ -43,14 +44,17 @@ def content_notices(result: Result) -> Iterator[Notice]:
             "turned or cropped differently, ruined, or further apart than max_offset. Do not "
             "read this score as compression quality.",
         )
-    elif (
-        strangers := frames[distances > 2 * UNRELATED] - result.comparison.window.skipped[0]
-    ).size:
+    elif (strangers := wrong_pictures(result) - result.comparison.window.skipped[0]).size:
         yield Notice(
             "wrong_pictures",
             f"The encode is blank, ruined or shows something else in {plural(strangers.size)}: "
             f"{listed_runs(strangers)}. They count in the score.",
         )
+
+
+def wrong_pictures(result: Result) -> Positions:
+    frames, distances = result.distances
+    return frames[distances > 2 * UNRELATED]
 
 
 def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:

@@ -10,6 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import attrs
 import av
 from av.codec.hwaccel import HWAccel
 from av.container import Container, InputContainer
@@ -22,7 +23,7 @@ from vmaf_host_scoring.media.geometry import Geometry
 _DEMUXERS = (
     "mov,matroska,mpegts,mpeg,avi,flv,mxf,nut,ivf,ogg,asf,dv,gxf,wtv,rm,yuv4mpegpipe,h264,hevc,"
     "vvc,obu,av1,m4v,mpegvideo,vc1,h263,dirac,dnxhd,apv,gif,apng,mjpeg,"
-    "png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
+    "dpx_pipe,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
 )
 _OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
@@ -31,7 +32,6 @@ _NO_DECODER = [
     (re.compile(rb"\xff\x0a|\0\0\0\x0cJXL "), "JPEG XL"),
     (re.compile(rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  "), "a JPEG 2000 picture"),
     (re.compile(rb"v/1\x01"), "OpenEXR"),
-    (re.compile(rb"SDPX|XPDS"), "DPX"),
 ]
 Y4M_MAGIC = b"YUV4MPEG2"
 MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
@@ -40,15 +40,31 @@ _MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
 TS_PACKET = 188
 
 
-class _JoinedFiles(io.RawIOBase):
-    """Several files read as one, with only one of them open at a time."""
+@attrs.frozen
+class ByteRange:
+    """A part of a file."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
-        self._starts = [0, *accumulate(path.stat().st_size for path in paths)]
+    path: Path
+    start: int
+    size: int
+
+    @classmethod
+    def of(cls, piece: "Piece") -> "ByteRange":
+        return piece if isinstance(piece, ByteRange) else cls(piece, 0, piece.stat().st_size)
+
+
+Piece = Path | ByteRange
+
+
+class _JoinedFiles(io.RawIOBase):
+    """Several pieces read as one, with only one file open at a time."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self.ranges = list(map(ByteRange.of, pieces))
+        self._starts = [0, *accumulate(each.size for each in self.ranges)]
         self._position = 0
-        self._current = 0
-        self._file = open_regular(paths[0])
+        self._current = self.ranges[0].path
+        self._file = open_regular(self._current)
 
     def readable(self) -> bool:
         return True
@@ -68,13 +84,14 @@ class _JoinedFiles(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         index = bisect.bisect_right(self._starts, self._position) - 1
-        if index >= len(self._paths):
+        if index >= len(self.ranges):
             return b""
-        if index != self._current:
+        piece, done = self.ranges[index], self._position - self._starts[index]
+        if piece.path != self._current:
             self._file.close()
-            self._file, self._current = open_regular(self._paths[index]), index
-        self._file.seek(self._position - self._starts[index])
-        data = self._file.read(size)
+            self._file, self._current = open_regular(piece.path), piece.path
+        self._file.seek(piece.start + done)
+        data = self._file.read(piece.size - done if size < 0 else min(size, piece.size - done))
         if not self._position and data.startswith(Y4M_MAGIC):
             # FFmpeg refuses the legal flag for mixed fields. As "unknown", the pictures decide.
             header, end, frames = data.partition(b"\n")
@@ -90,7 +107,7 @@ class _JoinedFiles(io.RawIOBase):
 
 @contextmanager
 def open_container(
-    paths: Sequence[Path], hardware: tuple[str, str] | None = None
+    paths: Sequence[Piece], hardware: tuple[str, str] | None = None
 ) -> Iterator[InputContainer]:
     decoder = (
         HWAccel(hardware[0], hardware[1] or None, allow_software_fallback=False)
@@ -111,7 +128,7 @@ def open_container(
         except MemoryError:
             raise
         except av.FFmpegError as error:
-            raise _unreadable(paths[0], error) from None
+            raise _unreadable(file.ranges[0].path, error) from None
         with container:
             yield container
 
@@ -177,7 +194,8 @@ def _unreadable(path: Path, error: av.FFmpegError) -> ToolError:
         return ToolError(
             "playlist_refused",
             f"{path} is a playlist, which could name files outside the allowed folders",
-            "vmaf_score_encoded takes its media files, in order and init segment first.",
+            "The qc pack reads HLS and DASH manifests whose names end in .m3u8 or .mpd. Otherwise "
+            "vmaf_score_encoded takes the media files, in order and init segment first.",
             {"distorted_segments": "List them in reference_segments or distorted_segments."},
         )
     if named := next((name for mark, name in _NO_DECODER if mark.match(head)), None):

@@ -15,6 +15,7 @@ from vmaf_host_scoring.media.header import Header
 from vmaf_host_scoring.media.video import VideoInfo, planar_geometry
 
 _FULL_RANGE = 2
+_ONLY_PICTURES = ("yuv4mpeg", "ivf", "h26", "hevc", "vvc", "obu", "av1", "m4v", "mpegvideo", "gif")
 # The signs of a display matrix's a, b, c and d, and the filters that apply it.
 _ORIENTATIONS = {
     (1, 0, 0, 1): (),
@@ -57,8 +58,15 @@ def describe_stream(
         grey=grey,
         rgb=rgb,
         video_streams=len(video_streams(stream.container)),
+        sound=channels_in(stream.container),
         film_grain=has_film_grain(frames),
     )
+
+
+def channels_in(container: Container) -> tuple[int, ...] | None:
+    if container.format.name.startswith(_ONLY_PICTURES) or container.format.name.endswith("_pipe"):
+        return None
+    return tuple(each.channels if each.codec_context else 1 for each in container.streams.audio)
 
 
 def has_clock(container: Container) -> bool:

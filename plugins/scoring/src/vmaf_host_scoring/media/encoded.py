@@ -13,6 +13,7 @@ import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_scoring.media.container import (
+    Piece,
     first_video_stream,
     group_segments,
     open_container,
@@ -31,7 +32,7 @@ _MAX_FAULTS = 20
 _STUCK_AFTER = 3
 _LARGE_PICTURE = 3840 * 1600
 # Without "explode", some decoders paper over damage and report nothing.
-_DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
+DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
 
@@ -48,14 +49,17 @@ class EncodedVideo:
         allow_errors: bool = False,
         film_grain: bool = True,
         hardware: tuple[str, str] | None = None,
+        groups: Sequence[Sequence[Piece]] = (),
     ) -> None:
+        """With `groups`, runs of pieces that each open as one stream, `paths` only name it."""
         self.name = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
         self.faults: list[str] = []
-        self._groups = group_segments(paths)
+        self.damaged_frames: list[int] = []
+        self._groups = groups or group_segments(paths)
         self._threads = threads
         self._hardware = hardware
         self._allow_errors = allow_errors
-        self._options = _DECODER_OPTIONS | ({} if film_grain else _WITHOUT_GRAIN)
+        self._options = DECODER_OPTIONS | ({} if film_grain else _WITHOUT_GRAIN)
         self._bitrate: float | None = None
         self._handover = threading.Lock()
         self._first_stamp: int | None = None
@@ -172,7 +176,7 @@ class EncodedVideo:
         """The decoder tells only when it is asked to leave the grain out."""
         with open_container(self._groups[0]) as container:
             stream = first_video_stream(container, self.name)
-            _configure(stream, 1, _DECODER_OPTIONS | _WITHOUT_GRAIN)
+            _configure(stream, 1, DECODER_OPTIONS | _WITHOUT_GRAIN)
             return has_film_grain(
                 islice(self._decode(stream, container.demux(stream)), _PROBED_FRAMES)
             )
@@ -225,9 +229,10 @@ class EncodedVideo:
             )
         if what not in self.faults and len(self.faults) < _MAX_FAULTS:
             self.faults.append(what)
+            self.damaged_frames.append(frames_so_far)
 
     def _check_whole(
-        self, group: list[Path], stream: av.VideoStream, count: int, end_of_last_packet: int
+        self, group: Sequence[Piece], stream: av.VideoStream, count: int, end_of_last_packet: int
     ) -> None:
         """Some demuxers take a file that is cut short for one that ends."""
         container = stream.container
@@ -239,7 +244,7 @@ class EncodedVideo:
             entries = stream.index_entries
             if len(entries) and entries[-1].pos + entries[-1].size > size:
                 self._damaged(f"it is cut short after frame {count}", count)
-        elif len(group) == 1 and stated_size(group[0]) > size:
+        elif len(group) == 1 and isinstance(group[0], Path) and stated_size(group[0]) > size:
             self._damaged(f"it is cut short after frame {count}", count)
 
 

@@ -33,12 +33,16 @@ _MAGICS = (
 
 
 def is_y4m(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with open_regular(path) as file:
         return file.read(len(Y4M_MAGIC)) == Y4M_MAGIC
 
 
 def is_encoded(path: Path) -> bool:
     """Whether the file starts as a container or a bitstream does, and is one."""
+    if not path.is_file():
+        return False
     with open_regular(path) as file:
         head = file.read(TS_PACKET * 4 + 1)
     if not (

@@ -3,12 +3,14 @@
 import hashlib
 import os
 import sys
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from vmaf_host import ToolError, open_regular
 
 _PIECE = 1 << 14
+_MOST_SAMPLED = 200
 
 
 def identity(path: Path) -> list[int]:
@@ -44,6 +46,12 @@ def fingerprint(path: Path) -> list[object]:
             file.seek(place)
             digest.update(file.read(_PIECE))
     return [*known, digest.hexdigest()]
+
+
+def fingerprints(paths: Sequence[Path]) -> list[Sequence[object]]:
+    """Of a source's files. Where there are thousands, only some are read."""
+    step = len(paths) // _MOST_SAMPLED + 1
+    return [identity(path) if n % step else fingerprint(path) for n, path in enumerate(paths)]
 
 
 def content_stamp(path: Path) -> str:

@@ -6,14 +6,34 @@ from typing import Any, Protocol
 
 import attrs
 
-from vmaf_host import Context
+from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import RawSide
 from vmaf_host_scoring.hooks import offered
+from vmaf_host_scoring.media.container import Piece, group_segments
 from vmaf_host_scoring.media.encoded import EncodedVideo
 from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.media.guess import refuse_if_not_raw
 from vmaf_host_scoring.media.raw import RawVideo
+from vmaf_host_scoring.media.sequence import SequenceVideo, is_sequence, pictures_of
 from vmaf_host_scoring.media.video import Video
+
+SUFFIXES = (
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".mpg", ".mpeg", ".m2v",
+    ".avi", ".flv", ".mxf", ".nut", ".ivf", ".obu", ".ogv", ".wmv", ".3gp", ".dv", ".y4m", ".264",
+    ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif",
+)  # fmt: skip
+RAW_SUFFIXES = (".yuv", ".raw")
+
+
+@attrs.frozen
+class Sound:
+    """Where some of a source's audio tracks are stored."""
+
+    groups: tuple[tuple[Piece, ...], ...]
+    """Runs of pieces that each open as one stream, in the order that they play."""
+    shifts: tuple[float, ...] = ()
+    """For each run, the seconds that bring its timestamps to the clock of the first picture."""
+    language: str | None = None
 
 
 @attrs.frozen
@@ -32,9 +52,27 @@ class Source:
             self, threads=threads, allow_errors=allow_errors, film_grain=film_grain
         )
 
+    def files(self) -> list[Path]:
+        """Every file that it is read from, guarded."""
+        return self._ask("files", list(self.paths))
+
+    def sound(self) -> list[Sound]:
+        return self._ask("sound", [])
+
+    def renditions(self) -> list[dict[str, Any]]:
+        """What a manifest declares of each, with the `path` that names it."""
+        return self._ask("renditions", [])
+
+    def _ask(self, method: str, otherwise: list[Any]) -> list[Any]:
+        answer = getattr(reader_of(self), method, None) if self.paths else None
+        return list(answer(self)) if answer else otherwise
+
 
 class SourceReader(Protocol):
-    """Opens one kind of source. The first that accepts a source gets it, and ours come last."""
+    """Opens one kind of source. The first that accepts a source gets it, and ours come last.
+
+    It may also have `suffixes`, and answer `files`, `sound` and `renditions` for a Source.
+    """
 
     def accepts(self, source: Source) -> bool: ...
 
@@ -44,6 +82,8 @@ class SourceReader(Protocol):
 
 class _RawFiles:
     """Headerless YUV, whose geometry the caller gave."""
+
+    suffixes = RAW_SUFFIXES
 
     def accepts(self, source: Source) -> bool:
         return source.raw is not None
@@ -56,8 +96,26 @@ class _RawFiles:
         return RawVideo(path, Geometry(raw.width, raw.height, raw.pixfmt, raw.bitdepth), rate)
 
 
+class _Sequences:
+    """Numbered pictures."""
+
+    def accepts(self, source: Source) -> bool:
+        return is_sequence(source.paths[0])
+
+    def open(self, source: Source, **decoding: Any) -> Video:
+        if source.hardware:
+            message = f"{source.paths[0]} is a sequence of pictures, which no hardware decodes"
+            raise ToolError("unsupported_codec", message, "Score it with vmaf_score_encoded.")
+        return SequenceVideo(source.paths[0])
+
+    def files(self, source: Source) -> list[Path]:
+        return pictures_of(source.paths[0])
+
+
 class EncodedFiles:
     """Everything else."""
+
+    suffixes = SUFFIXES
 
     def accepts(self, source: Source) -> bool:
         return True
@@ -65,11 +123,27 @@ class EncodedFiles:
     def open(self, source: Source, **decoding: Any) -> Video:
         return EncodedVideo(source.paths, hardware=source.hardware, **decoding)
 
+    def sound(self, source: Source) -> list[Sound]:
+        return [Sound(tuple(map(tuple, group_segments(source.paths))))]
+
 
 def own_readers() -> list[SourceReader]:
-    return [_RawFiles(), EncodedFiles()]
+    return [_Sequences(), _RawFiles(), EncodedFiles()]
+
+
+def is_plain(path: Path) -> bool:
+    """Whether it is one file for FFmpeg to read, and no manifest, sequence or pack's format."""
+    return isinstance(reader_of(Source((path,))), EncodedFiles)
+
+
+def video_suffixes() -> tuple[str, ...]:
+    """How the names of the files end that some reader opens."""
+    return tuple(suffix for each in _readers() for suffix in getattr(each, "suffixes", ()))
 
 
 def reader_of(source: Source) -> SourceReader:
-    readers = offered("scoring__sources", own_readers, Context.current(), "accepts")
-    return next(each for each in readers if each.accepts(source))
+    return next(each for each in _readers() if each.accepts(source))
+
+
+def _readers() -> list[SourceReader]:
+    return offered("scoring__sources", own_readers, Context.current(), "accepts")

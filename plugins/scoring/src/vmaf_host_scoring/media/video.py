@@ -49,6 +49,8 @@ class DecodedFrame:
 
     picture: av.VideoFrame
     time: float
+    stored: Frame | None = None
+    """The frame that it was turned, scaled or converted from."""
 
     def plane(self, index: int) -> Plane:
         picture = self.picture
@@ -110,6 +112,10 @@ class VideoInfo:
     rgb: bool = False
     film_grain: bool = False
     video_streams: int = 1
+    rendition: str | None = None
+    """The name of the one that was chosen, if a manifest has several and the caller named none."""
+    sound: tuple[int, ...] | None = None
+    """The channels of each audio track; None for a format that holds only pictures."""
     luma_only: bool = False
     """Its frames have plane 0 alone."""
 

@@ -40,7 +40,7 @@ def is_external(metric: Metric) -> bool:
 
 
 def choose_metrics(
-    selection: Selection, may_exist: Callable[[str], bool]
+    selection: Selection, may_exist: Callable[[str], bool], columns: Iterable[str] = ()
 ) -> tuple[list[Metric], str | None]:
     """`may_exist` says whether an engine might know a name that no pack lists."""
     known, wanted = catalogue(selection.context), selection.options.metric
@@ -81,6 +81,8 @@ def choose_metrics(
         raise no_such_column(column, [c for c in deciding if c != column and not is_inner(c)])
 
     column = wanted and provide(wanted, may_be_renamed=True)
+    for name in columns:
+        provide(name)
     for metric in chosen:  # which grows, since an input may have inputs
         for name in metric.spec.inputs:
             provide(name)

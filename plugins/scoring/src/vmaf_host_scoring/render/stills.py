@@ -52,7 +52,7 @@ def stills(report: Report, rows: Sequence[int], context: Context) -> Iterator[St
             )
     request = report.pair
     for path in (*request.reference.paths, *request.distorted.paths):
-        context.guard.input_file(path)
+        context.guard.input_source(path)
     source = request.reference if report.has_reference else None
     with Pairs(source, request.conform, request.least_depth, context.cores) as pairs:
         pair = pairs.open(request.distorted, context.cores)

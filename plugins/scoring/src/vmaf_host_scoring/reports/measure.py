@@ -37,7 +37,9 @@ def measure(
     answers: dict[Source, Report | Exception] = {}
     keys: dict[Source, str | None] = {}
     sources: dict[Source, dict[Path, list[int]]] = {}
-    shared = {path: identity(path) for path in request.reference.paths} if request.reference else {}
+    shared = (
+        {path: identity(path) for path in request.reference.files()} if request.reference else {}
+    )
 
     @contextmanager
     def answering(encode: Source) -> Iterator[None]:
@@ -48,7 +50,7 @@ def measure(
 
     for encode in request.encodes:
         with answering(encode):
-            sources[encode] = shared | {path: identity(path) for path in encode.paths}
+            sources[encode] = shared | {path: identity(path) for path in encode.files()}
             key = plan.key(encode, executor.run_name, cache=cache and store)
             if cache and key and (known := find_cached(key, context)):
                 keep_if_lasting(known, context)

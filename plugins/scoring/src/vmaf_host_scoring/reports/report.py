@@ -15,6 +15,7 @@ from vmaf_host import ToolError
 from vmaf_host_scoring.conform.pair import PairRequest
 from vmaf_host_scoring.diagnose.notices import notices_of
 from vmaf_host_scoring.diagnose.pairing import Alignment, describe_alignment
+from vmaf_host_scoring.diagnose.places import Span, places_of
 from vmaf_host_scoring.media.video import Times, durations_of
 from vmaf_host_scoring.metrics.protocol import Column, Columns, Scale
 from vmaf_host_scoring.metrics.registry import check_decides
@@ -82,6 +83,8 @@ class Report:
     """A score for each row, including the frames that the encode lacks."""
     stills: dict[str, dict[int, float]] = attrs.field(factory=dict, repr=False)
     """By column and row, the scores without motion of the pictures that the reference holds."""
+    places: dict[str, list[Span]] = attrs.field(factory=dict, repr=False)
+    """By a warning's code, the starts and ends in seconds of what it is about."""
 
     @property
     def columns(self) -> Columns:
@@ -211,6 +214,7 @@ def make_report(
         rows=rows,
         played=result.columns,
         stills=result.stills,
+        places=places_of(result),
     )
     return _summarised(report, result.method if isinstance(result.method, Sampling) else None)
 

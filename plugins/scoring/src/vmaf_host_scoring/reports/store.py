@@ -4,7 +4,10 @@ import hashlib
 import json
 import os
 import re
+import time
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
@@ -13,6 +16,7 @@ from cattrs import BaseValidationError
 from vmaf_host import Context, ToolError, trim_folder
 from vmaf_host_scoring.metrics.protocol import Column
 from vmaf_host_scoring.metrics.scales import VMAF, scale_of
+from vmaf_host_scoring.reports.index import Entry, Index
 from vmaf_host_scoring.reports.report import Report, converter, finite, is_trusted
 from vmaf_host_scoring.run.comparison import Rows
 
@@ -22,9 +26,10 @@ _SEAL = ',"sha256":"'
 _FOLDER = "reports"
 _KEPT_FOLDER = "reports/kept"
 _DEFAULT_MEGABYTES = 500
+_DAMAGE = ValueError, LookupError, TypeError, AttributeError, BaseValidationError
 _FIELDS = (
     "id", "created", "sources", "pair", "size", "frame_seconds", "frame_base", "key", "scales",
-    "pooled_metrics", "aggregate_metrics", "stills",
+    "pooled_metrics", "aggregate_metrics", "stills", "places",
 )  # fmt: skip
 
 converter.register_structure_hook(
@@ -48,18 +53,37 @@ def report_text(report: Report) -> str:
 
 def save_report(report: Report, context: Context) -> str:
     """Return the text that was stored."""
-    text = _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
-    keep = [report_path(report.id, context), context.home / _KEPT_FOLDER]
-    trim_folder(
-        context.home / _FOLDER, _size_cap(), keep=keep, added=0 if context.lasting else len(text)
-    )
+    with _listing(report, context):
+        text = _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
+        keep = [report_path(report.id, context), context.home / _KEPT_FOLDER]
+        added = 0 if context.lasting else len(text)
+        trim_folder(context.home / _FOLDER, _size_cap(), keep=keep, added=added)
     return text
 
 
 def keep_if_lasting(report: Report, context: Context) -> None:
     """A job may be answered with a report that an ordinary call has stored."""
     if context.lasting and report_path(report.id, context).parent != context.home / _KEPT_FOLDER:
-        _write(report, _KEPT_FOLDER, context)
+        with _listing(report, context):
+            _write(report, _KEPT_FOLDER, context)
+
+
+def report_index(context: Context) -> Index:
+    folders = [context.home / _FOLDER, context.home / _KEPT_FOLDER]
+    return Index(context.home / "cache/reports-1.sqlite3", folders, _entry_in)
+
+
+def _listing(report: Report, context: Context) -> AbstractContextManager[None]:
+    fields = {"created": report.created, "sources": report.sources, "facts": report.facts()}
+    entry = Entry.of(report.id, fields | {"pair": converter.unstructure(report.pair)}, time.time())
+    return report_index(context).adding(entry)
+
+
+def _entry_in(path: Path) -> Entry | None:
+    try:
+        return Entry.of(path.stem, _document(path.read_bytes(), path.stem), path.stat().st_mtime)
+    except (OSError, ToolError, *_DAMAGE):
+        return None
 
 
 def report_path(report_id: str, context: Context) -> Path:
@@ -94,23 +118,28 @@ def load_report(report_id: str, context: Context) -> Report:
     return report
 
 
+def _document(text: bytes, report_id: str) -> dict[str, Any]:
+    document: dict[str, Any] = json.loads(text)
+    kind, version = document.pop("format"), document.pop("version")
+    body, is_sealed, digest = text.rpartition(_SEAL.encode())
+    is_whole = hashlib.sha256(body).hexdigest().encode() == digest[:64]
+    if not is_whole and (is_sealed or version == VERSION):
+        raise ValueError
+    if kind == FORMAT and version > VERSION:
+        raise ToolError(
+            "report_too_new",
+            f"Report {report_id} has format version {version}; this release knows {VERSION}",
+            "Upgrade vmaf-host-scoring.",
+        )
+    if version == 1:
+        scales = {n: VMAF if n == document["key"] else scale_of(n) for n in document["metrics"]}
+        document["scales"] = converter.unstructure(scales)
+    return document
+
+
 def parse_report(text: bytes, report_id: str) -> Report:
     try:
-        document = json.loads(text)
-        kind, version = document.pop("format"), document.pop("version")
-        body, is_sealed, digest = text.rpartition(_SEAL.encode())
-        is_whole = hashlib.sha256(body).hexdigest().encode() == digest[:64]
-        if not is_whole and (is_sealed or version == VERSION):
-            raise ValueError
-        if kind == FORMAT and version > VERSION:
-            raise ToolError(
-                "report_too_new",
-                f"Report {report_id} has format version {version}; this release knows {VERSION}",
-                "Upgrade vmaf-host-scoring.",
-            )
-        if version == 1:
-            scales = {n: VMAF if n == document["key"] else scale_of(n) for n in document["metrics"]}
-            document["scales"] = converter.unstructure(scales)
+        document = _document(text, report_id)
         fields = document | document["facts"] | {"played": document["metrics"]}
         report = converter.structure(fields, Report)
         for name, column in report.played.items():
@@ -122,7 +151,7 @@ def parse_report(text: bytes, report_id: str) -> Report:
             report.summary, trusted=report.summary.trusted and is_trusted(report.warnings)
         )
         return attrs.evolve(report, summary=summary)
-    except (ValueError, KeyError, TypeError, AttributeError, BaseValidationError):
+    except _DAMAGE:
         raise ToolError(
             "report_damaged", f"The file of report {report_id} is damaged", "Score the pair again."
         ) from None

@@ -15,8 +15,7 @@ from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.holds import with_stills
 from vmaf_host_scoring.run.plan import Plan
 
-# Each open encode holds a decoder and the pictures that are being measured.
-_PIXELS_AT_ONCE, _MOST_AT_ONCE = 12 * 1920 * 1080, 24
+_MOST_AT_ONCE = 24
 
 
 def execute(
@@ -33,7 +32,9 @@ def execute(
             if plan.request.reference:
                 info = pairs.reference().info
                 pixels = info.geometry.width * info.geometry.height
-                count = min(len(waiting), _MOST_AT_ONCE, max(1, _PIXELS_AT_ONCE // pixels))
+                count = min(
+                    len(waiting), _MOST_AT_ONCE, max(1, plan.request.pixels_at_once // pixels)
+                )
                 progress.later = (len(waiting) - count) * (info.frame_count or 0)
             for source in waiting[:count]:
                 try:

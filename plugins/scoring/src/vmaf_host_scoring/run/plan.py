@@ -13,7 +13,7 @@ import av
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import FrameRange
 from vmaf_host_scoring.engines.choose import engines_for, with_engine
-from vmaf_host_scoring.media.identity import code_identity, fingerprint
+from vmaf_host_scoring.media.identity import code_identity, fingerprints
 from vmaf_host_scoring.media.source import Source, reader_of
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
 from vmaf_host_scoring.metrics.recipe import Recipe, same_name
@@ -57,6 +57,8 @@ class Plan:
         request = attrs.evolve(
             self.request,
             encodes=(encode,),
+            columns=(),
+            pixels_at_once=0,
             # Threads change no score; the metrics' identities and the column stand for the others.
             metrics=attrs.evolve(self.request.metrics, threads=None, model=None, metric=None),
             tiny=attrs.evolve(self.request.tiny, tiny_threads=None),
@@ -65,7 +67,7 @@ class Plan:
         parts = [
             [_core_identity(), attrs.asdict(request), self.column, "" if cache else run_name],
             [[each.spec.identity, code_identity(each)] for each in self.metrics],
-            [[code_identity(reader_of(each)), *map(fingerprint, each.paths)] for each in sources],
+            [[code_identity(reader_of(each)), fingerprints(each.files())] for each in sources],
         ]
         return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:40]
 
@@ -76,6 +78,7 @@ def make_plan(request: Request, context: Context) -> Plan:
     chosen, column = choose_metrics(
         Selection(options, request.tiny, context),
         lambda name: any(each.may_have(name) for each in engines),
+        request.columns,
     )
     metrics = [each for each in chosen if not isinstance(each, Recipe)]
     if parts := [each for each in chosen if isinstance(each, Recipe)]:

@@ -27,6 +27,10 @@ class Request:
     frames: FrameRange = attrs.field(factory=FrameRange)
     pairing: PairingOptions = attrs.field(factory=PairingOptions)
     estimate: EstimateOptions = attrs.field(factory=EstimateOptions)
+    columns: tuple[str, ...] = ()
+    """Wanted besides, from whichever metrics have them."""
+    pixels_at_once: int = 12 * 1920 * 1080
+    """Bounds the encodes of one pass: each holds a decoder and some pictures."""
     one_size: bool = False
     """Refuse to scale, as `vmaf_score` does."""
 

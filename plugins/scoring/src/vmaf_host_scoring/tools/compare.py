@@ -62,7 +62,7 @@ def _measure_all(
     sources: dict[str, Source | ToolError] = {}
     for name in names:
         try:
-            sources[name] = Source((context.guard.input_file(name),))
+            sources[name] = Source((context.guard.input_source(name),))
         except ToolError as error:
             sources[name] = error
     encodes = [each for each in dict.fromkeys(sources.values()) if isinstance(each, Source)]

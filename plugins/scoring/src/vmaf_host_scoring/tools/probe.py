@@ -1,6 +1,6 @@
 """probe_media."""
 
-import os
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -15,21 +15,14 @@ from vmaf_host import Context, ToolError
 from vmaf_host_scoring.arguments import ProbeMedia
 from vmaf_host_scoring.conform.fields import FIELD_RUN, unstated_fields
 from vmaf_host_scoring.conform.framing import View, find_picture
-from vmaf_host_scoring.media.container import first_video_stream, open_container
+from vmaf_host_scoring.media.container import open_container
 from vmaf_host_scoring.media.guess import is_encoded, likely_geometries
-from vmaf_host_scoring.media.source import EncodedFiles, Source, reader_of
+from vmaf_host_scoring.media.source import RAW_SUFFIXES, Source, is_plain
 from vmaf_host_scoring.media.video import Video, spread_frames
 from vmaf_host_scoring.notices import Notice
+from vmaf_host_scoring.tools.folders import list_folder
 
-_RAW_SUFFIXES = (".yuv", ".raw")
-_SUFFIXES = (
-    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".mpg", ".mpeg", ".m2v",
-    ".avi", ".flv", ".mxf", ".nut", ".ivf", ".obu", ".ogv", ".wmv", ".3gp", ".dv", ".y4m", ".264",
-    ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif", *_RAW_SUFFIXES,
-)  # fmt: skip
-_OTHER_SUFFIXES = (".onnx", ".json", ".csv", ".tsv", ".parquet", ".png", ".jpg", ".ttf", ".otf")
 _EDGES = ("left", "right", "top", "bottom")
-_PAGE = 60
 _MOST_BYTES_TO_SCAN = 2_000_000_000
 
 
@@ -44,58 +37,19 @@ def probe_media(arguments: ProbeMedia, context: Context) -> dict[str, Any]:
     try:
         folder = guard.input_folder(arguments.path)
     except ToolError as error:
-        if error.code != "not_a_folder":
+        if error.code not in ("not_a_folder", "not_found"):
             raise
-        return _file(guard.input_file(arguments.path))
-    return _folder(folder, arguments.page, context)
-
-
-def _folder(folder: Path, page: int, context: Context) -> dict[str, Any]:
-    listed = _SUFFIXES + _OTHER_SUFFIXES
-    with os.scandir(folder) as found:
-        entries = sorted(
-            (entry.is_dir(), not entry.name.lower().endswith(_SUFFIXES), Path(entry.path))
-            for entry in found
-            if not entry.name.startswith(".")
-            and (entry.is_dir() or (entry.is_file() and entry.name.lower().endswith(listed)))
-            and context.guard.allows(entry.path)
-        )
-    pages = max(1, -(-len(entries) // _PAGE))
-    if page > pages:
-        raise ToolError("invalid_arguments", f"There is no page {page}", f"There are {pages}.")
-    shown = entries[(page - 1) * _PAGE :][:_PAGE]
-    return {
-        "folder": folder,
-        "media": [_glance(path, context) for *kind, path in shown if not any(kind)],
-        "other_files": [path for is_folder, is_other, path in shown if is_other and not is_folder],
-        "folders": [path for is_folder, _, path in shown if is_folder],
-        "page": page,
-        "pages": pages,
-    }
-
-
-def _glance(path: Path, context: Context) -> dict[str, Any]:
-    entry: dict[str, Any] = {"path": path}
-    try:
-        resolved = context.guard.input_file(path)
-        entry["bytes"] = resolved.stat().st_size
-        if path.suffix.lower() in _RAW_SUFFIXES:
-            return entry | {"codec": "raw"}
-        with open_container([resolved]) as container:
-            stream = first_video_stream(container, path.name)
-            return entry | {
-                "codec": stream.codec_context.codec.canonical_name,
-                "size": f"{stream.width}x{stream.height}",
-                "seconds": container.duration and round(container.duration / av.time_base, 2),
-            }
-    except (ToolError, OSError) as error:
-        return entry | {"problem": getattr(error, "code", "unreadable_media")}
+        return _file(guard.input_source(arguments.path))
+    return list_folder(folder, arguments.page, context, recursive=arguments.recursive)
 
 
 def _file(path: Path) -> dict[str, Any]:
-    size = path.stat().st_size
+    source, start = Source((path,)), 0.0
+    renditions = source.renditions()
+    size = sum(each.stat().st_size for each in source.files())
     reply: dict[str, Any] = {"path": path, "bytes": size}
-    if path.suffix.lower() in _RAW_SUFFIXES and not is_encoded(path):
+    reply |= {"renditions": renditions} if renditions else {}
+    if path.suffix.lower() in RAW_SUFFIXES and not is_encoded(path):
         keys = "width", "height", "pixfmt", "bitdepth"
         likely = [
             dict(zip(keys, attrs.astuple(each), strict=True)) | {"frames": size // each.frame_bytes}
@@ -103,9 +57,8 @@ def _file(path: Path) -> dict[str, Any]:
         ]
         trap = Notice("raw", "The file states no geometry; these are guesses, the best first.")
         return reply | {"container": "raw", "likely_geometries": likely, "traps": [trap]}
-    source, start = Source((path,)), 0.0
-    reply |= {"container": path.suffix[1:], "streams": []}
-    if isinstance(reader_of(source), EncodedFiles):
+    reply |= {"container": re.split("[#@]", path.suffix[1:])[0], "streams": []}
+    if is_plain(path):
         with open_container([path]) as container:
             reply["container"] = container.format.name
             reply["streams"] = [_stream(stream) for stream in container.streams]
@@ -150,6 +103,7 @@ def _video(video: Video) -> dict[str, Any]:
         "primaries": info.primaries,
         "curve": info.curve,
         "chroma_siting": info.chroma_siting,
+        "audio_channels": info.sound,
         "container_crop": dict(zip(_EDGES, info.container_crop, strict=False)) or None,
     }
 
@@ -192,7 +146,7 @@ def _traps(video: Video, start: float, streams: list[dict[str, Any]]) -> Iterato
         ),
         "several_videos": (
             info.video_streams > 1,
-            "Only the first video is scored.",
+            f"Only {info.rendition or 'the first video'} is scored.",
         ),
         "decode_errors": (video.faults, "Its first frames decode with errors."),
     }

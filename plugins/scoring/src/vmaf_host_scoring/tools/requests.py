@@ -11,6 +11,7 @@ from vmaf_host_scoring.arguments import RawGeometry, RawSide, ScoreEncoded, Scor
 from vmaf_host_scoring.media.encoded import EncodedVideo
 from vmaf_host_scoring.media.guess import geometry_hint, is_y4m, refuse_if_not_raw
 from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.reports.rules import Rule
 from vmaf_host_scoring.run.request import Request
 
 
@@ -28,7 +29,8 @@ def pair_request(arguments: ScoreRaw | ScoreEncoded) -> Request:
             ("distorted", arguments.distorted_encoded),
         )
     )
-    return Request.of(next(sides), [next(sides)], arguments)
+    columns = tuple(filter(None, (Rule.parse(each).column for each in arguments.rules)))
+    return attrs.evolve(Request.of(next(sides), [next(sides)], arguments), columns=columns)
 
 
 def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> Request:

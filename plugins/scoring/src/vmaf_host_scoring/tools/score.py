@@ -15,9 +15,11 @@ from vmaf_host_scoring.arguments import (
     ScoreInParts,
     ScoreRaw,
 )
+from vmaf_host_scoring.notices import UNTRUSTWORTHY
 from vmaf_host_scoring.render.formats import Precision, frame_entries, render, with_older_names
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.reports.rules import Failure, Rule
 from vmaf_host_scoring.run.execute import score_chunks
 from vmaf_host_scoring.run.executors import OnCluster
 from vmaf_host_scoring.run.plan import make_plan
@@ -90,6 +92,14 @@ def _reply(report: Report, options: ScoreRaw | ScoreEncoded, context: Context) -
         references = options.reference_encoded, *options.reference_segments
         data["reference_encoded"] = next(filter(None, references), None)
         data["distorted_encoded"] = options.distorted_encoded or options.distorted_segments[0]
+        if options.rules:
+            failures = [rule.failure(report) for rule in map(Rule.parse, options.rules)]
+            failures += [
+                Failure(each.code, f"The score cannot be trusted. {each.message}")
+                for each in report.warnings
+                if each.code in UNTRUSTWORTHY
+            ]
+            data |= {"passed": not any(failures), "failures": [f.as_json() for f in failures if f]}
     data |= {"fps": report.fps, "backend_requested": options.backend}
     output_format = next(iter(options.formats()), "json")
     wants_frames = options.detail != "summary"

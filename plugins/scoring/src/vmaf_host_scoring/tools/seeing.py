@@ -8,7 +8,8 @@ import attrs
 from vmaf_host import Context, Reply, ToolError, trim_folder
 from vmaf_host_scoring.arguments import DescribeWorstFrames, ScoredPair, ViewFrame
 from vmaf_host_scoring.media.guess import is_encoded, is_y4m
-from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.media.sequence import at_rate
+from vmaf_host_scoring.media.source import Source, is_plain
 from vmaf_host_scoring.render.sheet import REPLY_BYTES, encoded, make_sheet
 from vmaf_host_scoring.render.stills import stills
 from vmaf_host_scoring.render.worst import describe, title, worst_rows
@@ -78,13 +79,14 @@ def _report(arguments: ScoredPair, context: Context) -> Report:
     paths = arguments.ref, arguments.dis
     has_geometry = arguments.width or arguments.height
     are_raw = [
-        is_y4m(path) or (not is_encoded(path) and bool(has_geometry or path.suffix == ".yuv"))
+        is_y4m(path)
+        or (is_plain(path) and not is_encoded(path) and bool(has_geometry or path.suffix == ".yuv"))
         for path in paths
     ]
     if all(are_raw) and has_geometry:
         return only(measure(raw_request(*paths, arguments), context))
     reference, distorted = (
-        raw_source(path, arguments, path) if is_raw else Source((path,))
+        raw_source(path, arguments, path) if is_raw else Source((at_rate(path, arguments.fps),))
         for path, is_raw in zip(paths, are_raw, strict=True)
     )
     return only(measure(Request.of(reference, [distorted], arguments), context))

@@ -1,0 +1,1 @@
+"""Checking a delivery. docs/deliveries.md describes it."""

@@ -1,0 +1,1 @@
+"""From lists of files and rules to a row for each encode."""

@@ -1,0 +1,183 @@
+"""What a delivery is held to: the call's rules, and a rules file's."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+
+from vmaf_host import Context, ToolError, nearest
+from vmaf_host_qc.arguments import CheckDelivery
+from vmaf_host_qc.delivery.text import read_text
+from vmaf_host_qc.faults import FAULTS, REMARKS, Limits
+from vmaf_host_qc.sound.faults import FIGURES
+from vmaf_host_scoring.api import WARNING_CODES, Rule
+
+FACTS = ("width", "height", "fps", "seconds", *FIGURES)
+_CODES = tuple(dict.fromkeys((*FAULTS, *REMARKS, *WARNING_CODES)))
+_TERMS = ("rules", "allow", "forbid")
+_FORMAT = 1
+
+
+@attrs.frozen
+class Selector:
+    """Renditions of a height, of a name, or of both."""
+
+    height: int | None = None
+    name: str | None = None
+
+    def fits(self, name: str, height: int | None) -> bool:
+        """A name without wildcards may stand anywhere in the path."""
+        pattern = (self.name or "").casefold()
+        pattern = pattern if re.search(r"[*?]", pattern) else f"*{pattern.replace('[', '[[]')}*"
+        path = name.casefold().replace("\\", "/")
+        tails = (path, *(path[each.end() :] for each in re.finditer("[/#]", path)))
+        return self.height in (None, height) and any(fnmatchcase(each, pattern) for each in tails)
+
+    def __str__(self) -> str:
+        named = [f"named {self.name}"] * bool(self.name)
+        return " and ".join([f"{self.height} high"] * bool(self.height) + named)
+
+
+@attrs.frozen
+class Terms:
+    """Rules, and the codes that pass or fail against their nature."""
+
+    rules: tuple[Rule, ...] = ()
+    allow: frozenset[str] = frozenset()
+    forbid: frozenset[str] = frozenset()
+
+    def under(self, other: "Terms") -> "Terms":
+        """The other's rule replaces one that bounds the same figure from the same side."""
+        replaced = {(each.column, each.figure, each.test[0]) for each in other.rules}
+        kept = (
+            each for each in self.rules if (each.column, each.figure, each.test[0]) not in replaced
+        )
+        allow, forbid = self.allow - other.forbid, self.forbid - other.allow
+        return Terms((*kept, *other.rules), allow | other.allow, forbid | other.forbid)
+
+
+@attrs.frozen(kw_only=True)
+class Policy:
+    """Sections apply in order, over the general terms."""
+
+    general: Terms = Terms()
+    sections: tuple[tuple[Selector, Terms], ...] = ()
+    required: tuple[Selector, ...] = ()
+    limits: Limits = attrs.field(factory=Limits)
+    options: Mapping[str, Any] = attrs.field(factory=dict)
+
+    @classmethod
+    def of(cls, arguments: CheckDelivery, context: Context) -> "Policy":
+        rules = [each for each in arguments.rules if not each.lower().endswith(".toml")]
+        files = [context.guard.input_file(each) for each in arguments.rules if each not in rules]
+        if len(files := [*files, *filter(None, [arguments.rules_file])]) > 1:
+            raise ToolError("invalid_arguments", "There are two rules files", "Give one.")
+        policy = cls._read(files[0]) if files else cls()
+        own = _terms({"rules": rules, "allow": arguments.allow, "forbid": arguments.forbid})
+        options = {**policy.options, **arguments.options}
+        return attrs.evolve(policy, general=policy.general.under(own), options=options)
+
+    @classmethod
+    def _read(cls, path: Path) -> Self:
+        try:
+            table = _known(
+                tomllib.loads(read_text(path, "invalid_rule", "UTF-8 text")),
+                (*_TERMS, "require", "rendition", "limits", "options", "version"),
+            )
+            if table.get("version", _FORMAT) != _FORMAT:
+                raise _fault(
+                    f"its version is {table['version']!r}, and this release knows {_FORMAT}"
+                )
+            sections, required = [], list(map(_selector, _list(table, "require")))
+            for each in _list(table, "rendition"):
+                section = _known(each, (*_TERMS, "height", "name", "required"))
+                selector = Selector(_height(section.get("height")), _name(section.get("name")))
+                if selector == Selector() or not isinstance(section.get("required", False), bool):
+                    raise _fault(
+                        "each [[rendition]] needs a height or a name, and required is true or false"
+                    )
+                sections.append((selector, _terms(section)))
+                required += [selector] * section.get("required", False)
+            limits = _known(table.get("limits", {}), tuple(attrs.fields_dict(Limits)))
+            for name, value in limits.items():
+                if type(value) not in (int, float) or not value >= 0:
+                    raise _fault(f"the limit {name} must be a number, without quotes")
+            return cls(
+                general=_terms(table),
+                sections=tuple(sections),
+                required=tuple(dict.fromkeys(required)),
+                limits=Limits(**limits),
+                options=_known(table.get("options", {}), None),
+            )
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            hint = (
+                'Write rules = ["as_played>=93"], with straight quotes, and [[rendition]] tables.'
+            )
+            raise ToolError("invalid_rule", f"{path} is not TOML: {error}", hint) from None
+        except ToolError as error:
+            if str(path) in error.message:
+                raise
+            raise ToolError(error.code, f"In {path}: {error.message}", error.hint) from None
+
+    def terms_for(self, name: str, height: int | None) -> Terms:
+        terms = self.general
+        for selector, own in self.sections:
+            terms = terms.under(own) if selector.fits(name, height) else terms
+        return terms
+
+    def rules(self) -> Iterator[Rule]:
+        for terms in (self.general, *(each for _, each in self.sections)):
+            yield from terms.rules
+
+
+def _terms(table: Mapping[str, Any]) -> Terms:
+    allow, forbid = (
+        frozenset(str(each).strip().lower() for each in _list(table, key)) for key in _TERMS[1:]
+    )
+    for code in sorted((allow | forbid) - {*_CODES}):
+        message = f"There is no fault or warning {code[:60]!r}{nearest(code, _CODES)}"
+        raise ToolError("invalid_rule", message, f"There are {', '.join(sorted(_CODES))}.")
+    for code in allow & forbid:
+        raise ToolError("invalid_rule", f"{code} is both allowed and forbidden", "Choose one.")
+    return Terms(
+        tuple(Rule.parse(str(each), FACTS) for each in _list(table, "rules")), allow, forbid
+    )
+
+
+def _list(table: Mapping[str, Any], key: str) -> Sequence[Any]:
+    value = table.get(key, ())
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _known(table: object, keys: tuple[str, ...] | None) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise _fault(f"{table!r} stands where a table should")
+    for key in (key for key in table if keys and key not in keys):
+        raise _fault(f"there is no key {key[:60]!r} here{nearest(key, keys or ())}", keys)
+    return table
+
+
+def _selector(value: object) -> Selector:
+    is_height = isinstance(value, int) or re.fullmatch(r"\d+p?", str(value))
+    return Selector(height=_height(value)) if is_height else Selector(name=_name(value))
+
+
+def _height(value: object) -> int | None:
+    if value is not None and not re.fullmatch(r"[1-9]\d{0,4}p?", str(value)):
+        raise _fault(f"{value!r} is not a height, such as 720")
+    return None if value is None else int(str(value).rstrip("p"))
+
+
+def _name(value: object) -> str | None:
+    if value is not None and not (isinstance(value, str) and value):
+        raise _fault(f'{value!r} is not a name, such as "*_hevc*"')
+    return value
+
+
+def _fault(problem: str, keys: Sequence[str] | None = None) -> ToolError:
+    hint = f"There are {', '.join(keys)}." if keys else "Correct the rules file."
+    return ToolError("invalid_rule", problem, hint)

@@ -1,0 +1,70 @@
+"""What can be wrong with an encode, and how that is put in words."""
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host_scoring.api import Failure, moment
+
+Span = tuple[float, float]
+
+FAULTS = (
+    "audio_missing", "audio_layout", "audio_length", "audio_offset", "audio_mismatch",
+    "audio_loudness", "silent", "black", "frozen", "blocking", "blur", "banding", "decode_errors",
+    "wrong_pictures", "manifest_bandwidth", "manifest_resolution", "manifest_codecs",
+    "manifest_duration", "manifest_frame_rate", "keyframes_misaligned",
+)  # fmt: skip
+"""They fail a row unless they are allowed."""
+REMARKS = ("audio_sync_unknown", "audio_added", "bandwidth_overstated", "only_master")
+"""They pass unless they are forbidden."""
+_LISTED = 5
+
+
+@attrs.frozen(kw_only=True)
+class Limits:
+    """Where a fault begins. The rules file's `[limits]` sets them."""
+
+    black_seconds: float = 0.5
+    frozen_seconds: float = 1.0
+    silent_seconds: float = 1.0
+    blocking: float = 2.0
+    blur: float = 6.0
+    banding: float = 8.0
+    audio_offset_ms: float = 45
+    audio_length_seconds: float = 0.15
+    audio_loudness_lu: float = 1.0
+    edit_seconds: float = 0.25
+    """Of pictures that are missing or added, in one place."""
+
+
+def runs_of(flags: NDArray[np.bool_]) -> list[slice]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [slice(*each) for each in edges.reshape(-1, 2).tolist()]
+
+
+def merged(spans: Iterable[Span], gap: float) -> list[Span]:
+    """Those that lie less than `gap` apart become one."""
+    found: list[Span] = []
+    for start, end in sorted(spans):
+        if found and start < found[-1][1] + gap - 1e-3:
+            found[-1] = found[-1][0], max(end, found[-1][1])
+        else:
+            found.append((start, end))
+    return found
+
+
+def during(span: Span) -> str:
+    return f"from {moment(span[0])} to {moment(span[1])}"
+
+
+def at_each(code: str, what: str, spans: Iterable[Span]) -> list[Failure]:
+    """One failure for each of the longest places; `what` is a sentence without its stop."""
+    every: Sequence[Span] = [(float(start), float(end)) for start, end in spans]
+    listed = sorted(sorted(every, key=lambda each: each[0] - each[1])[:_LISTED])
+    found = [Failure(code, f"{what} {during(span)}.", *span) for span in listed]
+    if rest := sorted(set(every) - set(listed)):
+        span = rest[0][0], rest[-1][1]
+        found.append(Failure(code, f"{what} in {len(rest)} more places {during(span)}.", *span))
+    return found

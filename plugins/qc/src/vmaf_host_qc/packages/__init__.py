@@ -1,0 +1,1 @@
+"""HLS and DASH: reading their manifests, and holding them to what they declare."""

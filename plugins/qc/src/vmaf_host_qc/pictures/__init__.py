@@ -1,0 +1,1 @@
+"""Black, frozen, blocky, blurred and banded pictures."""

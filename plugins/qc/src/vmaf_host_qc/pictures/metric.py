@@ -1,0 +1,153 @@
+"""The columns behind the picture faults, measured in the same pass as the score."""
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+
+import attrs
+import av
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_qc.packages.reader import code_digest
+from vmaf_host_qc.pictures import measures
+from vmaf_host_scoring.api import (
+    Column,
+    Feature,
+    Format,
+    Frame,
+    FrameTable,
+    Geometry,
+    Metric,
+    MetricSpec,
+    PairRun,
+    Run,
+    Scale,
+    Selection,
+    signature,
+    start_feature,
+)
+
+NAME = "picture_checks"
+STILL = 1.5
+"""Levels by which no part of a frozen picture changes."""
+_SAMPLES_A_SECOND = 3
+_SAMPLED = ("blocking", "blur", "banding")
+_COLUMNS = {name: Scale(name, None, False) for name in _SAMPLED}
+_COLUMNS |= {name: Scale(name, None, None) for name in ("brightness", "change")}
+_OF_PAIR = [*(f"master_{name}" for name in _COLUMNS), "picture_delay"]
+_LEAST_FOR_CAMBI, _HALVED_FROM = (216, 64), 1080
+
+
+class PictureChecks(Metric):
+    """Of the encode alone; with the option `master`, of its reference too."""
+
+    def __init__(self, *, has_master: bool = False) -> None:
+        more = {name: Scale(name, None, None) for name in _OF_PAIR if has_master}
+        self.spec = MetricSpec(
+            name=NAME,
+            columns=_COLUMNS | more,
+            identity=f"{code_digest()}{'+master' * has_master}",
+            options=("master",),
+            needs_reference=has_master,
+            neighbours=(1, 0),
+            suits_hdr=True,
+        )
+
+    def select(self, feature: Feature | None, selection: Selection) -> Metric | None:
+        if feature and feature.options.get("master", "true") not in ("true", "false"):
+            raise ToolError("invalid_feature", "master must be true or false", "Or leave it out.")
+        return (
+            PictureChecks(has_master=feature.options.get("master") == "true") if feature else None
+        )
+
+    def start(self, format: Format, encodes: int, threads: int) -> Run:
+        return _Run(list(self.spec.columns), format, encodes)
+
+
+class _Run(ExitStack):
+    """The reference is watched once for all its encodes."""
+
+    def __init__(self, names: list[str], format: Format, encodes: int) -> None:
+        super().__init__()
+        self._names = names
+        self._master, *self._encodes = (_Watcher(format, self) for _ in range(encodes + 1))
+        self._partners: list[list[tuple[int, float]]] = [[] for _ in range(encodes)]
+
+    def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
+        if reference:
+            self._master.see(reference, reference.time)
+        for watcher, partners, frame in zip(self._encodes, self._partners, distorted, strict=True):
+            if frame:
+                watcher.see(frame, (reference or frame).time)
+                if reference:
+                    partners.append((len(self._master.rows) - 1, frame.time - reference.time))
+
+    def finish(self) -> list[FrameTable]:
+        master, tables = self._master.columns(), []
+        for watcher, partners in zip(self._encodes, self._partners, strict=True):
+            columns = watcher.columns()
+            if partners:
+                rows, delays = np.array(partners).T
+                columns += [*(each[rows.astype(int)] for each in master), delays.round(6)]
+            tables.append(FrameTable(dict(zip(self._names, columns, strict=False))))
+        return tables
+
+
+@attrs.define
+class _Watcher:
+    """One video. The costly measures are of a few frames a second, and hold until the next."""
+
+    format: Format
+    closer: ExitStack
+    rows: list[tuple[int, float, float]] = attrs.field(factory=list)
+    samples: list[tuple[float, float]] = attrs.field(factory=list)
+    cambi: dict[Geometry, tuple[PairRun, list[int]]] = attrs.field(factory=dict)
+    anchor: Column | None = None
+    tick: int | None = None
+
+    def see(self, frame: Frame, time: float) -> None:
+        if self.tick != (tick := math.floor(time * _SAMPLES_A_SECOND + 1e-3)):
+            self.tick = tick
+            self._sample(frame)
+        cells = signature(frame.plane(0), self.format.geometry.depth) / 256
+        # Against the last picture that differed, so that a slow change adds up.
+        change = 255.0 if self.anchor is None else float(np.abs(cells - self.anchor).max())
+        if change > STILL:
+            self.anchor = cells
+        black, white = (0, 255) if self.format.full_range else (16, 235)
+        brightest = float(np.partition(cells, -5)[-5])
+        self.rows.append((len(self.samples) - 1, (brightest - black) / (white - black), change))
+
+    def columns(self) -> list[Column]:
+        if not self.rows:
+            return []
+        sampled = np.column_stack([self.samples, np.zeros(len(self.samples))])
+        for run, places in self.cambi.values():
+            (sampled[places, 2],) = run.finish().columns.values()
+        places, *others = np.array(self.rows).T
+        return [each.round(3) for each in (*sampled[places.astype(int)].T, *others)]
+
+    def _sample(self, frame: Frame) -> None:
+        """At the size and depth that it was encoded at: scaling would hide blocks and add blur."""
+        stored, depth = getattr(frame, "stored", None) or frame, self.format.geometry.depth
+        if stored is not frame:
+            picture: av.VideoFrame = stored.as_av()
+            depth = max(8, *(each.bits for each in picture.format.components))
+            stored, depth = (
+                (stored, depth) if depth in (8, 10, 12, 16) else (frame, self.format.geometry.depth)
+            )
+        luma = stored.plane(0)
+        lines = measures.lines_of(luma, depth)
+        self.samples.append((measures.blocking(lines), measures.blur(lines)))
+        geometry = Geometry(luma.shape[1], luma.shape[0], "420", depth)
+        if max(luma.shape) >= _LEAST_FOR_CAMBI[0] and min(luma.shape) >= _LEAST_FOR_CAMBI[1]:
+            if geometry not in self.cambi:
+                name = f"cambi=cambi_high_res_speedup={_HALVED_FROM}"
+                self.cambi[geometry] = (
+                    self.closer.enter_context(closing(start_feature(name, geometry))),
+                    [],
+                )
+            run, places = self.cambi[geometry]
+            run.feed(stored, stored)
+            places.append(len(self.samples) - 1)

@@ -1,0 +1,1 @@
+"""Loudness, silence, and sync with the picture."""

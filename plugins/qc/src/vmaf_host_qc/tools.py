@@ -1,0 +1,164 @@
+"""check_delivery, here or title by title on a cluster."""
+
+import os
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from vmaf_host import Context, ToolError
+from vmaf_host_qc.arguments import CheckDelivery, CheckInParts
+from vmaf_host_qc.delivery.check import Checker
+from vmaf_host_qc.delivery.memory import Memory
+from vmaf_host_qc.delivery.policy import Policy, Selector
+from vmaf_host_qc.delivery.row import Row
+from vmaf_host_qc.delivery.titles import Delivery, Title, sort_delivery
+from vmaf_host_qc.outputs.page import write_page
+from vmaf_host_qc.outputs.tables import write_csv, write_junit
+from vmaf_host_scoring.api import Failure, Source, plural
+
+_SHOWN = 3
+_SPARE_CHARACTERS = 2500
+
+
+def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") -> dict[str, Any]:
+    checker, delivery = _prepared(arguments, context, run)
+    rows, policy, used = list(delivery.unmatched), checker.policy, set[Selector]()
+    for number, title in enumerate(delivery.titles):
+        own = checker.rows(title, context.part(number, len(delivery.titles)))
+        context.progress(number + 1, len(delivery.titles), "titles")
+        rows += own
+        names = {str(each.path): each.name for each in title.encodes}
+        found = [(names[str(row.path)], row.size and row.size[1]) for row in own]
+        used |= {s for s, _ in policy.sections if any(s.fits(*each) for each in found)}
+        rows += _missing(policy, title, found)
+    rows.sort(key=lambda row: (row.passed, row.reference or "", row.path or ""))
+    warnings = list(_warnings(policy, used, delivery))
+    text, outputs = _sentence(rows), {}
+    for kind in ("csv", "junit", "html"):
+        if path := getattr(arguments, kind):
+            with context.write(path, overwrite=arguments.overwrite) as temporary:
+                if kind == "html":
+                    write_page(temporary, rows, text, checker)
+                else:
+                    (write_csv if kind == "csv" else write_junit)(temporary, rows)
+            outputs[kind] = path
+    checker.memory.trim()
+    shown = context.leading(
+        (row.as_json() for row in rows[arguments.first_row :]), _SPARE_CHARACTERS
+    )
+    reply = {
+        "passed": all(row.passed for row in rows),
+        "text": text,
+        "rows": shown,
+        "warnings": warnings,
+    }
+    reply |= {"total_rows": len(rows), "failed_rows": sum(not row.passed for row in rows)}
+    reply |= {"cached_rows": sum(row.cached for row in rows), **outputs}
+    if (following := arguments.first_row + len(shown)) < len(rows):
+        cure = f"{len(rows) - following} more: call again with first_row: {following}, or give csv."
+        reply["omitted"] = {"rows": cure}
+    return reply
+
+
+def check_in_parts(step: CheckInParts, context: Context) -> dict[str, Any]:
+    """The parts leave their rows in the shared home, where the last call finds them."""
+    arguments = context.check(step.tool, step.arguments)
+    if step.is_shared:
+        return check_delivery(arguments, context, step.name)
+    checker, delivery = _prepared(arguments, context, step.name)
+    if not step.share:
+        count = min(step.most_parts, len(delivery.titles))
+        return {"parts": [{"share": [n, count]} for n in range(count)], "then": {"is_shared": True}}
+    own = delivery.titles[step.share[0] :: step.share[1]]
+    for number, title in enumerate(own):
+        checker.rows(title, context.part(number, len(own)))
+    checker.memory.trim()
+    return {}
+
+
+def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Checker, Delivery]:
+    """All that is wrong with the call itself is raised here, before any score."""
+    policy = Policy.of(arguments, context)
+    memory = Memory(context, "" if arguments.cache else run or secrets.token_hex(8))
+    checker = Checker(
+        policy=policy, memory=memory, cache=arguments.cache, with_pictures=bool(arguments.html)
+    )
+    has_masters = bool(arguments.masters or arguments.pairs_file)
+    for rule in policy.rules():
+        if not has_masters and (
+            rule.figure == "audio_offset_ms" or (rule.is_of_scores and not rule.column)
+        ):
+            hint = "Give masters, or name a metric that needs none, as in cambi.max<=5."
+            raise ToolError("invalid_rule", f"{rule} needs a master", hint)
+    try:
+        scorer = checker.scorer(Source(()) if has_masters else None, context)
+    except ToolError as error:
+        raise error.for_arguments(CheckDelivery) from None
+    if scorer.writes_files:
+        message = "A feature that writes files takes one encode at a time"
+        raise ToolError("invalid_arguments", message, "Leave it out of options.")
+    delivery = sort_delivery(arguments, context)
+    videos = {each.path for t in delivery.titles for each in (t.master, *t.encodes) if each}
+    for path in videos & {arguments.csv, arguments.junit, arguments.html}:
+        raise ToolError("output_exists", f"{path} is one of the videos", "Choose another name.")
+    return checker, delivery
+
+
+def _missing(policy: Policy, title: Title, found: list[tuple[str, int | None]]) -> Iterator[Row]:
+    """Files that are checked alone make no title, unless a manifest lists them."""
+    if not title.master and "#" not in title.encodes[0].path.name:
+        return
+    for wanted in policy.required:
+        # One that cannot be read has a failed row already, and only its name to go by.
+        heights = (
+            (name, height or (wanted.height if str(wanted.height) in name else None))
+            for name, height in found
+        )
+        if not any(wanted.fits(*each) for each in heights):
+            of = (
+                title.master.path
+                if title.master
+                else Path(str(title.encodes[0].path).rpartition("#")[0])
+            )
+            yield Row.failed(
+                of, None, Failure("rendition_missing", f"It has no rendition that is {wanted}.")
+            )
+
+
+def _warnings(policy: Policy, used: set[Selector], delivery: Delivery) -> Iterator[dict[str, str]]:
+    if unused := [str(each) for each, _ in policy.sections if each not in used]:
+        message = f"No rendition is {', or '.join(unused[:10])}, so those rules were not applied."
+        yield {"code": "rules_unused", "message": message[:800]}
+    if policy.required and any(
+        not t.master and "#" not in t.encodes[0].path.name for t in delivery.titles
+    ):
+        message = "Without masters, required renditions are looked for only in manifests."
+        yield {"code": "rules_unused", "message": message}
+    if ignored := delivery.ignored:
+        kinds = Counter(os.path.splitext(each)[1].lower()[:12] or "no ending" for each in ignored)
+        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(10))
+        message = f"Not named like video, and so not checked: {listed}."
+        yield {"code": "not_video", "message": message}
+
+
+def _sentence(rows: list[Row]) -> str:
+    failed = [row for row in rows if not row.passed]
+    if not failed:
+        warned = sum(bool(row.warnings) for row in rows)
+        text = "The one encode passes" if len(rows) == 1 else f"All {len(rows)} encodes pass"
+        return text + (
+            f", {warned} with warnings."
+            if warned and len(rows) > 1
+            else ", with warnings."
+            if warned
+            else "."
+        )
+    causes = Counter(
+        cause for row in failed for cause in dict.fromkeys(f.rule or f.code for f in row.failures)
+    )
+    listed = [f"{cause} ({count})" for cause, count in causes.most_common(_SHOWN)]
+    more = f" and {plural(len(causes) - _SHOWN, 'other cause')}" * (len(causes) > _SHOWN)
+    verb = "fails" if len(failed) == 1 else "fail"
+    return f"{len(failed)} of {plural(len(rows), 'row')} {verb}, on {', '.join(listed)}{more}."

@@ -1,0 +1,64 @@
+"""Stored scores of many encodes, for a pack that judges them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, Image, ToolError
+from vmaf_host_scoring.arguments import ScorerOptions
+from vmaf_host_scoring.media.source import Source
+from vmaf_host_scoring.render.sheet import make_sheet
+from vmaf_host_scoring.render.stills import stills
+from vmaf_host_scoring.render.worst import describe, title
+from vmaf_host_scoring.reports.measure import measure
+from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.reports.store import report_path
+from vmaf_host_scoring.run.plan import make_plan, scales_of
+from vmaf_host_scoring.run.request import Request
+
+_PIXELS_AT_ONCE = 8 * 3840 * 2160
+
+
+class Scorer:
+    """Scores every frame of encodes of one reference, or of none, with one pass over it."""
+
+    def __init__(
+        self,
+        reference: Source | None,
+        options: Mapping[str, Any],
+        columns: Iterable[str],
+        context: Context,
+    ) -> None:
+        """`options` are arguments of vmaf_score_encoded. They and the columns are checked here."""
+        checked = context.check("scorer_columns", dict(options) | {"no_reference": not reference})
+        if checked.subsample > 1:
+            raise ToolError("invalid_arguments", "subsample would skip frames", "Leave it out.")
+        request = Request.of(reference, [], checked)
+        request = attrs.evolve(request, columns=tuple(columns), pixels_at_once=_PIXELS_AT_ONCE)
+        self._request, self._plan, self._context = request, make_plan(request, context), context
+        self.writes_files = any(each.spec.writes_files for each in self._plan.metrics)
+
+    def key(self, encode: Source) -> str | None:
+        """It changes with all that could change the report. None if nothing may be cached."""
+        return self._plan.key(encode)
+
+    def reports(
+        self, encodes: Sequence[Source], *, cache: bool = True
+    ) -> dict[Source, Report | Exception]:
+        """A fault of the reference is raised; that of an encode is its answer."""
+        request = attrs.evolve(self._request, encodes=tuple(encodes))
+        return measure(request, self._context, cache=cache)
+
+    def is_stored(self, report_id: str) -> bool:
+        return report_path(report_id, self._context).exists()
+
+    def picture(self, report: Report, row: int, most_bytes: int) -> Image:
+        """What view_frame shows of one row of a report."""
+        (pair,) = stills(report, [row], self._context)
+        return make_sheet(pair, title(report, describe(report, pair)), most_bytes).image
+
+
+def scorer_columns(arguments: ScorerOptions, context: Context) -> dict[str, Any]:
+    plan = make_plan(Request.of(Source(()), [], arguments), context)
+    return {"columns": list(scales_of(plan.metrics)), "metric": plan.column}
