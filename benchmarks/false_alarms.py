@@ -45,7 +45,9 @@ def main() -> None:
             codes = {each["code"] for each in row["failures"]}
             odd = sorted(codes) if label not in FAULTY else [] if label in codes else ["missed"]
             if odd:
-                alarms.setdefault((label, bool(master)), []).append(f"{clip.stem} ({', '.join(odd)})")
+                alarms.setdefault((label, bool(master)), []).append(
+                    f"{clip.stem} ({', '.join(odd)})"
+                )
 
         for clip in options.clips:
             tried["The clip itself"] += 1

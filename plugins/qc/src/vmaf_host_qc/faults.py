@@ -29,9 +29,12 @@ class Limits:
     black_seconds: float = 0.5
     frozen_seconds: float = 1.0
     silent_seconds: float = 1.0
-    blocking: float = 2.0
-    blur: float = 6.0
-    banding: float = 8.0
+    blocking: float = 2.5
+    blur: float = 7.0
+    banding: float = 15.0
+    added_blocking: float = 1.4
+    added_blur: float = 3.5
+    added_banding: float = 11.0
     audio_offset_ms: float = 45
     audio_length_seconds: float = 0.15
     audio_loudness_lu: float = 1.0

@@ -12,8 +12,6 @@ from vmaf_host_scoring.api import Failure, Report
 _BLACK, _DARKER_BY = 0.1, 0.06
 """Of the way from black to white; the first is that of FFmpeg's blackdetect."""
 _LEAST_FREEZE, _MASTERS_MOTION = 0.25, 8 * STILL
-_WORSE = {"blocking": 1.3, "blur": 1.6, "banding": 1.6}
-"""How many times the master's figure the encode's must be."""
 _WORDS = {"blocking": "blocky", "blur": "blurred", "banding": "banded"}
 
 
@@ -49,17 +47,15 @@ def picture_faults(report: Report, limits: Limits) -> Iterator[Failure]:
     yield from at_each("frozen", "The picture is frozen", merged(frozen, 0.1 * has_master))
 
     for name, word in _WORDS.items():
-        values, limit = columns[name], getattr(limits, name)
-        is_over = (values > limit) & ~is_black
+        figure, values, is_known = name, columns[name], ~is_black
         if has_master:
-            is_over &= values > _WORSE[name] * columns[f"master_{name}"]
-            # With no edge left, or none to begin with, their widths cannot be compared.
-            is_over &= (columns[f"master_{name}"] > 0) | (name != "blur")
-        if is_over.any():
-            what = (
-                f"The picture is {word} ({name} up to {values[is_over].max():.1f}, over {limit:g})"
-            )
-            yield from at_each(name, what, spans(is_over))
+            figure, values = f"added_{name}", values - columns[f"master_{name}"]
+            # A master with no edge has no width of edges to go by.
+            is_known &= (columns[f"master_{name}"] > 0) | (name != "blur")
+        limit = getattr(limits, figure)
+        if (is_over := is_known & (values > limit)).any():
+            how = f"{figure} up to {values[is_over].max():.1f}, over {limit:g}"
+            yield from at_each(name, f"The picture is {word} ({how})", spans(is_over))
 
 
 def _stills(change: NDArray[np.float64], is_black: NDArray[np.bool_]) -> Iterator[slice]:
