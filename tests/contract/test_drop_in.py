@@ -37,7 +37,7 @@ def test_prompts_and_instructions_name_real_tools_and_roots(server, studio):
     instructions = server.client.instructions
     assert str(studio.folder) in instructions and len(instructions) < 2000
     prompts = server.ask("list_prompts").prompts
-    assert len(prompts) == 5
+    assert len(prompts) == 6
     for prompt in prompts:
         given = {each.name: '$x "y"' for each in prompt.arguments if each.required}
         text = server.ask("get_prompt", prompt.name, given).messages[0].content.text

@@ -32,7 +32,7 @@ def calls(ref, dis):
 def pairs(studio):
     small = studio.lossless("hint.mp4", "trim=end_frame=12,scale=160:68")
     tiny, folder = studio.make("hint_32.y4m", "-frames:v 3 -s 32x32"), studio.folder
-    (folder / "hint.m3u8").write_text("#EXTM3U\na.ts\n")
+    (folder / "hint_playlist.mp4").write_text("#EXTM3U\na.ts\n")
     (folder / "hint.yuv").write_bytes(bytes(1000))
     ffmpeg("-i", small, X264, "-movflags faststart", cut := folder / "hint_cut.mp4")
     cut.write_bytes(cut.read_bytes()[:-300])
@@ -42,7 +42,10 @@ def pairs(studio):
         "turned": "transpose=1",
     }
     others = {k: studio.lossless(f"hint_{k}.mp4", v, source=small) for k, v in changed.items()}
-    others |= {"playlist_refused": folder / "hint.m3u8", "unreadable_media": folder / "hint.yuv"}
+    others |= {
+        "playlist_refused": folder / "hint_playlist.mp4",
+        "unreadable_media": folder / "hint.yuv",
+    }
     others |= {"corrupt_media": cut}
     return {name: (small, path) for name, path in others.items()} | {
         "frame_too_small": (tiny, tiny)

@@ -182,16 +182,16 @@ def test_a_rules_file_goes_by_rendition(shop, delivery, check):
         "beta_master.mov": ["rendition_missing"],
     }
     assert "2160 high" in reply["warnings"][0]["message"]
-    assert check([shop.other], delivery / "ALPHA/68p.mp4", rules=[rules])["rows"][0]["codes"] >= {
-        "content_mismatch"
-    }
+    named = check([shop.other], delivery / "ALPHA/68p.mp4", rules=[rules])["named"]
+    assert named["68p.mp4"]["codes"] >= {"content_mismatch", "only_master"}
 
 
 @pytest.mark.parametrize(
     "data",
     [
         b"master,encode\nm/\xc3\xa9.mov,a b.mp4\n",
-        b"\xef\xbb\xbfDelivery 7;;\r\n\r\nNote;Distorted;Reference \r\nx;a b.mp4;m\\\xc3\xa9.mov\r\n;;\r\n",
+        b"\xef\xbb\xbfDelivery 7;;\r\n\r\n"
+        b"Note;Distorted;Reference \r\nx;a b.mp4;m\\\xc3\xa9.mov\r\n;;\r\n",
         'Source file\tEncode\r"m/\u00e9.mov"\t a b.mp4\r'.encode("utf-16"),
         "sep=;\nmaster;encode\nm/\u00e9.mov;a b.mp4\nmaster;encode\nm/\u00e9.mov;a b.mp4".encode(
             "cp1252"
@@ -215,7 +215,7 @@ def test_a_pairs_file_as_people_save_it(tmp_path, data):
 )
 def test_a_doubtful_pairs_file_is_refused(tmp_path, text):
     (path := tmp_path / "pairs.csv").write_text(text)
-    with pytest.raises(ToolError, match="pairs.csv"):
+    with pytest.raises(ToolError, match=r"pairs\.csv"):
         read_pairs(path)
 
 

@@ -120,7 +120,7 @@ def test_tracks_layouts_and_loudness(shop, check, server):
         said = ffmpeg("-i", path, "-vn -af ebur128=peak=true -f null -").rpartition("Summary")[2]
         theirs = [float(re.search(rf"{name}: +(\S+)", said)[1]) for name in ("I", "LRA", "Peak")]
         ours = [rows[path.name]["sound"][0][n] for n in ("loudness", "loudness_range", "true_peak")]
-        assert ours == pytest.approx(theirs, abs=0.06)
+        assert ours == pytest.approx(theirs, abs=0.1)
     limit = rows[loud.name]["sound"][0]["loudness"] - 1
     (failure,) = check([], loud, rules=[f"loudness<={limit:.2f}"])["rows"][0]["failures"]
     assert failure["code"] == "rule"

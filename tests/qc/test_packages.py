@@ -3,6 +3,7 @@
 import random
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,8 @@ LAYOUTS = {
     "fmp4/a.m3u8": f"{HLS} -hls_segment_type fmp4",
     "tsranges/a.m3u8": f"{HLS} -hls_flags single_file",
     "numbers/a.mpd": f"{DASH} -use_timeline 0",
-    "times/a.mpd": f"{DASH} -media_seg_name '$RepresentationID$ $Time$.m4s'",
+    # FFmpeg names a first segment of AAC after its priming, which is not the manifest's time.
+    "times/a.mpd": f"{DASH} -c:a flac -strict -2 -media_seg_name '$RepresentationID$ $Time$.m4s'",
 }
 MASTER = """#EXTM3U
 #EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",NAME="main",URI="sound/a.m3u8"
@@ -60,14 +62,9 @@ def package(shop, encode):
 
 
 @pytest.fixture
-def changed(package, request):
+def changed(package):
     def changed(name, old, new):
-        folder = (
-            package.parent
-            / request.node.name.translate({91: 95, 93: 95})
-            / str(random.random())
-            / "alpha"
-        )
+        folder = Path(tempfile.mkdtemp(dir=package.parent), "alpha")
         shutil.copytree(package, folder)
         text = (folder / name).read_text()
         assert re.search(old, text)
@@ -128,7 +125,8 @@ def test_a_package_can_be_tuned_and_our_own_ladders_pass(shop, package, check, s
         ("high/a.m3u8", "a2.ts", "gone.ts", "not_found"),
         ("high/a.m3u8", "a2.ts", "https://example.invalid/a2.ts", "playlist_refused"),
         ("high/a.m3u8", "a2.ts", "../" * 9 + "outside.ts", "path_not_allowed"),
-        ("high/a.m3u8", "#EXTINF", '#EXT-X-KEY:METHOD=AES-128,URI="k"\n#EXTINF', "playlist_refused"),
+        ("high/a.m3u8", "#EXTINF", '#EXT-X-KEY:METHOD=AES-128,URI="k"\n#EXTINF',
+         "playlist_refused"),
         *first_only([("high/a.m3u8", r"#EXTINF.*\n", "", "invalid_manifest"),
         ("master.m3u8", "mp4a.40.2", "ec-3", "manifest_codecs"),
         ("master.m3u8", "avc1.64001f", "avc1.640009", "manifest_codecs"),
@@ -176,7 +174,7 @@ def test_sync_holds_over_a_discontinuity(shop, check):
             "example.invalid",
         ),
         ("<SegmentTemplate", '<ContentProtection value="cenc"/><SegmentTemplate', "encrypted"),
-        (r'r="\d+"', 'r="999999999999"', "over 200000"),
+        (r' r="\d+"', ' r="999999999999"', "over 200000"),
     ],
 )
 def test_dash_refusals(shop, encode, server, old, new, said):

@@ -15,7 +15,6 @@ GEOMETRY = {"width": 640, "height": 272, "pixfmt": "420", "bitdepth": 8}
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{}\n#EXT-X-ENDLIST\n"),
         ("playlist.mp4", "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{}\n#EXT-X-ENDLIST\n"),
         ("a.ffconcat", "ffconcat version 1.0\nfile ref.mp4\n"),
     ],

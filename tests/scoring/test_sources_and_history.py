@@ -37,6 +37,7 @@ def test_a_sequence_scores_as_its_pictures_in_one_file(studio, pictures, server)
         "run_compare",
         src=name,
         framerate=4,
+        target_vmaf=80,
         encoders="h264",
         preset="ultrafast",
         output=pictures / "o.mp4",

@@ -139,7 +139,7 @@ def _warnings(policy: Policy, used: set[Selector], delivery: Delivery) -> Iterat
     if ignored := delivery.ignored:
         kinds = Counter(os.path.splitext(each)[1].lower()[:12] or "no ending" for each in ignored)
         listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(10))
-        message = f"Not named like video, and so not checked: {listed}."
+        message = f"Neither named like video nor in a manifest, and so not checked: {listed}."
         yield {"code": "not_video", "message": message}
 
 

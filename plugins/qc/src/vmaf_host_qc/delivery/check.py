@@ -153,10 +153,13 @@ class _TitleCheck(ExitStack):
     def _reports(self, scorer: Scorer, sources: list[Source]) -> dict[Source, Report | Exception]:
         if not sources:
             return {}
+        reports: dict[Source, Report | Exception]
         try:
             reports = scorer.reports(sources, cache=self._checker.cache)
         except _FAULTS as error:
-            return dict.fromkeys(sources, error)
+            reports = dict.fromkeys(sources, error)
+            if self._master:  # the fault is the master's
+                return reports
         # To say where the damage is, and how the rest looks.
         if damaged := [
             each for each in sources if getattr(reports[each], "code", "") == "corrupt_media"

@@ -68,6 +68,7 @@ def take_inventory(names: Sequence[str], context: Context, *, of_masters: bool) 
     owned = set().union(*members.values())
     # Where a manifest could not be read, the segments beside it are not so many videos.
     unread = {path.parent for path in manifests if not any(map(_is_media, members[path]))}
+    packaged = {path.parent for path in owned}
     strays: dict[Path, Item] = {}
     for path, item in videos.items():
         is_fragment = path.name.lower().endswith(_FRAGMENTS) or _is_init(path)
@@ -76,7 +77,11 @@ def take_inventory(names: Sequence[str], context: Context, *, of_masters: bool) 
         ):
             continue
         if path != item.root and path.name.lower().endswith(".m4s"):
-            strays.setdefault(path.parent, item)
+            # Packagers leave a last sliver of sound that the manifest does not reach.
+            if path.parent in packaged:
+                found.others.append(path)
+            else:
+                strays.setdefault(path.parent, item)
         else:
             found.items |= {
                 each.path: each for each in ([item] if of_masters else renditions(item))

@@ -11,7 +11,7 @@ import attrs
 import cattrs
 
 from vmaf_host import Context, Image, trim_folder
-from vmaf_host_qc.packages.reader import code_digest
+from vmaf_host_qc.identity import code_digest
 
 _Value = TypeVar("_Value")
 _FOLDER = "cache/deliveries"

@@ -140,7 +140,7 @@ def _terms(table: Mapping[str, Any]) -> Terms:
     )
     for code in sorted((allow | forbid) - {*_CODES}):
         message = f"There is no fault or warning {code[:60]!r}{nearest(code, _CODES)}"
-        raise ToolError("invalid_rule", message, f"There are {', '.join(sorted(_CODES))}.")
+        raise ToolError("invalid_rule", message, "Use the code of a failure or a warning.")
     for code in allow & forbid:
         raise ToolError("invalid_rule", f"{code} is both allowed and forbidden", "Choose one.")
     return Terms(

@@ -10,6 +10,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
 import attrs
@@ -30,6 +31,7 @@ from vmaf_host_qc.packages.manifest import (
     unique_names,
 )
 
+_T = TypeVar("_T")
 _DURATION = re.compile(r"P(?:0Y)?(?:0M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
 _LINK = "{http://www.w3.org/1999/xlink}href"
 
@@ -126,9 +128,7 @@ def _stream(periods: list[_Representation]) -> Stream:
         for each in periods:
             for protection in each.children("ContentProtection"):
                 raise encrypted(each.manifest, protection.get("value") or "ContentProtection")
-            own = list(islice(_segments(each), MOST_SEGMENTS + 1))
-            if not (own and len(segments) + len(own) <= MOST_SEGMENTS):
-                raise invalid(each.manifest, f"lists no segments, or over {MOST_SEGMENTS}")
+            own = _bounded(each, _segments(each), MOST_SEGMENTS - len(segments))
             segments += [attrs.evolve(own[0], begins_anew=True), *own[1:]]
         rules = [
             each
@@ -144,6 +144,12 @@ def _stream(periods: list[_Representation]) -> Stream:
             is_nominal=bool(_inherited(rules, "duration")),
             is_finished=first.lineage[-1].get("type") != "dynamic",
         )
+
+
+def _bounded(own: _Representation, parts: Iterator[_T], most: int = MOST_SEGMENTS) -> list[_T]:
+    if not 0 < len(found := list(islice(parts, most + 1))) <= most:
+        raise invalid(own.manifest, f"lists no segments, or over {MOST_SEGMENTS}")
+    return found
 
 
 def _segments(own: _Representation) -> Iterator[Segment]:
@@ -169,7 +175,8 @@ def _from_template(own: _Representation, templates: list[Element]) -> Iterator[S
     name = _inherited(templates, "initialization")
     init = filled(name) if name else _initialisation(own, templates)
     first, usual = int(_inherited(templates, "startNumber") or 1), None
-    for number, (start, seconds) in enumerate(_times(own, templates), first):
+    times = _bounded(own, _times(own, templates))
+    for number, (start, seconds) in enumerate(times, first):
         member = filled(_inherited(templates, "media") or "", Number=number, Time=start)
         # A period that is rounded up promises a sliver that no packager writes.
         is_sliver = _inherited(templates, "duration") and seconds < min(0.1, (usual or 0) / 2)

@@ -1,16 +1,15 @@
 """Manifests as sources for every tool: `master.m3u8`, or one rendition as `stream.mpd#720p`."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from vmaf_host import ToolError, nearest, open_regular
+from vmaf_host_qc.identity import code_digest
 from vmaf_host_qc.packages.dash import read_dash
 from vmaf_host_qc.packages.hls import read_hls
 from vmaf_host_qc.packages.manifest import Rendition, Stream, guarded
@@ -132,12 +131,6 @@ def members_of(manifest: Path) -> set[Path]:
             with suppress(ToolError, OSError):
                 found += read().members()
     return {Path(os.path.normpath(each)) for each in found} - {manifest}
-
-
-@cache
-def code_digest() -> str:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()[:16]
 
 
 def _sounds(rendition: Rendition) -> list[Stream]:

@@ -12,6 +12,7 @@ from vmaf_host_scoring.api import Failure, Report
 _BLACK, _DARKER_BY = 0.1, 0.06
 """Of the way from black to white; the first is that of FFmpeg's blackdetect."""
 _LEAST_FREEZE, _MASTERS_MOTION = 0.25, 8 * STILL
+_REST = 12
 _WORDS = {"blocking": "blocky", "blur": "blurred", "banding": "banded"}
 
 
@@ -50,6 +51,8 @@ def picture_faults(report: Report, limits: Limits) -> Iterator[Failure]:
         figure, values, is_known = name, columns[name], ~is_black
         if has_master:
             figure, values = f"added_{name}", values - columns[f"master_{name}"]
+            if name == "blocking":  # a ratio, which swings widely where it is high
+                values /= columns["master_blocking"].clip(1)
             # A master with no edge has no width of edges to go by.
             is_known &= (columns[f"master_{name}"] > 0) | (name != "blur")
         limit = getattr(limits, figure)
@@ -61,10 +64,10 @@ def picture_faults(report: Report, limits: Limits) -> Iterator[Failure]:
 def _stills(change: NDArray[np.float64], is_black: NDArray[np.bool_]) -> Iterator[slice]:
     """Each picture, with the frames that repeat it."""
     is_same = change <= STILL
-    # A keyframe makes a frozen picture flicker once.
-    is_same[1:-1] |= (
-        is_same[:-2] & is_same[2:] & (change[1:-1] < 3 * STILL) & (change[2:] < STILL / 3)
-    )
+    # An encoder touches a frozen picture up, as at a keyframe. Slow motion goes on from there.
+    rests = np.convolve(is_same, np.ones(_REST), "full")[_REST - 1 :] == _REST
+    settles = is_same[2:] & ((change[2:] < STILL / 3) | rests[2:])
+    is_same[1:-1] |= is_same[:-2] & (change[1:-1] < 3 * STILL) & settles
     firsts = np.flatnonzero(~is_same | (np.arange(len(change)) == 0)).tolist()
     for first, stop in zip(firsts, [*firsts[1:], len(change)], strict=True):
         if not is_black[first]:

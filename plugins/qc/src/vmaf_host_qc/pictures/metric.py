@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_qc.packages.reader import code_digest
+from vmaf_host_qc.identity import code_digest
 from vmaf_host_qc.pictures import measures
 from vmaf_host_scoring.api import (
     Column,

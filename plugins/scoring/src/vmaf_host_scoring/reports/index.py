@@ -46,7 +46,9 @@ class Entry:
         sides = [document["pair"][side]["paths"][0] for side in ("reference", "distorted")]
         codes = list(dict.fromkeys(each["code"] for each in facts["warnings"]))
         summary = {key: facts["summary"][key] for key in _SHOWN if key in facts["summary"]}
-        summary["trusted"] = facts["summary"]["trusted"] and not {*codes} & {*UNTRUSTWORTHY}
+        summary["trusted"] = facts["summary"].get("trusted", True) and not {*codes} & {
+            *UNTRUSTWORTHY
+        }
         shown = {"report_id": report_id, "distorted": sides[1], "created": created}
         shown["reference"] = None if facts["alignment"]["method"] == "none" else sides[0]
         shown |= {"model": facts["model"], "summary": summary, "warnings": codes}
