@@ -81,7 +81,7 @@ def test_a_terminal_gets_a_progress_bar(place):
     ours, theirs = pytest.importorskip("pty").openpty()
     argv = [COMMAND, "call", "act", "action=progress"]
     subprocess.run(argv, env=environment(place.home, **place.variables), stderr=theirs, check=True)
-    assert b"100% counting" in os.read(ours, 10_000)
+    assert b"100% 00:00 left, counting" in os.read(ours, 10_000)
 
 
 def test_a_terminal_is_shown_the_time_left(place):

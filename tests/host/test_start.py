@@ -60,7 +60,8 @@ def test_every_fault_is_reported_and_nothing_starts(tmp_path):
         ("needy", "absent-thing"),
         ("twin", "twin_one and twin_two"),
     ]
-    lines = done.stderr.splitlines()[1:]
+    _, *lines, advice = done.stderr.splitlines()
+    assert "VMAF_HOST_PLUGINS=" in advice
     for name, text in expected:
         assert any(f"pack {name!r}" in line and text in line for line in lines), (name, lines)
     assert len(lines) == len(expected)

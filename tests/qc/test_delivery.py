@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,6 +15,7 @@ from support.daemons import controller, dask
 from support.jobs import ended
 from support.media import close, judge, mean
 from support.server import Server, run
+from support.surface import ROOT
 from vmaf_host import Settings, ToolError
 from vmaf_host_qc.delivery.inventory import Item
 from vmaf_host_qc.delivery.matching import Matcher
@@ -323,3 +325,14 @@ def test_titles_spread_over_a_cluster(shop, delivery, check, tmp_path):
     here = check(arguments["masters"], delivery)
     assert job["result"]["cached_rows"] == 3 and job["assigned_node"].count(", ") == 1
     assert [r["as_played"] for r in job["result"]["rows"]] == [r["as_played"] for r in here["rows"]]
+
+
+def test_the_manuals_rules_file_and_ci_command(shop, delivery, server, tmp_path):
+    page = (ROOT / "docs/deliveries.md").read_text(encoding="utf-8")
+    (tmp_path / "rules.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", page)[1])
+    words = re.search(r"(?s)- vmaf-host (check.*?)artifacts", page)[1].split()
+    real = {"/mnt/masters": shop.master, "/mnt/encodes": delivery / "alpha-136p.mp4"}
+    real |= {word: tmp_path / word for word in words if "." in word}
+    done = run(server.home, *(real.get(word, word) for word in words))
+    assert done.returncode == 1 and "rendition_missing (4)" in done.stdout
+    assert len(ElementTree.parse(tmp_path / "check.xml").findall("testsuite/testcase")) == 5

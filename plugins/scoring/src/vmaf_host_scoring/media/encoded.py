@@ -33,6 +33,7 @@ _STUCK_AFTER = 3
 _LARGE_PICTURE = 3840 * 1600
 # Without "explode", some decoders paper over damage and report nothing.
 DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
+_SPARE_BYTES, _SPARE_BYTES_A_PIXEL = 256 << 20, 48
 _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
 
@@ -199,10 +200,14 @@ class EncodedVideo:
                 continue
             try:
                 pictures = packet.decode()
-            except MemoryError:  # FFmpeg's is an FFmpegError too, and no fault of the file
-                raise
             except av.FFmpegError as error:
-                self._damaged(f"near frame {count}: {error.strerror}", count)
+                cause = error.strerror
+                if isinstance(error, MemoryError):
+                    # dav1d says this of some damage too. A real shortage fails here as well.
+                    pixels = stream.codec_context.width * stream.codec_context.height
+                    np.empty(_SPARE_BYTES + _SPARE_BYTES_A_PIXEL * pixels, np.uint8)
+                    cause = "a frame cannot be decoded"
+                self._damaged(f"near frame {count}: {cause}", count)
                 failures += 1
                 if awaits_keyframe := not count or failures > _STUCK_AFTER:
                     # H.264's frame threads can go on failing on every packet.

@@ -62,7 +62,7 @@ def _check_option(extractor: str, key: str, value: str) -> None:
         raise ToolError(
             "invalid_feature",
             f"{extractor} has no option {key!r}{nearest(key, known.options)}",
-            f"Its options: {', '.join(known.options) or 'none'}.",
+            f"Its options are {', '.join(known.options) or 'none'}.",
         )
     option = known.options[key]
     if option.type is bool:
