@@ -60,7 +60,7 @@ def test_a_sequence_notices_a_change_a_gap_and_a_link_out(studio, pictures, serv
 @pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
 def test_standard_input_and_pipes(studio, tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
-    raw = f"<({FFMPEG} -nostdin -v error -i {studio.reference} -f rawvideo -) --width 640 --height 272"
+    raw = f"<({FFMPEG} -nostdin -i {studio.reference} -f rawvideo -) --width 640 --height 272"
     line = f"cat {studio.encode} | {COMMAND} score {raw} --json -"
     variables = environment(tmp_path, TMPDIR=scratch)
     reply = json.loads(subprocess.check_output(["bash", "-c", line], env=variables))

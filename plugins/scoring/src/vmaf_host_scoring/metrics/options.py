@@ -62,7 +62,7 @@ def _check_option(extractor: str, key: str, value: str) -> None:
         raise ToolError(
             "invalid_feature",
             f"{extractor} has no option {key!r}{nearest(key, known.options)}",
-            f"Its options are {', '.join(known.options) or 'none'}.",
+            f"It takes {', '.join(known.options) or 'no options'}.",
         )
     option = known.options[key]
     if option.type is bool:
