@@ -71,7 +71,8 @@ def _check(options: argparse.Namespace, terminal: Terminal) -> int:
     except ToolError as error:
         if options.json:
             terminal.print_json(error.as_json())
-        raise
+        hint = error.hint.replace("overwrite: true", "--overwrite")
+        raise ToolError(error.code, error.message, hint) from None
     if options.json:
         terminal.print_json(reply)
     else:

@@ -1,6 +1,5 @@
 """check_delivery, here or title by title on a cluster."""
 
-import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator
@@ -35,14 +34,16 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
         rows += _missing(policy, title, found)
     rows.sort(key=lambda row: (row.passed, row.reference or "", row.path or ""))
     warnings = list(_warnings(policy, used, delivery))
-    text, outputs = _sentence(rows), {}
+    text, notes, outputs = _sentence(rows), [each["message"] for each in warnings], {}
     for kind in ("csv", "junit", "html"):
         if path := getattr(arguments, kind):
             with context.write(path, overwrite=arguments.overwrite) as temporary:
                 if kind == "html":
-                    write_page(temporary, rows, text, checker)
+                    write_page(temporary, rows, text, notes, checker)
+                elif kind == "junit":
+                    write_junit(temporary, rows, notes)
                 else:
-                    (write_csv if kind == "csv" else write_junit)(temporary, rows)
+                    write_csv(temporary, rows)
             outputs[kind] = path
     checker.memory.trim()
     shown = context.leading(
@@ -137,9 +138,16 @@ def _warnings(policy: Policy, used: set[Selector], delivery: Delivery) -> Iterat
         message = "Without masters, required renditions are looked for only in manifests."
         yield {"code": "rules_unused", "message": message}
     if ignored := delivery.ignored:
-        kinds = Counter(os.path.splitext(each)[1].lower()[:12] or "no ending" for each in ignored)
-        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(10))
-        message = f"Neither named like video nor in a manifest, and so not checked: {listed}."
+        kinds: dict[str, list[str]] = {}
+        for path in sorted(ignored):
+            kinds.setdefault(path.suffix.lower(), []).append(path.name[:80])
+        # The rarest first, as a misnamed video is likelier to be among those.
+        groups = sorted(kinds.values(), key=len)
+        listed = [f"{g[0]} and {len(g) - 1} like it" if g[1:] else g[0] for g in groups[:10]]
+        listed += [f"{plural(len(groups) - 10, 'other kind')} of file"] * (len(groups) > 10)
+        message = (
+            f"Not named like video, nor in a manifest, and so not checked: {', '.join(listed)}."
+        )
         yield {"code": "not_video", "message": message}
 
 

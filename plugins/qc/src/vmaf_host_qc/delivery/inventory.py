@@ -7,9 +7,11 @@ from pathlib import Path
 import attrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_qc.packages.manifest import guarded
 from vmaf_host_qc.packages.reader import is_manifest, members_of, renditions_of, split_name
 from vmaf_host_scoring.api import sequences_among, video_suffixes
 
+_THUMBNAILS, _LEAST_FRAMES = (".jpg", ".jpeg", ".webp"), 10
 _FRAGMENTS = (".m4s", ".cmfv")
 
 
@@ -59,8 +61,9 @@ def take_inventory(names: Sequence[str], context: Context, *, of_masters: bool) 
                 videos[each.path] = max(known, each, key=lambda one: len(one.root.parts))
             else:
                 others.append(each.path)
-        # Among encodes, numbered pictures are thumbnails.
-        sequences = sequences_among(others if of_masters else ())
+        sequences = sequences_among(others)
+        if not of_masters and len(others) < len(walked):
+            sequences = {p: each for p, each in sequences.items() if not _are_thumbnails(each)}
         videos |= {pattern: Item(pattern, item.root) for pattern in sequences}
         found.others += set(others).difference(*sequences.values())
     manifests = [path for path, each in videos.items() if is_manifest(path) and not each.error]
@@ -116,18 +119,29 @@ def renditions(item: Item) -> list[Item]:
     if item.error or not is_manifest(item.path) or split_name(item.path)[1]:
         return [item]
     try:
-        names = [each.name for each in renditions_of(item.path)]
+        found = renditions_of(item.path)
     except ToolError as error:
         return [attrs.evolve(item, error=error)]
+    errors: dict[str, ToolError | None] = dict.fromkeys(each.name for each in found)
+    for name, read in found[0].others.items():
+        try:
+            for path in read().members():
+                guarded(path)
+        except ToolError as error:
+            errors[name] = error
     return [
-        attrs.evolve(item, path=Path(f"{item.path}#{name}") if name else item.path)
-        for name in names
+        Item(Path(f"{item.path}#{name}") if name else item.path, item.root, error)
+        for name, error in errors.items()
     ]
 
 
 def _as_named(name: str | Path, resolved: Path, context: Context) -> Path:
     whole = context.guard.access.folder / os.path.expanduser(name)
     return Path(os.path.realpath(whole.parent), whole.name) if whole.is_symlink() else resolved
+
+
+def _are_thumbnails(pictures: list[Path]) -> bool:
+    return len(pictures) < _LEAST_FRAMES or pictures[0].suffix.lower() in _THUMBNAILS
 
 
 def _is_media(path: Path) -> bool:

@@ -38,7 +38,7 @@ class Selector:
         return self.height in (None, height) and any(fnmatchcase(each, pattern) for each in tails)
 
     def __str__(self) -> str:
-        named = [f"named {self.name}"] * bool(self.name)
+        named = [f"named {self.name!r}"] * bool(self.name)
         return " and ".join([f"{self.height} high"] * bool(self.height) + named)
 
 

@@ -115,6 +115,10 @@ def _listed(
         if is_folder:
             error = ToolError("not_a_file", f"{master.path} is a folder", "Name the master's file.")
             master = attrs.evolve(master, error=error)
+        if not encodes:
+            failure = Failure("no_encode", "A line of the pairs file has no encode for it.")
+            unmatched.append(Row.failed(master.path, None, failure))
+            continue
         title = titles.setdefault(master.path, Title(master))
         title.encodes += [each for each in encodes.values() if each not in title.encodes]
     return taken

@@ -64,8 +64,9 @@ def _found(report: Report, findings: Findings, limits: Limits) -> Iterator[tuple
     seen = list(picture_faults(report, limits))
     if is_unrelated:  # then only what explains it is worth saying
         seen = [each for each in seen if each.code in ("black", "frozen")]
-    others = [*seen, *findings.hearing.faults, *findings.declared]
+    others = [*findings.hearing.faults, *findings.declared]
     named = [each for each in seen if each.code in ("black", "frozen")]
+    yield from ((each, True) for each in seen)  # first, as they explain the score's warnings
     for notice in report.warnings:
         code, places = notice.code, report.places.get(notice.code, [])
         # A freeze also drops and repeats frames, and black ones are wrong too. One fault says it.
@@ -88,6 +89,8 @@ def _lies_in(span: Span, failures: list[Failure]) -> bool:
 def _broken(rule: Rule, report: Report, findings: Findings) -> Failure | None:
     if rule.figure in FIGURES:
         values = [each.get(rule.figure) for each in findings.hearing.tracks]
+        if rule.figure == "audio_offset_ms" and rule.test[0] == "<" and rule.limit >= 0:
+            values = [abs(v) if isinstance(v, int | float) else v for v in values]
         values = values or [0 if rule.figure == "audio_channels" else None]
         failures = (
             rule.failure(report, {rule.figure: v if isinstance(v, int | float) else None})

@@ -14,7 +14,9 @@ from vmaf_host_qc.delivery.row import Row
 from vmaf_host_scoring.api import Failure, moment
 
 
-def write_page(path: Path, rows: Sequence[Row], text: str, checker: Checker) -> None:
+def write_page(
+    path: Path, rows: Sequence[Row], text: str, notes: Sequence[str], checker: Checker
+) -> None:
     """It is for a client, so it shows no path above the masters' and the encodes' own folders."""
     folders = [_common([row.reference for row in rows]), _common([row.path for row in rows])]
 
@@ -46,7 +48,7 @@ def write_page(path: Path, rows: Sequence[Row], text: str, checker: Checker) -> 
     environment.filters |= {"short": short, "moments": moments, "moment": moment}
     made = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
     page = environment.get_template("page.html").stream(
-        rows=rows, text=text, policy=checker.policy, made=made
+        rows=rows, text=text, notes=notes, policy=checker.policy, made=made
     )
     page.dump(str(path), "utf-8", "replace")
 

@@ -40,7 +40,7 @@ def write_csv(path: Path, rows: Sequence[Row]) -> None:
             )
 
 
-def write_junit(path: Path, rows: Sequence[Row]) -> None:
+def write_junit(path: Path, rows: Sequence[Row], notes: Sequence[str]) -> None:
     counts = {
         "tests": str(len(rows)),
         "failures": str(sum(not row.passed for row in rows)),
@@ -62,6 +62,7 @@ def write_junit(path: Path, rows: Sequence[Row]) -> None:
             failure.text = _legal("\n".join(_lines(row.failures)))
         said = [f"as_played: {row.as_played}"] * (row.as_played is not None) + _lines(row.warnings)
         SubElement(case, "system-out").text = _legal("\n".join(said))
+    SubElement(suite, "system-out").text = _legal("\n".join(notes))
     indent(root)
     ElementTree(root).write(path, "utf-8", xml_declaration=True)
 

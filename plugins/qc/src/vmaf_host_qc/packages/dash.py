@@ -54,6 +54,8 @@ class _Representation:
 
     @property
     def kind(self) -> str:
+        if any("trickmode" in each.get("schemeIdUri", "") for each in self.lineage[1]):
+            return "trick play"
         stated = self.get("contentType") or (self.get("mimeType") or "").partition("/")[0]
         return stated or ("video" if self.get("width") else "")
 
@@ -78,7 +80,12 @@ def read_dash(path: Path) -> list[Rendition]:
         videos = _followed(periods, "video")
         if not videos:
             raise ToolError("no_video", f"{path} lists no video", "Give a manifest with video.")
-        names = unique_names([each[0].get("id") or "" for each in videos])
+        rest = [each for p in periods for each in p if each.kind not in ("video", "audio")]
+        names = unique_names([each.get("id") or "" for each in [v[0] for v in videos] + rest])
+        others = {
+            name: partial(_stream, [each])
+            for name, each in zip(names[len(videos) :], rest, strict=True)
+        }
         return [
             Rendition(
                 name=name,
@@ -90,8 +97,9 @@ def read_dash(path: Path) -> list[Rendition]:
                 rate=float(Fraction(first.get("frameRate") or 0)) or None,
                 codecs=first.get("codecs"),
                 seconds=_seconds(root.get("mediaPresentationDuration")),
+                others=others,
             )
-            for name, (first, *later) in zip(names, videos, strict=True)
+            for name, (first, *later) in zip(names, videos, strict=False)
         ]
 
 
@@ -105,7 +113,6 @@ def _periods(path: Path, root: Element) -> Iterator[list[_Representation]]:
         yield [
             _Representation(path, (each, group, period, root), seconds)
             for group in period.findall("{*}AdaptationSet")
-            if not any("trickmode" in child.get("schemeIdUri", "") for child in group)
             for each in group.findall("{*}Representation")
         ]
 
@@ -136,7 +143,12 @@ def _stream(periods: list[_Representation]) -> Stream:
             for each in first.children(f"Segment{name}")
         ]
         origin = int(_inherited(rules, "presentationTimeOffset") or 0)
+        layouts = first.children("AudioChannelConfiguration")
+        counts = [each for each in layouts if "23003:3" in each.get("schemeIdUri", "")]
         return Stream(
+            bandwidth=int(first.get("bandwidth") or 0) or None,
+            channels=int(_inherited(counts, "value") or 0) or None,
+            sample_rate=int((first.get("audioSamplingRate") or "0").split()[-1]) or None,
             segments=segments,
             language=first.get("lang"),
             codecs=first.get("codecs"),

@@ -19,6 +19,8 @@ from vmaf_host_scoring.api import EncodedVideo, Failure, VideoInfo, moment, turn
 
 _SPARE = 1.1
 """Apple's authoring rules let a measured rate be 10% from the declared one."""
+_AUDIO_SPARE = 1.25
+"""Packagers declare an audio encoder's nominal rate, without its container."""
 _OVERSTATED = 1.5
 _SAME_TIME, _SAME_LENGTH, _SAME_END = 0.005, 0.1, 0.5
 _FAMILIES = {
@@ -57,6 +59,7 @@ class Package:
         found += _durations(video, real, "")
         for stream, heard in sounds:
             found += _durations(stream, heard, "audio ")
+            found += [Failure(*each, *whole) for each in _audio(stream, heard)]
         # The longest track sets the length, and the sound is held to the master's elsewhere.
         ends = [each.starts[-1] for each in (real, *(heard for _, heard in sounds))]
         if rendition.seconds and min(abs(rendition.seconds - end) for end in ends) > _SAME_END:
@@ -189,6 +192,25 @@ def _format(
     for declared, tracks in claims:
         for misfit in _misfits(declared, tracks) if declared else ():
             yield "manifest_codecs", f"The manifest declares {declared}, and {misfit}."
+
+
+def _audio(stream: Stream, real: Survey) -> Iterator[tuple[str, str]]:
+    said = "The manifest declares"
+    if stream.bandwidth and _mean(real) > stream.bandwidth * _AUDIO_SPARE:
+        rates = stream.bandwidth / 1000, _mean(real) / 1000
+        yield (
+            "manifest_bandwidth",
+            f"{said} audio of {rates[0]:.0f} kb/s, and it has {rates[1]:.0f}.",
+        )
+    # HE-AAC may be declared by its core, which has half the rate and may have one channel.
+    for track in (each for each in real.codings if not str(each.profile).startswith("HE-")):
+        claims = {
+            "channels": (stream.channels, track.channels),
+            "Hz": (stream.sample_rate if track.codec != "opus" else None, track.sample_rate),
+        }
+        for unit, (declared, has) in claims.items():
+            if declared and has and declared != has:
+                yield "manifest_codecs", f"{said} audio of {declared} {unit}, and it has {has}."
 
 
 def _misfits(declared: str, tracks: list[Coding]) -> Iterator[str]:

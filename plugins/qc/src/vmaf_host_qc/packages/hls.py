@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import attrs
 import m3u8
 
 from vmaf_host import ToolError
@@ -30,49 +31,61 @@ def read_hls(path: Path) -> list[Rendition]:
     """A media playlist is one rendition, with no name."""
     playlist = _parsed(path)
     if not playlist["is_variant"]:
-        return [Rendition(name="", video=partial(_stream, path, str(path.name), None, playlist))]
+        return [Rendition(name="", video=partial(_stream, path, path.name, playlist))]
     for key in playlist["session_keys"]:
         raise encrypted(path, str(key.get("method")))
     variants = [each for each in playlist["playlists"] if not _is_only_sound(each["stream_info"])]
     if not variants:
         raise ToolError("no_video", f"{path} lists no video", "Give a playlist with video.")
-    names = unique_names([each["uri"] for each in variants])
-    # Subtitles, sound alone and the playlists for trick play belong to the package too.
-    others = (*playlist["playlists"], *playlist["media"], *playlist["iframe_playlists"])
-    playlists = []
-    for uri in filter(None, (each.get("uri") for each in others)):
+    parts = (*playlist["playlists"], *playlist["media"], *playlist["iframe_playlists"])
+    uris, playlists = list(dict.fromkeys(filter(None, (each.get("uri") for each in parts)))), []
+    for uri in uris:
         with suppress(ToolError):
             playlists.append(local(path, uri))
     with _read_from(path):
+        used = {e["uri"] for v in variants for e in (v, *_sounds(v, playlist["media"]))}
+        unused = [each for each in uris if each not in used]
+        names = unique_names([each["uri"] for each in variants] + unused)
+        others = {
+            name: partial(_stream, path, uri)
+            for name, uri in zip(names[len(variants) :], unused, strict=True)
+        }
         return [
-            _rendition(path, name, variant, playlist["media"], playlists)
-            for name, variant in zip(names, variants, strict=True)
+            attrs.evolve(
+                _rendition(path, name, variant, playlist["media"]),
+                playlists=playlists,
+                others=others,
+            )
+            for name, variant in zip(names, variants, strict=False)
         ]
 
 
+def _sounds(variant: dict[str, Any], media: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    wanted = "AUDIO", variant["stream_info"].get("audio")
+    group = [m for m in media if (m.get("type"), m.get("group_id")) == wanted and "uri" in m]
+    return sorted(group, key=lambda each: each.get("default") != "YES")
+
+
+def _sound(path: Path, entry: dict[str, Any]) -> Stream:
+    count = re.fullmatch(r'"?([0-9]{1,3})"?', entry.get("channels", ""))  # not Atmos's objects
+    stream = _stream(path, entry["uri"])
+    return attrs.evolve(stream, language=entry.get("language"), channels=count and int(count[1]))
+
+
 def _rendition(
-    path: Path,
-    name: str,
-    variant: dict[str, Any],
-    media: list[dict[str, Any]],
-    playlists: list[Path],
+    path: Path, name: str, variant: dict[str, Any], media: list[dict[str, Any]]
 ) -> Rendition:
     info = variant["stream_info"]
-    group = [
-        m for m in media if m.get("type") == "AUDIO" and m.get("group_id") == info.get("audio")
-    ]
-    group.sort(key=lambda each: each.get("default") != "YES")
     size = re.fullmatch(r'"?(\d+)[xX](\d+)"?', info.get("resolution", ""))
     return Rendition(
         name=name,
         video=partial(_stream, path, variant["uri"]),
-        audio=[partial(_stream, path, m["uri"], m.get("language")) for m in group if "uri" in m],
+        audio=[partial(_sound, path, each) for each in _sounds(variant, media)],
         bandwidth=info.get("bandwidth"),
         average_bandwidth=info.get("average_bandwidth"),
         size=size and (int(size[1]), int(size[2])),
         rate=info.get("frame_rate"),
         codecs=info.get("codecs"),
-        playlists=playlists,
     )
 
 
@@ -81,9 +94,7 @@ def _is_only_sound(info: dict[str, Any]) -> bool:
     return "resolution" not in info and all(_AUDIO.match(each.strip()) for each in codecs)
 
 
-def _stream(
-    parent: Path, uri: str, language: str | None = None, parsed: dict[str, Any] | None = None
-) -> Stream:
+def _stream(parent: Path, uri: str, parsed: dict[str, Any] | None = None) -> Stream:
     path = parent if parsed else local(parent, uri)
     playlist = parsed or _parsed(path)
     if playlist["is_variant"]:
@@ -101,7 +112,6 @@ def _stream(
             segments.append(Segment(member, init, entry.get("duration"), entry["discontinuity"]))
     return Stream(
         segments=segments,
-        language=language,
         longest_seconds=playlist.get("targetduration"),
         is_finished=playlist["is_endlist"],
         playlist=path,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -54,6 +54,9 @@ class Stream:
     segments: list[Segment]
     language: str | None = None
     codecs: str | None = None
+    bandwidth: int | None = None
+    channels: int | None = None
+    sample_rate: int | None = None
     origin: float = 0.0
     """The timestamp that plays at the start."""
     longest_seconds: float | None = None
@@ -98,6 +101,8 @@ class Rendition:
     codecs: str | None = None
     seconds: float | None = None
     playlists: list[Path] = attrs.field(factory=list)
+    others: Mapping[str, Callable[[], Stream]] = attrs.field(factory=dict)
+    """The package's subtitles, trick play and sound alone, by name. They need only be there."""
 
 
 def guarded(path: Path) -> Path:

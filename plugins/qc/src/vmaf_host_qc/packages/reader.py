@@ -127,7 +127,8 @@ def members_of(manifest: Path) -> set[Path]:
     with suppress(ToolError, OSError):
         renditions = renditions_of(manifest)
         found += renditions[0].playlists
-        for read in (each for r in renditions for each in (r.video, *r.audio)):
+        streams = [each for r in renditions for each in (r.video, *r.audio)]
+        for read in (*streams, *renditions[0].others.values()):
             with suppress(ToolError, OSError):
                 found += read().members()
     return {Path(os.path.normpath(each)) for each in found} - {manifest}

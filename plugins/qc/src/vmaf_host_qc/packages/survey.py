@@ -19,6 +19,8 @@ class Coding:
     codec: str
     profile: str | None
     level: int
+    channels: int
+    sample_rate: int
 
 
 @attrs.frozen(kw_only=True)
@@ -84,4 +86,5 @@ def survey(stream: Stream, *, of_sound: bool = False) -> Survey:
 
 def _coding(track: av.stream.Stream) -> Coding:
     decoder = track.codec_context
-    return Coding(decoder.codec.canonical_name, decoder.profile, decoder.level)
+    sound = (getattr(decoder, name, 0) for name in ("channels", "sample_rate"))
+    return Coding(decoder.codec.canonical_name, decoder.profile, decoder.level, *sound)

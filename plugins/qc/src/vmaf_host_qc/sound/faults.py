@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from vmaf_host_qc.faults import Limits, Span, at_each, during, runs_of
+from vmaf_host_qc.faults import Limits, Span, at_each, during, merged, runs_of
+from vmaf_host_qc.sound.content import Content
 from vmaf_host_qc.sound.sync import Match, matches
 from vmaf_host_qc.sound.tracks import STEP, Track
 from vmaf_host_scoring.api import Failure, Report, plural
@@ -173,12 +174,13 @@ class _Pair:
             yield Failure("audio_loudness", message, *whole)
         found, missed = matches(source, track, self._expected)
         times, offsets = self._offsets(found)
-        yield from at_each(
-            "silent", f"{name} is silent, and the master's is not,", self._dropouts(times, offsets)
-        )
         figures["audio_offset_ms"] = None
-        if missed > 2 * len(times) and missed >= 2 and track.loudness:
-            message = f"{name} is not the master's, or is over 15 s out of sync."
+        is_other = len(missed) > 2 * len(times) and len(missed) >= 2 and bool(track.loudness)
+        yield from self._content(
+            times, offsets, missed, whole, is_like=not (is_other or is_regrouped)
+        )
+        if is_other:
+            message = f"{name} is not the master's, has a channel inverted, or is over 15 s out."
             yield Failure("audio_mismatch", message, *whole)
         elif not len(times):
             if source.loudness and track.loudness:
@@ -189,6 +191,40 @@ class _Pair:
                 message = f"{name} repeats itself, so its offset could be larger by whole repeats."
                 yield Failure("audio_sync_unknown", message, *whole)
             yield from self._sync(times, offsets, figures, limits, whole)
+
+    def _content(
+        self,
+        times: np.ndarray,
+        offsets: np.ndarray,
+        missed: list[Span],
+        whole: Span,
+        *,
+        is_like: bool,
+    ) -> Iterator[Failure]:
+        name, silent = self._name, list(self._dropouts(times, offsets))
+
+        def when(clock: float) -> float:
+            late = np.interp(clock - self._origin, times, offsets) if len(times) else 0
+            return self._expected(clock) + float(late)
+
+        def placed(spans: list[Span]) -> list[Span]:
+            return [(max(0.0, a - self._origin), b - self._origin) for a, b in spans]
+
+        if content := Content.of(self._source, self._track, when) if is_like else None:
+            moved = content.misplaced() if self._source.layout == self._track.layout else {}
+            if moved:
+                how = ", ".join(f"{own} holds {other}" for own, other in moved.items())
+                yield Failure("audio_layout", f"{name} has its channels mixed up: {how}.", *whole)
+            for channel, spans in content.silences():
+                if channel is None:
+                    silent += placed(spans)
+                elif not moved and self._source.layout == self._track.layout:
+                    what = f"{name} has nothing in channel {channel}, and the master's has,"
+                    yield from at_each("silent", what, placed(spans))
+            foreign = placed(content.foreign(missed))
+            yield from at_each("audio_mismatch", f"{name} is not the master's", foreign)
+        what = f"{name} is silent, and the master's is not,"
+        yield from at_each("silent", what, merged(silent, 0.1))
 
     def _expected(self, clock: float) -> float:
         """When the encode shows the picture that the master shows then."""

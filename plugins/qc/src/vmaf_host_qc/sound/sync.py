@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from vmaf_host_qc.faults import Span
 from vmaf_host_qc.sound.tracks import STEP, Track
 
 _WINDOW, _LEAST_WINDOW, _LAG = 150, 50, 2
@@ -34,17 +35,17 @@ class Match:
 
 def matches(
     master: Track, encode: Track, expected: Callable[[float], float]
-) -> tuple[list[Match], int]:
-    """Also how many moments were distinct enough to look for, and were not found.
+) -> tuple[list[Match], list[Span]]:
+    """Also the places that were distinct enough to look for, and were not found.
 
     `expected` gives the encode's time for a time of the master, if the two were in sync.
     """
     size = min(_WINDOW, master.rows - _LAG, encode.rows - _LAG)
     if size < _LEAST_WINDOW:
-        return [], 0
+        return [], []
     last = master.rows - _LAG - size
     firsts = np.linspace(0, last, min(_MOST_WINDOWS, 1 + last // (size // 2))).astype(int)
-    found, missed, offset = [], 0, 0.0
+    found, missed, offset = [], [], 0.0
     for first in firsts.tolist():
         levels = master.bands(first, first + size + _LAG)
         changes = _changes(levels)
@@ -55,9 +56,9 @@ def matches(
         for reach in (_NEAR, _FAR):
             if best := _best(changes, encode, row, reach):
                 break
-        if not best:
-            missed += 0 <= row <= encode.rows - size
-        elif best[1]:
+        if not best and 0 <= row <= encode.rows - size:
+            missed.append((time - size / 2 * STEP, time + size / 2 * STEP))
+        elif best and best[1]:
             found.append(Match(time, encode.clock((best[0] + size / 2) * STEP), *best[1:]))
             offset = offset if best[2] else found[-1].encode - expected(time)
     return found, missed

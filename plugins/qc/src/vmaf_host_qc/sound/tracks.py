@@ -33,13 +33,14 @@ class Track:
         stated = (language or stream.language or "und").lower()
         self.language = None if stated == "und" else stated
         self.channels, self.layout = 0, "undecodable"
+        self.channel_names: list[str] = []
         self.seconds = 0.0
         self.figures: dict[str, float] = {}
         self.silences: list[Span] = []
         """In content time."""
         self.errors: list[float] = []
         self.rows = 0
-        self._spool, self._rest = spool, np.zeros(0, np.float32)
+        self._spool = spool
         self._anchors: list[tuple[float, float]] = []
         self._graph: av.filter.Graph | None = None
         self._kind: tuple[object, ...] = ()
@@ -75,9 +76,17 @@ class Track:
 
     def bands(self, first: int, stop: int) -> NDArray[np.float32]:
         """Rows of the spectrogram, as the square roots of amplitudes."""
-        self._spool.seek(first * BANDS * 2)
-        data = self._spool.read(max(0, stop - first) * BANDS * 2)
-        return np.frombuffer(data, np.float16).reshape(-1, BANDS).astype(np.float32)
+        return self._read(first, stop)[:, :BANDS]
+
+    def levels(self, first: int, stop: int) -> NDArray[np.float32]:
+        """For those rows and each channel, the RMS of its samples and of their differences."""
+        return self._read(first, stop)[:, BANDS:].reshape(-1, self.channels, 2)
+
+    def _read(self, first: int, stop: int) -> NDArray[np.float32]:
+        width = BANDS + 2 * self.channels
+        self._spool.seek(first * width * 2)
+        data = self._spool.read(max(0, stop - first) * width * 2)
+        return np.frombuffer(data, np.float16).reshape(-1, width).astype(np.float32)
 
     def hear(self, frame: av.AudioFrame, shift: float) -> None:
         if frame.time is not None:
@@ -118,6 +127,10 @@ class Track:
         self.layout = (
             usual if "channels" in frame.layout.name else frame.layout.name.replace("(side)", "")
         )
+        self.channel_names = [each.name for each in av.AudioLayout(self.layout).channels]
+        if len(set(self.channel_names)) < self.channels:
+            self.channel_names = [str(n + 1) for n in range(self.channels)]
+        self._rest = np.zeros((self.channels, 0), np.float32)
         graph = self._graph = av.filter.Graph()
         graph.threads = 1
         self._source = graph.add_abuffer(
@@ -168,15 +181,17 @@ class Track:
                 self._silent_since = None
 
     def _add_rows(self, frame: Any) -> None:
-        mono = np.nan_to_num(frame.to_ndarray().reshape(-1, self.channels).mean(axis=1)).clip(-8, 8)
-        samples = np.concatenate([self._rest, mono])
-        if count := max(0, (len(samples) - _WINDOW) // _HOP + 1):
-            windows = np.lib.stride_tricks.sliding_window_view(samples, _WINDOW)[::_HOP]
+        new = np.nan_to_num(frame.to_ndarray().reshape(-1, self.channels).T).clip(-8, 8)
+        samples = np.concatenate([self._rest, new], axis=1)
+        if count := max(0, (samples.shape[1] - _WINDOW) // _HOP + 1):
+            mono = samples.mean(axis=0)
+            windows = np.lib.stride_tricks.sliding_window_view(mono, _WINDOW)[::_HOP]
             power = np.abs(np.fft.rfft(windows * _TAPER)[:, 1:]) ** 2
-            self._spool.write(
-                (power.reshape(count, BANDS, -1).sum(axis=2) ** 0.25).astype(np.float16).tobytes()
-            )
-        self._rest, self.rows = samples[count * _HOP :], self.rows + count
+            bands = power.reshape(count, BANDS, -1).sum(axis=2) ** 0.25
+            hops = samples[:, : count * _HOP].reshape(self.channels, count, _HOP)
+            levels = np.sqrt([np.square(each).mean(axis=2) for each in (hops, np.diff(hops))]).T
+            self._spool.write(np.hstack([bands, levels.reshape(count, -1)]).astype("f2").tobytes())
+        self._rest, self.rows = samples[:, count * _HOP :], self.rows + count
 
 
 def listen(sound: Sound, closer: ExitStack, tick: Callable[[float], None]) -> list[Track]:

@@ -91,7 +91,10 @@ def _rate(stream: av.VideoStream, frames: list[av.VideoFrame]) -> Fraction | Non
     if len(stamps) > 2 and stamps[-1] > stamps[0] and stream.time_base:
         # Interlaced streams often claim their field rate.
         seen = (len(stamps) - 1) / ((stamps[-1] - stamps[0]) * stream.time_base)
-        return next((rate for rate in claims if abs(rate / seen - 1) < 0.3), seen)
+        # An AVI with sound often has a gap after its first frame.
+        last = (stamps[-1] - stamps[-2]) * stream.time_base
+        fits = [rate for rate in claims if abs(rate / seen - 1) < 0.3]
+        return next(iter(fits + [rate for rate in claims if abs(rate * last - 1) < 0.05]), seen)
     return claims[0] if claims else None
 
 

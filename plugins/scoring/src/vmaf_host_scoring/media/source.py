@@ -20,7 +20,8 @@ from vmaf_host_scoring.media.video import Video
 SUFFIXES = (
     ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".mpg", ".mpeg", ".m2v",
     ".avi", ".flv", ".mxf", ".nut", ".ivf", ".obu", ".ogv", ".wmv", ".3gp", ".dv", ".y4m", ".264",
-    ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif",
+    ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif", ".f4v", ".ismv",
+    ".vob", ".asf", ".qt", ".3g2", ".m2t", ".av1",
 )  # fmt: skip
 RAW_SUFFIXES = (".yuv", ".raw")
 
