@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.jobs import WORK
@@ -14,10 +16,11 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("thorough"):
-        for item in items:
-            if item.get_closest_marker("slow"):
-                item.add_marker(pytest.mark.skip(reason="needs --thorough"))
+    for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("thorough"):
+            item.add_marker(pytest.mark.skip(reason="needs --thorough"))
+        if item.get_closest_marker("posix") and os.name == "nt":
+            item.add_marker(pytest.mark.skip(reason="needs POSIX"))
 
 
 @pytest.fixture(scope="session")

@@ -59,7 +59,8 @@ def test_every_file_and_every_master_gets_a_row(shop, delivery, check):
     }
     assert [row["passed"] for row in reply["rows"]] == [False] * 9 + [True]
     assert (
-        reply["text"].startswith("9 of 10 rows fail") and ".txt" in reply["warnings"][0]["message"]
+        reply["text"].startswith("9 of 10 rows fail")
+        and "notes.txt" in reply["warnings"][0]["message"]
     )
     assert reply["rows"][-1]["as_played"] == close(
         mean(judge(shop.master, folder / "alpha_1.mp4")), 1e-4

@@ -128,6 +128,35 @@ def test_tracks_layouts_and_loudness(shop, check, server):
     assert "audio_missing" not in codes(server.score(shop.master, mono, frame_cnt=2))
 
 
+def test_each_channel_is_the_masters_all_along(shop, check):
+    graph = "[0:a]pan=mono|c0=c0[l];[1:a]pan=mono|c0=c0,areverse[r];[l][r]amerge"
+    both = f'-i {shop.other.as_posix()} -filter_complex "{graph}" -map 0:v -c:v copy'
+    master = shop.make("channels.mov", "-ac 2 -c:a pcm_s16le", video=both)
+    tone = "if(between(t,2,3),0.1*sin(6000*t),val(ch))"
+    made = {
+        "good": "anull",
+        "dead": "pan=stereo|c0=c0|c1=0*c1,volume=3dB",
+        "swapped": "pan=stereo|c0=c1|c1=c0",
+        "tone": f"aeval='{tone}':c=same",
+        "early": "atrim=start=0.03,asetpts=PTS-STARTPTS",
+    }
+    files = [
+        shop.make(f"channels_{name}.mp4", f'-af "{how}" -b:a 48k', source=master)
+        for name, how in made.items()
+    ]
+    reply = check([master], *files, allow=["audio_loudness"], rules=["audio_offset_ms<=20"])
+    good, dead, swapped, tone, early = (reply["named"][each.name] for each in files)
+    assert good["passed"] and early["codes"] == {"rule"}
+    assert dead["times"] == {"silent": near(0, 4, 0.2)} and "FR" in dead["failures"][0]["message"]
+    assert swapped["codes"] == {"audio_layout"}
+    assert tone["times"] == {"audio_mismatch": near(2, 3, 0.15)}
+
+
+def test_an_avi_with_sound_has_its_rate(shop, check):
+    avi = shop.make("alpha.avi", "-c:a libmp3lame", video="-c:v mpeg4 -q:v 2")
+    assert check([], avi, rules=["fps==24"])["passed"]
+
+
 def test_tracks_are_paired_by_language(shop, check):
     def with_tracks(name, *tracks, codec="aac"):
         maps = (

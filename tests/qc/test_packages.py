@@ -138,6 +138,22 @@ def test_a_lie_or_a_refusal_costs_one_row(shop, check, changed, name, old, new, 
     assert failed["codes"] == {code} and "high" in failed["path"] and passed["passed"]
 
 
+def test_the_other_parts_of_a_package_must_be_there_and_be_as_declared(
+    shop, encode, check, changed
+):
+    subtitles = '\n#EXT-X-MEDIA:TYPE=SUBTITLES,GROUP-ID="s",NAME="en",URI="en.m3u8"'
+    folder = changed("master.m3u8", '"sound/a.m3u8"', f'"sound/a.m3u8",CHANNELS="6"{subtitles}')
+    rows = check([shop.master], folder)["rows"]
+    assert [row["codes"] for row in rows] == [{"not_found"}, *[{"manifest_codecs"}] * 2]
+    assert "en.m3u8" in rows[0]["failures"][0]["message"]
+    dash = shop.make("layouts/timeline/a.mpd", DASH, source=encode, video="-c copy")
+    dash = Path(shutil.copytree(dash.parent, folder / "dash"), dash.name)
+    text = re.sub(r'bandwidth="\d+" audio', 'bandwidth="9000" audio', dash.read_text())
+    dash.write_text(text.replace('Rate="48000"', 'Rate="44100"'))
+    said = " ".join(each["message"] for each in check([], dash)["rows"][0]["failures"])
+    assert "audio of 9 kb/s" in said and "44100 Hz" in said
+
+
 def test_keyframes_are_held_against_the_other_renditions(shop, check, changed):
     folder = changed("master.m3u8", r"BANDWIDTH=\d+,RESOLUTION=160", "BANDWIDTH=1,RESOLUTION=160")
     shutil.rmtree(folder / "low")

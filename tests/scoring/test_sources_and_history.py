@@ -1,7 +1,6 @@
 """Numbered pictures, pipes, and finding earlier reports."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -57,7 +56,7 @@ def test_a_sequence_notices_a_change_a_gap_and_a_link_out(studio, pictures, serv
     assert server.refuse(name, studio.encode)["code"] == "path_not_allowed"
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+@pytest.mark.posix
 def test_standard_input_and_pipes(studio, tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
     raw = f"<({FFMPEG} -nostdin -i {studio.reference} -f rawvideo -) --width 640 --height 272"
@@ -105,7 +104,11 @@ def test_reports_are_found_newest_first_under_the_roots(studio, tmp_path):
         assert found(server) == [last, first]
         assert server.fail("list_reports", path=private)["code"] == "path_not_allowed"
         (home / f"reports/{last}.json").unlink()
-        next(home.glob("cache/*.sqlite3")).write_bytes(b"damaged" * 999)
+        index, text = next(home.glob("cache/*.sqlite3")), replies[0]["summary"]["text"].encode()
+        assert text in index.read_bytes()
+        index.write_bytes(index.read_bytes().replace(text, text.swapcase()))
+        assert server.call("list_reports")["reports"][0]["summary"]["text"] == text.decode()
+        index.write_bytes(b"damaged" * 999)
         assert found(server) == [first]
     # One that an earlier release stored, with no index.
     (home / f"reports/{old['id']}.json").write_text(json.dumps(old))

@@ -38,7 +38,8 @@ def test_every_malformed_line_gets_an_error(tmp_path):
         '{"jsonrpc": "2.0", "id": 5, "method": "resources/templates/list"}': (5, None),
     }
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([COMMAND], env=environment(tmp_path), **pipes) as process:
+    variables = environment(tmp_path, VMAF_HOST_PLUGINS="controlplane")  # which has no resources
+    with subprocess.Popen([COMMAND], env=variables, **pipes) as process:
         for line, expected in lines.items():
             print(line, file=process.stdin, flush=True)
             reply = json.loads(process.stdout.readline())

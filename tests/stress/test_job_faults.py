@@ -91,11 +91,27 @@ def test_a_ledger_that_is_moved_or_deleted_is_begun_anew(tmp_path, lean):
         assert moved.execute("SELECT status FROM jobs").fetchall() == [("COMPLETED",)]
 
 
+@pytest.mark.posix
+@pytest.mark.parametrize("harm", first_only(["log", "emptied"]))
+def test_a_job_outlives_a_kill_after_the_ledgers_log_or_bytes_went(tmp_path, lean, harm):
+    home, ledger = tmp_path / "home", tmp_path / "home/jobs/ledger.sqlite3"
+    with controller(home, "--allow", tmp_path, **lean) as up:
+        with Server(tmp_path / "client", VMAFX_CONTROLLER_ADDR=up.address, **lean) as client:
+            ended(client, submit_work(client, tmp_path / "before"))
+            for path in ledger.parent.glob("ledger.sqlite3-*") if harm == "log" else ():
+                path.unlink()
+            if harm == "emptied":
+                ledger.write_bytes(b"")
+            after = submit_work(client, tmp_path / "after")
+        assert "ledger" in up.log
+    assert after in run(home, "call", "list_jobs", **lean).stdout
+
+
 def test_damaged_rows_are_set_aside(tmp_path, lean):
     damage = ["request = '{'", "files = '[1'", "request = CAST(x'fffe' AS TEXT)", "attempts = 'x'"]
     damage += ["status = 'RUNNING', runner = '../x'"]
     with Server(tmp_path / "home", "--allow", tmp_path, VMAF_HOST_JOBS=1, **lean) as server:
-        done = submit_work(server, tmp_path / "done")
+        done, flipped = (submit_work(server, tmp_path / name) for name in ("done", "flipped"))
         blocker = submit_work(server, tmp_path / "blocker", 60)
         *damaged, sound = (submit_work(server, tmp_path / str(n)) for n in range(len(damage) + 1))
         wait_for(lambda: starts(tmp_path / "blocker"))
@@ -103,10 +119,14 @@ def test_damaged_rows_are_set_aside(tmp_path, lean):
             for job_id, change in zip(damaged, damage, strict=True):
                 ledger.execute(f"UPDATE jobs SET {change} WHERE id = ?", [job_id])
             ledger.execute("UPDATE results SET data = '[' WHERE id = ?", [done])
+            changed = "json_set(data, '$.mean', 93)"
+            ledger.execute(f"UPDATE results SET data = {changed} WHERE id = ?", [flipped])
         assert all(server.call("cancel_job", job_id=each)["ok"] for each in (damaged[0], blocker))
         assert ended(server, sound)["status"] == "COMPLETED"
-        assert {ended(server, each)["error_code"] for each in (done, *damaged)} == {"job_damaged"}
-        assert server.call("list_jobs")["count"] == 8
+        assert {ended(server, each)["error_code"] for each in (done, flipped, *damaged)} == {
+            "job_damaged"
+        }
+        assert server.call("list_jobs")["count"] == 9
         assert server.call("list_jobs", status_filter=["PENDING", "RUNNING"])["count"] == 0
 
 

@@ -51,8 +51,10 @@ class Lane:
         try:
             worker.send(call)
             answer = _await_answer(worker, call["tool"], progress, cancel, timeout)
-        except BaseException:
+        except BaseException as error:
             worker.end()
+            if self._closed and isinstance(error, ToolError):  # we ended it ourselves
+                raise cancelled() from None
             raise
         finally:
             self._release(worker)

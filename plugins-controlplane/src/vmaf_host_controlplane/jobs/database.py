@@ -38,6 +38,7 @@ _SCHEMA = (
     "CREATE TABLE results (id TEXT PRIMARY KEY, data TEXT NOT NULL, images TEXT NOT NULL)",
     f"PRAGMA user_version = {VERSION}",
 )
+_Inode = tuple[int, int] | None
 _log = logging.getLogger(__name__)
 
 
@@ -48,13 +49,13 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
-        self._opened: tuple[int, int] | None = None
+        self._opened: tuple[_Inode, _Inode] | None = None
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                if self._opened != self._file():
+                if self._opened != self._files():
                     self._disconnect()
                 self._connection = self._connection or self._connect()
                 yield self._connection
@@ -70,21 +71,17 @@ class Database:
 
     def exists(self) -> bool:
         with self._lock:
-            if self._opened != (file := self._file()):
+            if self._opened != (files := self._files()):
                 self._disconnect()
-            return file is not None
+            return files[0] is not None
 
-    def _file(self) -> tuple[int, int] | None:
+    def _files(self) -> tuple[_Inode, _Inode]:
         """A connection follows a file that is moved or deleted, and writes where none looks."""
-        try:
-            status = self.path.stat()
-        except OSError:
-            return None
-        return status.st_dev, status.st_ino
+        return _inode(self.path, least_bytes=1), _inode(Path(f"{self.path}-wal"), least_bytes=0)
 
     def _disconnect(self) -> None:
         if self._connection:
-            _log.warning("The job ledger %s was moved, replaced or deleted", self.path)
+            _log.warning("The job ledger %s was moved, emptied or deleted", self.path)
             # Its latest changes are in the log, which did not move with it.
             with closing(self._connection), suppress(sqlite3.Error):
                 self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -93,7 +90,7 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(f"{self.path}.lock"), ExitStack() as unless_ready:
-            for suffix in () if self._file() else ("-wal", "-shm"):
+            for suffix in () if self._files()[0] else ("-wal", "-shm"):
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)  # those of an earlier ledger
             connection = sqlite3.connect(
                 self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -108,7 +105,7 @@ class Database:
                     connection.execute("BEGIN IMMEDIATE")
                     for statement in () if self._version(connection) else _SCHEMA:
                         connection.execute(statement)
-            self._opened = self._file()
+            self._opened = self._files()
             unless_ready.pop_all()
         return connection
 
@@ -133,3 +130,11 @@ class Database:
             hint = "Give the server's user access, or set VMAF_HOST_LEDGER_DIR."
             return ToolError("permission_denied", message, hint)
         return ToolError("ledger_damaged", message, "Restore it, or move it aside to start anew.")
+
+
+def _inode(path: Path, least_bytes: int) -> _Inode:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_size >= least_bytes else None

@@ -112,6 +112,6 @@ def files_in(value: Any, guard: Guard) -> Iterator[str]:
 def unknown_job(job_id: str) -> ToolError:
     return ToolError(
         "unknown_job",
-        f"There is no job {job_id[:80]!r} about files that this server may read",
+        f"The ledger has no job {job_id[:80]!r}, or this server may not read its files",
         "Use a job_id from submit_job or list_jobs.",
     )

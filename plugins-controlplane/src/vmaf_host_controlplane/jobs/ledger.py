@@ -1,13 +1,14 @@
 """Every job's state. A change of status names the status that it expects, so it happens once."""
 
 import base64
+import hashlib
 import json
 import os
 import re
 import sqlite3
 import time
 import uuid
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,8 @@ Visible = Callable[[str], bool]
 """Judges a job's `files` column."""
 
 _PAGE = 256
+_SEAL = "_sha256"
+"""A key of a stored result, which those of the first release lack."""
 _ID = re.compile(r"[\w-]+")
 _converter = cattrs.Converter()
 _converter.register_unstructure_hook(Path, str)
@@ -71,7 +74,9 @@ class Ledger:
         try:
             ((data, images),) = rows
             pictures = (Image(base64.b64decode(text), kind) for text, kind in json.loads(images))
-            return Reply({**json.loads(data)}, tuple(pictures))
+            result = {**json.loads(data)}
+            digest = result.pop(_SEAL, None)
+            return Reply(result, tuple(pictures)) if digest in (None, _digest(result)) else None
         except (ValueError, TypeError):
             return None
 
@@ -123,7 +128,11 @@ class Ledger:
         with self._database.writing() as db:
             self._add_files(db, job_id)
             if _update(db, job_id, runner, changes):
-                row = job_id, json.dumps(reply.data), json.dumps(images)
+                row = (
+                    job_id,
+                    json.dumps({**reply.data, _SEAL: _digest(reply.data)}),
+                    json.dumps(images),
+                )
                 db.execute("INSERT INTO results VALUES (?, ?, ?)", row)
 
     def fail(self, job_id: str, runner: str, error: ToolError) -> None:
@@ -202,6 +211,11 @@ def _update(
         [*values, job_id, "RUNNING" if runner else "PENDING", runner],
     )
     return changed.rowcount == 1
+
+
+def _digest(result: Mapping[str, Any]) -> str:
+    # As it reads back, where every key is text.
+    return hashlib.sha256(json.dumps(json.loads(json.dumps(result))).encode()).hexdigest()
 
 
 def _text(text: str) -> str:

@@ -1,10 +1,24 @@
 """A connection that cannot be held open for nothing."""
 
 import asyncio
+import logging
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 _HEAD_SECONDS = 10
+_QUIET_SECONDS = 60
+
+
+class Unrepeated(logging.Filter):
+    """Out of descriptors, asyncio logs thousands of tracebacks a second, which anyone can cause."""
+
+    _last = "", 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        text = record.getMessage().partition("\n")[0]
+        if is_new := text != self._last[0] or record.created > self._last[1] + _QUIET_SECONDS:
+            self._last = text, record.created
+        return is_new
 
 
 class Connection(H11Protocol):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
@@ -57,7 +58,7 @@ class Entry:
         time += min(0.999, max(0.0, written - time) / 10)
         folders = json.dumps(sorted(set(map(os.path.dirname, document["sources"]))))
         reference, distorted = map(os.fsencode, sides)
-        return cls(report_id, time, reference, distorted, folders, json.dumps(shown))
+        return cls(report_id, time, reference, distorted, folders, _sealed(json.dumps(shown)))
 
 
 class Index:
@@ -109,7 +110,7 @@ class Index:
                     for row in index.execute(query, values)
                     if wanted(row[0], json.loads(row[1]))
                 )
-                return [json.loads(row[2]) for row in islice(rows, part.start, part.stop)]
+                return [_opened(row[2]) for row in islice(rows, part.start, part.stop)]
 
         for _ in range(2):
             try:
@@ -151,6 +152,16 @@ class Index:
             gone = ([name.removesuffix(".json")] for name in known - stored.keys())
             index.executemany("DELETE FROM reports WHERE id = ?", gone)
             index.execute("REPLACE INTO seen VALUES (1, ?)", [state])
+
+
+def _sealed(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x}{text}"
+
+
+def _opened(sealed: str) -> Any:
+    if _sealed(text := sealed[8:]) != sealed:
+        raise ValueError("the index is damaged")
+    return json.loads(text)
 
 
 def _after(start: bytes) -> tuple[bytes, bytes]:
