@@ -1,11 +1,9 @@
-import os
-
 import pytest
 
 from support.jobs import WORK
-from support.media import Studio, judge, mean
+from support.media import EXACT, Studio, judge, mean
 from support.packs import install
-from support.server import SHARED, Server
+from support.server import SHARED, WINDOWS, Server
 
 
 def pytest_addoption(parser):
@@ -19,7 +17,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("slow") and not config.getoption("thorough"):
             item.add_marker(pytest.mark.skip(reason="needs --thorough"))
-        if item.get_closest_marker("posix") and os.name == "nt":
+        if item.get_closest_marker("posix") and WINDOWS:
             item.add_marker(pytest.mark.skip(reason="needs POSIX"))
 
 
@@ -50,4 +48,4 @@ def pair(studio):
 
 @pytest.fixture(scope="session")
 def true_score(studio):
-    return pytest.approx(mean(judge(studio.reference, studio.encode)), abs=1e-6)
+    return pytest.approx(mean(judge(studio.reference, studio.encode)), abs=EXACT)

@@ -1,6 +1,7 @@
 """A pack that misbehaves on request. The tests install its text."""
 
 import ctypes
+import faulthandler
 import os
 import subprocess
 import sys
@@ -55,10 +56,10 @@ def act(arguments, context):
         case "noise":
             print("print")
             os.write(1, b"write\n")
-            ctypes.CDLL(None).printf(b"printf")
+            ctypes.CDLL("msvcrt" if os.name == "nt" else None).printf(b"printf")
             return {"read": sys.stdin.read(), "nan": float("nan"), "name": "caf\udce9"}
         case "crash":
-            ctypes.string_at(0)
+            faulthandler._sigsegv()
         case "raise":
             raise KeyError("oops")
         case "hang":
@@ -66,7 +67,9 @@ def act(arguments, context):
             with context.write(arguments.output.with_suffix(".big")):
                 with context.write(arguments.output) as temporary:
                     temporary.write_text(f"{os.getpid()} {child.pid}")
-                ctypes.PyDLL(None).sleep(120)  # holds the GIL
+                if os.name == "nt":  # both hold the GIL
+                    ctypes.PyDLL("kernel32").Sleep(120_000)
+                ctypes.PyDLL(None).sleep(120)
         case "write" | "write_and_fail":
             with context.write(arguments.output, overwrite=arguments.overwrite) as temporary:
                 temporary.write_text("new")

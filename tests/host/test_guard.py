@@ -22,6 +22,7 @@ def test_outside_is_denied_alike_whether_or_not_it_exists(server, place):
     assert str(place.data) in there["hint"] and "VMAF_MCP_ALLOW" in there["hint"]
 
 
+@pytest.mark.posix
 def test_links_dots_and_nested_fields_do_not_escape(server, place):
     (place.data / "link").symlink_to(place.private / "secret")
     (place.data / "loop").symlink_to(place.data / "loop")
@@ -32,6 +33,7 @@ def test_links_dots_and_nested_fields_do_not_escape(server, place):
     assert server.fail("act", action="nested", size=1)["code"] == "path_not_allowed"
 
 
+@pytest.mark.posix
 def test_only_regular_files_pass(server, place):
     os.mkfifo(place.data / "fifo")
     assert server.fail("echo", file=place.data / "fifo")["code"] == "not_a_file"
@@ -51,6 +53,7 @@ def test_outputs_are_atomic_and_replace_nothing_unasked(server, place):
     assert target.read_text() == "new"
 
 
+@pytest.mark.posix
 def test_outputs_stay_in_write_roots(server, place):
     (place.out / "dangling").symlink_to(place.private / "new")
     for path in (place.data / "new", place.out / "dangling"):
@@ -77,6 +80,7 @@ def test_the_home_is_private_even_inside_a_root_and_a_checkout_adds_roots(place,
         ]
 
 
+@pytest.mark.posix
 def test_no_random_path_reaches_a_file_outside(tmp_path):
     root = tmp_path / "root"
     (root / "sub").mkdir(parents=True)

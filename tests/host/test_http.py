@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_serv
 from support.daemons import Daemon, http_server, make_certificate
 from support.media import judge, mean
 from support.packs import install
-from support.server import COMMAND, environment, first_only, run, wait_for
+from support.server import COMMAND, WINDOWS, environment, first_only, run, wait_for
 
 CLIENTS = Path(__file__).parents[1] / "clients"
 GEOMETRY = {"width": 640, "height": 272, "pixfmt": "420", "bitdepth": 8}
@@ -104,7 +104,7 @@ def test_with_no_token_it_is_closed_and_tls_is_whole_or_absent(tmp_path):
         with client(running.address, "x", verify=trust) as web:
             assert web.get("/healthz").status_code == 401
         running.process.terminate()
-        assert running.process.wait(20) == 143
+        assert running.process.wait(20) == (1 if WINDOWS else 143)
 
 
 def test_a_full_queue_answers_at_once_and_a_leaver_frees_its_place(tmp_path):

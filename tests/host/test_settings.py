@@ -1,4 +1,3 @@
-import os
 import pickle
 from pathlib import Path
 
@@ -48,7 +47,8 @@ def test_a_host_made_of_strings_guards_its_worker(place, tmp_path, monkeypatch):
 def test_a_script_gets_the_roots_of_a_vmafx_checkout(tmp_path, monkeypatch):
     for name in ("testdata", "model"):
         (tmp_path / name).mkdir()
-    monkeypatch.setenv("VMAF_ROOT", os.path.relpath(tmp_path))
+    monkeypatch.chdir(tmp_path.parent)
+    monkeypatch.setenv("VMAF_ROOT", tmp_path.name)
     monkeypatch.setenv("VMAF_MCP_ALLOW", str(tmp_path / "first"))
     roots = Settings.from_environment(allow=[str(tmp_path / "second")]).read_roots
     assert roots == tuple(tmp_path / name for name in ("first", "second", "testdata", "model"))

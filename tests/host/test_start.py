@@ -1,4 +1,5 @@
 import json
+import os
 
 from support.packs import install
 from support.server import Server, run
@@ -79,7 +80,7 @@ def test_the_variable_names_the_exact_packs(tmp_path):
 
 def test_a_hook_can_be_implemented_with_or_without_its_owner(place, tmp_path):
     install(tmp_path, "friend", "@hookimpl\ndef probe__greet(name): return 'hello ' + name")
-    path = f"{tmp_path}:{place.site}"
+    path = f"{tmp_path}{os.pathsep}{place.site}"
     alone = run(tmp_path, "plugins", PYTHONPATH=path, VMAF_HOST_PLUGINS="friend")
     assert alone.returncode == 0
     both = run(

@@ -5,13 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from support.jobs import is_running
 from support.server import COMMAND, Server, body, environment, images, wait_for
 from vmaf_host._cores import usable_cores
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return bool(state.stdout.strip()) and not state.stdout.strip().startswith("Z")
 
 
 def pids_in(path):

@@ -32,7 +32,7 @@ class Shop:
     def with_sound(self, name, *arguments):
         """The same pictures, so that only the sound is encoded again."""
         picture = self.make("picture.mp4", "-an")
-        mapped = "-i", picture, "-map 1:v -map 0:a -c:v copy"
+        mapped = "-i", picture.as_posix(), "-map 1:v -map 0:a -c:v copy"
         return self.make(name, *arguments, video=" ".join(map(str, mapped)))
 
 

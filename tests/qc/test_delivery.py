@@ -14,7 +14,7 @@ import pytest
 from support.daemons import controller, dask
 from support.jobs import ended
 from support.media import close, judge, mean
-from support.server import Server, run
+from support.server import WINDOWS, Server, run
 from support.surface import ROOT
 from vmaf_host import Settings, ToolError
 from vmaf_host_qc.delivery.inventory import Item
@@ -34,6 +34,7 @@ def delivery(shop):
     return shop.folder / "out"
 
 
+@pytest.mark.posix
 def test_every_file_and_every_master_gets_a_row(shop, delivery, check):
     folder = shop.folder / "mixed"
     for name in ("m/alpha.mov", "m/unused.mov", "m/a/twin.mov", "m/b/twin.mov"):
@@ -223,7 +224,7 @@ def test_a_doubtful_pairs_file_is_refused(tmp_path, text):
 
 
 def test_the_command_and_its_files(shop, delivery, server, tmp_path):
-    odd = tmp_path / "=1+1 <b>&'.mp4".replace("<b>", "<b>" if Path("/").is_absolute() else "")
+    odd = tmp_path / "=1+1 <b>&'.mp4".replace("<b>", "" if WINDOWS else "<b>")
     shutil.copy(delivery / "beta_136p.mp4", odd)
     pairs = [
         ("master", "encode"),

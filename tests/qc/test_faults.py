@@ -87,7 +87,9 @@ def test_drift_a_jump_and_another_soundtrack(shop, check):
     drift = shop.with_sound("drift/alpha_drift.mp4", "-af asetrate=47040,aresample=48000")
     jump = "-af \"asetnsamples=240,aselect='not(between(t,2,2.099))',asetpts=N/SR/TB\""
     jump = shop.with_sound("drift/alpha_jump.mp4", jump)
-    wrong = shop.make("drift/alpha_wrong.mp4", video=f"-i {shop.other} -map 0:v -map 1:a {X264}")
+    wrong = shop.make(
+        "drift/alpha_wrong.mp4", video=f"-i {shop.other.as_posix()} -map 0:v -map 1:a {X264}"
+    )
     rows = check([shop.master], drift, jump, wrong)["named"]
     # 2% slow: 81.6 ms late after 4 s, and 45 ms late from 2.2 s.
     assert rows[drift.name]["sound"][0]["audio_offset_ms"] == pytest.approx(81.6, abs=10)
@@ -164,7 +166,10 @@ def test_tracks_are_paired_by_language(shop, check):
             for place, (n, said) in enumerate(tracks)
         )
         return shop.make(
-            name, *maps, f"-c:a {codec}", video=f"-i {shop.other} -map 0:v {X264} -crf 15"
+            name,
+            *maps,
+            f"-c:a {codec}",
+            video=f"-i {shop.other.as_posix()} -map 0:v {X264} -crf 15",
         )
 
     master = with_tracks("two.mkv", (0, "eng"), (1, "ger"), codec="flac")

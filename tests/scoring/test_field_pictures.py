@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.media import LOSSLESS, MEDIA, X264, close, ffmpeg, judge, mean
-from support.server import codes, first_only
+from support.server import WINDOWS, codes, first_only
 
 AS_IS = "-fps_mode passthrough"
 
@@ -154,6 +154,7 @@ def test_cover_art_and_several_streams(server, studio, perfect):
 
 @pytest.mark.parametrize("name", ["a:b 'c',[d];é %d.mp4", "-dash.mp4", "concat:x|y"])
 def test_awkward_names(server, studio, perfect, name):
+    name = name.replace(":", "").replace("|", "") if WINDOWS else name
     assert mean(
         server.score(studio.reference, shutil.copy(studio.reference, studio.folder / name))
     ) == close(perfect)
@@ -174,6 +175,7 @@ def test_sharpening_and_lost_colour(server, studio):
     ) == {"chroma_loss"}
 
 
+@pytest.mark.posix
 def test_film_grain(server, studio):
     noisy = studio.lossless("noisy.mp4", "noise=alls=12:allf=t,trim=end_frame=8")
     grain = studio.make(

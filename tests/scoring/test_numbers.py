@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.media import MEDIA, judge, mean
+from support.media import EXACT, MEDIA, judge, mean
 from support.server import codes, per_frame
 from vmaf_host_scoring.metrics.libvmaf import embedded_model
 
@@ -22,7 +22,7 @@ def assert_same_frames(reply, report):
         shared = ours["metrics"].keys() & theirs["metrics"].keys()
         assert "vmaf" in shared and len(shared) > 5
         for name in shared:
-            assert ours["metrics"][name] == pytest.approx(theirs["metrics"][name], abs=1e-6), name
+            assert ours["metrics"][name] == pytest.approx(theirs["metrics"][name], abs=EXACT), name
 
 
 @pytest.mark.parametrize("case", json.loads(EXPECTED.read_text()) if EXPECTED.exists() else [])

@@ -175,7 +175,7 @@ def test_field_flags_that_change_midway(server, studio, tmp_path):
     )
     master = studio.make("turns_interlaced.ts", "-c copy", before="-fflags +genpts", source=joined)
     undo = "yadif=0:-1:1"
-    encode = studio.make("turned.mp4", "-vf", undo, AS_IS, X264, "-crf 26", source=master)
+    encode = studio.make("turns_encode.mp4", "-vf", undo, AS_IS, X264, "-crf 26", source=master)
     reply = server.score(master, encode)
     assert mean(reply) == close(mean(judge(master, encode, ref=undo)), 0.05)
     assert codes(reply) - {"inferred"} == {"interlaced"}
@@ -191,6 +191,7 @@ def test_a_y4m_whose_header_says_mixed_fields(server, studio, vivid):
 
 
 @pytest.mark.parametrize("width", first_only([270, 84, 196, 372]))
+@pytest.mark.posix  # the judge for Windows runs its vector code whatever it is told
 def test_narrow_frames_score_as_scalar_code_does(server, studio, width):
     narrow = studio.lossless(f"narrow_{width}.mp4", f"trim=end_frame=3,scale={width}:200")
     encode = studio.make(f"narrow_{width}_encode.mp4", X264, "-crf 30", source=narrow)

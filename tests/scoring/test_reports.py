@@ -98,6 +98,7 @@ def test_exports(server, studio, report_id, truth, long_pair):
         )
 
 
+@pytest.mark.posix
 def test_the_page_is_self_contained_and_keeps_text_as_text(studio, tmp_path):
     hostile = shutil.copy(studio.encode, tmp_path / "<script>alert(1)<b>.mp4")
     assert (

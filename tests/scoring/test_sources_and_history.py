@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.media import FFMPEG, close, ffmpeg, judge, mean
-from support.server import COMMAND, Server, environment, run
+from support.server import COMMAND, WINDOWS, Server, environment, run
 from support.surface import ROOT
 from vmaf_host_scoring.api import WARNING_CODES
 
@@ -44,6 +44,7 @@ def test_a_sequence_scores_as_its_pictures_in_one_file(studio, pictures, server)
     assert server.call("probe_media", path=pictures / "o.mp4")["video"]["seconds"] == 2, tuned
 
 
+@pytest.mark.posix
 def test_a_sequence_notices_a_change_a_gap_and_a_link_out(studio, pictures, server):
     folder = shutil.copytree(pictures, studio.folder / "changing")
     name, middle = folder / "f%04d.png", folder / "f0100.png"
@@ -113,7 +114,9 @@ def test_reports_are_found_newest_first_under_the_roots(studio, tmp_path):
     # One that an earlier release stored, with no index.
     (home / f"reports/{old['id']}.json").write_text(json.dumps(old))
     day = datetime.fromisoformat(old["created"]).astimezone().date()
-    assert run(home, "reports", old_folder, "--until", day).stdout.startswith(old["id"])
+    assert run(home, "reports", *[old_folder] * (not WINDOWS), "--until", day).stdout.startswith(
+        old["id"]
+    )
 
 
 def test_the_codes_that_can_be_forbidden_are_those_in_the_manual():

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 import pytest
 
-from support.media import X264, judge, mean
+from support.media import EXACT, X264, judge, mean
 from support.server import Server, codes, first_only, per_frame, run, wait_for
 from vmaf_host_scoring import arguments
 from vmaf_host_scoring.metrics.libvmaf import embedded_model
@@ -34,7 +34,7 @@ def test_chunked_parallel_cached_and_sampled_frames_equal_a_plain_run(server, lo
     chunked = server.score(*long_pair, model=model, **EVERYTHING)
     plain = judge(*long_pair, f"model=version={model}:n_threads=2")
     assert len(chunked["frames"]) == FRAMES and not chunked["cached"]
-    assert per_frame(chunked) == pytest.approx(per_frame(plain), abs=1e-6)
+    assert per_frame(chunked) == pytest.approx(per_frame(plain), abs=EXACT)
     assert (
         server.score(*long_pair, model=model, threads=8, cache=False, **EVERYTHING)["frames"]
         == chunked["frames"]
@@ -71,7 +71,7 @@ def test_a_stopped_call_resumes(server, studio, long_pair, model, tmp_path):
         resumed = own.call("vmaf_score_encoded", **call)
     assert resumed["resumed_frames"] >= 1500 and not list(tmp_path.glob("cache/stretches/*"))
     plain = judge(*longer, f"model=version={model}:n_threads=2")
-    assert per_frame(resumed) == pytest.approx(per_frame(plain), abs=1e-6)
+    assert per_frame(resumed) == pytest.approx(per_frame(plain), abs=EXACT)
 
 
 @pytest.mark.slow

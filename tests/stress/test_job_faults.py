@@ -48,9 +48,8 @@ def test_a_job_about_a_report_is_hidden_when_the_roots_shrink(tmp_path, studio):
         assert server.fail("get_job", job_id=job_id)["code"] == "unknown_job"
 
 
-@pytest.mark.parametrize(
-    ("stop", "is_changed"), first_only([(signal.SIGKILL, False), (signal.SIGHUP, True)])
-)
+@pytest.mark.parametrize(("stop", "is_changed"), first_only([("SIGKILL", False), ("SIGHUP", True)]))
+@pytest.mark.posix
 def test_a_job_replaces_only_its_own_outputs(tmp_path, lean, stop, is_changed):
     out, scratch = tmp_path / "out", tmp_path / "tmp"
     scratch.mkdir()
@@ -59,9 +58,9 @@ def test_a_job_replaces_only_its_own_outputs(tmp_path, lean, stop, is_changed):
         job_id = submit_work(first, out / "log", output=out / "first")
         wait_for(lambda: (out / "first").exists() and list(out.glob(".partial-*")))
         server = psutil.Process(starts(out / "log")[0]).parent()
-        server.send_signal(stop)
+        server.send_signal(signal.Signals[stop])
         wait_until_gone(server.pid, 20)
-    assert bool(list(out.glob(".partial-*"))) == (stop == signal.SIGKILL)
+    assert bool(list(out.glob(".partial-*"))) == (stop == "SIGKILL")
     if is_changed:
         (out / "first").write_text("the user's own")
     with Server(*flags, **variables) as second:
@@ -75,6 +74,7 @@ def test_a_job_replaces_only_its_own_outputs(tmp_path, lean, stop, is_changed):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_ledger_that_is_moved_or_deleted_is_begun_anew(tmp_path, lean):
     home, folder = tmp_path / "home", tmp_path / "local"
     variables, ledger = lean | {"VMAF_HOST_LEDGER_DIR": folder}, folder / "ledger.sqlite3"

@@ -60,11 +60,12 @@ def ended(server, job_id):
     return server.call("get_job", job_id=job_id, wait=90)
 
 
-def wait_until_gone(pid, seconds):
-    def is_gone():
-        try:
-            return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
-    wait_for(is_gone, seconds)
+
+def wait_until_gone(pid, seconds):
+    wait_for(lambda: not is_running(pid), seconds)

@@ -1,6 +1,7 @@
 """Test video, and the outside judge of our numbers: ffmpeg's own libvmaf filter."""
 
 import json
+import os
 import shlex
 import struct
 import subprocess
@@ -10,18 +11,24 @@ from pathlib import Path
 import imageio_ffmpeg
 import pytest
 
-from support.server import SHARED
+from support.server import SHARED, WINDOWS
 
 FFMPEG = imageio_ffmpeg.get_ffmpeg_exe()
 MEDIA = SHARED / "media"
 LOSSLESS = "-c:v libx264 -preset ultrafast -qp 0"
 X264 = "-c:v libx264 -preset veryfast"
+# On Windows the judge is built with another maths library than we are.
+EXACT = 1e-4 if WINDOWS else 1e-6
 _BY_INDEX = "settb=1/25,setpts=N"
 
 
 def ffmpeg(*arguments, cwd=None):
     """Strings are split as a shell would; paths are kept whole."""
-    argv = [p for a in arguments for p in (shlex.split(a) if isinstance(a, str) else [str(a)])]
+    # FFmpeg's HLS and DASH muxers find a folder only by forward slashes.
+    parts = (
+        shlex.split(a) if isinstance(a, str) else [str(a).replace(os.sep, "/")] for a in arguments
+    )
+    argv = [word for each in parts for word in each]
     done = subprocess.run(
         [FFMPEG, "-nostdin", "-y", *argv], cwd=cwd, capture_output=True, text=True
     )
@@ -58,7 +65,7 @@ def mean(report, metric="vmaf"):
 
 
 def close(value, tolerance=1e-5):
-    return pytest.approx(value, abs=tolerance)
+    return pytest.approx(value, abs=max(tolerance, EXACT * WINDOWS))
 
 
 class Studio:

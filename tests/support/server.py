@@ -18,6 +18,7 @@ from mcp import Client, StdioServerParameters
 from support.hints import foreign_arguments
 
 COMMAND = shutil.which("vmaf-host", path=sysconfig.get_path("scripts"))
+WINDOWS = os.name == "nt"
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 
 
