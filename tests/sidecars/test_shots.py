@@ -87,6 +87,7 @@ sys.exit("--frames" in sys.argv and "--ref" not in sys.argv)
 """
 
 
+@pytest.mark.posix
 def test_bridges_use_exact_argv(studio, tmp_path):
     program = tmp_path / "program"
     program.write_text(RECORDER.format(python=sys.executable))

@@ -1,12 +1,9 @@
 """Tuning sources that state an unusual range, colour, crop or fields."""
 
-import shlex
-import subprocess
-
 import pytest
 
 from support import stated
-from support.media import FFMPEG, close, judge, mean
+from support.media import close, judge, mean, run_command
 from support.server import first_only
 from support.stated import samples, tags
 
@@ -21,9 +18,7 @@ def tune(server):
         call = {"encoders": "libx264", "target": 90, "preset": "ultrafast", "overwrite": True}
         reply = server.call("run_compare", src=source, output=output, **call)
         again = output.with_stem(f"{output.stem}_again")
-        command = shlex.split(reply["rows"][0]["command"])[1:-1]
-        argv = [FFMPEG, "-y", *before.split(), *command, again]
-        subprocess.run(argv, check=True, capture_output=True)
+        run_command(reply["rows"][0]["command"], before, again)
         assert tags(again) == tags(output)
         assert abs(samples(again) - samples(output)).mean() < 1
         return reply, output

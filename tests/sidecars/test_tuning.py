@@ -4,7 +4,6 @@ import json
 import math
 import random
 import re
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,7 +12,7 @@ import av
 import numpy as np
 import pytest
 
-from support.media import FFMPEG, ffmpeg, judge, mean
+from support.media import FFMPEG, ffmpeg, judge, mean, run_command
 from support.server import body, first_only, images, per_frame, run
 from vmaf_host_sidecars.tuning.encoders import ENCODERS
 from vmaf_host_sidecars.tuning.search import search
@@ -49,13 +48,13 @@ def test_the_written_encode_meets_its_target_and_its_command_reproduces_it(
         timing(three_shots, "audio")[5], abs=0.03
     )
     output.unlink()
-    subprocess.run([FFMPEG, *shlex.split(row["command"])[1:]], check=True, capture_output=True)
+    run_command(row["command"])
     assert mean(judge(three_shots, output)) == pytest.approx(measured, abs=0.5)
 
 
 def test_targets_share_probes_and_probes_are_remembered(server, three_shots):
     call = {
-        "src": f"file://{three_shots}",
+        "src": three_shots.as_uri(),
         "encoders": "libx264",
         "target_vmafs": "85,85.1,70",
         "statistic": "p5",

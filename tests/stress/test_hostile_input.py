@@ -15,6 +15,7 @@ from support.daemons import http_server
 from support.packs import install
 from support.server import COMMAND, environment, run, wait_for
 from vmaf_host import Guard, Settings, ToolError, trim_folder
+from vmaf_host._leftovers import remove_leftovers
 
 
 @pytest.mark.parametrize("path", ["a/" * 200_000, "a/../" * 500, "x" * 400_000], ids=len)
@@ -100,3 +101,16 @@ def test_a_disk_that_ignores_case_hides_nothing(tmp_path):
         for refused in ("root/HOME/cache", "Root"):
             with pytest.raises(ToolError, match="outside the folders"):
                 guard.input_folder(tmp_path / refused)
+
+
+def test_the_lock_of_a_process_that_was_killed_before_its_note_goes_too(tmp_path):
+    (folder := tmp_path / "temporaries").mkdir()
+    machine = socket.gethostname().replace(".", "_")
+    old, new, foreign = (
+        folder / f"{each}.lock" for each in (f"{machine}-1", f"{machine}-2", "x-1")
+    )
+    for path, age in ((old, 60), (new, -60), (foreign, 60)):
+        path.touch()
+        os.utime(path, (time.time() - age,) * 2)
+    remove_leftovers(tmp_path)
+    assert set(folder.iterdir()) == {new, foreign}

@@ -107,3 +107,11 @@ def with_clap(source, path, width, height):
     data[end:end] = struct.pack(">I4s8I", 40, b"clap", width, 1, height, 1, 0, 1, 0, 1)
     path.write_bytes(data)
     return path
+
+
+def run_command(command, before="", output=None):
+    """A reply's ffmpeg command, through this system's shell as a user would paste it."""
+    words = command.removeprefix("ffmpeg ")
+    if output:
+        words = f'{words[: words.rindex(" ")]} "{output}"'
+    subprocess.run(f'"{FFMPEG}" -y {before} {words}', shell=True, check=True, capture_output=True)

@@ -168,6 +168,7 @@ def bundle_of(owner):
     return {"verificationMaterial": {"certificate": {"rawBytes": base64.b64encode(der).decode()}}}
 
 
+@pytest.mark.posix
 def test_verification_refuses_at_each_step(studio, folder, tmp_path):
     model = save(linear(), folder / "m.onnx")
     entry = {"onnx": "m.onnx", "sha256": "0" * 64, "sigstore_bundle": "b.json"}

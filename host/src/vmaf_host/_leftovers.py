@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _FOLDER = "temporaries"
-_DAY = 86_400
+_SETTLING_SECONDS, _DAY = 5, 86_400
 
 
 @contextmanager
@@ -51,8 +51,9 @@ def _remove_if_abandoned(path: Path) -> None:
     import filelock
 
     # A new lock file may be about to be taken, and another machine's locks may not show here.
-    is_sure = not path.suffix and path.name.startswith(f"{_machine()}-")
-    if is_sure or time.time() - path.stat().st_mtime > _DAY:
+    is_ours = path.name.startswith(f"{_machine()}-")
+    patience = _SETTLING_SECONDS if is_ours else _DAY
+    if (is_ours and not path.suffix) or time.time() - path.stat().st_mtime > patience:
         note, lock = path.with_suffix(""), path.with_suffix(".lock")
         with filelock.FileLock(lock, blocking=False), suppress(FileNotFoundError):
             name, is_whole, _ = note.read_bytes().partition(b"\0")
