@@ -35,7 +35,7 @@ def test_doctor_warns_of_variables_that_have_no_effect(tmp_path):
 def test_prompts_and_instructions_name_real_tools_and_roots(server, studio):
     tools = {tool.name for tool in server.tools()}
     instructions = server.client.instructions
-    assert str(studio.folder) in instructions and len(instructions) < 2000
+    assert json.dumps(str(studio.folder)) in instructions and len(instructions) < 2000
     prompts = server.ask("list_prompts").prompts
     assert len(prompts) == 6
     for prompt in prompts:

@@ -132,6 +132,7 @@ def test_it_does_not_start_open_or_half_secured(tmp_path, secured):
         assert done.returncode == 4 and text in done.stderr
 
 
+@pytest.mark.posix
 def test_sigterm_drains_and_gives_back_what_is_left(tmp_path, lean):
     home = tmp_path / "home"
     with (

@@ -126,7 +126,7 @@ def test_statuses_and_bad_paths_become_envelopes(far):
         )
     assert client.fail("get_job", job_id="slow")["code"] == "timeout"
     assert client.fail("submit_job", tool="run_ladder")["code"] == "unsupported"
-    for path in ("a.mp4", "/far/../a.mp4", "/far/a\n.mp4"):
+    for path in ("a.mp4", "/far/../a.mp4", "/far/a\n.mp4", "C:a.mp4", "C:\\..\\a.mp4"):
         assert client.fail("submit_job", **PAIR | {"reference": path})["code"] == "invalid_path"
     assert client.fail("list_jobs", controller="elsewhere:1")["code"] == "invalid_arguments"
 

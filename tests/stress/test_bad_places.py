@@ -63,6 +63,7 @@ def test_a_disk_that_takes_nothing_loses_nothing(disk, library, trouble):
     assert (folder / "cut.mp4").read_text() == "mine" and not list(disk.rglob(".partial-*"))
 
 
+@pytest.mark.posix
 def test_a_fifo_or_a_device_is_refused_at_once(library, tmp_path):
     os.mkfifo(fifo := tmp_path / "pipe")
     with Server(tmp_path / "home", "--allow", f"{library}:{tmp_path}:/dev/zero") as server:
@@ -74,6 +75,7 @@ def test_a_fifo_or_a_device_is_refused_at_once(library, tmp_path):
 
 
 @pytest.mark.parametrize("change", first_only(["remove", "truncate"]))
+@pytest.mark.posix
 def test_a_file_that_goes_in_mid_call_gets_no_score(library, tmp_path, change):
     path, begun = tmp_path / "long.mp4", threading.Event()
     ffmpeg("-stream_loop 120 -i", library / "source.mp4", "-an -c copy -movflags faststart", path)

@@ -86,6 +86,7 @@ def test_a_tally_spares_the_walk_and_still_bounds_the_folder(tmp_path, monkeypat
     assert len(walks) < 25 and (folder / "299").exists() and len(os.listdir(folder)) >= 90
 
 
+@pytest.mark.posix
 def test_a_disk_that_ignores_case_hides_nothing(tmp_path):
     """A bind mount gives one folder two spellings, as such a disk does."""
     for name in ("root/home/cache", "root/HOME", "ROOT", "Root"):

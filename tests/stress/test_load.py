@@ -26,6 +26,7 @@ def megabytes(process):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.posix
 def test_cancels_and_kills_among_50_calls_leave_right_answers_and_no_litter(
     library, tmp_path, chance, amount
 ):
@@ -66,6 +67,7 @@ def test_cancels_and_kills_among_50_calls_leave_right_answers_and_no_litter(
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.posix
 def test_memory_and_descriptors_stay_flat(library, tmp_path, amount):
     pair = {"reference_encoded": library / "source.mp4", "distorted_encoded": library / "crf30.mp4"}
     with Server(tmp_path, "--allow", library) as server:
@@ -90,6 +92,7 @@ def test_memory_and_descriptors_stay_flat(library, tmp_path, amount):
     assert late[0] < min(warm[0] + 25, middle[0] + 10) and late[1] <= warm[1]
 
 
+@pytest.mark.posix
 def test_what_is_past_a_limit_is_refused_under_a_memory_cap(library, tmp_path):
     deep = []
     for _ in range(60):

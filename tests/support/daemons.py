@@ -4,8 +4,8 @@ import datetime
 import ipaddress
 import re
 import subprocess
+import sys
 import tempfile
-from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -67,7 +67,7 @@ def dask(home, role, *flags, **variables):
         "scheduler": ["--host", "127.0.0.1", "--port", "0", "--dashboard-address", "127.0.0.1:0"],
         "worker": ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny"],
     }
-    argv = [Path(COMMAND).with_name("dask"), role, *flags, *own[role], "--no-dashboard"]
+    argv = [sys.executable, "-m", "dask", role, *flags, *own[role], "--no-dashboard"]
     return Daemon(home, argv, r"(?:Scheduler at|Registered to): +(\S+)\n", **variables)
 
 

@@ -64,7 +64,7 @@ EXAMPLES = {
 
 
 def filled(arguments, folder, earlier):
-    text = json.dumps(arguments).replace("/videos", str(folder))
+    text = json.dumps(arguments).replace("/videos", folder.as_posix())
     for key in ("report_id", "job_id"):
         text = text.replace(f"<{key}>", earlier.get(key, ""))
     return json.loads(text)

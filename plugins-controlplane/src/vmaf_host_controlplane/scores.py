@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import PureWindowsPath
 from typing import Any
 
 from vmaf_host import Context, Host, ToolError
@@ -42,7 +43,9 @@ def in_pair_terms(error: ToolError) -> ToolError:
 
 def check_remote_paths(scoring: Scoring) -> None:
     for name, path in (("reference", scoring.reference), ("distorted", scoring.distorted)):
-        if not path.startswith("/") or re.search(r"[\0\r\n]", path) or ".." in path.split("/"):
+        # The server may be on Windows, whatever this machine is.
+        is_absolute = path.startswith("/") or PureWindowsPath(path).is_absolute()
+        if not is_absolute or re.search(r"[\0\r\n]", path) or ".." in re.split(r"[/\\]", path):
             raise ToolError(
                 "invalid_path",
                 f"{name}: {path[:200]!r} is not a usable path on a server",
