@@ -10,6 +10,8 @@ from support.jobs import ended, starts, submit_work, wait_until_gone
 from support.media import X264, judge
 from support.server import Server, first_only, wait_for
 
+pytestmark = pytest.mark.posix  # Dask does not start under Wine
+
 COUNT_ENDINGS = """
 CREATE TABLE endings (id TEXT);
 CREATE TRIGGER count_endings AFTER UPDATE OF status ON jobs

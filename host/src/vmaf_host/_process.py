@@ -18,6 +18,7 @@ import attrs
 
 from vmaf_host._leftovers import remove, remove_leftovers, temporary_path
 from vmaf_host._settings import Settings
+from vmaf_host._windows import enclose
 
 # Huge pages for large buffers, and no BLAS threads that spin while they wait.
 _TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_THREAD_TIMEOUT": "4"}
@@ -52,6 +53,8 @@ class WorkerProcess:
             )
         finally:
             os.close(their_end)
+        self._group = ExitStack()
+        enclose(self._process.pid, self._group)
         threading.Thread(target=self._listen, daemon=True).start()
         self.send(
             {
@@ -86,13 +89,9 @@ class WorkerProcess:
             if self._ended:
                 return
             self._ended = True
-            with suppress(OSError, subprocess.TimeoutExpired):
-                if sys.platform == "win32":
-                    tree = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                    subprocess.run(
-                        tree, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=10
-                    )
-                else:
+            self._group.close()
+            if sys.platform != "win32":
+                with suppress(OSError):
                     os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()  # in case that failed
             self._process.wait()
