@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.jobs import is_running
-from support.server import COMMAND, Server, body, environment, images, wait_for
+from support.server import COMMAND, WINDOWS, Server, body, environment, images, wait_for
 from vmaf_host._cores import usable_cores
 
 
@@ -53,7 +53,9 @@ def test_progress_and_cancellation(place, mode):
 
 
 def test_a_slow_call_times_out(place):
-    with Server(place.home, **place.variables, VMAF_MCP_SUBPROCESS_TIMEOUT_S=3) as server:
+    with Server(
+        place.home, **place.variables, VMAF_MCP_SUBPROCESS_TIMEOUT_S=15 if WINDOWS else 3
+    ) as server:
         error = server.fail("act", action="hang", output=place.out / "slow")
         assert error["code"] == "timeout"
         wait_for(lambda: not any(map(is_running, pids_in(place.out / "slow"))))
