@@ -16,6 +16,8 @@ _AUDIBLE, _MASKED, _LOST = 10 ** (-60 / 20), 10 ** (-40 / 20), 10 ** (-30 / 20)
 _LEAST_SILENT_BLOCKS, _LEAST_FOREIGN_BLOCKS = 3, 5
 _CHANNEL_ERROR, _BETTER_FIT = 0.01, 0.25
 _FOREIGN, _HEARD = 0.35, 0.06
+_KEPT_BANDS = 16
+"""Up to 2 kHz, which even a starved codec keeps."""
 
 
 @attrs.frozen
@@ -41,7 +43,7 @@ class Content:
                 sides = (source, start, stop), (track, start + shift, stop + shift)
                 starts = [source.clock(row * STEP) for row in range(start, stop, _BLOCK)]
                 levels = (np.sqrt(_blocks(each.levels(a, b) ** 2)) for each, a, b in sides)
-                bands = (_blocks(each.bands(a, b)) for each, a, b in sides)
+                bands = (_blocks(each.bands(a, b)[:, :_KEPT_BANDS]) for each, a, b in sides)
                 parts.append((np.array(starts), *levels, _unlikeness(*bands)))
         if not parts:
             return None
