@@ -94,6 +94,10 @@ def test_names(masters, encode, expected):
     assert [each.path for each in found] == [Path("/m", name) for name in expected.split()]
 
 
+def test_an_empty_name_costs_one_row(shop, check):
+    assert not check([shop.master], "")["passed"]
+
+
 def test_rules_hold_ffmpegs_numbers_and_say_where(shop, delivery, check, server):
     encode = delivery / "beta_136p.mp4"
     theirs = judge(shop.other, encode, "feature=name=psnr")

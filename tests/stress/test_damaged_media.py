@@ -35,6 +35,12 @@ def decoding_errors(path):
     ]
 
 
+def is_clean(reply):
+    """A score, or a delivery's one row, with nothing said against it."""
+    (row,) = reply.get("rows", [reply])
+    return row.get("warnings") == [] and row.get("passed", True)
+
+
 @pytest.mark.timeout(1200)
 def test_a_damaged_file_never_gets_a_score_without_a_warning(library, tmp_path, chance, amount):
     source = library / "source.mp4"
@@ -60,12 +66,13 @@ def test_a_damaged_file_never_gets_a_score_without_a_warning(library, tmp_path, 
                 ("vmaf_score_encoded", pair | {"allow_errors": True}),
             ]
             calls.append((chance.choice(["probe_media", "analyze_video"]), {"path": path}))
+            calls.append(("check_delivery", {"masters": sides[:1], "encodes": sides[1:]}))
             for tool, arguments in calls:
                 result = server.start(tool, arguments).result(60)
                 outcomes[code := outcome(result)] += 1
                 if code in NEVER:
                     surprises.append(f"{path} {tool}: {body(result)}")
-                elif code == "ok" and body(result).get("warnings") == []:
+                elif code == "ok" and is_clean(body(result)):
                     outcomes["no warning"] += 1
                     if (errors := decoding_errors(path)) and not is_harmless(path, tmp_path / name):
                         surprises.append(f"{path} {arguments.keys()}: {errors[:2]}")

@@ -69,7 +69,7 @@ def _parts(item: Item) -> list[Words]:
     count = max(1, len(path.parts) - len(item.root.parts) + 1) + _FOLDERS_ABOVE * (
         item.root.name == path.name or item.root == item.path
     )
-    *folders, name = path.parts[-count:]
+    *folders, name = path.parts[-count:] or [""]
     return [*map(_words, folders), _words(Path(re.sub(r"%\d*d|@[\d.]+$", "", name)).stem)]
 
 
