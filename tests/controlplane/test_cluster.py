@@ -91,6 +91,7 @@ def test_a_backend_waits_for_a_worker_with_that_resource(site, pair, true_score)
     pretender.kill()
 
 
+@pytest.mark.slow
 def test_200_jobs_end_once_through_repeated_kills(site, pair, true_score):
     chance = random.Random(7)
     with closing(sqlite3.connect(site.home / "jobs/ledger.sqlite3")) as ledger:

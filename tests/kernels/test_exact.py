@@ -100,6 +100,7 @@ def test_cambi_refuses_samples_out_of_range_as_libvmaf_does():
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_what_stands_in_for_tables_gives_every_entry(tmp_path):
     numbers = np.arange(32768)
     singles = np.log2(numbers + 32768).astype(np.float32).astype(float)
