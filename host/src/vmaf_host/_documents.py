@@ -116,8 +116,11 @@ def resource_handlers(packs: Packs) -> dict[str, Any]:
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     # Also with no resources, since clients ask whether or not they are offered.
-    handlers = {"on_list_resources": list_resources, "on_read_resource": read}
-    return handlers | {"on_list_resource_templates": list_templates}
+    return {
+        "on_list_resources": list_resources,
+        "on_read_resource": read,
+        "on_list_resource_templates": list_templates,
+    }
 
 
 def _find(kind: str, name: str, known: dict[str, _Found]) -> _Found:

@@ -155,14 +155,10 @@ def _sentence(rows: list[Row]) -> str:
     failed = [row for row in rows if not row.passed]
     if not failed:
         warned = sum(bool(row.warnings) for row in rows)
-        text = "The one encode passes" if len(rows) == 1 else f"All {len(rows)} encodes pass"
-        return text + (
-            f", {warned} with warnings."
-            if warned and len(rows) > 1
-            else ", with warnings."
-            if warned
-            else "."
-        )
+        if len(rows) == 1:
+            return "The one encode passes, with warnings." if warned else "The one encode passes."
+        text = f"All {len(rows)} encodes pass"
+        return f"{text}, {warned} with warnings." if warned else f"{text}."
     causes = Counter(
         cause for row in failed for cause in dict.fromkeys(f.rule or f.code for f in row.failures)
     )

@@ -211,14 +211,15 @@ class _Pair:
             return [(max(0.0, a - self._origin), b - self._origin) for a, b in spans]
 
         if content := Content.of(self._source, self._track, when) if is_like else None:
-            moved = content.misplaced() if self._source.layout == self._track.layout else {}
+            is_same_layout = self._source.layout == self._track.layout
+            moved = content.misplaced() if is_same_layout else {}
             if moved:
                 how = ", ".join(f"{own} holds {other}" for own, other in moved.items())
                 yield Failure("audio_layout", f"{name} has its channels mixed up: {how}.", *whole)
             for channel, spans in content.silences():
                 if channel is None:
                     silent += placed(spans)
-                elif not moved and self._source.layout == self._track.layout:
+                elif is_same_layout and not moved:
                     what = f"{name} has nothing in channel {channel}, and the master's has,"
                     yield from at_each("silent", what, placed(spans))
             foreign = placed(content.foreign(missed))
