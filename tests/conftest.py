@@ -7,7 +7,8 @@ from support.server import SHARED, WINDOWS, Server
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="the slow tests too, at full size")
+    parser.addoption("--slow", action="store_true", help="the slow tests too")
+    parser.addoption("--thorough", action="store_true", help="every test, at full size")
     parser.addoption("--seed", type=int, default=1, help="of the stress tests")
     parser.addoption("--kills", type=int, default=40, help="in the soak of jobs")
     parser.addoption("--update", action="store_true", help="rewrite the contract and the reference")
@@ -15,8 +16,11 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if item.get_closest_marker("slow") and not config.getoption("thorough"):
-            item.add_marker(pytest.mark.skip(reason="needs --thorough"))
+        if not config.getoption("thorough"):
+            if item.get_closest_marker("thorough"):
+                item.add_marker(pytest.mark.skip(reason="needs --thorough"))
+            elif item.get_closest_marker("slow") and not config.getoption("slow"):
+                item.add_marker(pytest.mark.skip(reason="needs --slow"))
         if item.get_closest_marker("posix") and WINDOWS:
             item.add_marker(pytest.mark.skip(reason="needs POSIX"))
 

@@ -38,4 +38,6 @@ def test_resizing_mixed_shapes_squeezes_neither(render, room, tall):
 def test_without_a_canvas_the_warning_points_to_it(editor, tall):
     plan = {"segments": [{"scene_id": "film#0"}, {"scene_id": "tall#0"}]}
     warnings = editor.call("validate_edit", plan=plan)["warnings"]
-    assert [("canvas" in each["message"]) for each in warnings] == [True, True]
+    (warning,) = warnings
+    assert "tall" in warning["message"] and "320x180" in warning["message"]
+    assert "canvas" in warning["message"]

@@ -130,12 +130,15 @@ def test_outputs_stay_in_a_write_root_and_off_other_files(editor, room):
     def refusal(name, **more):
         return editor.fail("run_edit", plan=plan, output_path=room / name, **more)["code"]
 
-    assert refusal("mute.mov", overwrite=True) == refusal("twin.mp4", overwrite=True)
+    assert refusal("mute.mp4", overwrite=True) == refusal("twin.mp4", overwrite=True)
     assert refusal("twin.mp4", overwrite=True) == refusal("taken") == "output_exists"
     assert refusal("../outside.mp4") == "path_not_allowed"
-    assert source.read_bytes() == before and (room / "taken.mp4").read_text() == "mine"
+    assert refusal("taken", overwrite=True) == "output_exists"
+    assert refusal("taken.avi", overwrite=True) == "unsupported_format"
     reply = editor.call("run_edit", plan=plan, output_path=room / "taken.mov", overwrite=True)
-    assert reply["output_path"] == str(room / "taken.mp4") and not reply["has_audio"]
+    assert reply["output_path"] == str(room / "taken.mov") and not reply["has_audio"]
+    assert (room / "taken.mov").read_bytes()[4:12] == b"ftypqt  "
+    assert source.read_bytes() == before and (room / "taken.mp4").read_text() == "mine"
 
 
 @pytest.mark.slow

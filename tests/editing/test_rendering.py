@@ -82,7 +82,7 @@ def test_any_plan_has_its_frame_count_and_keeps_sound_with_picture(render, seed)
         segment["transition_in"] = {"type": "wipeup", "duration": 0.3}
     reply = render(*segments, post=[{"op": "resample_fps", "fps": 59.94}] * (seed % 2))
     path, size = reply["output_path"], (reply["width"], reply["height"])
-    middle = pictures(path, size=size, layout="gray")[:, 30:-30].min((1, 2, 3))
+    middle = pictures(path, size=size, layout="gray")[:, 30:-30, 45:-45].min((1, 2, 3))
     flashes = np.flatnonzero(np.diff((middle > 240).astype(int)) == 1) + 1
     assert len(middle) == reply["frames"] and len(flashes) == 8
     heard = beeps(path)
@@ -111,12 +111,12 @@ def test_unlike_sources_keep_their_shape_and_colour(render, editor, room):
     ffmpeg("-display_rotation 90 -i", stored, "-c copy", tall)
     assert editor.call("analyze_video", path=tall)["height"] == 320
     reply = render("film#1", "tall#1")
-    assert (reply["width"], reply["height"]) == (180, 180)
+    assert (reply["width"], reply["height"]) == (320, 180)
     assert codes(reply) == {"conformed", "colour_converted"}
-    fit = "scale=180:180:force_original_aspect_ratio=decrease:force_divisible_by=2,format=rgb24"
-    boxed = f"{shot(1)},{fit},pad=180:180:38*lt(iw\\,180):38*lt(ih\\,180)"
-    expected = [pictures(each, boxed, (180, 180))[0] for each in (room / "film.mkv", tall)]
-    ours = pictures(reply["output_path"], size=(180, 180))[[0, 50]]
+    fit = "scale=320:180:force_original_aspect_ratio=decrease:force_divisible_by=2,format=rgb24"
+    boxed = f"{shot(1)},{fit},pad=320:180:108*lt(iw\\,320):0"
+    expected = [pictures(each, boxed)[0] for each in (room / "film.mkv", tall)]
+    ours = pictures(reply["output_path"])[[0, 50]]
     assert np.median(abs(ours - expected), (1, 2, 3)).max() <= 2
     assert abs(ours - expected).mean() < 6 and len(beeps(reply["output_path"])) == 1
 

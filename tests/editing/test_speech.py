@@ -132,7 +132,7 @@ def test_a_phrase_is_drawn_as_its_words_are(editor, render, room):
     apart = [{"start": n / 5, "end": (n + 1) / 5, "text": word} for n, word in enumerate(said)]
     for words in (apart, [{"start": 0, "end": 1.4, "text": " ".join(said)}]):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"words": words}))
-        editor.call("import_analysis", path=file)
+        editor.call("import_analysis", path=file, overwrite=True)
         segment = with_ops("phrase#0", {"op": "add_subtitles", "font_size": 24})
         reply = render(segment | {"trim": {"start": 0.28}})
         assert not reply["warnings"]

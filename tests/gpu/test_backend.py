@@ -41,7 +41,7 @@ def test_it_gives_libvmafs_scores_and_says_what_ran_where(gpu, short):
     assert ranked["encodes"][1]["mean"] == pytest.approx(sum(theirs) / 10, abs=0.001)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.timeout(900)
 @needs_an_adapter
 def test_the_other_tools_know_it(gpu, short, tmp_path):

@@ -44,7 +44,7 @@ def test_the_native_engines_trials(request):
     [
         (Geometry(70, 40, "420", 8), 120),  # through every buffer, several times
         pytest.param(Geometry(1920, 1080, "420", 10), 2, marks=pytest.mark.slow),
-        pytest.param(Geometry(8192, 8192, "420", 16), 2, marks=pytest.mark.slow),
+        pytest.param(Geometry(8192, 8192, "420", 16), 2, marks=pytest.mark.thorough),
     ],
 )
 @pytest.mark.timeout(900)

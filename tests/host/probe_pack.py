@@ -20,6 +20,7 @@ from vmaf_host import (
     argument,
     hookimpl,
     hookspec,
+    open_regular,
 )
 
 print("noise at import")
@@ -49,10 +50,26 @@ class Act:
     output: OutputFile | None = None
     overwrite: bool = False
     size: int = 0
+    file: InputFile | None = None
+    swap: str = ""
+
+
+def swap(folder, other):
+    """As another user would, after the allowlist has passed a path in the folder."""
+    folder.rename(folder.with_suffix(".away"))
+    folder.symlink_to(other)
 
 
 def act(arguments, context):
     match arguments.action:
+        case "swap_and_read":
+            swap(arguments.file.parent, arguments.swap)
+            with open_regular(arguments.file) as file:
+                return {"text": file.read().decode()}
+        case "swap_and_write":
+            with context.write(arguments.output, overwrite=True) as temporary:
+                swap(arguments.output.parent, arguments.swap)
+                temporary.write_text("new")
         case "noise":
             print("print")
             os.write(1, b"write\n")

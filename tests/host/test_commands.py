@@ -97,3 +97,17 @@ def test_a_terminal_is_shown_the_time_left(place):
             shown += more
     os.close(ours)
     assert re.search(rb"67% \d\d:\d\d left, counting", shown), shown
+
+
+@pytest.mark.posix
+def test_config_allows_no_home_folder_unasked(tmp_path, monkeypatch):
+    (tmp_path / "me/videos").mkdir(parents=True)
+    for folder, status in {
+        "/": 2,
+        tmp_path: 2,
+        tmp_path / "me": 2,
+        tmp_path / "me/videos": 0,
+    }.items():
+        monkeypatch.chdir(folder)
+        done = run(tmp_path / "home", "config", "cursor", HOME=tmp_path / "me")
+        assert done.returncode == status and "--allow" in (done.stderr if status else done.stdout)

@@ -63,7 +63,7 @@ def test_outputs_stay_in_write_roots(server, place):
 
 def test_the_home_is_private_even_inside_a_root_and_a_checkout_adds_roots(place, tmp_path):
     files = [
-        place.home / "reports/a",
+        place.home / "models/a",
         place.home / "cache/a",
         tmp_path / "model/a",
         tmp_path / "src/a",
@@ -104,3 +104,38 @@ def test_no_random_path_reaches_a_file_outside(tmp_path):
     assert allowed > 50
     with pytest.raises(ToolError):
         guard.input_file("http://localhost/file")
+
+
+@pytest.mark.posix
+def test_a_folder_that_becomes_a_link_after_the_check_leads_nowhere(server, place):
+    for name in ("reading", "writing", "harmless", "inner"):
+        (place.out / name).mkdir()
+        (place.out / name / "secret").write_text(name)
+    before = (place.private / "secret").read_text()
+    read = {"action": "swap_and_read", "file": place.out / "reading/secret"}
+    assert server.fail("act", **read, swap=place.private)["code"] == "path_not_allowed"
+    write = {"action": "swap_and_write", "output": place.out / "writing/secret"}
+    assert server.fail("act", **write, swap=place.private, overwrite=True)["code"] == "file_changed"
+    assert os.listdir(place.private) == ["secret"]
+    assert (place.private / "secret").read_text() == before
+    read["file"] = place.out / "harmless/secret"
+    assert server.call("act", **read, swap=place.out / "inner")["text"] == "inner"
+
+
+@pytest.mark.posix
+def test_an_input_is_never_an_output_under_any_name(server, place):
+    (master := place.out / "master").write_text("master")
+    os.link(master, place.out / "hard")
+    (place.out / "soft").symlink_to(master)
+    for name in ("master", "hard", "soft", "../out/master"):
+        call = {"action": "write", "file": master, "output": place.out / name, "overwrite": True}
+        error = server.fail("act", **call)
+        assert error["code"] == "output_exists" and "one of the inputs" in error["error"]
+    assert master.read_text() == "master"
+
+
+@pytest.mark.posix
+def test_a_private_file_stays_private_when_it_is_replaced(server, place):
+    (target := place.out / "private").touch(0o600)
+    server.call("act", action="write", output=target, overwrite=True)
+    assert target.read_text() == "new" and target.stat().st_mode & 0o077 == 0

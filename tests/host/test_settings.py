@@ -52,3 +52,11 @@ def test_a_script_gets_the_roots_of_a_vmafx_checkout(tmp_path, monkeypatch):
     monkeypatch.setenv("VMAF_MCP_ALLOW", str(tmp_path / "first"))
     roots = Settings.from_environment(allow=[str(tmp_path / "second")]).read_roots
     assert roots == tuple(tmp_path / name for name in ("first", "second", "testdata", "model"))
+
+
+def test_numbers_may_be_text(tmp_path):
+    given = {"max_concurrent": "2", "timeout": "1.5", "reply_limit": "0", "trusted": "false"}
+    settings = Settings(home=tmp_path, **given)
+    assert [getattr(settings, name) for name in given] == [2, 1.5, 0, False]
+    with pytest.raises(ValueError, match="max_concurrent must be a number"):
+        Settings(home=tmp_path, max_concurrent="two")

@@ -118,7 +118,7 @@ def test_what_stands_in_for_tables_gives_every_entry(tmp_path):
         assert np.array_equal(reciprocals, 2**30 // (numbers + 1))
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.timeout(1800)
 @pytest.mark.skipif(sys.platform != "linux", reason="it preloads GCC's runtime")
 def test_under_the_sanitizers(tmp_path, request):

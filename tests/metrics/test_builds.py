@@ -25,7 +25,7 @@ def test_every_instruction_set_agrees_and_sharing_changes_nothing(request):
     assert tried(COMPILED.folder, request.config.getoption("seed")) == list(COMPILED.libraries())
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.timeout(1800)
 @pytest.mark.skipif(sys.platform != "linux", reason="it preloads GCC's runtime")
 def test_under_the_sanitizers(tmp_path, request):

@@ -11,6 +11,7 @@ import pytest
 from support.media import X264, close, ffmpeg, judge, mean
 from support.server import codes, first_only
 from vmaf_host import ToolError
+from vmaf_host_qc.packages.dash import read_dash
 from vmaf_host_qc.packages.reader import renditions_of
 
 KEYED = "-g 24 -sc_threshold 0"
@@ -218,3 +219,15 @@ def test_a_damaged_manifest_gives_streams_or_an_error(shop, encode, package, tmp
         except ToolError as error:
             outcomes.add(error.code)
     assert outcomes >= {True, "invalid_manifest"}
+
+
+def test_a_manifest_is_read_only_until_its_segments_are_missing(server, studio):
+    template = '<SegmentTemplate media="$Number$.m4s"><SegmentTimeline><S d="1" r="199000"/>'
+    template += "</SegmentTimeline></SegmentTemplate>"
+    video = f'<Representation id="v" width="64" height="64">{template}</Representation>'
+    (path := studio.folder / "endless.mpd").write_text(
+        f"<MPD><Period><AdaptationSet>{video}</AdaptationSet></Period></MPD>"
+    )
+    assert len(read_dash(path)[0].video().segments) <= 50
+    (row,) = server.call("check_delivery", encodes=[path])["rows"]
+    assert "1.m4s is named by a manifest" in row["failures"][0]["message"]

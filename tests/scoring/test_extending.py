@@ -71,10 +71,12 @@ def errors(reference, distorted, size=(272, 640)):
 
 
 def test_the_templates_metric_in_a_score_a_plot_and_a_ranking(server, studio):
-    expected = errors(studio.reference, studio.encode).mean((1, 2))
-    reply = server.score(studio.reference, studio.encode, metric="mae")
+    # Its error rises and falls, so that the plot has a shape whatever the footage.
+    encode = studio.make("pulsing.mp4", "-vf 'eq=brightness=0.03*sin(n/6):eval=frame'", X264)
+    expected = errors(studio.reference, encode).mean((1, 2))
+    reply = server.score(studio.reference, encode, metric="mae")
     assert per_frame(reply, "mae") == close(expected) and list(reply["pooled_metrics"]) == ["mae"]
-    assert server.score(studio.reference, studio.encode, metric="mae")["cached"]
+    assert server.score(studio.reference, encode, metric="mae")["cached"]
     (plot,) = images(server.raw("get_report", report_id=reply["report_id"], view="plot"))
     # The line is the only blue thing, and its height follows the scores.
     pixels = np.array(Image.open(io.BytesIO(plot)).convert("RGB"), int)
@@ -166,11 +168,12 @@ def test_a_source_serves_every_tool(server, studio):
 
 @pytest.mark.slow
 def test_the_reference_is_decoded_and_signed_once_for_all_encodes(server, site, studio):
-    reference = shutil.copy(studio.reference, studio.folder / "counted.mp4")
-    plain = [studio.make(f"plain{n}.mp4", X264, f"-crf {n}") for n in (24, 28)]
-    deep = studio.make("deep.mp4", X264, "-pix_fmt yuv420p10le")
+    # Jerky, since an offset in smooth motion would get a closer look, and so a third pass.
+    reference = studio.lossless("counted.mp4", "crop=560:224:mod(n*n*7\\,80):mod(n*n*5\\,48)")
+    plain = [studio.make(f"plain{n}.mp4", X264, f"-crf {n}", source=reference) for n in (24, 28)]
+    deep = studio.make("deep.mp4", X264, "-pix_fmt yuv420p10le", source=reference)
     late = [
-        studio.lossless(f"encode_from_{n}.mp4", f"trim=start_frame={n}", source=studio.encode)
+        studio.lossless(f"plain_from_{n}.mp4", f"trim=start_frame={n}", source=plain[1])
         for n in (3, 5)
     ]
 

@@ -121,7 +121,10 @@ def test_a_change_of_speed_is_paired_by_position(server, studio):
 
 
 def test_swapped_and_unrelated(server, studio):
-    assert "possibly_swapped" in codes(server.score(studio.encode, studio.reference))
+    # A swap shows in detail that the encode has lost, of which smooth footage has too little.
+    master = studio.lossless("textured_master.mp4", "noise=c0s=12,gblur=sigma=0.7")
+    encode = studio.make("textured_encode.mp4", X264, "-crf 33", source=master)
+    assert "possibly_swapped" in codes(server.score(encode, master))
     other = studio.folder / "other.mp4"
     ffmpeg("-f lavfi -i testsrc2=s=640x272:r=24000/1001 -frames:v 48", X264, other)
     reply = server.score(studio.reference, other)

@@ -64,7 +64,7 @@ def test_images_follow_the_json_and_fit(server, studio, count):
 
 @pytest.mark.parametrize("tags", ["colorspace=bt709:range=tv", "colorspace=bt470bg:range=pc"])
 def test_view_frame_is_exact_under_alignment_and_in_the_right_colours(server, studio, tags):
-    reference = studio.lossless(f"{tags[11:16]}.mp4", f"eq=saturation=2.5,setparams={tags}")
+    reference = studio.lossless(f"vivid_{tags[11:16]}.mp4", f"eq=saturation=2.5,setparams={tags}")
     late = studio.make(
         f"{tags[11:16]}.mkv",
         "-vf trim=start_frame=5,setpts=PTS-STARTPTS -g 10",

@@ -150,8 +150,9 @@ def test_any_sound_stays_in_step(server, studio, ladder, format, name, before, o
 def test_a_varying_frame_rate_is_declared_and_scored_as_played(server, studio, ladder, format):
     thinned = "scale=192:108,setsar=1,select='lt(n,14)+not(mod(n,3))'"
     source = studio.lossless("thinned_for_hls.mp4", thinned, "-fps_mode vfr")
-    reply = ladder(source, format, statistic="as_played")
+    reply = ladder(source, format)
     played = server.score(source, reply["output"])["summary"]["as_played"]
     assert reply["renditions"][0]["score"] == pytest.approx(played, abs=0.05) and played > 84.95
-    plain = server.call("run_ladder", src=source, resolutions="192x108", targets=[85], **QUICK)
+    call = {"src": source, "resolutions": "192x108", "targets": [85], "statistic": "mean"}
+    plain = server.call("run_ladder", **call, **QUICK)
     assert "statistic as_played" in str(plain["notes"])

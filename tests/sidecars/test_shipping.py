@@ -203,9 +203,9 @@ def test_closed_captions_stay_with_their_frames(studio, tune, encoder):
                 {"deinterlace": "field", "crop": "auto", "size": "144x-2", "profile": "baseline"},
                 "bwdif,crop=192:108:0:14,scale=144:80:flags=bicubic",
             ),
-            ({"deinterlace": "auto"}, "bwdif=send_frame"),
-            ({"crop": "160:96:2:20"}, "crop=160:96:2:20"),
-            ({"size": "68p"}, "scale=96:68:flags=bicubic"),
+            ({}, "bwdif=send_frame"),
+            ({"crop": "160:96:2:20", "deinterlace": "off"}, "crop=160:96:2:20"),
+            ({"size": "68p", "deinterlace": "off"}, "scale=96:68:flags=bicubic"),
         ]
     ),
 )

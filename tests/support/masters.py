@@ -35,7 +35,8 @@ def noise(seed, seconds=1.92):
 
 
 def small(studio):
-    return studio.lossless("master_small.mp4", SMALL, "-r 25")
+    """Its second half is upside down, so that it has a cut whatever the footage."""
+    return studio.lossless("master_small.mp4", f"{SMALL},vflip=enable='gte(n,24)'", "-r 25")
 
 
 def with_everything(studio):

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
+import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -19,13 +20,16 @@ from support.hints import foreign_arguments
 
 COMMAND = shutil.which("vmaf-host", path=sysconfig.get_path("scripts"))
 WINDOWS = os.name == "nt"
-SHARED = Path(__file__).resolve().parents[3] / "shared"
+SHARED = Path(os.environ.get("VMAF_TEST_SHARED") or Path(__file__).resolve().parents[3] / "shared")
+_DATA = tempfile.TemporaryDirectory()
 
 
 def environment(home, **variables):
     kept = {name: value for name, value in os.environ.items() if not name.startswith("VMAF")}
     # A program that happens to be installed must not change what the tests see.
     ours = {"VMAF_HOST_HOME": home, "VMAF_BIN": Path(home, "no-vmaf"), **variables}
+    # A controller keeps its token in the user's data folder, whatever the home.
+    ours.setdefault("XDG_DATA_HOME", _DATA.name)
     return kept | {name: str(value) for name, value in ours.items()}
 
 
@@ -124,7 +128,7 @@ def wait_for(condition, seconds=20):
 
 
 def first_only(cases):
-    """The other cases run only with --thorough."""
+    """The other cases run only with --slow."""
     first, *others = cases
     return [
         first,

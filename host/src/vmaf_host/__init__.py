@@ -23,13 +23,14 @@ from vmaf_host._fields import (
     OutputFolder,
     argument,
 )
-from vmaf_host._files import open_regular, trim_folder
+from vmaf_host._files import trim_folder
 from vmaf_host._guard import Guard
 from vmaf_host._hooks import API_VERSION
 from vmaf_host._host import Host
 from vmaf_host._journal import Journal
 from vmaf_host._leftovers import temporary_path
 from vmaf_host._plugins import hookimpl, hookspec
+from vmaf_host._reading import open_regular
 from vmaf_host._settings import Access, Settings
 from vmaf_host._terminal import Command, Terminal
 from vmaf_host._transports import Serving, Transport

@@ -19,10 +19,11 @@ from vmaf_host._settings import Settings
 from vmaf_host._terminal import Command, Terminal
 
 _USAGE_CODES = ("invalid_arguments", "unknown_tool")
+_TOOL_FAILED = 3
 
 
 def exit_status(error: ToolError) -> int:
-    return 2 if error.code in _USAGE_CODES else 3
+    return 2 if error.code in _USAGE_CODES else _TOOL_FAILED
 
 
 def all_commands(packs: Packs, faults: Sequence[str] = ()) -> dict[str, Command]:
@@ -74,11 +75,16 @@ def _call(options: argparse.Namespace, terminal: Terminal) -> int:
         return exit_status(error)
     saved = [_save(image, terminal.host.settings.home) for image in reply.images]
     terminal.print_json({**reply.data, "image_files": saved} if saved else reply.data)
+    if reply.failure:
+        print(reply.failure, file=sys.stderr)
+        return _TOOL_FAILED
     return 0
 
 
 def _save(image: Image, home: Path) -> Path:
-    path = home / "pictures" / f"{secrets.token_hex(8)}.{image.mime_type.rpartition('/')[2]}"
+    path = (
+        home / "pictures"
+    ).resolve() / f"{secrets.token_hex(8)}.{image.mime_type.rpartition('/')[2]}"
     with atomic_file(path, overwrite=False) as temporary:
         temporary.write_bytes(image.data)
     return path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -13,16 +14,18 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 import attrs
 
+from vmaf_host._call_files import CallFiles
 from vmaf_host._cores import usable_cores
 from vmaf_host._declarations import Reply, function_of
 from vmaf_host._envelope import dumps, fitted, materialised, plain
 from vmaf_host._errors import ToolError, as_tool_error
-from vmaf_host._files import atomic_file
+from vmaf_host._files import atomic_file, trim_folder
 from vmaf_host._guard import Guard, Withheld
 from vmaf_host._leftovers import temporary_path
 from vmaf_host._settings import Settings
 
 _PROGRESS_INTERVAL = 0.1
+_SPILL_FOLDER, _SPILL_BYTES = "outputs/replies", 200_000_000
 _Item = TypeVar("_Item")
 _calling: ContextVar[Context] = ContextVar("calling")
 
@@ -141,7 +144,7 @@ class Context:
     def write(self, path: str | Path, *, overwrite: bool = False) -> AbstractContextManager[Path]:
         """Guard an output, and yield a temporary name that becomes `path` on success."""
         target = self.guard.output_file(path, overwrite=overwrite)
-        return self._written(target, overwrite or self.guard._is_own(target))
+        return self._written(target, overwrite or self.guard._is_own(target), self._publishing)
 
     def store(
         self, folder: str, name: str, *, overwrite: bool = True
@@ -150,7 +153,10 @@ class Context:
         target = self.home / folder / name
         if self.home not in target.parents or ".." in target.parts:
             raise ValueError(f"{folder}/{name} would leave the home")
-        return atomic_file(target, overwrite=overwrite, keeper=partial(temporary_path, self.home))
+        target = target.parent.resolve() / target.name
+        return self._written(
+            target, overwrite, lambda *_: self.guard._publishing(target, is_cached=True)
+        )
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
         """Run any tool in this process, behind the same checks. Raises its ToolError."""
@@ -168,7 +174,7 @@ class Context:
         from vmaf_host._arguments import parse_arguments
 
         declared = self._packs.tool(tool, internal=True)
-        return parse_arguments(declared.arguments, arguments, self.guard)
+        return parse_arguments(declared.arguments, arguments, self._for_one_call().guard)
 
     def pause(self, seconds: float) -> None:
         """Sleep; a cancel ends the call here."""
@@ -192,16 +198,57 @@ class Context:
         """Call a pack's own hook, and return the results that are not None."""
         return self._packs.call_hook(name, **arguments)
 
+    def _for_one_call(self) -> Context:
+        """Return this context, or if it outlasts calls, a copy that lists one call's files."""
+        if self.guard._call:
+            return self
+        own = copy.copy(self)
+        own.guard = copy.copy(self.guard)
+        own.guard._call = CallFiles()
+        return own
+
     @contextmanager
-    def _written(self, target: Path, overwrite: bool) -> Iterator[Path]:
-        keeper = partial(temporary_path, self.home)
-        with atomic_file(target, overwrite=overwrite, keeper=keeper) as temporary:
+    def _written(
+        self,
+        target: Path,
+        overwrite: bool,
+        publisher: Callable[[Path, Path], AbstractContextManager[object]],
+    ) -> Iterator[Path]:
+        own = self.guard._call.own if self.guard._call else set()
+        with atomic_file(
+            target,
+            overwrite=overwrite,
+            keeper=partial(temporary_path, self.home),
+            publisher=partial(publisher, target),
+        ) as temporary:
+            own.add(temporary)
             yield temporary
+        own.add(target)
+
+    @contextmanager
+    def _publishing(self, target: Path, temporary: Path) -> Iterator[None]:
+        """Around an output's rename, note all that must be known of it later."""
+        if self.guard._call:
+            self.guard._call.note_output(target)  # it may have been read since the first check
+        with self.guard._publishing(target, is_cached=False):
             if self.guard._journal:
                 self.guard._journal.note_write(target, temporary)
+            yield
+
+    def _spill(self, text: str) -> Path:
+        """Store a reply that is too long to send, and return its path."""
+        if self.guard._call:
+            # A list of jobs or reports tells of files that the call never opened.
+            self.guard._call.sources.update(self.guard.access.read_roots)
+        path = self.home / _SPILL_FOLDER / f"{secrets.token_hex(8)}.json"
+        with self.store(_SPILL_FOLDER, path.name) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+        trim_folder(path.parent, _SPILL_BYTES, keep=[path])
+        return path
 
 
 def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
+    context = context._for_one_call()
     checked = context.check(name, arguments)
     earlier = _calling.set(context)
     try:
@@ -216,10 +263,11 @@ def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply
 
 def answer(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
     """Run a tool, and fit its reply to the caller. Every failure becomes a ToolError."""
+    context = context._for_one_call()
     try:
         reply = run_tool(context, name, arguments)
         bulky = context._packs.tool(name, internal=True).bulky
-        return fitted(reply, bulky, context.reply_limit, context.home)
+        return fitted(reply, bulky, context.reply_limit, context._spill)
     except Withheld as withheld:
         raise withheld.as_error() from None
     except (Exception, SystemExit) as error:

@@ -25,6 +25,10 @@ class Reply:
     images: tuple[Image, ...] = ()
     uncapped: bool = False
     """The caller asked for everything, so the reply limit does not apply."""
+    failure: str = attrs.field(default="", kw_only=True)
+    """Why nothing was achieved, where the data has the details. `vmaf-host call` exits with 3."""
+    _inputs: tuple[str, ...] = attrs.field(default=(), repr=False, eq=False, kw_only=True)
+    """The host lists the files that the call read here, so that its command replaces none."""
 
 
 @attrs.frozen(kw_only=True)

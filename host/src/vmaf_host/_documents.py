@@ -23,8 +23,9 @@ _WRITE_A_PACK = Prompt(
     arguments={"idea": "What the tool should do"},
     text="""Write a vmaf-host pack whose tool does this: $idea
 
-A pack is a Python distribution that depends on vmaf-host and attrs, with an entry point that names
-its module: `[project.entry-points.vmaf_host]`, `my_pack = "my_pack"`. The module looks like this:
+A pack is a Python distribution with an entry point that names its module. It depends on attrs, but
+must not list vmaf-host, which is on no index. The entry point is under
+`[project.entry-points.vmaf_host]`, as `my_pack = "my_pack"`. The module looks like this:
 
 import attrs
 from vmaf_host import InputFile, Tool, ToolError, argument, hookimpl

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,8 @@ import attrs
 
 from vmaf_host._declarations import Reply
 from vmaf_host._errors import ToolError
-from vmaf_host._files import atomic_file, trim_folder
 
 MAX_IMAGE_BYTES = 640_000  # under 900 KB as base64, with the text
-_SPILL_FOLDER = "outputs/replies"
-_SPILL_BYTES = 200_000_000
 
 
 def dumps(data: Any, *, indent: int | None = None) -> str:
@@ -57,7 +53,9 @@ def materialised(reply: Reply) -> Reply:
     return attrs.evolve(reply, data=plain(reply.data))
 
 
-def fitted(reply: Reply, bulky: Mapping[str, str], limit: int, home: Path) -> Reply:
+def fitted(
+    reply: Reply, bulky: Mapping[str, str], limit: int, spill: Callable[[str], Path]
+) -> Reply:
     """Leave out whole keys until the text fits, and say under `omitted` where they are."""
     if not limit:
         return materialised(reply)
@@ -78,7 +76,7 @@ def fitted(reply: Reply, bulky: Mapping[str, str], limit: int, home: Path) -> Re
             del data[key]
             data.setdefault("omitted", {})[key] = bulky[key]
     if len(dumps(data)) > limit:
-        data = _spilled(data, limit, home)
+        data = _spilled(data, limit, spill(dumps(data, indent=1)))
     return attrs.evolve(reply, data=data)
 
 
@@ -103,11 +101,7 @@ def _up_to(value: Any, limit: int) -> Any:
     return items
 
 
-def _spilled(data: dict[str, Any], limit: int, home: Path) -> dict[str, Any]:
-    path = home / _SPILL_FOLDER / f"{secrets.token_hex(8)}.json"
-    with atomic_file(path, overwrite=False) as temporary:
-        temporary.write_text(dumps(data, indent=1), encoding="utf-8")
-    trim_folder(path.parent, _SPILL_BYTES, keep=[path])
+def _spilled(data: dict[str, Any], limit: int, path: Path) -> dict[str, Any]:
     omitted = dict(data.pop("omitted", {}))
     notice = {"omitted": omitted, "reply_file": str(path)}
     sizes = {key: len(dumps({key: value})) for key, value in data.items()}

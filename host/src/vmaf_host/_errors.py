@@ -82,6 +82,8 @@ def from_os_error(error: OSError) -> ToolError:
             message,
             "Give the server's user access. VMAF_HOST_HOME moves the stored results.",
         )
+    if error.errno == errno.ELOOP:
+        return ToolError("file_changed", message, "Call again when nothing is moving its folders.")
     if error.errno == errno.ENOENT:
         return ToolError("not_found", message, "The file was moved or removed; check the path.")
     return ToolError("io_error", message, "Check the file and its disk, then call again.")

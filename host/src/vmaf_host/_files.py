@@ -1,17 +1,16 @@
-"""Opening, writing and pruning files so that a reader never hangs or meets half of one."""
+"""Writing and pruning files so that a reader never meets half of one."""
 
 import math
 import os
 import secrets
-import stat
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from io import FileIO
 from pathlib import Path
 
 from vmaf_host._errors import ToolError
 from vmaf_host._guard import already_exists
+from vmaf_host._links import LinkInPath, held_folder, is_link_free
 
 _PARTIAL = ".partial-"
 _DAY = 86_400
@@ -24,42 +23,72 @@ def atomic_file(
     *,
     overwrite: bool,
     keeper: Callable[[Path], AbstractContextManager[object]] = nullcontext,
+    publisher: Callable[[Path], AbstractContextManager[object]] = nullcontext,
 ) -> Iterator[Path]:
-    """Yield a temporary name beside `path`, and rename it when the block succeeds.
+    """Yield a temporary name beside a resolved path, and rename it when the block succeeds.
 
-    `keeper(temporary)` is held for as long as that file may exist.
+    `keeper(temporary)` is held for as long as that file may exist, and `publisher(temporary)`
+    around the rename. The folder is held open, so no link that takes its place is renamed into.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f"{_PARTIAL}{secrets.token_hex(6)}{path.suffix}")
-    with keeper(temporary):
+    with held_folder(path.parent) as folder, keeper(temporary):
+        old, new = (each if folder is None else each.name for each in (temporary, path))
         try:
-            temporary.touch(exist_ok=False)
+            with _named(path):
+                flags = os.O_CREAT | os.O_EXCL | os.O_WRONLY
+                os.close(os.open(old, flags, _mode_for(path), dir_fd=folder))
             yield temporary
-            (_replace if overwrite else _rename_if_absent)(temporary, path)
+            if not is_link_free(temporary):
+                raise LinkInPath(path)
+            with publisher(temporary), _named(path):
+                if overwrite:
+                    _replace(old, new, folder)
+                elif not _rename_if_absent(old, new, folder):
+                    raise already_exists(path)
         finally:
             with suppress(OSError):
-                temporary.unlink()
+                os.unlink(old, dir_fd=folder)
 
 
-def _replace(temporary: Path, path: Path) -> None:
+def _mode_for(path: Path) -> int:
+    """A file that replaces a private one is open to no more people than that was."""
     try:
-        os.replace(temporary, path)
+        return path.stat().st_mode & 0o666 | 0o600
+    except OSError:
+        return 0o666
+
+
+@contextmanager
+def _named(path: Path) -> Iterator[None]:
+    """Give an error the output's whole path, in place of a temporary file's bare name."""
+    try:
+        yield
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None
+        raise
+
+
+def _replace(old: str | Path, new: str | Path, folder: int | None) -> None:
+    try:
+        os.replace(old, new, src_dir_fd=folder, dst_dir_fd=folder)
     except PermissionError:
         # Windows says "access is denied" also of a file that some program has open.
-        if os.name == "nt" and os.access(path, os.W_OK):
-            message = f"{path} cannot be replaced while a program has it open"
+        if os.name == "nt" and os.access(new, os.W_OK):
+            message = f"{new} cannot be replaced while a program has it open"
             raise ToolError("file_in_use", message, "Close it, or choose another name.") from None
         raise
 
 
-def _rename_if_absent(temporary: Path, path: Path) -> None:
+def _rename_if_absent(old: str | Path, new: str | Path, folder: int | None) -> bool:
     try:
-        os.link(temporary, path)
+        os.link(old, new, src_dir_fd=folder, dst_dir_fd=folder)
     except OSError:
         # Also reached on file systems that have no hard links.
-        if os.path.lexists(path):
-            raise already_exists(path) from None
-        os.rename(temporary, path)
+        with suppress(FileNotFoundError):
+            os.lstat(new, dir_fd=folder)
+            return False
+        os.rename(old, new, src_dir_fd=folder, dst_dir_fd=folder)
+    return True
 
 
 def trim_folder(
@@ -111,16 +140,3 @@ def _trim(folder: Path, limit: float, target: float, keep: Collection[Path]) -> 
                 if oldest.parent != folder:
                     oldest.parent.rmdir()
     return left
-
-
-def open_regular(path: Path) -> FileIO:
-    """Open a guarded path, even if a FIFO or a link has taken its place since the check."""
-    extra = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
-    file = FileIO(path, "r", opener=lambda name, flags: os.open(name, flags | extra))
-    status = os.fstat(file.fileno())
-    if stat.S_ISREG(status.st_mode) and status.st_size:
-        return file
-    file.close()
-    if stat.S_ISREG(status.st_mode):
-        raise ToolError("empty_file", f"{path} is empty", "Check the step that wrote it.")
-    raise ToolError("not_a_file", f"{path} is not a regular file", "Give the path of a file.")

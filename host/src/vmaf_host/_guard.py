@@ -4,16 +4,18 @@ import os
 import re
 import stat
 import unicodedata
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from attrs import evolve
 
+from vmaf_host._call_files import CallFiles
 from vmaf_host._errors import ToolError, from_os_error, shortened
 from vmaf_host._journal import Journal
+from vmaf_host._origins import SHARED_FOLDERS, Origins
 from vmaf_host._settings import Access, Settings
 
-PUBLIC_FOLDERS = ("reports", "pictures", "outputs", "models")
 # Resolving takes time with the square of a path's parts, in the server itself.
 _LONGEST_PATH, _MOST_PARTS = 4096, 128
 
@@ -37,9 +39,15 @@ class Guard:
             [root.resolve() for root in roots]
             for roots in (settings.read_roots, settings.write_roots)
         )
-        public = [self._home / name for name in PUBLIC_FOLDERS]
-        self.read_roots = tuple(dict.fromkeys([*reads, *writes, *public]))
-        self.write_roots = tuple(dict.fromkeys([*writes, self._home / "outputs"]))
+        self._named_reads = tuple(dict.fromkeys([*reads, *writes]))
+        self._named_writes = tuple(dict.fromkeys(writes))
+        self._outputs, self._models = self._home / "outputs", self._home / "models"
+        shared = [self._home / name for name in SHARED_FOLDERS]
+        self.read_roots = tuple(dict.fromkeys([*self._named_reads, *shared, self._models]))
+        self.write_roots = tuple(dict.fromkeys([*writes, self._outputs]))
+        self._origins = Origins(self._home)
+        self._call: CallFiles | None = None
+        """It is set only for one call, or one command. A server's own guard keeps no list."""
         self._spellings = [(each, _folded(each)) for each in (*self.read_roots, self._home)]
         self._journal, self._callers = None, None
         if (caller := settings.caller) and caller.journal:
@@ -51,8 +59,8 @@ class Guard:
     @property
     def access(self) -> Access:
         return Access(
-            read_roots=self.read_roots,
-            write_roots=self.write_roots,
+            read_roots=self._named_reads,
+            write_roots=self._named_writes,
             trusted=self.trusted,
             folder=self._folder or Path.cwd(),
         )
@@ -65,7 +73,14 @@ class Guard:
         resolved = self._readable(path)
         if not stat.S_ISREG(_mode(resolved, path)):
             raise _wrong_kind("not_a_file", path, "a regular file")
+        self.protect([resolved])
         return resolved
+
+    def protect(self, paths: Iterable[str | Path]) -> None:
+        """Count files among this call's inputs, which it may not replace under any name."""
+        if self._call:
+            for path in paths:
+                self._call.note_input(Path(path))
 
     def input_source(self, path: str | Path) -> Path:
         """A file. Where none has that name, also `FILE#PART`, or numbered files as `f%04d.png`.
@@ -93,6 +108,8 @@ class Guard:
         if os.path.lexists(resolved):
             if not stat.S_ISREG(_mode(resolved, path)):
                 raise _wrong_kind("not_a_file", path, "a regular file")
+            if self._call:
+                self._call.note_output(resolved)
             if not (overwrite or self._is_own(resolved)):
                 raise already_exists(resolved)
         return resolved
@@ -107,25 +124,56 @@ class Guard:
         """A job may replace what an earlier attempt of its own wrote."""
         return bool(self._journal and self._journal.wrote(path))
 
+    @contextmanager
+    def _publishing(self, path: Path, *, is_cached: bool) -> Iterator[None]:
+        """Around the rename that makes a file, record its sources if other servers could see it."""
+        if not self._origins.covers(path):
+            yield
+            return
+        with self._origins.locked():
+            if not is_cached:
+                self._writable(path)  # another server may have taken the name meanwhile
+            # Outside a call it is not known what was read, so any root may have been.
+            unknown = None if self.trusted else self._named_reads
+            sources = self._call.sources if self._call else unknown
+            self._origins.note(path, sources, is_cached=is_cached)
+            yield
+
     def _readable(self, path: str | Path) -> Path:
         if not self._permits(resolved := self._resolved(path), to_write=False):
+            if self._origins.covers(resolved):
+                raise _made_by_others(path, "read")
             raise _denial(path, "read", self.read_roots, "--allow DIR", "VMAF_MCP_ALLOW")
         return resolved
 
     def _writable(self, path: str | Path) -> Path:
         if not self._permits(resolved := self._resolved(path), to_write=True):
+            if resolved.is_relative_to(self._outputs):
+                raise _made_by_others(path, "replace")
             raise _denial(
                 path, "write", self.write_roots, "--allow-write DIR", "VMAF_HOST_ALLOW_WRITE"
             )
         return resolved
 
     def _permits(self, resolved: Path, *, to_write: bool) -> bool:
-        is_allowed = self._under(resolved, self.write_roots if to_write else self.read_roots)
+        is_allowed = self._reaches(resolved, to_write=to_write)
         if self._journal and self._callers and self._callers._permits(resolved, to_write=to_write):
-            self._journal.note_touch(resolved)
+            for path in (resolved, *(() if to_write else self._sources_of(resolved))):
+                self._journal.note_touch(path)
             if not is_allowed:
                 raise Withheld
+        if is_allowed and self._call and not to_write:
+            self._call.sources.update(self._sources_of(resolved))
         return is_allowed
+
+    def _sources_of(self, resolved: Path) -> list[Path]:
+        """Return a path itself, or what it was made from if it is in a shared folder."""
+        if not self._origins.covers(resolved):
+            return [resolved]
+        if (sources := self._origins.of(resolved)) is not None:
+            return sources
+        is_own = self._call and resolved in self._call.own
+        return [resolved] if os.path.isfile(resolved) and not is_own else []
 
     def _resolved(self, path: str | Path) -> Path:
         text = os.fspath(path)
@@ -170,13 +218,34 @@ class Guard:
                         path = root.joinpath(*path.parts[len(wanted) :])
         return path
 
-    def _under(self, resolved: Path, roots: tuple[Path, ...]) -> bool:
+    def _reaches(self, resolved: Path, *, to_write: bool) -> bool:
+        if self._is_under_a_root(resolved, to_write=to_write):
+            return True
+        if to_write:
+            return resolved.is_relative_to(self._outputs) and (
+                not os.path.isfile(resolved) or self._may_see(resolved)
+            )
+        return self._origins.covers(resolved) and self._may_see(resolved)
+
+    def _is_under_a_root(self, resolved: Path, *, to_write: bool) -> bool:
         if self.trusted:
             return True
+        roots = self._named_writes if to_write else (*self._named_reads, self._models)
         if resolved.is_relative_to(self._home):
             # A root around the home does not open the cache or a pack's private state.
             roots = tuple(root for root in roots if self._home in root.parents)
         return any(resolved.is_relative_to(root) for root in roots)
+
+    def _may_see(self, shared: Path) -> bool:
+        """Servers share a home, so a file there is open only to those who may read its sources."""
+        if not os.path.isdir(shared):
+            sources = self._sources_of(shared)
+            return all(self._is_under_a_root(each, to_write=False) for each in sources)
+        if shared.parent == self._home:
+            return True
+        # A folder's name can tell as much as a file's.
+        files = [Path(parent, name) for parent, _, names in os.walk(shared) for name in names]
+        return not files or any(map(self._may_see, files))
 
 
 def already_exists(path: Path) -> ToolError:
@@ -203,6 +272,16 @@ def _mode(resolved: Path, given: str | Path) -> int:
 
 def _wrong_kind(code: str, path: str | Path, wanted: str) -> ToolError:
     return ToolError(code, f"{path} is not {wanted}", f"Give the path of {wanted}.")
+
+
+def _made_by_others(path: str | Path, verb: str) -> ToolError:
+    return ToolError(
+        "path_not_allowed",
+        f"This server may not {verb} {shortened(str(path))}, which is not known to be made from "
+        "files that it may read",
+        "Use another name. If the file is yours, move it into an allowed folder, or start the "
+        "server with --allow for the folder of its sources.",
+    )
 
 
 def _denial(

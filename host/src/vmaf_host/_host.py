@@ -19,7 +19,7 @@ from vmaf_host._inline import InlineContext
 from vmaf_host._lane import MAX_WAITING, Lane, Progress
 from vmaf_host._leftovers import remove_leftovers
 from vmaf_host._packs import Packs
-from vmaf_host._settings import Access, Settings
+from vmaf_host._settings import Access, Settings, make_private
 
 Observer = Callable[[str], AbstractContextManager[object]]
 
@@ -37,6 +37,7 @@ class Host:
         # For each tool, so that those who wait for a job cannot keep out the call that ends it.
         self._inline_slots: dict[str, threading.Semaphore] = {}
         self._observers: list[Observer] = []
+        make_private(settings.home)
         remove_leftovers(settings.home)
 
     def tool(self, name: str) -> Tool:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+_CREATED = "created"
+
 
 class Journal:
     """A file of JSON lines, which is only ever added to. A kill can cut the last one short."""
@@ -19,7 +21,8 @@ class Journal:
                     entries.append(json.loads(line))
         self.touched = dict.fromkeys(str(entry[0]) for entry in entries)
         """The paths that it has asked the guard about."""
-        self._written_before = [entry for entry in entries if len(entry) > 1]
+        self._written_before = [entry[:3] for entry in entries if len(entry) > 1]
+        self._created = {entry[0] for entry in entries if entry[3:] == [_CREATED]}
 
     def note_touch(self, path: Path) -> None:
         if str(path) not in self.touched:
@@ -28,7 +31,8 @@ class Journal:
 
     def note_write(self, path: Path, temporary: Path) -> None:
         """Before the rename, which keeps the size and the time."""
-        self._add(_entry(path, temporary))
+        entry = _entry(path, temporary)
+        self._add(entry if os.path.lexists(path) else [*entry, _CREATED])
 
     def wrote(self, path: Path) -> bool:
         """Whether an earlier attempt made this file, and nobody has changed it since."""
@@ -36,6 +40,14 @@ class Journal:
             return _entry(path, path) in self._written_before
         except OSError:
             return False
+
+    def withdraw(self) -> None:
+        """Remove the files that the work created, unless somebody has changed them since.
+
+        A file that replaced an older one stays, since nothing would be left of either.
+        """
+        for path in filter(self.wrote, map(Path, self._created)):
+            path.unlink(missing_ok=True)
 
     def _add(self, entry: list[Any]) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)

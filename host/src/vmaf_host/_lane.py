@@ -61,7 +61,8 @@ class Lane:
         if "error" in answer:
             raise ToolError(*answer["error"])
         images = (Image(base64.b64decode(data), kind) for data, kind in answer["images"])
-        return Reply(answer["data"], tuple(images))
+        inputs = tuple(answer["inputs"])
+        return Reply(answer["data"], tuple(images), failure=answer["failure"], inputs=inputs)
 
     def close(self) -> None:
         with self._changed:

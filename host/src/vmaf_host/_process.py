@@ -36,7 +36,9 @@ class WorkerProcess:
         self._ending = threading.Lock()
         self._ended = False
         self._held = ExitStack()
-        self._scratch = Path(tempfile.gettempdir(), _SCRATCH_PREFIX + secrets.token_hex(8))
+        self._scratch = Path(
+            tempfile.gettempdir(), _SCRATCH_PREFIX + secrets.token_hex(8)
+        ).resolve()
         self._held.enter_context(temporary_path(self._home, self._scratch)).mkdir(0o700)
         their_end, self._lifeline = os.pipe()
         inherited = [their_end] if sys.platform == "linux" else []

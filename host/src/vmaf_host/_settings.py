@@ -6,6 +6,7 @@ import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,33 @@ def _names(names: str | Iterable[str] | None) -> tuple[str, ...] | None:
     return None if names is None else (names,) if isinstance(names, str) else tuple(names)
 
 
+def _number(name: str, value: float | str, least: float) -> float:
+    """Settings often come from files and variables, where a number is text."""
+    with suppress(TypeError, ValueError):
+        if float(value) >= least:
+            return float(value)
+    raise ValueError(f"{name} must be a number, {least:g} or more, and not {value!r}")
+
+
+def _most_calls(value: int | str) -> int:
+    return math.ceil(_number("max_concurrent", value, 1))
+
+
+def _seconds(value: float | str) -> float:
+    return _number("timeout", value, 0)
+
+
+def _characters(value: int | str) -> int:
+    return math.floor(_number("reply_limit", value, 0))
+
+
 @attrs.frozen(kw_only=True)
 class Access:
     """What one caller may touch. Work that runs later, or elsewhere, carries it along."""
 
     read_roots: tuple[Path, ...] = attrs.field(converter=_paths)
     write_roots: tuple[Path, ...] = attrs.field(converter=_paths)
-    trusted: bool
+    trusted: bool = attrs.field(converter=attrs.converters.to_bool)
     folder: Path = attrs.field(converter=_path)
     """Where relative paths start."""
     journal: Path | None = attrs.field(default=None, converter=_optional_path)
@@ -59,12 +80,12 @@ class Settings:
     home: Path = attrs.field(converter=_path)
     read_roots: tuple[Path, ...] = attrs.field(default=(), converter=_paths)
     write_roots: tuple[Path, ...] = attrs.field(default=(), converter=_paths)
-    trusted: bool = False
+    trusted: bool = attrs.field(default=False, converter=attrs.converters.to_bool)
     """The caller is a person at a shell, who may name any file."""
     packs: tuple[str, ...] | None = attrs.field(default=None, converter=_names)
-    max_concurrent: int = 8
-    timeout: float = 600.0
-    reply_limit: int = 0
+    max_concurrent: int = attrs.field(default=8, converter=_most_calls)
+    timeout: float = attrs.field(default=600.0, converter=_seconds)
+    reply_limit: int = attrs.field(default=0, converter=_characters)
     folder: Path | None = attrs.field(default=None, converter=_optional_path)
     """Where relative paths start, if not in the working folder."""
     caller: Access | None = None
@@ -108,6 +129,15 @@ class Settings:
             timeout=_positive("VMAF_MCP_SUBPROCESS_TIMEOUT_S", math.inf if trusted else 600),
             reply_limit=0 if trusted else _reply_limit(),
         )
+
+
+def make_private(home: Path) -> None:
+    """Close a new home, and the default one, to other users. It holds frames and transcripts."""
+    with suppress(OSError):  # a home that cannot be written must not stop work that needs none
+        if not home.exists():
+            home.mkdir(0o700, parents=True)
+        elif os.name != "nt" and home.stat().st_mode & 0o077 and home == _resolved(_default_home()):
+            home.chmod(0o700)
 
 
 def named_packs() -> tuple[str, ...] | None:

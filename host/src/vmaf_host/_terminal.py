@@ -7,11 +7,13 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import attrs
 
+from vmaf_host._context import Context
 from vmaf_host._declarations import Reply
 from vmaf_host._envelope import dumps, plain
 from vmaf_host._errors import ToolError
@@ -35,6 +37,9 @@ class Terminal:
         self.host = host
         self._stdout, self._flags = stdout, flags
         self._spool = Spool(host.settings.home)
+        self._context = Context(host.settings, host._packs)._for_one_call()
+        self.guard = self._context.guard
+        """It knows what the command's calls have read, and lets none of that be an output."""
 
     def close(self) -> None:
         self._spool.close()
@@ -44,6 +49,10 @@ class Terminal:
         if self.host.guard.trusted:
             self._spool.save(names)
         return [str(self._spool.copies.get(name, name)) for name in names]
+
+    def write(self, path: str | Path, *, overwrite: bool = False) -> AbstractContextManager[Path]:
+        """Guard an output, and yield a temporary name that becomes `path` on success."""
+        return self._context.write(path, overwrite=overwrite)
 
     def print(self, text: str = "") -> None:
         self._stdout.write(text.encode("utf-8", "replace") + b"\n")
@@ -80,17 +89,24 @@ class Terminal:
                 arguments[key] = value
         return arguments
 
-    def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
-        """Run a tool, with a progress bar if a person is watching. Raises ToolError."""
+    def call(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, *, journal: Path | None = None
+    ) -> Reply:
+        """Run a tool, with a progress bar if a person is watching. Raises ToolError.
+
+        With a `journal`, the call may replace what an earlier call with that journal wrote.
+        """
         arguments = dict(arguments or {})
         fields = fields_of(self.host.tool(tool).arguments)
         inputs = (each.name for each in fields if each.type in (InputFile, InputSource))
         paths = {name: path for name in inputs if isinstance(path := arguments.get(name), str)}
         arguments |= zip(paths, self.files(*paths.values()), strict=True)
-        if not sys.stderr.isatty():
-            return self.host.call(tool, arguments)
+        self.guard.protect(paths.values())
+        access = attrs.evolve(self.guard.access, journal=journal) if journal else None
         with closing(_Bar()) as bar:
-            return self.host.call(tool, arguments, progress=bar.show)
+            reply = self.host.call(tool, arguments, progress=bar.show, access=access)
+        self.guard.protect(reply._inputs)
+        return reply
 
 
 @attrs.frozen(kw_only=True)
@@ -120,6 +136,8 @@ class _Bar:
         self._bar: tqdm[Any] | None = None
 
     def show(self, done: float, total: float | None, message: str) -> None:
+        if not sys.stderr.isatty():
+            return
         from tqdm import tqdm
 
         # Work that has gone back, or has no known end, has no pace to go by.

@@ -64,20 +64,23 @@ class _Worker:
         settings = self._settings
         if call["access"]:
             settings = settings.within(cattrs.structure(call["access"], Access))
-        context = Context._of_process = Context(
+        context = Context(
             settings,
             self._packs,
             send=self._send,
             cores=lambda: self._cores,
             reply_limit=call["reply_limit"],
             lasting=call["lasting"],
-        )
+        )._for_one_call()
+        Context._of_process = context
         try:
             reply = answer(context, call["tool"], call["arguments"])
         except ToolError as failure:
             return {"error": [failure.code, failure.message, failure.hint, failure.advice]}
         images = [[base64.b64encode(each.data).decode(), each.mime_type] for each in reply.images]
-        return {"data": reply.data, "images": images}
+        files = context.guard._call
+        inputs = list(map(str, files.inputs.values())) if files and settings.trusted else []
+        return {"data": reply.data, "images": images, "failure": reply.failure, "inputs": inputs}
 
 
 def _die_with_server(lifeline: int | None) -> None:

@@ -36,6 +36,11 @@ def _configure_controller(parser: argparse.ArgumentParser) -> None:
         metavar="HOST:PORT",
         help="beyond loopback it needs VMAFX_CONTROLLER_TOKEN (default: %(default)s)",
     )
+    parser.add_argument(
+        "--no-auth",
+        action="store_true",
+        help="on loopback, ask for no token, so that every local user can run jobs",
+    )
     parser.add_argument("--tls-cert", metavar="PEM", help="serve TLS with this certificate")
     parser.add_argument("--tls-key", metavar="PEM", help="its key")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run jobs on this Dask cluster")
@@ -109,7 +114,12 @@ def _run(ids: list[str], terminal: Terminal) -> int:
     finally:
         service.stop(terminal.host)
     terminal.print_json({"jobs": ended})
-    return 0 if all(job["status"] == "COMPLETED" for job in ended) else 3
+    return 0 if all(map(_has_succeeded, ended)) else 3
+
+
+def _has_succeeded(job: Mapping[str, Any]) -> bool:
+    """A job that completes with an error has either a doubtful score, or nothing to show."""
+    return job["status"] == "COMPLETED" and (job["final_score"] is not None or not job["error"])
 
 
 def _job(job_id: str, terminal: Terminal, wait: float = 0) -> Mapping[str, Any]:

@@ -95,7 +95,7 @@ class Tuning:
     backend: Literal["auto", "cpu", "gpu"] = argument("What scores the probes", default="auto")
     target: float | None = argument("On the metric's scale", default=None)
     targets: tuple[float, ...] = argument(default=(), max_items=MOST_TARGETS)
-    statistic: Statistic = argument("What must reach the target", default="mean")
+    statistic: Statistic = argument("What must reach the target", default="as_played")
     preset: str = argument(
         "ultrafast to veryslow; slower gives smaller files", default=DEFAULT_PRESET
     )
@@ -107,7 +107,7 @@ class Tuning:
         'Such as {"aq-mode": "3"}', default=attrs.Factory(dict)
     )
     fractional_crf: bool = True
-    deinterlace: Literal["off", "auto", "frame", "field"] = "off"
+    deinterlace: Literal["off", "auto", "frame", "field"] = "auto"
     crop: str | None = argument("W:H:X:Y, or auto for black bars", default=None)
     audio: Literal["auto", "copy", "aac", "opus", "none"] = "auto"
     audio_tracks: tuple[str, ...] = argument(

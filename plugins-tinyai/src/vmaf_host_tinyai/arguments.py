@@ -16,6 +16,7 @@ class Evaluation:
     input_name: str | None = argument(default=None, shown_default="features")
     target_column: str = "mos"
     key_column: str | None = argument("Names the clips, for the split", default=None)
+    source_column: str | None = argument("Default: source or reference", default=None)
     tiny_codec: str | None = argument("Instead of a codec column", default=None)
     tiny_preset: str | None = None
     tiny_crf: float | None = argument(default=None, minimum=0, maximum=63)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import importlib_metadata
 
-from vmaf_host import Command, Terminal, hookimpl
+from vmaf_host import Command, Terminal, ToolError, hookimpl
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
@@ -70,7 +70,7 @@ def _config(options: Namespace, terminal: Terminal) -> int:
     settings = terminal.host.settings
     read_roots = settings.read_roots
     if not (read_roots or settings.write_roots):
-        read_roots = (Path.cwd(),)
+        read_roots = (_working_folder(),)
         print(f"No --allow was given, so the client may read {Path.cwd()}", file=sys.stderr)
     for root in (*read_roots, *settings.write_roots):
         if not root.is_dir():
@@ -87,6 +87,18 @@ def _config(options: Namespace, terminal: Terminal) -> int:
     key = "servers" if options.client == "vscode" else "mcpServers"
     terminal.print_json({key: {"vmaf-host": entry}})
     return 0
+
+
+def _working_folder() -> Path:
+    """A shell starts in the home folder, so being there or above it shows no wish to share it."""
+    folder = Path.cwd().resolve()
+    if folder == folder.parent or Path.home().resolve().is_relative_to(folder):
+        raise ToolError(
+            "invalid_arguments",
+            f"No folder is allowed, and the working folder, {folder}, holds far more than videos",
+            "Give --allow DIR for each folder that the client may read.",
+        )
+    return folder
 
 
 def _variables_to_carry() -> dict[str, str]:

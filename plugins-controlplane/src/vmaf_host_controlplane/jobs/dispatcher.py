@@ -143,7 +143,8 @@ class Dispatcher:
         ledger, cancel = self._ledger, self._cancels[job.id]
         try:
             reply, node = self._execute(job, runner, cancel)
-            doubt, score = scores.doubt_about(reply.data), scores.mean_score(reply.data)
+            doubt = reply.failure or scores.doubt_about(reply.data)
+            score = scores.mean_score(reply.data)
             end = partial(
                 ledger.complete, job.id, runner, reply, node=node, final_score=score, error=doubt
             )

@@ -152,10 +152,12 @@ class Ledger:
             )
 
     def forget_journal(self, job_id: str) -> None:
-        """If its job has ended."""
-        query = "SELECT 1 FROM jobs WHERE id = ? AND status NOT IN ('PENDING', 'RUNNING')"
+        """Drop the journal of a job that has ended, and if it was cancelled, its new files too."""
+        query = "SELECT status FROM jobs WHERE id = ? AND status NOT IN ('PENDING', 'RUNNING')"
         with suppress(OSError, ToolError):
-            if self._rows(query, job_id):
+            for (status,) in self._rows(query, job_id):
+                if status == "CANCELLED":
+                    Journal(self.journals / job_id).withdraw()
                 (self.journals / job_id).unlink()
 
     def cancel(self, job_id: str) -> bool:
@@ -190,12 +192,18 @@ def ledger_in(home: Path) -> Ledger:
 
 def visible_to(guard: Guard) -> Visible:
     """Stored paths are resolved already, so their text decides, and a long list stays quick."""
-    roots = tuple(os.path.join(root, "") for root in guard.read_roots)
+    roots = tuple(os.path.join(root, "") for root in guard.access.read_roots)
+    home = tuple({os.path.join(root, "") for root in guard.read_roots} - {*roots})
+
+    def is_visible(name: str) -> bool:
+        if (name + os.sep).startswith(home):
+            return guard.allows(name)  # there, each file has readers of its own
+        return (name + os.sep).startswith(roots)
 
     def visible(files: str) -> bool:
         # A damaged row is shown to all, as it is shown with nothing that it held.
         names = () if guard.trusted else _paths(files) or ()
-        return all((name + os.sep).startswith(roots) for name in names)
+        return all(map(is_visible, names))
 
     return visible
 

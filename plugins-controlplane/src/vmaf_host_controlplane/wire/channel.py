@@ -8,6 +8,7 @@ from pathlib import Path
 import grpc
 
 from vmaf_host import ToolError, is_loopback, split_address
+from vmaf_host_controlplane.wire.local_token import find_token
 from vmaf_host_controlplane.wire.protocol import MAX_MESSAGE_BYTES
 
 TOKEN = "VMAFX_CONTROLLER_TOKEN"
@@ -33,9 +34,21 @@ def open_channel(address: str) -> grpc.Channel:
     return grpc.secure_channel(address, grpc.ssl_channel_credentials(roots), options)
 
 
+def destination(address: str) -> str:
+    """Return where to connect. `localhost` has two addresses, and another user may hold one."""
+    local = None if _uses_tls() else find_token(address)
+    return local.address if local else address
+
+
+def local_authorization(address: str) -> list[tuple[str, str]]:
+    """Return the header with the token that this user's controller at that address has made."""
+    local = find_token(address)
+    return [("authorization", f"Bearer {local.token}")] if local else []
+
+
 def authorization(address: str) -> list[tuple[str, str]]:
     if not (token := os.environ.get(TOKEN, "").strip()):
-        return []
+        return local_authorization(address)
     if not re.fullmatch(r"[ -~]+", token):
         raise _misconfigured(f"{TOKEN} holds a character that a header cannot", "Correct it.")
     if not (_uses_tls() or _is_local(address) or os.environ.get(_OPT_IN) == "1"):

@@ -14,7 +14,14 @@ from vmaf_host_controlplane import arguments
 from vmaf_host_controlplane.scores import check_remote_paths
 from vmaf_host_controlplane.settings import positive_integer
 from vmaf_host_controlplane.wire import protocol
-from vmaf_host_controlplane.wire.channel import TOKEN, authorization, check_address, open_channel
+from vmaf_host_controlplane.wire.channel import (
+    TOKEN,
+    authorization,
+    check_address,
+    destination,
+    local_authorization,
+    open_channel,
+)
 
 _SERVICES = (protocol.CONTROLLER, protocol.SCORING, protocol.EXTENSION)
 _METHODS = {name: each for one in _SERVICES for name, each in protocol.methods_of(one).items()}
@@ -48,7 +55,7 @@ class Client:
 
     @property
     def _channel(self) -> grpc.Channel:
-        return open_channel(self.address)
+        return open_channel(destination(self.address))
 
     def submit_scoring(self, scoring: arguments.Scoring) -> str:
         check_remote_paths(scoring)
@@ -108,10 +115,11 @@ class Client:
             is_controller = self.address == arguments.address_in(arguments.CONTROLLER)
             if error.code != "unauthenticated":
                 raise
-            if not is_controller:
+            credentials = (authorization if is_controller else local_authorization)(self.address)
+            if not (is_controller or credentials):
                 hint = f"Set {arguments.CONTROLLER} to this address too, and {TOKEN}."
                 raise ToolError(error.code, error.message, hint) from None
-            response = self._send("Score", fields, metadata + authorization(self.address))
+            response = self._send("Score", fields, metadata + credentials)
         notes = {each.key: each.value for each in response.provenance.library.annotations}
         reply = {"score": response.score, "features": dict(sorted(response.features.items()))}
         if "vmaf_host.warnings" in notes:

@@ -5,6 +5,7 @@ import hmac
 import logging
 import os
 import re
+import secrets
 import signal
 import ssl
 import sys
@@ -28,6 +29,7 @@ from vmaf_host_controlplane.jobs.ledger import ledger_in
 from vmaf_host_controlplane.wire import protocol
 from vmaf_host_controlplane.wire.channel import TOKEN
 from vmaf_host_controlplane.wire.job_service import JobService
+from vmaf_host_controlplane.wire.local_token import LocalToken, published
 from vmaf_host_controlplane.wire.score_service import MOST_SCORES, ScoreService
 
 _DEFAULT_PORT = 9090
@@ -50,7 +52,11 @@ _log = logging.getLogger(__name__)
 
 def serve(host: Host, options: Namespace) -> None:
     token = os.environ.get(TOKEN, "").strip()
+    if token and options.no_auth:
+        raise StartError([f"--no-auth contradicts {TOKEN}; give one of them"])
     name, port = _listening_address(options.listen, token)
+    own_token = "" if token or options.no_auth else secrets.token_urlsafe(32)
+    token = token or own_token
     credentials = _credentials(options.tls_cert, options.tls_key)
     draining = threading.Event()
     server = grpc.server(
@@ -67,6 +73,8 @@ def serve(host: Host, options: Namespace) -> None:
         executor = _executor(host, options, running)
         checks = _add_services(server, host, executor, draining)
         port = _bind(server, f"{name}:{port}", credentials)
+        if own_token:
+            _publish(LocalToken(f"{name}:{port}", own_token), running)
         if not (credentials or is_loopback(name.strip("[]"))):
             _log.warning("Without TLS, the token crosses the network as plain text")
         if not (host.settings.read_roots or host.settings.write_roots):
@@ -85,6 +93,14 @@ def serve(host: Host, options: Namespace) -> None:
         deadline = time.monotonic() + options.drain
         service.stop(host, options.drain)
         server.stop(max(1, deadline - time.monotonic())).wait()
+
+
+def _publish(local: LocalToken, running: ExitStack) -> None:
+    try:
+        path = running.enter_context(published(local))
+    except OSError as error:
+        raise StartError([f"its token cannot be stored ({error}); set {TOKEN}"]) from None
+    print(f"Its token is the first line of {path}", file=sys.stderr)
 
 
 def _listening_address(text: str, token: str) -> tuple[str, int]:

@@ -1,77 +1,63 @@
 """`vmaf-host tune FOLDER -o FOLDER`."""
 
+import hashlib
 import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from vmaf_host import Terminal, ToolError
-from vmaf_host_scoring.api import content_stamp, is_plain, video_suffixes
+from vmaf_host import Journal, Terminal, ToolError, trim_folder
+from vmaf_host_scoring.api import content_stamp, is_plain, plural, video_suffixes
 from vmaf_host_sidecars.arguments import Compare
+from vmaf_host_sidecars.commands.record import RECORD, Outcome, Record
 from vmaf_host_sidecars.shipping.stream_map import FORMATS
 from vmaf_host_sidecars.tuning.cost import in_bytes
 
-RECORD = ".vmaf-host-tune.jsonl"
-_VERSION = 1
 _END_THE_BATCH = ("encoder_unavailable", "engine_missing", "disk_full")
-
-
-@attrs.frozen(kw_only=True)
-class Outcome:
-    """What became of one file."""
-
-    source: str
-    status: str
-    """started, done, skipped or failed."""
-    source_bytes: int
-    output: str | None = None
-    size_bytes: int | None = None
-    score: float | None = None
-    crf: float | None = None
-    reason: str | None = None
-    notes: list[str] = attrs.Factory(list)
-    dropped: list[dict[str, str]] = attrs.Factory(list)
-    resumed: bool = False
+_JOURNALS, _JOURNAL_BYTES = "cache/tuned", 20_000_000
 
 
 class Batch:
-    """The record in the output folder says which files there are ours, and what made them."""
+    """Every video under a folder, each of which is tuned or gets a row that says why not."""
 
     def __init__(
         self, source: Path, output: Path, arguments: Mapping[str, Any], terminal: Terminal
     ) -> None:
-        self._source, self._output = source.resolve(), terminal.host.guard.output_folder(output)
+        self._source, self._output = source.resolve(), terminal.guard.output_folder(output)
         if self._source.is_relative_to(self._output):
             message = "The encodes would lie among their sources, and could replace them"
             raise ToolError("invalid_arguments", message, "Give -o another folder.")
         self._arguments, self._terminal = arguments, terminal
         self._settings = {k: v for k, v in arguments.items() if v and k != "overwrite"}
-        self._earlier = {each["outcome"]["source"]: each for each in self._read()}
+        self._record = Record(self._output)
+        self._journals = terminal.host.settings.home / _JOURNALS
         self.videos: list[Path] = []
         self.others: list[str] = []
-        for path in self._walk():
-            if path.name.lower().endswith(video_suffixes()) and is_plain(path):
-                self.videos.append(path)
-            else:
-                self.others.append(path.relative_to(self._source).as_posix())
-        if not self.videos:
+        self._passed_over: dict[Path, str] = {}
+        self._sort_files()
+        if not (self.videos or self._passed_over):
             raise ToolError("no_video", f"There is no video file in {source}", "Check the path.")
         self._stems = Counter(str(each.with_suffix("")).casefold() for each in self.videos)
+        self.notes: list[str] = []
+        if count := self._record.damaged_lines:
+            self.notes.append(f"The record {RECORD} had {plural(count, 'damaged line')}.")
 
     def run(self, announce: Callable[[int, str], None]) -> Iterator[Outcome]:
         refusals, is_any_tried = dict[str, ToolError](), False
         for number, path in enumerate(self.videos, 1):
-            name = path.relative_to(self._source).as_posix()
-            blank = Outcome(source=name, status="failed", source_bytes=0)
+            blank = Outcome(source=self._name(path), status="failed", source_bytes=0)
             try:
                 blank = attrs.evolve(blank, source_bytes=path.stat().st_size)
-                if not (outcome := self._finished(path, name)):
-                    announce(number, name)
-                    outcome = self._note(path, self._tune(path, blank))
+                stamp = content_stamp(path.resolve())
+                if not (outcome := self._finished(blank.source, stamp)):
+                    announce(number, blank.source)
+                    outcome = self._tune(path, stamp, blank)
+                    self._record.add(outcome, stamp, self._settings)
             except ToolError as error:
                 if error.code == "invalid_arguments":
                     refusals[error.message] = error
@@ -81,25 +67,35 @@ class Batch:
                     blank, reason=f"{error.message}. {error.for_arguments(Compare).hint}"
                 )
             except OSError as error:
-                outcome = attrs.evolve(blank, reason=str(error))
+                reason = str(error)
+                if path.is_symlink() and not path.exists():
+                    reason = "It is a link that leads to no file. Mend it, or remove it."
+                outcome = attrs.evolve(blank, reason=reason)
             is_any_tried |= outcome.status != "failed"
             yield outcome
         if len(refusals) == 1 and not is_any_tried:  # an argument that suits no file
             raise refusals.popitem()[1]
+        for path, reason in self._passed_over.items():
+            size = path.stat().st_size if path.is_file() else 0
+            yield Outcome(
+                source=self._name(path), status="skipped", source_bytes=size, reason=reason
+            )
+        trim_folder(self._journals, _JOURNAL_BYTES)
 
-    def _tune(self, path: Path, blank: Outcome) -> Outcome:
+    def _tune(self, path: Path, stamp: str, blank: Outcome) -> Outcome:
         """The source's kind of container is kept where it can hold the encode."""
         is_twin = self._stems[str(path.with_suffix("")).casefold()] > 1
         stem = blank.source if is_twin else blank.source.removesuffix(path.suffix)
-        suffixes = dict.fromkeys([path.suffix] * (path.suffix.lower() in FORMATS) + [".mkv"])
-        for suffix in suffixes:
-            output = stem + suffix * (not (is_twin and suffix == path.suffix))
-            may_replace = self._arguments["overwrite"] or self._is_ours(blank.source, output)
-            self._terminal.host.guard.output_file(self._output / output, overwrite=may_replace)
-            self._note(path, attrs.evolve(blank, status="started", output=output))
-            own = {"src": str(path), "output": str(self._output / output), "overwrite": may_replace}
+        own_suffix = [path.suffix] if path.suffix.lower() in FORMATS else []
+        for suffix in dict.fromkeys([*own_suffix, ".mkv"]):
+            output = stem if is_twin and suffix == path.suffix else stem + suffix
+            # The call does not know of the other videos, and none of those may be replaced either.
+            self._terminal.guard.output_file(self._output / output, overwrite=True)
+            own = {"src": str(path), "output": str(self._output / output)}
             try:
-                reply = self._terminal.call("run_compare", {**self._arguments, **own}).data
+                reply = self._terminal.call(
+                    "run_compare", {**self._arguments, **own}, journal=self._journal(stamp, output)
+                ).data
             except ToolError as error:
                 if error.code == "not_small_enough":
                     reason = error.message.partition(": ")[2]
@@ -113,59 +109,65 @@ class Batch:
         facts |= {"crf": row["best_crf"], "notes": reply["notes"], "output": output}
         return attrs.evolve(blank, status="done", **facts)
 
-    def _finished(self, path: Path, name: str) -> Outcome | None:
-        if not (entry := self._earlier.get(name)):
+    def _journal(self, stamp: str, output: str) -> Path:
+        """Return the file that proves an encode ours, if the record lacks it after a stop."""
+        work = json.dumps([stamp, self._settings, str(self._output / output)], sort_keys=True)
+        return self._journals / hashlib.sha256(work.encode()).hexdigest()[:32]
+
+    def _finished(self, name: str, stamp: str) -> Outcome | None:
+        entry = self._record.entries.get(name)
+        if not entry or (entry.stamp, entry.settings) != (stamp, self._settings):
             return None
-        outcome = Outcome(**entry["outcome"])
-        is_same = [entry["stamp"], entry["settings"]] == [content_stamp(path), self._settings]
-        output = self._output / (outcome.output or "")
-        is_there = output.is_file() and output.stat().st_size == outcome.size_bytes
-        is_over = outcome.status == "skipped" or (outcome.status == "done" and is_there)
-        return attrs.evolve(outcome, resumed=True) if is_same and is_over else None
+        is_over = self._record.is_finished(entry)
+        return attrs.evolve(entry.outcome, resumed=True) if is_over else None
 
-    def _is_ours(self, name: str, output: str) -> bool:
-        """A run may have been stopped between writing a file and noting that."""
-        if not ((entry := self._earlier.get(name)) and (self._output / output).is_file()):
-            return False
-        was, changed = entry["outcome"], (self._output / output).stat().st_mtime_ns
-        return bool(
-            [was["status"], was["output"]] == ["started", output] and changed != entry["found"]
-        )
+    def _sort_files(self) -> None:
+        """Put each file under the source folder among the videos, the passed over or the others."""
+        suffixes, record, in_output = video_suffixes(), self._record, []
+        for path in self._walk():
+            is_video = path.name.lower().endswith(suffixes) and is_plain(path)
+            if path.is_relative_to(self._output):
+                in_output += [path] if is_video else []
+            elif path.is_dir():
+                self._passed_over[path] = "It is a link to a folder; tune that folder by its name."
+            elif not is_video:
+                self.others.append(self._name(path))
+            elif any(part.startswith(".") for part in Path(self._name(path)).parts):
+                self._passed_over[path] = "It is hidden; tune it by its name, or rename it."
+            else:
+                self.videos.append(path)
+        ours = {
+            self._output / str(entry.outcome.output)
+            for entry in (record.entries.values() if in_output else ())
+            if record.is_as_written(entry)
+        }
+        for path in (each for each in in_output if each not in ours and not self._is_noted(each)):
+            self._passed_over[path] = "It lies in the output folder, and tune did not write it."
+        self._terminal.guard.protect([*self.videos, *self._passed_over])
 
-    def _note(self, path: Path, outcome: Outcome) -> Outcome:
-        output = self._output / (outcome.output or "")
-        entry = {"version": _VERSION, "stamp": content_stamp(path), "settings": self._settings}
-        entry["found"] = output.stat().st_mtime_ns if output.is_file() else None
-        self._output.mkdir(parents=True, exist_ok=True)
-        with (self._output / RECORD).open("a", encoding="ascii") as file:
-            # The line before may have been cut short.
-            file.write("\n" + json.dumps(entry | {"outcome": attrs.asdict(outcome)}))
-        return outcome
+    def _is_noted(self, encode: Path) -> bool:
+        """Whether a journal proves a file ours that the record does not know."""
+        return any(journal.wrote(encode) for journal in self._all_journals)
 
-    def _read(self) -> Iterator[dict[str, Any]]:
-        path = self._output / RECORD
-        for line in path.read_bytes().splitlines() if path.exists() else ():
-            try:
-                entry = json.loads(line)
-            except ValueError:
-                continue
-            if not isinstance(entry, dict) or entry.get("version") != _VERSION:
-                message = f"{path} was written by another version"
-                raise ToolError(
-                    "unsupported_format", message, "Upgrade, or give -o another folder."
-                )
-            yield entry
+    @cached_property
+    def _all_journals(self) -> list[Journal]:
+        return list(map(Journal, self._journals.glob("*")))
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._source).as_posix()
 
     def _walk(self) -> Iterator[Path]:
+        """Yield every file, and every link to a folder, which is not followed."""
+
         def refuse(error: OSError) -> None:
-            raise error
+            # A disk's own hidden folders, such as .Trashes, are often closed.
+            if not Path(error.filename).name.startswith("."):
+                raise error
 
         for parent, folders, names in os.walk(self._source, onerror=refuse):
+            folders.sort()
             links = [each for each in folders if Path(parent, each).is_symlink()]
-            folders[:] = sorted(
-                each for each in folders if each[0] != "." and Path(parent, each) != self._output
-            )
-            yield from (Path(parent, each) for each in sorted(names + links) if each[0] != ".")
+            yield from (Path(parent, each) for each in sorted(names + links))
 
 
 def savings(outcomes: list[Outcome], label: str) -> Iterator[str]:

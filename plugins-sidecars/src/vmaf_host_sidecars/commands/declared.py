@@ -36,7 +36,7 @@ def _configure_shared(parser: argparse.ArgumentParser, *, is_ladder: bool = Fals
     parser.add_argument("--metric", help="go by this column, such as psnr_y, instead of VMAF")
     parser.add_argument("--backend", help="gpu scores on the graphics card (default: the CPU)")
     parser.add_argument(
-        "--statistic", help="mean (the default), as_played, harmonic_mean, or a percentile: p5"
+        "--statistic", help="as_played (the default), mean, harmonic_mean, or a percentile: p5"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace existing files")
     _configure_json(parser)
@@ -53,7 +53,9 @@ def _configure_shared(parser: argparse.ArgumentParser, *, is_ladder: bool = Fals
         "--whole-crf", action="store_true", help="search whole numbers only, for an older encoder"
     )
     video.add_argument(
-        "--deinterlace", choices=("off", "auto", "frame", "field"), help="field doubles the rate"
+        "--deinterlace",
+        choices=("off", "auto", "frame", "field"),
+        help="default: auto; field doubles the rate",
     )
     video.add_argument("--crop", metavar="W:H:X:Y", help="or auto, for black bars")
     if not is_ladder:

@@ -117,12 +117,12 @@ def _call(tool: str, arguments: dict[str, Any], options: Namespace, terminal: Te
     if plot := arguments.get("plot"):
         if not plot.lower().endswith(".png"):
             raise ToolError("invalid_arguments", "The plot is a PNG", "End its name in .png.")
-        plot = terminal.host.guard.output_file(plot, overwrite=options.overwrite)
+        terminal.guard.output_file(plot, overwrite=options.overwrite)
         arguments["plot"] = True
     reply = terminal.call(tool, arguments)
     if plot and reply.images:
-        plot.parent.mkdir(parents=True, exist_ok=True)
-        plot.write_bytes(reply.images[0].data)
+        with terminal.write(plot, overwrite=options.overwrite) as temporary:
+            temporary.write_bytes(reply.images[0].data)
     if options.json:
         terminal.print_json(reply.data)
     else:
@@ -148,8 +148,11 @@ def _tune_folder(options: Namespace, arguments: dict[str, Any], terminal: Termin
             attrs.evolve(outcome, reason=outcome.reason and terminal.in_flags(outcome.reason))
         )
     if options.json:
-        terminal.print_json({"rows": list(map(attrs.asdict, outcomes)), "left_out": batch.others})
+        rows = list(map(attrs.asdict, outcomes))
+        terminal.print_json({"rows": rows, "left_out": batch.others, "notes": batch.notes})
     else:
+        for remark in _remarks(batch.notes, ()):
+            terminal.print(remark)
         for outcome in outcomes:
             for remark in _remarks(outcome.notes, outcome.dropped):
                 terminal.print(f"{outcome.source}: {terminal.in_flags(remark)}")

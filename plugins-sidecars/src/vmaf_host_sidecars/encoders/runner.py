@@ -9,6 +9,7 @@ from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -22,6 +23,9 @@ from vmaf_host_scoring.api import Geometry, identity
 FFMPEG_VARIABLE = "VMAF_HOST_FFMPEG"
 _LEAST_TIMESCALE = 10_000
 _ANSWER_SECONDS = 30
+UNORDERED_FRAMES = 2
+"""So few frames cannot be reordered, and x265 leaves their decoding times uninitialised."""
+DECODE_IN_ORDER = "setts=pts=PTS:dts=PTS"
 # The encoders only log a parameter that they cannot parse, and go on without it.
 _IGNORED = re.compile(r"(Error parsing|Unknown option|Invalid value|Codec AVOption .* not).*")
 _FILTER_TAGS = {
@@ -139,9 +143,20 @@ def _video_stream(container: Any, codec: str, job: Job, pix_fmt: str) -> av.Vide
     return stream
 
 
+def _is_short(pictures: Iterable[av.VideoFrame]) -> tuple[bool, Iterable[av.VideoFrame]]:
+    """Return whether they are too few to be reordered, and all the pictures again."""
+    rest = iter(pictures)
+    first = list(islice(rest, UNORDERED_FRAMES + 1))
+    return len(first) <= UNORDERED_FRAMES, chain(iter(first), rest)
+
+
 def _feed(container: Any, stream: Any, pictures: Iterable[av.VideoFrame], job: Job) -> None:
+    is_short, pictures = _is_short(pictures)
+
     def write(picture: av.VideoFrame | None) -> None:
         for packet in stream.encode(picture):
+            if is_short:
+                packet.dts = packet.pts
             packet.duration = round(1 / job.rate / job.time_base)
             container.mux(packet)
 
@@ -166,9 +181,10 @@ class Program:
         return listed[1].split() if listed else []
 
     def encode(self, job: Job, pictures: Iterable[av.VideoFrame], path: Path) -> None:
+        is_short, pictures = _is_short(pictures)
         with tempfile.TemporaryFile() as log:
             child = subprocess.Popen(
-                self._argv(job, path),
+                self._argv(job, path, is_short),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -195,7 +211,7 @@ class Program:
             reason = " ".join(said.strip().splitlines()[:3])[:400]
             raise Refused(reason or f"{self.program} ended with status {child.returncode}")
 
-    def _argv(self, job: Job, path: Path) -> list[str]:
+    def _argv(self, job: Job, path: Path, is_short: bool) -> list[str]:
         tags = ":".join(f"{_FILTER_TAGS[name]}={value}" for name, value in job.tags.items())
         aspect = f"setsar={job.pixel_aspect}:max=65535"
         # The tags come last, so that nothing is converted to suit them.
@@ -205,6 +221,8 @@ class Program:
         argv += ["-enc_time_base", f"{job.time_base.numerator}/{job.time_base.denominator}"]
         argv += ["-c:v", job.encoder]
         argv += [word for key, value in job.options.items() for word in (f"-{key}:v", value)]
+        if is_short:
+            argv += ["-bsf:v", DECODE_IN_ORDER]
         return [*argv, "-video_track_timescale", job.timescale, "-f", "mp4", f"file:{path}"]
 
 

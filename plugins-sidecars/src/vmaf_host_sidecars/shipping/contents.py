@@ -1,5 +1,6 @@
 """All that a file holds beside its pictures. Sources and finished files are read alike."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,6 +28,7 @@ _BOOKKEEPING = re.compile(
 _OF_A_TRACK = ("language", "title", "name", "creation_time", "filename", "mimetype")
 _USUAL_HANDLER = re.compile(r"handler|core media|iso ?media|gpac|mainconcept|handle$|bento", re.I)
 _LONGEST_PACKET = 10
+LONGEST_PRIMING = 0.1
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -53,7 +55,11 @@ class Track:
     channels: tuple[str, ...] = ()
     sample_rate: int = 0
     start: float = 0.0
-    """Seconds after the first picture."""
+    """Seconds from the first picture to where it starts to play."""
+    end: float = math.inf
+    """Likewise where an edit list stops it, if that is within its last packet."""
+    hidden_seconds: float = 0.0
+    """How much of it an edit list keeps from playing."""
     seconds: float = 0.0
     packets: int = 0
     size: int = 0
@@ -62,6 +68,11 @@ class Track:
         kind = {"cover": "cover picture", "attachment": "attachment"}.get(self.kind)
         about = ", ".join(filter(None, (self.filename or self.codec, self.language, self.title)))
         return f"{kind or f'{self.kind} track'} {self.number}" + f" ({about[:80]})" * bool(about)
+
+    @property
+    def is_trimmed(self) -> bool:
+        """Whether it hides sound that somebody has cut out, and not just an encoder's priming."""
+        return self.kind == "audio" and self.hidden_seconds > LONGEST_PRIMING
 
     @property
     def language_tag(self) -> str | None:
@@ -113,7 +124,8 @@ class Contents:
         return self.origin - (part.shifts[0] if part.shifts else 0)
 
 
-def read_contents(parts: Sequence[Sound], origin: float) -> Contents:
+def read_contents(parts: Sequence[Sound], origin: float, *, measure: bool = True) -> Contents:
+    """Read what a source holds. Without `measure`, no track's packets are read or counted."""
     contents, numbers = Contents(origin=origin), Counter[str]()
     for part in parts:
         own = contents.origin_of(part)
@@ -125,7 +137,8 @@ def read_contents(parts: Sequence[Sound], origin: float) -> Contents:
                 contents.tags |= service_tags(container.streams[main.index]) if main else {}
         contents.video = contents.video or main
         contents.tracks += [each for each in tracks if each is not main]
-        _count(part, [each for each in tracks if each.kind != "video"], own)
+        if measure:
+            _count(part, [each for each in tracks if each.kind != "video"], own)
     return contents
 
 
@@ -198,10 +211,15 @@ def _count(part: Sound, tracks: list[Track], origin: float) -> None:
         with open_container(group) as container:
             for packet in packets_of(container, list(known)):
                 track, tick = known[index := packet.stream.index], float(packet.time_base or 0)
+                if packet.is_discard:
+                    track.hidden_seconds += (packet.duration or 0) * tick
+                    continue
                 last, length = ends.get(index, (None, 0.0))
                 time = (last or 0) + length if packet.pts is None else packet.pts * tick
                 if last is None and not track.packets:
-                    track.start = time - origin
+                    # An edit may begin within a packet.
+                    edit = packet.stream.start_time if track.hidden_seconds else None
+                    track.start = (time if edit is None else max(time, edit * tick)) - origin
                 # By timestamps where they can be believed, since durations are rounded.
                 step = time - (time if last is None else last)
                 track.seconds += step if 0 <= step < _LONGEST_PACKET else length
@@ -209,8 +227,13 @@ def _count(part: Sound, tracks: list[Track], origin: float) -> None:
                 track.packets += not (track.codec == "mov_text" and packet.size <= 2)  # a gap
                 track.size += packet.size
                 track.data = bytes(packet) if track.kind == "cover" else b""
-        for index, (_, length) in ends.items():
-            known[index].seconds += length
+            for index, (time, length) in ends.items():
+                stream, track = container.streams[index], known[index]
+                if container.format.name.startswith("mov") and stream.duration and stream.time_base:
+                    stop = float(((stream.start_time or 0) + stream.duration) * stream.time_base)
+                    if track.kind == "audio" and time < stop < time + length:
+                        track.end, length = stop - origin, stop - time
+                track.seconds += length
 
 
 def lowered(tags: Mapping[str, str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
 
 from vmaf_host_scoring.api import open_container
-from vmaf_host_sidecars.shipping.contents import Contents, Track, lowered
+from vmaf_host_sidecars.shipping.contents import Chapter, Contents, Track, lowered
 from vmaf_host_sidecars.shipping.stream_map import StreamMap
 from vmaf_host_sidecars.shipping.tracks import Carrier, describe
 
@@ -46,7 +46,7 @@ def mux(
             (stream if options else output).metadata["timecode"] = contents.timecode
             if options and (reel := lowered(contents.tags).get("reel_name")):
                 stream.metadata["reel_name"] = reel  # from here it goes to the timecode's track
-        _add_chapters(output, contents, lead)
+        add_chapters(output, contents.chapters, lead)
         outputs = {each: output for each in streams.tracks if each not in files}
         with Carrier(contents, outputs, lead) as carrier:
             for file in (each.first for each in files):
@@ -65,9 +65,9 @@ def movflags(contents: Contents, streams: StreamMap) -> str:
     return "+faststart" + "+use_metadata_tags" * bool(has_others and not streams.of_kind("cover"))
 
 
-def _add_chapters(output: OutputContainer, contents: Contents, lead: float) -> None:
+def add_chapters(output: OutputContainer, given: Sequence[Chapter], lead: float = 0) -> None:
     chapters: list[Any] = []
-    for number, each in enumerate(contents.chapters, 1):
+    for number, each in enumerate(given, 1):
         start, end = (max(0, round((time + lead) * 1000)) for time in (each.start, each.end))
         times = {"start": start, "end": max(start, end), "time_base": Fraction(1, 1000)}
         chapters.append({"id": number, "metadata": dict(each.tags), **times})

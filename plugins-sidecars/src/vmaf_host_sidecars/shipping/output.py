@@ -19,8 +19,6 @@ from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 def streams_for(path: Path, recipe: EncodeRecipe, *, is_written: bool = False) -> StreamMap:
     """What a file of that name will hold. The name is refused if it cannot hold the encode."""
     master, suffix = recipe.master, path.suffix.lower()
-    if is_written and path.exists() and any(map(path.samefile, master.source.files())):
-        raise ToolError("output_exists", f"{path} is the source", "Choose another name.")
     suffix = suffix if suffix in FORMATS or is_written else ".mkv"
     if suffix not in FORMATS:
         message = f"{path.name} has no known container"

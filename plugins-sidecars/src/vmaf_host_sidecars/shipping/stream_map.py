@@ -15,11 +15,11 @@ from vmaf_host import ToolError
 from vmaf_host_scoring.api import open_container
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.lists import parse_bits
-from vmaf_host_sidecars.shipping.contents import TEXT_SUBTITLES, Contents, Track
+from vmaf_host_sidecars.shipping.contents import LONGEST_PRIMING, TEXT_SUBTITLES, Contents, Track
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 PACKAGE = "package"
-LONGEST_PRIMING = 0.1
+WITH_EDIT_LISTS = ("mp4", "mov")
 _TEXT_CODECS = {"mp4": "mov_text", "mov": "mov_text", "matroska": "srt"}
 _AUDIO_ENCODERS = {"aac": "aac", "opus": "libopus"}
 _STREAMABLE_AUDIO = ("aac", "ac3", "eac3", "mp3", "opus", "flac")
@@ -152,7 +152,7 @@ def _audio(
         if mode == "copy" and len(group) > 1:
             message = "Tracks that are joined must be encoded"
             raise ToolError("invalid_arguments", message, "Give audio: aac or opus.")
-        is_in_step = abs(track.start) <= LONGEST_PRIMING
+        is_in_step = abs(track.start) <= LONGEST_PRIMING and not track.is_trimmed
         is_playable = (track.codec == "aac" or is_all_opus) and is_in_step
         if mode == "auto" and (len(group) > 1 or (format == PACKAGE and not is_playable)):
             encoder = "libopus" if format == "webm" else "aac"

@@ -10,16 +10,14 @@ import av
 import numpy as np
 from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
-from av.subtitles.subtitle import SubtitleSet
 
 from vmaf_host_scoring.api import MonoJoiner, open_container
-from vmaf_host_sidecars.shipping.contents import Contents, Track, packets_of
-from vmaf_host_sidecars.shipping.stream_map import LONGEST_PRIMING, OutputTrack, add_audio_encoder
+from vmaf_host_sidecars.shipping.contents import LONGEST_PRIMING, Contents, Track, packets_of
+from vmaf_host_sidecars.shipping.cues import CueWriter, ass_header, cues_in
+from vmaf_host_sidecars.shipping.stream_map import WITH_EDIT_LISTS, OutputTrack, add_audio_encoder
 
 _NEW_CLOCK = 0.5
 _JITTER = 0.03
-_MILLISECOND = Fraction(1, 1000)
-_UNTIMED_CUE = 5000
 
 
 class _Writer(Protocol):
@@ -53,9 +51,9 @@ class Carrier(ExitStack):
         for track, output in outputs.items():
             source = self._sources[track.first.part].streams[track.first.index]
             if not track.encoder:
-                self._writers[track] = _Copy(output, source, is_package)
+                self._writers[track] = _Copy(output, source, track.first, lead, is_package)
             elif track.first.kind == "audio":
-                self._writers[track] = _Encode(output, track, is_package)
+                self._writers[track] = _Encode(output, track, lead, is_package)
             else:
                 self._writers[track] = _Convert(output, source, track.encoder)
             describe(self._writers[track].stream, track.first, track.title)
@@ -103,6 +101,9 @@ class _Clock:
         tick = packet.time_base
         stamp = packet.dts if packet.pts is None else packet.pts
         time = self._next or 0 if stamp is None else stamp - round(self._origin / tick)
+        if packet.is_discard:  # its time overlaps that of what plays
+            packet.pts = packet.dts = time
+            return
         is_sound = packet.stream.type == "audio"
         if is_sound and self._next is not None and (time - self._next) * tick < -_NEW_CLOCK:
             self._origin, time = self._origin + float((time - self._next) * tick), self._next
@@ -111,12 +112,19 @@ class _Clock:
 
 
 class _Copy:
-    """The packets as they are."""
+    """The packets as they are, without those that an edit list keeps from playing."""
 
-    def __init__(self, output: OutputContainer, source: Any, is_package: bool) -> None:
+    def __init__(
+        self, output: OutputContainer, source: Any, track: Track, lead: float, is_package: bool
+    ) -> None:
         self.stream = output.add_stream_from_template(source, opaque=True)
         self._is_sound, self._is_package = source.type == "audio", is_package
         self._least = -math.inf if self._is_sound else 0
+        self._start, self._end, self._has_begun = track.start + lead, track.end + lead, False
+        # A decoder needs the packets just before the start. After a trim they hold sound that was
+        # cut out, so they are kept only where the new file's edit list hides them again.
+        hides_them = output.format.name in WITH_EDIT_LISTS and not is_package and self._start < 1e-3
+        self._run_up = LONGEST_PRIMING if hides_them or not track.is_trimmed else 0
         # FFmpeg unwraps a transport stream's AAC by itself, except for fragments.
         is_wrapped = is_package and source.codec_context.name == "aac"
         self._unwrap = BitStreamFilterContext("aac_adtstoasc", source) if is_wrapped else None
@@ -125,11 +133,19 @@ class _Copy:
         tick = packet.time_base
         if self._is_package and packet.pts * tick < -LONGEST_PRIMING:
             return
+        if self._is_sound and not self._has_begun:
+            if packet.pts * tick < self._start - self._run_up - tick:
+                return
+            self._has_begun = not packet.is_discard
+        elif packet.is_discard:
+            return
+        if packet.duration and packet.pts < self._end / tick < packet.pts + packet.duration:
+            packet.duration = max(1, round(self._end / tick) - packet.pts)
         if packet.pts < self._least:
             late = self._least - packet.pts
             packet.pts = packet.dts = self._least
             packet.duration = packet.duration and max(1, packet.duration - late)
-        is_strict = self._is_sound or self.stream.container.format.name in ("mp4", "mov")
+        is_strict = self._is_sound or self.stream.container.format.name in WITH_EDIT_LISTS
         self._least = packet.pts + is_strict * math.ceil(Fraction(1, 8000) / tick)
         for each in self._unwrap.filter(packet) if self._unwrap else [packet]:
             each.stream, each.time_base = self.stream, tick
@@ -142,10 +158,13 @@ class _Copy:
 class _Encode:
     """Gaps become silence. In a package it also begins exactly with the first picture."""
 
-    def __init__(self, output: OutputContainer, track: OutputTrack, is_package: bool) -> None:
+    def __init__(
+        self, output: OutputContainer, track: OutputTrack, lead: float, is_package: bool
+    ) -> None:
         self.stream = add_audio_encoder(output, track)
         self._layout, self._rate = track.layout, track.sample_rate
         self._joiner = MonoJoiner(self._layout, self._rate) if len(track.sources) > 1 else None
+        self._end = (track.first.end + lead) * self._rate
         self._position = 0 if is_package else None
         self._resampler, self._kind = av.AudioResampler(), tuple[object, ...]()
 
@@ -182,7 +201,8 @@ class _Encode:
         self._kind = () if is_first and gap < 0 else self._kind
 
     def _encoded(self, samples: Any) -> Iterator[Any]:
-        if samples.shape[1]:
+        room = min(samples.shape[1], self._end - (self._position or 0))
+        if (samples := samples[:, : max(0, round(room))]).shape[1]:
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", self._layout)
             frame.sample_rate, frame.time_base = self._rate, Fraction(1, self._rate)
             frame.pts, self._position = self._position, (self._position or 0) + frame.samples
@@ -190,45 +210,15 @@ class _Encode:
 
 
 class _Convert:
-    """Text subtitles, by way of the ASS lines that FFmpeg decodes them all to."""
+    """Text subtitles, written again in another format."""
 
     def __init__(self, output: OutputContainer, source: Any, encoder: str) -> None:
-        source.codec_context.open(strict=False)
-        stream: Any = output.add_stream(encoder)
-        self.stream = stream
-        self.stream.codec_context.subtitle_header = source.codec_context.subtitle_header
-        self.stream.codec_context.time_base = self.stream.time_base = _MILLISECOND
-        self._shows_one = encoder == "mov_text"
-        self._showing: list[tuple[int, bytes]] = []
-        self._since = 0
+        self._writer = CueWriter(output, encoder, ass_header(source))
+        self.stream = self._writer.stream
 
     def take(self, place: int, packet: Any) -> Iterator[Any]:
-        start = round(packet.pts * packet.time_base * 1000)
-        end = start + (round((packet.duration or 0) * packet.time_base * 1000) or _UNTIMED_CUE)
-        lines = [each.ass for each in packet.decode() if each.ass.split(b",", 8)[-1].strip()]
-        start = max(start, self._since)
-        yield from self._until(start)
-        for line in lines if end > start else ():
-            if self._shows_one:
-                self._showing.append((end, line))
-            else:
-                yield self._cue(line, start, end)
+        for cue in () if packet.is_discard else cues_in(packet):
+            yield from self._writer.add(cue)
 
     def end(self) -> Iterator[Any]:
-        return self._until(max((end for end, _ in self._showing), default=0))
-
-    def _until(self, time: int) -> Iterator[Any]:
-        """MP4 shows one cue at a time, so those that overlap become the lines of one."""
-        while self._showing and self._since < time:
-            end = min(time, *(end for end, _ in self._showing))
-            first, *others = (line for _, line in self._showing)
-            text = b"{\\r}\\N".join([first, *(each.split(b",", 8)[-1] for each in others)])
-            yield self._cue(text, self._since, end)
-            self._since, self._showing = end, [each for each in self._showing if each[0] > end]
-        self._since = max(self._since, time)
-
-    def _cue(self, line: bytes, start: int, end: int) -> Any:
-        packet = self.stream.codec_context.encode_subtitle(SubtitleSet.create(line, 0, end - start))
-        packet.stream, packet.time_base = self.stream, _MILLISECOND
-        packet.pts, packet.dts, packet.duration = start, start, end - start
-        return packet
+        return self._writer.end()

@@ -7,7 +7,7 @@ from importlib import metadata
 from typing import Any
 
 from vmaf_host import Context, Image, Reply, ToolError
-from vmaf_host_scoring.api import Study, StudyPoint
+from vmaf_host_scoring.api import PathShortener, Study, StudyPoint
 from vmaf_host_sidecars.arguments import Compare
 from vmaf_host_sidecars.encoders.registry import encoder_named, settings_for
 from vmaf_host_sidecars.encoders.settings import EncoderSettings
@@ -72,7 +72,7 @@ def run_compare(arguments: Compare, context: Context) -> Reply:
                 series[name] = [row | {"error": errors[entry]} for row in blank]
     rows = [row for each in series.values() for row in each]
     _check_any_met(rows)
-    study = _study(session, series)
+    study = _study(session, series).shortened(PathShortener([master.path], context))
     reply = session.common() | {"tool_version": metadata.version("vmaf-host-sidecars")}
     reply["source_bytes"] = master.source_bytes
     if arguments.output or arguments.output_dir:

@@ -203,13 +203,7 @@ def _publish(session: Session, folder: Path, name: str, manifest: object) -> Pat
     files[-1].write_text(manifest if isinstance(manifest, str) else json.dumps(manifest, indent=1))
     context, overwrite = session.context, session.arguments.overwrite
     for path in files:
-        if (
-            context.guard.output_file(folder / path.name, overwrite=overwrite)
-            in session.master.source.files()
-        ):
-            raise ToolError(
-                "output_exists", f"{folder / path.name} is the source", "Choose another output_dir."
-            )
+        context.guard.output_file(folder / path.name, overwrite=overwrite)
     for path in files:
         with context.write(folder / path.name, overwrite=overwrite) as temporary:
             shutil.copyfile(path, temporary)

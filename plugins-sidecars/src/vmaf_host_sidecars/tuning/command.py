@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import attrs
+
 from vmaf_host_scoring.api import VideoInfo
 from vmaf_host_sidecars.bridge import decimal
+from vmaf_host_sidecars.encoders.runner import DECODE_IN_ORDER, UNORDERED_FRAMES
 from vmaf_host_sidecars.shipping.mux import movflags
-from vmaf_host_sidecars.shipping.stream_map import StreamMap
+from vmaf_host_sidecars.shipping.stream_map import WITH_EDIT_LISTS, StreamMap
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.tuning.master import Master
 from vmaf_host_sidecars.tuning.treatment import displayed
@@ -32,6 +35,8 @@ def encode_command(
     argv += ["-map", f"0:V:{master.place}", "-vf" if video == "v" else "-filter:v:0"]
     argv += [",".join(filters), "-fps_mode", "passthrough", f"-c:{video}", job.encoder]
     argv += [word for key, value in job.options.items() for word in (f"-{key}:{video}", value)]
+    if len(span or master.frames) <= UNORDERED_FRAMES:
+        argv += [f"-bsf:{video}", DECODE_IN_ORDER]
     if recipe.codec == "hevc" and streams and streams.format in ("mp4", "mov"):
         argv += [f"-tag:{video}", "hvc1"]
     return [*argv, *others, _file(output)]
@@ -60,6 +65,10 @@ def concat_command(
 def _other_streams(master: Master, streams: StreamMap, source: int) -> Iterator[str]:
     for kind, letter in _SPECIFIERS.items():
         for place, track in enumerate(streams.of_kind(kind)):
+            if track.first.is_trimmed and streams.format not in WITH_EDIT_LISTS:
+                # ffmpeg would copy the sound that was cut out too, with nothing to hide it.
+                encoder = "libopus" if streams.format == "webm" else "aac"
+                track = attrs.evolve(track, encoder=track.encoder or encoder)
             names = [f"{source}:{letter}:{each.number - 1}" for each in track.sources]
             if len(names) > 1:
                 inputs = "".join(

@@ -29,8 +29,7 @@ def extract_features(arguments: ExtractFeatures, context: Context) -> dict[str, 
     pairs = pairs_of(arguments)
     output = arguments.output or context.home / "outputs" / f"features-{secrets.token_hex(4)}.csv"
     videos = (pair.get(side) for pair in pairs for side in ("reference", "distorted"))
-    if output in (arguments.pairs_file, *videos):
-        raise ToolError("invalid_arguments", f"{output} is an input", "Choose another output.")
+    context.guard.protect(filter(None, videos))
     measured: dict[int, Row] = {}
     failed: dict[int, Row] = {}
     warnings: list[Row] = []

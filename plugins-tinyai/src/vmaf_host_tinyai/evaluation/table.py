@@ -1,7 +1,9 @@
 """Reading Parquet, and CSV as people save it."""
 
 import csv
+import posixpath
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -94,6 +96,16 @@ class Table:
         encoded = self._text_column(header, None).combine_chunks().dictionary_encode()
         _give_memory_back()
         return encoded.dictionary.cast(pa.binary()).to_pylist(), encoded.indices.to_numpy()
+
+    def groups(self, header: str) -> tuple[list[str], Rows]:
+        """Return a column's distinct names, however they are typed, and each row's place."""
+        texts, places = self.categories(header)
+        names, numbers, merged = list[str](), dict[str, int](), []
+        for text in (each.decode() for each in texts):
+            merged.append(numbers.setdefault(_folded(text), len(names)))
+            if len(numbers) > len(names):
+                names.append(text.strip())
+        return names, np.array(merged, np.intp)[places]
 
     def numbers(self, header: str, rows: Rows) -> NDArray[np.float64]:
         cells = column = self._column(header, rows)
@@ -241,6 +253,12 @@ class Table:
 
     def _fault(self, problem: str, hint: str) -> ToolError:
         return ToolError("invalid_table", f"{self.path} {problem}", hint)
+
+
+def _folded(text: str) -> str:
+    """People type one name with other capitals and spaces, and one path in several ways."""
+    words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return words and posixpath.normpath(words.replace("\\", "/"))
 
 
 def _give_memory_back() -> None:

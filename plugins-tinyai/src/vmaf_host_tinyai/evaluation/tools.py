@@ -11,7 +11,7 @@ from vmaf_host_tinyai.arguments import CompareModels, EvalModel, Evaluation
 from vmaf_host_tinyai.evaluation.agreement import pearson, spearman
 from vmaf_host_tinyai.evaluation.plot import scatter_plot
 from vmaf_host_tinyai.evaluation.predict import Prediction, of_column, of_model
-from vmaf_host_tinyai.evaluation.split import select
+from vmaf_host_tinyai.evaluation.split import select, source_column
 from vmaf_host_tinyai.evaluation.table import Rows
 from vmaf_host_tinyai.evaluation.trial import Judged, Trial, in_words, rated_table, warned
 from vmaf_host_tinyai.models.model import notice
@@ -64,7 +64,12 @@ def compare_models(arguments: CompareModels, context: Context) -> Reply:
 
 def _trial(arguments: Evaluation, ci_column: str | None = None) -> Trial:
     table, target = rated_table(arguments.features, arguments.target_column)
-    return Trial(table, target, select(table, arguments.split, arguments.key_column), ci_column)
+    # A key column that the caller names may be the one that holds the sources.
+    sources = source_column(table, arguments.source_column) or (
+        arguments.key_column and table.find(arguments.key_column)
+    )
+    selection = select(table, arguments.split, arguments.key_column, sources)
+    return Trial(table, target, selection, ci_column)
 
 
 def _judged(found: Prediction, trial: Trial, arguments: Evaluation) -> Judged:
@@ -79,11 +84,11 @@ def _judged(found: Prediction, trial: Trial, arguments: Evaluation) -> Judged:
 
 def _groups(trial: Trial, column: str) -> dict[str, Rows]:
     header = trial.table.require(column, "group_by must name one.")
-    names, places = trial.table.categories(header)
+    names, places = trial.table.groups(header)
     if len(present := np.unique(places := places[trial.rows])) > _MOST_GROUPS:
         message = f"{header} has {len(present)} values, and group_by takes {_MOST_GROUPS} at most"
         raise ToolError("invalid_arguments", message, "Name a column such as codec or source.")
-    return {names[each].decode(): np.flatnonzero(places == each) for each in present}
+    return {names[each]: np.flatnonzero(places == each) for each in present}
 
 
 def _in_group(trial: Trial, judged: Judged, part: Rows) -> dict[str, Any]:
@@ -134,6 +139,6 @@ def _reply(
             panels = [*panels[:5], baseline.panel]
     text += warned([each for one in ranked for each in one.entry["warnings"]] + trial.warnings)
     if not (arguments.plot and panels):
-        return Reply({"text": text} | data)
+        return Reply({"text": text} | data, failure="" if ranked else text)
     picture = scatter_plot(panels, trial.target, trial.target_name)
-    return Reply({"text": text} | data, (Image(picture),))
+    return Reply({"text": text} | data, (Image(picture),), failure="" if ranked else text)

@@ -14,7 +14,7 @@ from vmaf_host_tinyai.arguments import FitModel
 from vmaf_host_tinyai.evaluation.agreement import correlations
 from vmaf_host_tinyai.evaluation.plot import scatter_plot
 from vmaf_host_tinyai.evaluation.predict import digest_of
-from vmaf_host_tinyai.evaluation.split import by_key
+from vmaf_host_tinyai.evaluation.split import by_source, source_column
 from vmaf_host_tinyai.evaluation.table import Rows, Table
 from vmaf_host_tinyai.evaluation.trial import Judged, Trial, rated_table, warned
 from vmaf_host_tinyai.fitting.kinds import fit
@@ -31,8 +31,9 @@ def fit_model(arguments: FitModel, context: Context) -> Reply:
     output, sidecar = arguments.output, arguments.output.with_suffix(".json")
     context.guard.output_file(sidecar, overwrite=arguments.overwrite)
     table, target_name = rated_table(arguments.features, arguments.target_column)
-    source = _source_column(table, arguments.source_column)
-    selection = by_key(table, source, "all")
+    hint = "source_column must name the column that says which source each clip was made from."
+    source = source_column(table, arguments.source_column) or table.require("source", hint)
+    selection = by_source(table, source, np.arange(table.size))
     folds = _folds(selection.clips, source, arguments)
     trial, headers = Trial(table, target_name, selection), _inputs(table, target_name, arguments)
     features = np.stack([table.numbers(each, trial.rows) for each in headers], 1)
@@ -61,12 +62,6 @@ def fit_model(arguments: FitModel, context: Context) -> Reply:
     return Reply({"text": text} | data, pictures)
 
 
-def _source_column(table: Table, named: str | None) -> str:
-    found = None if named else table.find("source", "src", "reference", "content")
-    hint = "source_column must name the column that says which source each clip was made from."
-    return found or table.require(named or "source", hint)
-
-
 def _inputs(table: Table, target: str, arguments: FitModel) -> list[str]:
     names = arguments.columns or (("vmaf",) if arguments.kind == "calibration" else USUAL_FEATURES)
     hint = "Name the columns to fit in columns; extract_features measures the usual ones."
@@ -74,6 +69,11 @@ def _inputs(table: Table, target: str, arguments: FitModel) -> list[str]:
     if target in headers:
         message = f"{target} is the viewers' score, so it cannot be an input too"
         raise ToolError("invalid_arguments", message, "Take it out of columns.")
+    for header in headers:
+        # The sidecar spells each input one way, and by that it is looked up from then on.
+        if (later := table.find(short_name(header))) != header:
+            message = f"{table.path} has both {header} and {later}, which a model cannot tell apart"
+            raise ToolError("invalid_table", message, f"Give {header} a name of its own.")
     return headers
 
 

@@ -16,6 +16,7 @@ Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium
 class AnalyzeVideo:
     path: InputSource
     profile: Literal["editing", "full"] = "editing"
+    overwrite: bool = argument("Let the models replace imported text", default=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -29,6 +30,7 @@ class ExportAnalysis:
 class ImportAnalysis:
     path: InputFile = argument("A file that export_analysis wrote")
     source: InputSource | None = argument("The video, if it has moved", default=None)
+    overwrite: bool = argument("Replace a stored transcript that differs", default=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -72,8 +74,8 @@ class CheckEdit:
 
 @attrs.frozen(kw_only=True, slots=False)
 class RunEdit(CheckEdit):
-    # Text, since its suffix changes before the guard sees it.
-    output_path: str = argument("Under a write root; its suffix becomes .mp4")
+    # Text, since it may get a suffix before the guard sees it.
+    output_path: str = argument("A .mp4, .mov or .mkv file under a write root")
     overwrite: bool = False
     target_vmaf: float | None = argument(
         "Pick the CRF that reaches this mean; about 3 encodes", default=None, minimum=1, maximum=100

@@ -61,8 +61,9 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "exchange",
             arguments.ImportAnalysis,
             "Use an exported analysis in place of analyze_video. The video's SHA-256 must match. "
-            "replaced says if it took the place of a different one.",
+            "A stored transcript that differs is replaced only with overwrite.",
             read_only=False,
+            destructive=True,
         ),
         _tool(
             "build_catalog",
@@ -101,7 +102,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "edit",
             arguments.RunEdit,
             "Repair a plan and render it as H.264 and AAC. If output_path is null, read errors. "
-            + _PLAN,
+            "dropped lists what the sources had and it lacks. " + _PLAN,
             read_only=False,
             destructive=True,
         ),

@@ -6,7 +6,7 @@ from typing import Literal
 
 import attrs
 
-from vmaf_host import Context, InputFile, Tool, argument, hookimpl
+from vmaf_host import Context, InputFile, Tool, argument, hookimpl, open_regular
 
 VMAF_HOST_API = 1
 
@@ -20,7 +20,7 @@ class Checksum:
 def checksum(arguments: Checksum, context: Context) -> dict[str, object]:
     size = arguments.file.stat().st_size
     digest = hashlib.new(arguments.algorithm)
-    with arguments.file.open("rb") as file:
+    with open_regular(arguments.file) as file:
         while block := file.read(1 << 20):
             digest.update(block)
             context.progress(file.tell(), size)

@@ -102,8 +102,7 @@ def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Che
         raise ToolError("invalid_arguments", message, "Leave it out of options.")
     delivery = sort_delivery(arguments, context)
     videos = {each.path for t in delivery.titles for each in (t.master, *t.encodes) if each}
-    for path in videos & {arguments.csv, arguments.junit, arguments.html}:
-        raise ToolError("output_exists", f"{path} is one of the videos", "Choose another name.")
+    context.guard.protect(videos)
     return checker, delivery
 
 
@@ -145,9 +144,7 @@ def _warnings(policy: Policy, used: set[Selector], delivery: Delivery) -> Iterat
         groups = sorted(kinds.values(), key=len)
         listed = [f"{g[0]} and {len(g) - 1} like it" if g[1:] else g[0] for g in groups[:10]]
         listed += [f"{plural(len(groups) - 10, 'other kind')} of file"] * (len(groups) > 10)
-        message = (
-            f"Not named like video, nor in a manifest, and so not checked: {', '.join(listed)}."
-        )
+        message = f"Not checked, as hidden or not named like video: {', '.join(listed)}."
         yield {"code": "not_video", "message": message}
 
 

@@ -76,6 +76,7 @@ from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 from vmaf_host_scoring.notices import UNTRUSTWORTHY, WARNING_CODES, moment, plural
 from vmaf_host_scoring.render.chart import COLOURS, Chart, axis_label, score_span
 from vmaf_host_scoring.render.formats import spreadsheet_cell
+from vmaf_host_scoring.render.paths import PathShortener
 from vmaf_host_scoring.render.study import Study, StudyPoint
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.reports.report import Report
@@ -119,6 +120,7 @@ __all__ = [
     "MonoJoiner",
     "PairRun",
     "PartialEngine",
+    "PathShortener",
     "Piece",
     "Plane",
     "Provenance",

@@ -3,12 +3,16 @@
 import argparse
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+import attrs
 
 from vmaf_host import Command, Terminal, ToolError
 from vmaf_host_scoring import view_command
+from vmaf_host_scoring.arguments import ScorerOptions
 from vmaf_host_scoring.flags import add_scoring_flags, finite, scoring_arguments
-from vmaf_host_scoring.notices import UNTRUSTWORTHY
+from vmaf_host_scoring.notices import UNTRUSTWORTHY, plural
 from vmaf_host_scoring.shell import listed, readable
 
 
@@ -52,12 +56,14 @@ def _configure(parser: argparse.ArgumentParser) -> None:
 def _score(options: argparse.Namespace, terminal: Terminal) -> int:
     try:
         if options.html:
-            terminal.host.guard.output_file(options.html, overwrite=options.overwrite)
+            terminal.guard.output_file(options.html, overwrite=options.overwrite)
         arguments = scoring_arguments(options, options.reference, options.distorted, terminal)
         if "output_fmt" in arguments and not options.json:
             raise ToolError("invalid_arguments", "output_fmt needs --json", "Add --json.")
         arguments.setdefault("detail", "auto" if options.json else "summary")
         arguments["rules"] = [*(options.rules or ()), *arguments.get("rules", ())]
+        if (options.fail_under, options.fail_over) != (None, None):
+            _check_gate(arguments, options.fail_under, options.fail_over, terminal)
         reply = dict(terminal.call("vmaf_score_encoded", arguments).data)
         if options.html:
             export = {"export": "html", "output": options.html, "overwrite": options.overwrite}
@@ -82,17 +88,38 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
     return 1 if failures else 0
 
 
-def _failure(reply: Mapping[str, Any], floor: float | None, ceiling: float | None) -> str | None:
-    summary, estimate = reply["summary"], reply.get("estimate")
-    if (played := summary.get("as_played")) is None:
+def _check_gate(
+    arguments: Mapping[str, Any], floor: float | None, ceiling: float | None, terminal: Terminal
+) -> None:
+    """Refuse a gate that cannot be applied, before the score is computed."""
+    known, decider = attrs.fields_dict(ScorerOptions), None
+    with suppress(ToolError):  # the score says at once what is wrong, and in its own terms
+        options = {name: value for name, value in arguments.items() if name in known}
+        decider = terminal.host.call("scorer_columns", options).data
+    if decider:
+        _gate(decider, floor, ceiling)
+
+
+def _gate(
+    decider: Mapping[str, Any], floor: float | None, ceiling: float | None
+) -> tuple[float, str, int]:
+    """Return the threshold, the side on which it fails, and the sign of an improvement."""
+    if (rises := decider.get("higher_is_better")) is None:
         raise ToolError("invalid_arguments", "A gate needs a column that decides", "Give --metric.")
-    rises = summary["higher_is_better"]
     threshold, other, side, sign = (
         (floor, ceiling, "under", 1) if rises else (ceiling, floor, "over", -1)
     )
     if threshold is None or other is not None:
-        message = f"For {summary['metric']}, {'higher' if rises else 'lower'} is better"
+        message = f"For {decider['metric']}, {'higher' if rises else 'lower'} is better"
         raise ToolError("invalid_arguments", message, f"Gate it with --fail-{side}.")
+    return threshold, side, sign
+
+
+def _failure(reply: Mapping[str, Any], floor: float | None, ceiling: float | None) -> str | None:
+    summary, estimate = reply["summary"], reply.get("estimate")
+    threshold, side, sign = _gate(summary, floor, ceiling)
+    if (played := summary.get("as_played")) is None:
+        return "as_played could not be measured"
     if sign * played < sign * threshold:
         return f"as_played is {played:.{3 if abs(played) > 2 else 5}f}, {side} {threshold:g}"
     if estimate and sign * played - (estimate["mean"] - estimate["low"]) < sign * threshold:
@@ -107,14 +134,25 @@ def _configure_reports(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--until")
     parser.add_argument("--limit", type=int, help="default: 20")
     parser.add_argument("--offset", type=int, help="skip this many")
+    about = "delete those that the path and times choose; or else the oldest beyond 500 MB"
+    parser.add_argument("--prune", action="store_true", help=about)
     parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
 
 
 def _reports(options: argparse.Namespace, terminal: Terminal) -> int:
     names = "path", "since", "until", "limit", "offset"
-    reply = terminal.call("list_reports", {name: getattr(options, name) for name in names}).data
+    arguments = {name: getattr(options, name) for name in names}
+    if not options.prune:
+        reply = terminal.call("list_reports", arguments).data
+    elif (options.limit, options.offset) == (None, None):
+        reply = terminal.host.call("prune_reports", arguments).data
+    else:
+        message = "--limit and --offset cannot go with --prune"
+        raise ToolError("invalid_arguments", message, "Choose reports by a path, or --until.")
     if options.json:
         terminal.print_json(reply)
+    elif options.prune:
+        terminal.print(f"Deleted {plural(reply['deleted'], 'report')}. Those of jobs are kept.")
     else:
         terminal.print("\n".join(listed(reply)))
     return 0

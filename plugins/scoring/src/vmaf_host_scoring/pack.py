@@ -117,6 +117,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             idempotent=False,
         ),
         _tool("score_in_parts", "score", arguments.ScoreInParts, "For clusters.", internal=True),
+        _tool("prune_reports", "history", arguments.ListReports, "For reports.", internal=True),
         _tool("scorer_columns", "scorer", arguments.ScorerOptions, "For Scorer.", internal=True),
         _tool(
             "list_reports",

@@ -48,7 +48,7 @@ def _view(options: argparse.Namespace, terminal: Terminal) -> int:
     if not 0 <= (options.port or 0) < 2**16:
         raise _refusal(f"There is no port {options.port}", "Give one up to 65535, or none.")
     if options.export:
-        terminal.host.guard.output_file(options.export, overwrite=options.overwrite)
+        terminal.guard.output_file(options.export, overwrite=options.overwrite)
     report_ids, context = _report_ids(options, terminal), Context.current()
     from vmaf_host_scoring.viewer.screening import Screening
 
@@ -99,12 +99,10 @@ def _export(
 ) -> None:
     from vmaf_host_scoring.viewer.export import export
 
-    videos = (Path(name) for each in screening.reports for name in each.sources)
-    if (path := Path(options.export)).exists() and any(map(path.samefile, videos)):
-        raise ToolError("output_exists", f"{path} is one of the videos", "Choose another name.")
+    terminal.guard.protect(name for each in screening.reports for name in each.sources)
     megabytes = _DEFAULT_MEGABYTES if options.export_mb is None else options.export_mb
-    page = export(screening, int(megabytes * 1e6))
-    with context.write(path, overwrite=options.overwrite) as temporary:
+    page = export(screening, int(megabytes * 1e6), context)
+    with terminal.write(path := options.export, overwrite=options.overwrite) as temporary:
         temporary.write_bytes(page.html)
     cropped = f", {page.cropped} of them cropped to the worst region" * bool(page.cropped)
     terminal.print(

@@ -73,6 +73,8 @@ class Analysis:
     """Of the whole file, as the stamp samples only a little of it."""
     identity: list[int] | None = None
     """The file's, when it last had that digest."""
+    is_imported: bool = attrs.field(default=False, eq=False)
+    """A person may have corrected it, so no model's output takes its place unasked."""
 
 
 def picture_facts(video: Video) -> dict[str, Any]:

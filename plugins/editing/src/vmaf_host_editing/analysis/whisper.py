@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vmaf_host_editing.analysis.store import Facts, Word
+from vmaf_host_editing.media.lineup import contents_of
 from vmaf_host_editing.media.sound import Reader, Samples, read_sound
 
 _RATE = 16_000
@@ -63,7 +64,10 @@ class Transcriber:
 
 def _windows(path: Path, facts: Facts) -> Iterator[tuple[float, Samples]]:
     """Up to 30 s each, as the model takes, cut at the quietest moment near the end."""
-    reader = Reader(read_sound(path, facts.first_timestamp, facts.restarts, _RATE))
+    track = contents_of(path, facts).of_kind("audio")[0]
+    reader = Reader(
+        read_sound(path, track, "stereo", facts.first_timestamp, facts.restarts, _RATE), 2
+    )
     held, done, total = np.zeros(0, np.float32), 0, round(facts.duration * _RATE)
     while done < total:
         held = np.concatenate([held, reader.read(min(_WINDOW, total - done) - len(held)).mean(0)])

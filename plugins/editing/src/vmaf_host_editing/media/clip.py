@@ -7,6 +7,7 @@ import attrs
 import av
 
 from vmaf_host_editing.analysis.store import Word
+from vmaf_host_editing.media.marks import Mark
 from vmaf_host_editing.media.pictures import Pictures, mixed
 from vmaf_host_editing.media.sound import RATE, Reader, Sound
 
@@ -18,12 +19,18 @@ class Clip:
     rate: Fraction
     count: int
     matrix: str
+    depth: int
+    channels: int
+    """Of all its audio tracks together."""
     pictures: Callable[[], Pictures]
     """Exactly `count` frames."""
     sound: Callable[[], Sound]
     """Of any length; `reader` cuts or pads it."""
     words: tuple[Word, ...] | None
     """In the clip's own seconds. None if its sound has no transcript."""
+    marks: Callable[[], list[Mark]]
+    has_low_subtitles: bool = False
+    """The plan draws subtitles where a title goes by default."""
 
     @property
     def seconds(self) -> float:
@@ -33,7 +40,7 @@ class Clip:
         return round((self.count if frames is None else frames) * RATE / self.rate)
 
     def reader(self) -> Reader:
-        return Reader(Reader(self.sound()).take(self.samples()))
+        return Reader(Reader(self.sound(), self.channels).take(self.samples()), self.channels)
 
     def words_at(self, moved: Callable[[float], float]) -> tuple[Word, ...] | None:
         """Its words, each time moved. Those left with no time to be said in are dropped."""
@@ -49,6 +56,19 @@ class Clip:
             for each, start, end in times
             if start < end or each.start == each.end
         )
+
+    def marks_at(self, moved: Callable[[float], float]) -> Callable[[], list[Mark]]:
+        """Return its marks with each time moved, and without those that are left with no time."""
+
+        def marks() -> list[Mark]:
+            shown = (each for each in self.marks() if each.start < self.seconds)
+            later = (
+                attrs.evolve(each, start=moved(each.start), end=moved(min(each.end, self.seconds)))
+                for each in shown
+            )
+            return [each for each in later if each.start < each.end]
+
+        return marks
 
     def with_each(self, make: Callable[[], Callable[[av.VideoFrame], av.VideoFrame]]) -> "Clip":
         """`make` builds the change when reading starts, so a long plan holds few at once."""

@@ -1,56 +1,45 @@
-"""Writing a clip as MP4."""
+"""Encoding a clip's pictures as H.264."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import attrs
 import av
-import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.pictures import MATRIX_CODES
-from vmaf_host_editing.media.sound import RATE, Samples
+from vmaf_host_editing.media.pictures import MATRIX_CODES, pix_fmt
 
-_AUDIO_BITS = 192_000
 _LIMITED_RANGE = 1
 _MOST_THREADS = 16
 
 
 @attrs.frozen(kw_only=True)
 class Encoding:
-    crf: float
+    """What the encoder is told."""
+
+    crf: float | None
+    """None for a lossless encode."""
     preset: str
-    has_audio: bool
     primaries: int
     transfer: int
     chroma_siting: str | None
     threads: int
 
 
-def write_mp4(clip: Clip, path: Path, encoding: Encoding, tick: Callable[[], None]) -> None:
-    options = {"movflags": "faststart", "movie_timescale": str(RATE)}
+def write_video(clip: Clip, path: Path, encoding: Encoding, tick: Callable[[], None]) -> None:
+    """Write the pictures alone, as MP4."""
     try:
-        with av.open(f"file:{path}", "w", format="mp4", container_options=options) as container:
-            video = _video_stream(container, clip, encoding)
-            audio = (
-                container.add_stream("aac", RATE, layout="stereo") if encoding.has_audio else None
-            )
-            if audio:
-                audio.bit_rate = _AUDIO_BITS
-            sound, tick_length = _audio_frames(clip), 1 / clip.rate
+        with av.open(f"file:{path}", "w", format="mp4") as container:
+            video, tick_length = _video_stream(container, clip, encoding), 1 / clip.rate
             for number, frame in zip(range(clip.count), clip.pictures(), strict=True):
                 # The source's own frame types would bind the encoder.
                 frame.pts, frame.time_base, frame.pict_type = number, tick_length, 0
                 _mux_video(container, video.encode(frame))
-                if audio:
-                    container.mux(audio.encode(next(sound)))
                 tick()
             _mux_video(container, video.encode(None))
-            if audio:
-                container.mux(audio.encode(None))
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
@@ -64,12 +53,14 @@ def write_mp4(clip: Clip, path: Path, encoding: Encoding, tick: Callable[[], Non
 def _video_stream(
     container: av.container.OutputContainer, clip: Clip, how: Encoding
 ) -> av.VideoStream:
-    options = {"crf": f"{how.crf:g}", "preset": how.preset}
+    # At 10 bits, CRF 0 is not lossless.
+    options = {"qp": "0"} if how.crf is None else {"crf": f"{how.crf:g}"}
+    options["preset"] = how.preset
     if how.chroma_siting:
         options["chroma_sample_location"] = how.chroma_siting
     stream = container.add_stream("libx264", clip.rate, options)
     encoder = stream.codec_context
-    encoder.width, encoder.height, encoder.pix_fmt = clip.width, clip.height, "yuv420p"
+    encoder.width, encoder.height, encoder.pix_fmt = clip.width, clip.height, pix_fmt(clip.depth)
     encoder.time_base, encoder.sample_aspect_ratio = 1 / clip.rate, Fraction(1)
     encoder.colorspace, encoder.color_range = MATRIX_CODES[clip.matrix], _LIMITED_RANGE
     encoder.color_primaries, encoder.color_trc = how.primaries, how.transfer
@@ -82,15 +73,3 @@ def _mux_video(container: av.container.OutputContainer, packets: list[Any]) -> N
     for packet in packets:
         packet.duration = 1
         container.mux(packet)
-
-
-def _audio_frames(clip: Clip) -> Iterator[av.AudioFrame]:
-    """One for each picture."""
-    reader = clip.reader()
-    for number in range(clip.count):
-        start = clip.samples(number)
-        samples: Samples = reader.read(clip.samples(number + 1) - start)
-        bounded = np.ascontiguousarray(np.nan_to_num(samples).clip(-1, 1), np.float32)
-        frame = av.AudioFrame.from_ndarray(bounded, "fltp", "stereo")
-        frame.sample_rate, frame.pts, frame.time_base = RATE, start, Fraction(1, RATE)
-        yield frame

@@ -13,8 +13,10 @@ import numpy as np
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.analysis.store import Facts
 from vmaf_host_editing.media.clip import Clip
+from vmaf_host_editing.media.lineup import Lineup
+from vmaf_host_editing.media.marks import Mark, marks_of, within
 from vmaf_host_editing.media.pictures import MATRIX_CODES, Filter, Pictures
-from vmaf_host_editing.media.sound import Sound, read_sound
+from vmaf_host_editing.media.sound import Reader, Sound, read_sound, stacked
 from vmaf_host_scoring.api import Colour, Conformed, Conversion, Geometry, Source, Video
 
 _OPEN_VIDEOS = 3
@@ -30,6 +32,7 @@ class Canvas:
     chroma_siting: str | None = None
     fills: bool = False
     """A source of another shape is cropped, and gets no bars."""
+    lineup: Lineup = attrs.Factory(Lineup)
 
     def moves_chroma_of(self, facts: Facts) -> bool:
         """A conversion of light, or from an unusual matrix, resamples the chroma its own way."""
@@ -49,6 +52,7 @@ class Footage:
     def __init__(self, threads: int) -> None:
         self._threads = threads
         self._videos: OrderedDict[Path, Video] = OrderedDict()
+        self._marks: dict[Path, list[Mark]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -67,7 +71,10 @@ class Footage:
             matrix=canvas.colour.matrix,
             count=count,
             pictures=pictures,
-            sound=partial(_sound, scene),
+            depth=canvas.lineup.depth,
+            channels=canvas.lineup.channels,
+            sound=partial(_sound, scene, canvas.lineup),
+            marks=partial(self._marks_in, scene, canvas.lineup),
             words=scene.words if scene.analysis.facts.has_audio else scene.words or (),
         )
 
@@ -75,22 +82,33 @@ class Footage:
         """For each output frame, the source's frame that shows in the middle of it."""
         video, facts = self._video(scene.source), scene.analysis.facts
         width, height = _fitted(facts.width, facts.height, canvas)
-        target = Geometry(width, height, "420", 8)
+        target = Geometry(width, height, "420", canvas.lineup.depth)
         conversion = Conversion.of(video.info, target, canvas.colour, facts.colour)
         if canvas.moves_chroma_of(facts):
             conversion = attrs.evolve(conversion, chroma_siting=canvas.chroma_siting)
+        if (own := canvas.lineup.sources.get(scene.source)) and own.fields:
+            parity = own.fields if own.fields in ("tff", "bff") else "auto"
+            deinterlacer = f"bwdif=mode=send_frame:parity={parity}"
+            conversion = attrs.evolve(conversion, fields=(deinterlacer,))
         steps = _framing(width, height, canvas)
         box = Filter(*steps)
         # The margins keep a frame of the next scene out, whatever the rounding of timestamps.
         start, last = scene.start + 1e-4, scene.end - 1e-4
         first = int(np.searchsorted(video.times(), start, "right")) - 1 if video.can_seek() else 0
-        with closing(Conformed(video, conversion, self._threads).frames(first)) as frames:
+        # A deinterlacer looks at the frame before.
+        stored = video.frames(max(0, first - 1) if conversion.fields else first)
+        with closing(Conformed(video, conversion, self._threads).convert(stored)) as frames:
             current, following = next(frames), next(frames, None)
             for number in range(count):
                 moment = min(last, scene.start + (number + 0.499) / canvas.rate)
                 while following is not None and following.time <= moment:
                     current, following = following, next(frames, None)
                 yield box(current.as_av()) if steps else current.as_av()
+
+    def _marks_in(self, scene: Scene, lineup: Lineup) -> list[Mark]:
+        if scene.source not in self._marks:
+            self._marks[scene.source] = list(marks_of(scene.source, lineup))
+        return within(scene, self._marks[scene.source])
 
     def _video(self, path: Path) -> Video:
         if path not in self._videos:
@@ -133,10 +151,12 @@ def _framing(width: int, height: int, canvas: Canvas) -> list[str]:
     return [f"pad={size}:{corner}:black"]
 
 
-def _sound(scene: Scene) -> Sound:
-    facts = scene.analysis.facts
-    return (
-        read_sound(scene.source, facts.first_timestamp + scene.start, facts.restarts)
-        if facts.has_audio
-        else iter(())
-    )
+def _sound(scene: Scene, lineup: Lineup) -> Sound:
+    path, facts, readers = scene.source, scene.analysis.facts, []
+    for track in lineup.audio:
+        sound: Sound = iter(())
+        if member := track.members.get(path):
+            start = facts.first_timestamp + scene.start
+            sound = read_sound(path, member, track.layout, start, facts.restarts)
+        readers.append(Reader(sound, track.channels))
+    return stacked(readers)

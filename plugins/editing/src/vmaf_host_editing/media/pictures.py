@@ -1,4 +1,4 @@
-"""Frames in the working format: 8-bit 4:2:0, limited range. Samples never change in place."""
+"""Frames in the working format: limited-range 4:2:0 of 8 or 10 bits, never changed in place."""
 
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
@@ -13,9 +13,22 @@ Pictures = Iterator[av.VideoFrame]
 Change = Callable[[av.VideoFrame, int], av.VideoFrame]
 """Takes a frame and its number in an effect's window."""
 
-BLACK = (16, 128, 128)
+_BLACK = (16, 128, 128)
 MATRIX_CODES = {"bt709": 1, "bt601": 6, "smpte240m": 7, "bt2020": 9}
 _TICK = Fraction(1, 1000)
+
+
+def pix_fmt(depth: int, chroma: str = "420") -> str:
+    return f"yuv{chroma}p" if depth == 8 else f"yuv{chroma}p{depth}le"
+
+
+def levels(values: Iterable[int], depth: int) -> list[int]:
+    """Bring 8-bit sample values to a depth."""
+    return [each << depth - 8 for each in values]
+
+
+def black(depth: int) -> list[int]:
+    return levels(_BLACK, depth)
 
 
 def planes(frame: av.VideoFrame) -> list[Plane]:
@@ -23,8 +36,10 @@ def planes(frame: av.VideoFrame) -> list[Plane]:
 
 
 def from_planes(arrays: Iterable[Plane]) -> av.VideoFrame:
+    """Make a frame, of 10 bits if the luma's samples are 16-bit integers."""
     luma, *chroma = arrays
-    frame = av.VideoFrame(luma.shape[1], luma.shape[0], "yuv420p")
+    depth = 10 if luma.dtype == np.uint16 else 8
+    frame = av.VideoFrame(luma.shape[1], luma.shape[0], pix_fmt(depth))
     for target, array in zip(planes(frame), (luma, *chroma), strict=True):
         target[:] = array
     return frame
@@ -32,7 +47,7 @@ def from_planes(arrays: Iterable[Plane]) -> av.VideoFrame:
 
 def blend(one: Plane, other: Plane | int, share: float | Plane) -> Plane:
     mixed = one + (np.asarray(other, np.float32) - one) * np.asarray(share, np.float32)
-    return np.asarray(mixed + 0.5, np.uint8)
+    return np.asarray(mixed + 0.5, one.dtype)
 
 
 def mixed(one: av.VideoFrame, other: av.VideoFrame, share: float) -> av.VideoFrame:
@@ -59,12 +74,14 @@ class Filter:
         return self._graph.vpull()
 
 
-def rgb_steps(matrix: str, layout: str = "rgb24") -> tuple[list[str], list[str]]:
+def rgb_steps(matrix: str, depth: int = 8, *, planar: bool = False) -> tuple[list[str], list[str]]:
     """A Filter's steps to RGB, and back."""
+    layouts = ("gbrp", "gbrp10le") if planar else ("rgb24", "rgb48le")
+    layout = layouts[depth > 8]
     flags = "flags=bicubic+accurate_rnd+full_chroma_int"
     return (
         [f"scale=in_color_matrix={matrix}:in_range=tv:{flags}", f"format={layout}"],
-        [f"scale=out_color_matrix={matrix}:out_range=tv:{flags}", "format=yuv420p"],
+        [f"scale=out_color_matrix={matrix}:out_range=tv:{flags}", f"format={pix_fmt(depth)}"],
     )
 
 
@@ -72,8 +89,9 @@ def to_image(frame: av.VideoFrame, matrix: str) -> Image.Image:
     return Image.fromarray(Filter(*rgb_steps(matrix)[0])(frame).to_ndarray())
 
 
-def from_image(image: Image.Image, matrix: str) -> list[Plane]:
+def from_image(image: Image.Image, matrix: str, depth: int) -> list[Plane]:
     """Y, U, V and alpha, all at the image's size."""
     frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgba")
     scale = f"scale=out_color_matrix={matrix}:out_range=tv:flags=bicubic+accurate_rnd"
-    return [*planes(Filter(scale, "format=yuv444p")(frame)), np.asarray(image)[..., 3]]
+    converted = Filter(scale, f"format={pix_fmt(depth, '444')}")(frame)
+    return [*planes(converted), np.asarray(image)[..., 3]]

@@ -1,4 +1,4 @@
-"""Stereo sound at 48 kHz, in chunks of shape (2, n)."""
+"""Sound at 48 kHz, in chunks with a row for each channel of each track."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import Piece, Source, open_container
+from vmaf_host_scoring.api import open_container
+from vmaf_host_sidecars.api import Track
 
 Samples = NDArray[np.float32]
 Sound = Iterator[Samples]
@@ -29,9 +30,9 @@ _HOP, _SEARCH = 480, 240
 class Reader:
     """Hands out exact amounts; after the end, silence."""
 
-    def __init__(self, chunks: Iterable[Samples]) -> None:
+    def __init__(self, chunks: Iterable[Samples], channels: int) -> None:
         self._chunks = iter(chunks)
-        self._rest = np.zeros((2, 0), np.float32)
+        self._rest = np.zeros((channels, 0), np.float32)
 
     def take(self, count: int) -> Sound:
         while count > 0:
@@ -42,7 +43,9 @@ class Reader:
         pieces, held = [self._rest], self._rest.shape[1]
         while held < count:
             chunk = next(self._chunks, None)
-            pieces.append(np.zeros((2, count - held), np.float32) if chunk is None else chunk)
+            if chunk is None:
+                chunk = np.zeros((len(self._rest), count - held), np.float32)
+            pieces.append(chunk)
             held += pieces[-1].shape[1]
         joined = np.concatenate(pieces, axis=1) if len(pieces) > 1 else self._rest
         self._rest = joined[:, count:]
@@ -53,8 +56,14 @@ class Reader:
             pass
 
 
-def silence(count: int) -> Sound:
-    return Reader(()).take(count)
+def silence(count: int, channels: int) -> Sound:
+    return Reader((), channels).take(count)
+
+
+def stacked(readers: Sequence[Reader]) -> Sound:
+    """Yield the channels of several tracks as those of one, without end."""
+    while readers:
+        yield np.concatenate([each.read(_CHUNK) for each in readers])
 
 
 def amplified(sound: Sound, gain_at: Curve) -> Sound:
@@ -65,14 +74,14 @@ def amplified(sound: Sound, gain_at: Curve) -> Sound:
         yield chunk * gain_at(seconds).astype(np.float32)
 
 
-def stretched(sound: Sound, source_at: Callable[[float], float]) -> Sound:
+def stretched(sound: Sound, channels: int, source_at: Callable[[float], float]) -> Sound:
     """Endlessly, at the same pitch; `source_at` maps output seconds to input seconds.
 
     Each grain is moved a little to where it best continues the last (WSOLA), but is placed by the
     map alone, so that even a ramp never drifts from the picture, as FFmpeg's atempo would.
     """
-    reader, window = Reader(sound), np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
-    held, held_from = np.zeros((2, _HOP + _SEARCH), np.float32), -_HOP - _SEARCH
+    reader, window = Reader(sound, channels), np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
+    held, held_from = np.zeros((channels, _HOP + _SEARCH), np.float32), -_HOP - _SEARCH
     tail = sequel = None
     for grain_number in range(2**62):
         first = round(source_at(grain_number * _HOP / RATE) * RATE) - _HOP - _SEARCH
@@ -88,17 +97,18 @@ def stretched(sound: Sound, source_at: Callable[[float], float]) -> Sound:
         tail, sequel = grain[:, _HOP:] * window[_HOP:], grain[:, _HOP:].sum(0)
 
 
-def read_sound(path: Path, start: float, restarts: Sequence[float], rate: int = RATE) -> Sound:
-    """The first track, from that time on the file's own clock. Gaps in it become silence."""
-    stored = Source((path,)).sound()[0]
-    start -= sum(stored.shifts)
+def read_sound(
+    path: Path, track: Track, layout: str, start: float, restarts: Sequence[float], rate: int = RATE
+) -> Sound:
+    """Yield a track from that time on the file's own clock. Gaps in it become silence."""
+    start -= sum(track.part.shifts)
     position = round(start * rate)
     try:
-        for at, chunk in _decoded(stored.groups[0], start, restarts, rate):
+        for at, chunk in _decoded(track, layout, start, restarts, rate):
             late = position - at if abs(position - at) > _JITTER_SECONDS * rate else 0
             if position == round(start * rate):
                 late = position - at
-            yield from silence(-late)
+            yield from silence(-late, len(chunk))
             yield (piece := chunk[:, max(0, late) :])
             position += piece.shape[1] + max(0, -late)
     except av.FFmpegError as error:
@@ -110,29 +120,29 @@ def read_sound(path: Path, start: float, restarts: Sequence[float], rate: int = 
 
 
 def _decoded(
-    pieces: Sequence[Piece], start: float, restarts: Sequence[float], rate: int
+    track: Track, layout: str, start: float, restarts: Sequence[float], rate: int
 ) -> Iterator[tuple[int, Samples]]:
     """Chunks, each with the number of its first sample."""
     run_up = start - _RUN_UP_SECONDS
     for seeks in (True, False) if run_up > 0 and not restarts else (False,):
-        with open_container(pieces) as container:
+        with open_container(track.part.groups[0]) as container:
             if seeks:
                 try:
                     container.seek(int(run_up * av.time_base))
                 except av.FFmpegError:
                     continue
-            packets = _on_one_clock(container.demux(audio=0), restarts)
+            packets = _on_one_clock(container.demux(container.streams[track.index]), restarts)
             first = next(packets, None)
             if seeks and (first is None or not (_time(first, start) < start - 0.1)):
                 continue  # the seek went too far
-            yield from _resampled(chain([first] if first else [], packets), run_up, rate)
+            yield from _resampled(chain([first] if first else [], packets), layout, run_up, rate)
             return
 
 
 def _on_one_clock(packets: Iterator[Any], restarts: Sequence[float]) -> Iterator[Any]:
     shifts, shift, last = iter(restarts), 0.0, -math.inf
     for packet in packets:
-        if packet.pts is not None:
+        if packet.pts is not None and not packet.is_discard:
             if (time := _time(packet, 0)) < last - LEAST_JUMP:
                 shift = next(shifts, shift)
             packet.pts, last = packet.pts + round(shift / packet.time_base), time
@@ -143,7 +153,10 @@ def _time(packet: Any, otherwise: float) -> float:
     return otherwise if packet.pts is None else float(packet.pts * packet.time_base)
 
 
-def _resampled(packets: Iterable[Any], run_up: float, rate: int) -> Iterator[tuple[int, Samples]]:
+def _resampled(
+    packets: Iterable[Any], layout: str, run_up: float, rate: int
+) -> Iterator[tuple[int, Samples]]:
+    channels = av.AudioLayout(layout).nb_channels
     resampler, kind, clock, has_begun = None, None, 0, False
     for packet in packets:
         if _time(packet, run_up) < run_up:
@@ -158,10 +171,10 @@ def _resampled(packets: Iterable[Any], run_up: float, rate: int) -> Iterator[tup
             has_begun = True
             if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
                 # Mono is copied to both sides, where a remix would make it quieter.
-                layout = "mono" if frame.layout.nb_channels == 1 else "stereo"
-                resampler = av.AudioResampler("fltp", layout, rate)
+                is_copied = frame.layout.nb_channels == 1 and channels <= 2
+                resampler = av.AudioResampler("fltp", frame.layout if is_copied else layout, rate)
             assert resampler
             for piece in resampler.resample(frame):
                 clock = clock if piece.time is None else round(piece.time * rate)
-                yield clock, np.broadcast_to(piece.to_ndarray(), (2, piece.samples))
+                yield clock, np.broadcast_to(piece.to_ndarray(), (channels, piece.samples))
                 clock += piece.samples

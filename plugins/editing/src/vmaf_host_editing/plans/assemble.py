@@ -1,7 +1,6 @@
 """Checking a plan and building its clip are one pass, so what validates also renders."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -11,6 +10,7 @@ from vmaf_host import Context, ToolError
 from vmaf_host_editing.analysis.scenes import Catalog, Scene
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.footage import Footage
+from vmaf_host_editing.media.lineup import Lineup, lineup_of
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.assets import Assets
 from vmaf_host_editing.plans.conforming import canvases
@@ -30,7 +30,7 @@ class Edit:
     clip: Clip | None = None
     """None if a fault is left."""
     scenes: list[Scene] = attrs.field(factory=list)
-    inputs: set[Path] = attrs.field(factory=set)
+    lineup: Lineup = attrs.field(factory=Lineup)
 
 
 def assemble(given: Mapping[str, Any], context: Context, footage: Footage) -> Edit:
@@ -42,17 +42,20 @@ def assemble(given: Mapping[str, Any], context: Context, footage: Footage) -> Ed
     except Fault as fault:
         review.refuse(fault)
         return edit
-    edit.plan, clips = plan, []
-    for index, canvas in enumerate(canvases(plan, edit.scenes, review)):
+    context.guard.protect(scene.source for scene in edit.scenes)
+    edit.plan, edit.lineup, clips = plan, lineup_of(edit.scenes), []
+    for index, canvas in enumerate(canvases(plan, edit.scenes, edit.lineup, review)):
         segment, place = plan.segments[index], f"segments[{index}]"
         review.at(place)
         clip = footage.clip(_trimmed(edit.scenes[index], segment.trim, review), canvas)
+        clip = _minding_subtitles(clip, [*segment.operations, *plan.post_operations])
         clips.append(_operated(clip, segment.operations, f"{place}.operations", review, assets))
     clips = _matched(clips, plan, review)
     pieces = [_piece(index, clips, plan, review) for index in range(len(clips))]
-    clip = _operated(joined(pieces), plan.post_operations, "post_operations", review, assets)
+    every = [op for segment in plan.segments for op in segment.operations]
+    clip = _minding_subtitles(joined(pieces), [*every, *plan.post_operations])
+    clip = _operated(clip, plan.post_operations, "post_operations", review, assets)
     edit.clip = None if review.unrepaired else clip
-    edit.inputs = assets.paths | {scene.source for scene in edit.scenes}
     return edit
 
 
@@ -116,6 +119,16 @@ def _trimmed(scene: Scene, trim: shape.Trim | None, review: Review) -> Scene:
         review.refuse(Fault("segment_range", message, "trim", list(ends), seconds))
         return scene
     return attrs.evolve(scene, start=scene.start + start, end=min(scene.end, scene.start + end))
+
+
+def _minding_subtitles(clip: Clip, operations: Sequence[shape.Operation]) -> Clip:
+    """Tell a clip whether any of the operations on its frames draws subtitles in the lower part."""
+    are_low = any(
+        op.position[1] > 0.6 if op.position else op.region == "bottom"
+        for op in operations
+        if isinstance(op, shape.Subtitles)
+    )
+    return attrs.evolve(clip, has_low_subtitles=are_low)
 
 
 def _operated(

@@ -1,7 +1,6 @@
 """The images and fonts that a plan names."""
 
 import io
-from pathlib import Path
 
 import attrs
 
@@ -16,7 +15,6 @@ class Assets:
     """The files that a plan names, each through the guard."""
 
     guard: Guard
-    paths: set[Path] = attrs.field(factory=set)
 
     def read(self, name: str, field: str) -> io.BytesIO:
         try:
@@ -28,5 +26,4 @@ class Assets:
             raise Fault(code, f"{error.message}. {error.hint}", field, name[:200]) from None
         if len(data) > _MAX_BYTES:
             raise Fault("source_unreadable", "The file is over 100 MiB", field, name)
-        self.paths.add(path)
         return io.BytesIO(data)

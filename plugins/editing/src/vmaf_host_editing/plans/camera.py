@@ -116,8 +116,10 @@ def _viewed(frame: av.VideoFrame, x: float, y: float, side: float) -> av.VideoFr
     def enlarged(plane: Plane) -> Plane:
         height, width = plane.shape
         box = left * width, top * height, right * width, bottom * height
-        image = Image.fromarray(plane).resize((width, height), Image.Resampling.BICUBIC, box)
-        return np.asarray(image)
+        is_deep = plane.dtype == np.uint16
+        image = Image.fromarray(plane.astype(np.float32) if is_deep else plane)
+        resized = np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, box))
+        return resized.round().clip(0, 1023).astype(np.uint16) if is_deep else resized
 
     return from_planes(map(enlarged, planes(frame)))
 

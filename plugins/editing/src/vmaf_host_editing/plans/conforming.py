@@ -7,6 +7,7 @@ import attrs
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.analysis.store import Facts
 from vmaf_host_editing.media.footage import Canvas, even, same_shape, working_colour
+from vmaf_host_editing.media.lineup import Lineup
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.review import Fault, Review
 from vmaf_host_scoring.api import obstacle
@@ -17,9 +18,11 @@ _SIZE_FREE = (
 )
 
 
-def canvases(plan: shape.Plan, scenes: Sequence[Scene], review: Review) -> list[Canvas]:
+def canvases(
+    plan: shape.Plan, scenes: Sequence[Scene], lineup: Lineup, review: Review
+) -> list[Canvas]:
     """One for each segment."""
-    common, chosen = _common(plan, scenes, review), []
+    common, chosen = _common(plan, scenes, lineup, review), []
     sizes = [(scene.analysis.facts.width, scene.analysis.facts.height) for scene in scenes]
     has_bars = not plan.canvas and not all(same_shape(sizes[0], each) for each in sizes)
     has_own = any(_first_sized(each.operations) for each in plan.segments)
@@ -49,16 +52,17 @@ def _first_sized(operations: Sequence[shape.Operation]) -> shape.Operation | Non
     return next((op for op in operations if not isinstance(op, _SIZE_FREE)), None)
 
 
-def _common(plan: shape.Plan, scenes: Sequence[Scene], review: Review) -> Canvas:
-    """The plan's size or the sources' lowest, at their lowest rate, in the first one's colour."""
+def _common(plan: shape.Plan, scenes: Sequence[Scene], lineup: Lineup, review: Review) -> Canvas:
+    """Take the first source's shape and colour, and the lowest size of that shape and rate."""
     facts = {scene.source: scene.analysis.facts for scene in scenes}
-    given = plan.canvas
-    width = given.width if given else max(2, min(each.width for each in facts.values()) & ~1)
-    height = given.height if given else max(2, min(each.height for each in facts.values()) & ~1)
+    given, first = plan.canvas, scenes[0].analysis.facts
+    sizes = [(each.width, each.height) for each in facts.values()]
+    widths, heights = zip(*(each for each in sizes if same_shape(each, sizes[0])), strict=True)
+    width = given.width if given else max(2, min(widths) & ~1)
+    height = given.height if given else max(2, min(heights) & ~1)
     rate = min(each.rate for each in facts.values())
-    first = scenes[0].analysis.facts
     colour, fills = working_colour(first.colour), given is not None and given.mode == "fill"
-    canvas = Canvas(width, height, rate, colour, first.chroma_siting or "left", fills)
+    canvas = Canvas(width, height, rate, colour, first.chroma_siting or "left", fills, lineup)
     transfers = {each.dynamic_range for each in facts.values()}
     if len(transfers) > 1:
         message = "HDR and other video cannot share an edit; tone-map the HDR source first"
@@ -66,15 +70,14 @@ def _common(plan: shape.Plan, scenes: Sequence[Scene], review: Review) -> Canvas
     for path, each in facts.items():
         if len(transfers) == 1:
             _check_colour(path.name, each, canvas, review)
-        if each.dynamic_range != "sdr":
-            review.warn(
-                "hdr_8_bit", "The edit stays HDR, at 8 bits and without mastering metadata."
-            )
+        if each.has_audio and (lacking := [t for t in lineup.audio if path not in t.members]):
+            numbers = ", ".join(str(lineup.audio.index(track) + 1) for track in lacking)
+            review.warn("conformed", f"{path.name} has no sound for audio track {numbers}.")
         if hold := each.longest_hold:
             message = f"{path.name} has a variable rate; a frame is held for up to {hold:.3g} s."
             review.warn("variable_rate", message)
         if each.interlaced:
-            review.warn("interlaced", f"{path.name} is interlaced, and is not deinterlaced.")
+            review.warn("interlaced", f"{path.name} is interlaced, and is deinterlaced.")
     return canvas
 
 

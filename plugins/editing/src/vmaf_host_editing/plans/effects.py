@@ -11,10 +11,10 @@ import numpy as np
 
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.pictures import (
-    BLACK,
     Change,
     Filter,
     Pictures,
+    black,
     blend,
     from_planes,
     planes,
@@ -28,7 +28,6 @@ from vmaf_host_editing.plans.subtitles import subtitles
 from vmaf_host_editing.plans.titles import title
 
 _POWERS = {"sqrt": 0.5, "linear": 1, "exponential": 2}
-_LEVELS = np.arange(256.0)
 
 
 def with_effect(clip: Clip, op: shape.Effect, review: Review, assets: Assets) -> Clip:
@@ -50,11 +49,11 @@ def with_effect(clip: Clip, op: shape.Effect, review: Review, assets: Assets) ->
 def _change(op: shape.Effect, clip: Clip, span: range, assets: Assets, review: Review) -> Change:
     match op:
         case shape.ColorAdjust():
-            return _colour(op)
+            return _colour(op, clip.depth)
         case shape.Blur():
             return _blur(op, len(span))
         case shape.Sharpen():
-            return _sharpen(op)
+            return _sharpen(op, clip.depth)
         case shape.Zoom():
             return camera.zoom(op, len(span))
         case shape.KenBurns():
@@ -78,7 +77,7 @@ def _change(op: shape.Effect, clip: Clip, span: range, assets: Assets, review: R
         case shape.Glitch():
             return looks.glitch(op, clip)
         case shape.FilmGrain():
-            return looks.film_grain(op)
+            return looks.film_grain(op, clip)
         case shape.TextOverlay():
             return title(op, clip, assets, review)
         case shape.Subtitles():
@@ -142,7 +141,8 @@ def _fade(clip: Clip, span: range, op: shape.Fade) -> Clip:
     def darken(frame: av.VideoFrame, number: int) -> av.VideoFrame:
         if (share := 1 - level(number)) == 0:
             return frame
-        return _looked_up(frame, [blend(_LEVELS, black, share) for black in BLACK])
+        every = np.arange(1 << clip.depth, dtype=planes(frame)[0].dtype)
+        return _looked_up(frame, [blend(every, each, share) for each in black(clip.depth)])
 
     faded = _within(clip, span, lambda: darken)
     return _louder(faded, span, lambda times: level(times * float(clip.rate)))
@@ -153,18 +153,22 @@ def _volume(op: shape.VolumeAdjust, seconds: float, times: Any) -> Any:
     return 1 + (op.volume - 1) * np.clip(reached, 0, 1)
 
 
-def _colour(op: shape.ColorAdjust) -> Change:
-    luma = 16 + 219 * (((_LEVELS - 16) / 219 + op.brightness - 0.5) * op.contrast + 0.5)
-    chroma = 128 + (_LEVELS - 128) * op.contrast * op.saturation
+def _colour(op: shape.ColorAdjust, depth: int) -> Change:
+    unit = 1 << depth - 8
+    every = np.arange(1 << depth) / unit  # on the 8-bit scale
+    luma = 16 + 219 * (((every - 16) / 219 + op.brightness - 0.5) * op.contrast + 0.5)
+    chroma = 128 + (every - 128) * op.contrast * op.saturation
     # A tenth of the range more red, and as much less blue.
     warmth = 14 * op.temperature
     tables = [luma.clip(16, 235), (chroma - warmth).clip(16, 240), (chroma + warmth).clip(16, 240)]
-    rounded = [table.round().astype(np.uint8) for table in tables]
+    rounded = [
+        (table * unit).round().astype(np.uint8 if depth == 8 else np.uint16) for table in tables
+    ]
     return lambda frame, _: _looked_up(frame, rounded)
 
 
 def _looked_up(frame: av.VideoFrame, tables: list[Any]) -> av.VideoFrame:
-    return from_planes(map(np.take, tables, planes(frame)))
+    return from_planes(map(partial(np.take, mode="clip"), tables, planes(frame)))
 
 
 def _blur(op: shape.Blur, count: int) -> Change:
@@ -179,14 +183,15 @@ def _blur(op: shape.Blur, count: int) -> Change:
     return blur
 
 
-def _sharpen(op: shape.Sharpen) -> Change:
+def _sharpen(op: shape.Sharpen, depth: int) -> Change:
     sigma = _sigma(op.kernel_size)
     soften = Filter(f"gblur=sigma={sigma:.4f}:steps=3:planes=1")
 
     def sharpen(frame: av.VideoFrame, _: int) -> av.VideoFrame:
         luma, *chroma = planes(frame)
         detail = luma.astype(np.float32) - planes(soften(frame))[0]
-        return from_planes([(luma + op.amount * detail + 0.5).clip(0, 255), *chroma])
+        sharp = (luma + op.amount * detail + 0.5).clip(0, (1 << depth) - 1)
+        return from_planes([sharp.astype(luma.dtype), *chroma])
 
     return sharpen
 

@@ -44,18 +44,20 @@ def joined(pieces: Sequence[Piece]) -> Clip:
             yield from current.take(start - done)
             incoming = piece.clip.reader()
             crossed = _crossfade(current, incoming, first.samples(end) - start, piece)
-            current = Reader(chain(crossed, incoming.take(piece.clip.samples())))
+            current = Reader(chain(crossed, incoming.take(piece.clip.samples())), first.channels)
             end, done = end - piece.overlap + piece.clip.count, start
         yield from current.take(first.samples(end) - done)
 
-    count, words = 0, list[Word]()
+    count, words, marks = 0, list[Word](), []
     for piece in pieces:
         start = float((count - piece.overlap) / first.rate)
         words += piece.clip.words_at(partial(operator.add, start)) or ()
+        marks.append(piece.clip.marks_at(partial(operator.add, start)))
         count += piece.clip.count - piece.overlap
     is_known = all(piece.clip.words is not None for piece in pieces)
     said = tuple(sorted(words, key=lambda word: word.start)) if is_known else None
-    return attrs.evolve(first, count=count, pictures=pictures, sound=sound, words=said)
+    whole = attrs.evolve(first, count=count, pictures=pictures, sound=sound, words=said)
+    return attrs.evolve(whole, marks=lambda: [mark for each in marks for mark in each()])
 
 
 def _overlap(leaving: Pictures, coming: Pictures, piece: Piece) -> Pictures:

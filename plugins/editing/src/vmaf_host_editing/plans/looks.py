@@ -8,12 +8,14 @@ from PIL import Image
 
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.pictures import (
-    BLACK,
     Change,
     Filter,
+    black,
     blend,
     from_image,
     from_planes,
+    levels,
+    pix_fmt,
     planes,
     rgb_steps,
 )
@@ -28,7 +30,7 @@ def vignette(op: shape.Vignette, clip: Clip) -> Change:
     out = (np.hypot(x, y) / op.radius - 0.5).clip(0, 1)
     dark = (2 * op.strength * out**2 * (3 - 2 * out)).clip(0, 1)  # eased, or a ring would show
     shares = [each.astype(np.float32) for each in (dark, dark[::2, ::2], dark[::2, ::2])]
-    return lambda frame, _: from_planes(map(blend, planes(frame), BLACK, shares))
+    return lambda frame, _: from_planes(map(blend, planes(frame), black(clip.depth), shares))
 
 
 def pixelate(op: shape.Pixelate, clip: Clip) -> Change:
@@ -38,9 +40,9 @@ def pixelate(op: shape.Pixelate, clip: Clip) -> Change:
     # In 4:2:0, the filter would round an odd block size up.
     blocks = Filter(
         f"crop={2 * len(columns)}:{2 * len(rows)}:{2 * columns.start}:{2 * rows.start}",
-        *("scale=flags=neighbor", "format=yuv444p"),
+        *("scale=flags=neighbor", f"format={pix_fmt(clip.depth, '444')}"),
         f"pixelize=w={op.block_size}:h={op.block_size}",
-        *("scale=flags=area", "format=yuv420p"),
+        *("scale=flags=area", f"format={pix_fmt(clip.depth)}"),
     )
 
     def pixelated(frame: av.VideoFrame, _: int) -> av.VideoFrame:
@@ -59,7 +61,7 @@ def _covering(start: float, length: float, whole: int) -> range:
 
 
 def flash(op: shape.Flash, clip: Clip) -> Change:
-    swatch = from_image(Image.new("RGBA", (2, 2), op.color), clip.matrix)
+    swatch = from_image(Image.new("RGBA", (2, 2), op.color), clip.matrix, clip.depth)
     colour = [int(plane[0, 0]) for plane in swatch[:3]]
     peak = max(1, op.attack_frames)
 
@@ -76,7 +78,7 @@ def chromatic_aberration(op: shape.ChromaticAberration, clip: Clip) -> Change:
     if op.mode != "radial":
         split = _channels_apart(op.shift_px, op.mode[0], clip)
         return lambda frame, _: split(frame)
-    to_rgb, to_yuv = (Filter(*steps) for steps in rgb_steps(clip.matrix))
+    to_rgb, to_yuv = (Filter(*steps) for steps in rgb_steps(clip.matrix, clip.depth))
     growth = op.shift_px / (max(clip.width, clip.height) / 2)
 
     def spread(length: int, sign: int) -> np.ndarray:
@@ -85,11 +87,12 @@ def chromatic_aberration(op: shape.ChromaticAberration, clip: Clip) -> Change:
         return np.asarray(taken.round().clip(0, length - 1), int)
 
     def fringed(frame: av.VideoFrame, _: int) -> av.VideoFrame:
-        rgb = to_rgb(frame).to_ndarray().copy()
+        converted = to_rgb(frame)
+        rgb = converted.to_ndarray().copy()
         for channel, sign in ((0, 1), (2, -1)):
             rows, columns = spread(clip.height, sign), spread(clip.width, sign)
             rgb[..., channel] = rgb[..., channel][rows][:, columns]
-        return to_yuv(av.VideoFrame.from_ndarray(rgb, "rgb24"))
+        return to_yuv(av.VideoFrame.from_ndarray(rgb, converted.format.name))
 
     return fringed
 
@@ -111,19 +114,21 @@ def glitch(op: shape.Glitch, clip: Clip) -> Change:
     return torn
 
 
-def film_grain(op: shape.FilmGrain) -> Change:
+def film_grain(op: shape.FilmGrain, clip: Clip) -> Change:
     chance = np.random.default_rng(op.seed)
+    bottom, *tops = levels((16, 235) if op.monochrome else (16, 235, 240, 240), clip.depth)
 
     def grainy(frame: av.VideoFrame, _: int) -> av.VideoFrame:
         noisy = planes(frame)
-        for index, top in enumerate((235,) if op.monochrome else (235, 240, 240)):
+        for index, top in enumerate(tops):
             noise = chance.standard_normal(noisy[index].shape, np.float32) * op.intensity
-            noisy[index] = (noisy[index] + noise * (top - 16)).round().clip(16, top)
+            grained = (noisy[index] + noise * (top - bottom)).round().clip(bottom, top)
+            noisy[index] = grained.astype(noisy[index].dtype)
         return from_planes(noisy)
 
     return grainy
 
 
 def _channels_apart(shift: int, axis: str, clip: Clip) -> Filter:
-    to_rgb, to_yuv = rgb_steps(clip.matrix, "gbrp")
+    to_rgb, to_yuv = rgb_steps(clip.matrix, clip.depth, planar=True)
     return Filter(*to_rgb, f"rgbashift=r{axis}={shift}:b{axis}={-shift}", *to_yuv)

@@ -27,7 +27,7 @@ class Overlay:
         right = max(left + 2, min(clip.width, ends[0] + 1 & ~1))
         bottom = max(top + 2, min(clip.height, ends[1] + 1 & ~1))
         box = image.crop((left - x, top - y, right - x, bottom - y))
-        luma, u, v, opacity = from_image(box, clip.matrix)
+        luma, u, v, opacity = from_image(box, clip.matrix, clip.depth)
         alpha = opacity.astype(np.float32) / 255
         thin = _halved(alpha)
         self._layers = [(np.s_[top:bottom, left:right], luma.copy(), alpha)] + [

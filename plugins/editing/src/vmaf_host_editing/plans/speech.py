@@ -55,6 +55,7 @@ def without_silence(clip: Clip, op: shape.SilenceRemoval, review: Review) -> Cli
         pictures=lambda: picked(clip.pictures(), chain(*kept)),
         sound=sounds,
         words=clip.words_at(moved),
+        marks=clip.marks_at(moved),
     )
 
 

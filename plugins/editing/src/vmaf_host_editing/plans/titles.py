@@ -14,17 +14,25 @@ from vmaf_host_editing.plans.review import Fault, Review
 
 _LEAST_SIZE, _SHRINK = 4, 0.9
 _MARGIN = 0.02
+_TOP, _ABOVE_SUBTITLES = (0.5, 0.1), 0.6
 
 
 def title(op: shape.TextOverlay, clip: Clip, assets: Assets, review: Review) -> Overlay:
     words = unicodedata.normalize("NFC", op.text).expandtabs(4)
     font = font_for(op, words, assets, review)
 
+    yields = clip.has_low_subtitles and "position" not in op.model_fields_set
+    room = _ABOVE_SUBTITLES * clip.height if yields else clip.height
+
     def draw(size: int) -> Image.Image | None:
-        return _box(op, words, font.font_variant(size=size), clip)
+        box = _box(op, words, font.font_variant(size=size), clip)
+        return box if box and box.height <= room else None
 
     image, size = largest_fit(draw, op.font_size)
-    corner = kept_inside(image, op.position, op.anchor, clip)
+    if yields:
+        corner = kept_inside(image, _TOP, "center", clip)
+    else:
+        corner = kept_inside(image, op.position, op.anchor, clip)
     if size < op.font_size * (1 if "font_size" in op.model_fields_set else 0.5):
         review.warn("text_fitted", f"The text of {review.location} fits only at font_size {size}.")
     is_moved = corner != corner_of(image, op.position, op.anchor, clip)

@@ -73,7 +73,7 @@ def _cropped(whole: int, length: float, start: float, mode: str, side: str) -> t
     if corner + kept > whole:
         message = (
             f"The crop reaches {corner + kept} pixels, and the {side} here is {whole}. Segments "
-            "start at the smallest source's size; a share such as 0.5 always fits"
+            "start at the plan's common size; a share such as 0.5 always fits"
         )
         raise Fault("crop_exceeds_source", message, side, corner + kept, whole)
     if kept < 2:
@@ -111,7 +111,9 @@ def _change_speed(clip: Clip, op: shape.SpeedChange) -> Clip:
 
     def stretched() -> sound.Sound:
         rate = float(clip.rate)
-        return sound.stretched(_own_sound(clip)(), lambda time: source_at(time * rate) / rate)
+        return sound.stretched(
+            _own_sound(clip)(), clip.channels, lambda time: source_at(time * rate) / rate
+        )
 
     def pictures() -> Pictures:
         return picked(clip.pictures(), map(position, range(count)))
@@ -124,7 +126,9 @@ def _change_speed(clip: Clip, op: shape.SpeedChange) -> Clip:
 
     changed = attrs.evolve(clip, count=count, pictures=pictures, sound=_own_sound(clip))
     if op.adjust_audio and (first, last) != (1, 1):
-        return attrs.evolve(changed, sound=stretched, words=clip.words_at(heard_at))
+        return attrs.evolve(
+            changed, sound=stretched, words=clip.words_at(heard_at), marks=clip.marks_at(heard_at)
+        )
     return changed
 
 
@@ -149,7 +153,7 @@ def _freeze(clip: Clip, op: shape.FreezeFrame, review: Review) -> Clip:
     def paused() -> sound.Sound:
         reader = clip.reader()
         yield from reader.take(clip.samples(before))
-        yield from sound.silence(clip.samples(held))
+        yield from sound.silence(clip.samples(held), clip.channels)
         reader.skip(clip.samples(replaced))
         yield from reader.take(clip.samples())
 
@@ -159,7 +163,14 @@ def _freeze(clip: Clip, op: shape.FreezeFrame, review: Review) -> Clip:
         return time if frame < before else later / clip.rate
 
     count, words = clip.count + held - replaced, clip.words_at(heard_at)
-    return attrs.evolve(clip, count=count, pictures=pictures, sound=paused, words=words)
+    return attrs.evolve(
+        clip,
+        count=count,
+        pictures=pictures,
+        sound=paused,
+        words=words,
+        marks=clip.marks_at(heard_at),
+    )
 
 
 def _own_sound(clip: Clip) -> Callable[[], sound.Sound]:

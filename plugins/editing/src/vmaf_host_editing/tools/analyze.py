@@ -38,18 +38,22 @@ from vmaf_host_sidecars.api import find_shots
 
 Outcome = dict[str, str | None]
 
+IMPORTED = "imported"
+_KEPT = "The import's {} stayed; overwrite: true has {} do the work again."
+
 
 def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
     path, stamp = arguments.path, stamp_of(arguments.path)
     stored = load_analysis(path, stamp, context)
     if (analysis := stored) is None:
         known = identified(path)
-        analysis = _find_scenes(path, stamp, context.part(0, 3))
+        analysis = find_scenes(path, stamp, context.part(0, 3))
         analysis.identity, analysis.sha256 = known
         _save(analysis, path, context)
     name_for(path, context)
-    speech = _transcribe(analysis, path, context.part(1, 3))
-    captions, sent_to = _caption(analysis, path, context.part(2, 3))
+    keeps = (analysis.is_imported or analysis.speech_model == IMPORTED) and not arguments.overwrite
+    speech = _transcribe(analysis, path, keeps, context.part(1, 3))
+    captions, sent_to = _caption(analysis, path, keeps, context.part(2, 3))
     facts = analysis.facts
     return {
         "source": path,
@@ -62,6 +66,10 @@ def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
         "frames_sent_to": sent_to,
         "cached": stored is not None,
     }
+
+
+def has_captions(analysis: Analysis) -> bool:
+    return any(shot.caption is not None for shot in analysis.shots)
 
 
 def stored_outcomes(analysis: Analysis) -> list[Outcome]:
@@ -80,7 +88,7 @@ def _listed(speech: Outcome, captions: Outcome) -> list[Outcome]:
     return [{"analyzer": name, **outcome} for name, outcome in outcomes.items()]
 
 
-def _find_scenes(path: Path, stamp: str, context: Context) -> Analysis:
+def find_scenes(path: Path, stamp: str, context: Context) -> Analysis:
     with closing(Source((path,)).open(threads=context.cores)) as video:
         total, done = video.info.frame_count, count(1)
         spans = find_shots(video, lambda: context.progress(next(done), total, "scenes"))
@@ -114,12 +122,14 @@ def facts_of(path: Path, video: Video, frames: int) -> tuple[Facts, Sequence[flo
     return facts, timing.times
 
 
-def _transcribe(analysis: Analysis, path: Path, context: Context) -> Outcome:
+def _transcribe(analysis: Analysis, path: Path, keeps: bool, context: Context) -> Outcome:
     model, facts = os.environ.get(WHISPER_MODEL, "").strip(), analysis.facts
     if not facts.has_audio:
         return _skipped("The video has no sound.")
     if analysis.speech_model and model in ("", analysis.speech_model):
         return _completed(analysis.speech_model)
+    if keeps and analysis.words is not None:
+        return _skipped(_KEPT.format("transcript", model))
     if not (model and find_spec("transformers") and find_spec("torch")):
         return _skipped(
             f"Needs the whisper extra, and {WHISPER_MODEL} (openai/whisper-small, say)."
@@ -139,12 +149,16 @@ def _transcribe(analysis: Analysis, path: Path, context: Context) -> Outcome:
     return _completed(model)
 
 
-def _caption(analysis: Analysis, path: Path, context: Context) -> tuple[Outcome, str | None]:
+def _caption(
+    analysis: Analysis, path: Path, keeps: bool, context: Context
+) -> tuple[Outcome, str | None]:
     """Also says where frames went in this call."""
     host, model = (os.environ.get(name, "").strip() for name in ("OLLAMA_HOST", CAPTION_MODEL))
     is_whole = all(shot.caption is not None for shot in analysis.shots)
     if is_whole and model in ("", analysis.caption_model):
         return _completed(str(analysis.caption_model)), None
+    if keeps and model not in ("", analysis.caption_model) and has_captions(analysis):
+        return _skipped(_KEPT.format("captions", model)), None
     if not (host and model):
         return _skipped(f"Needs OLLAMA_HOST and {CAPTION_MODEL}; frames are then sent there."), None
     try:

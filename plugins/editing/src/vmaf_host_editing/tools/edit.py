@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
@@ -12,12 +11,14 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import Context, ToolError
+from vmaf_host import Context, Reply, ToolError
 from vmaf_host_editing.analysis.store import stamp_of
 from vmaf_host_editing.arguments import CheckEdit, RunEdit
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.encoding import Encoding, write_mp4
+from vmaf_host_editing.media.encoding import Encoding, write_video
+from vmaf_host_editing.media.finishing import FORMATS, finish
 from vmaf_host_editing.media.footage import Footage
+from vmaf_host_editing.media.losses import dropped_by
 from vmaf_host_editing.media.pictures import Pictures
 from vmaf_host_editing.plans.assemble import Edit, assemble
 from vmaf_host_scoring.api import Source, changed_while_read, frame_scores
@@ -40,35 +41,36 @@ def repair_edit(arguments: CheckEdit, context: Context) -> dict[str, Any]:
     return {"edit": plan, **_changes(edit), **_outline(edit)}
 
 
-def run_edit(arguments: RunEdit, context: Context) -> dict[str, Any]:
-    with Footage(context.cores) as footage:
+def run_edit(arguments: RunEdit, context: Context) -> Reply:
+    with Footage(context.cores) as footage, tempfile.TemporaryDirectory() as folder:
         edit = assemble(arguments.plan, context, footage)
         if edit.clip is None:
-            return {"output_path": None, **_changes(edit), **_outline(edit)}
-        output = _output(arguments, edit, context)
-        facts = [scene.analysis.facts for scene in edit.scenes]
+            data = {"output_path": None, **_changes(edit), **_outline(edit)}
+            return Reply(data, failure=f"Nothing was made: {edit.review.unrepaired[0]['message']}")
+        output, format = _output(arguments, context)
+        first, crf = edit.scenes[0].analysis.facts, arguments.crf or _USUAL_CRF
         encoding = Encoding(
-            crf=arguments.crf or _USUAL_CRF,
+            crf=crf,
             preset=arguments.preset,
-            has_audio=any(each.has_audio for each in facts),
-            primaries=facts[0].primaries,
-            transfer=facts[0].transfer,
-            chroma_siting=facts[0].chroma_siting,
+            primaries=first.primaries,
+            transfer=first.transfer,
+            chroma_siting=first.chroma_siting,
             threads=context.cores,
         )
         with context.write(output, overwrite=arguments.overwrite) as temporary:
             if target := arguments.target_vmaf:
-                quality = _reach(target, edit, temporary, encoding, context)
+                video, quality = _reach(target, edit, Path(folder), encoding, context)
             else:
-                write_mp4(
-                    edit.clip, temporary, encoding, _Ticks(context, edit.clip).stage("render")
-                )
-                quality = {"crf": encoding.crf}
+                video, quality = Path(folder, "video.mp4"), {"crf": crf}
+                write_video(edit.clip, video, encoding, _Ticks(context, edit.clip).stage("render"))
+            finish(video, edit.clip, edit.lineup, format, temporary)
+            dropped = dropped_by(temporary, edit.lineup)
             for path, stamp in {each.source: each.analysis.stamp for each in edit.scenes}.items():
                 if stamp_of(path) != stamp:
                     raise changed_while_read(path)
-    size = {"size_bytes": output.stat().st_size, "has_audio": encoding.has_audio}
-    return {"output_path": output, **_changes(edit), **_outline(edit), **size, **quality}
+    data = {"output_path": output, **_changes(edit), **_outline(edit), "dropped": dropped}
+    data |= {"size_bytes": output.stat().st_size, "has_audio": bool(edit.lineup.audio)}
+    return Reply(data | quality)
 
 
 def _changes(edit: Edit) -> dict[str, Any]:
@@ -83,51 +85,55 @@ def _outline(edit: Edit) -> dict[str, Any]:
     return outline
 
 
-def _output(arguments: RunEdit, edit: Edit, context: Context) -> Path:
-    name = arguments.output_path
+def _output(arguments: RunEdit, context: Context) -> tuple[Path, str]:
+    """Return the file that was named, and its container's format."""
+    name, cure = arguments.output_path, f"End its name in {', '.join(FORMATS)}."
     if Path(name).name in ("", "..") or name.endswith("/") or "://" in name:
-        raise ToolError("invalid_path", f"{name[:200]!r} names no file", "End it in NAME.mp4.")
-    named = name if name.lower().endswith(".mp4") else f"{_SUFFIX.sub('', name)}.mp4"
-    output = context.guard.output_file(named, overwrite=True)
-    if output.exists() and any(map(output.samefile, edit.inputs)):
-        raise ToolError(
-            "output_exists", f"{output} is a source of this edit", "Choose another name."
-        )
-    return output
+        raise ToolError("invalid_path", f"{name[:200]!r} names no file", cure)
+    if format := FORMATS.get(Path(name).suffix.lower()):
+        return context.guard.output_file(name, overwrite=arguments.overwrite), format
+    if _SUFFIX.search(name):
+        message = f"An edit cannot be written as {Path(name).suffix}"
+        raise ToolError("unsupported_format", message, cure)
+    # A name with no suffix gets one, but then replaces nothing, since that file was not named.
+    try:
+        return context.guard.output_file(f"{name}.mp4"), FORMATS[".mp4"]
+    except ToolError as error:
+        if error.code != "output_exists":
+            raise
+        raise ToolError(error.code, error.message, "Give the whole name, with .mp4.") from None
 
 
 def _reach(
-    target: float, edit: Edit, output: Path, encoding: Encoding, context: Context
-) -> dict[str, Any]:
-    """Scores each try against a lossless render, and delivers the very file that was scored."""
+    target: float, edit: Edit, folder: Path, encoding: Encoding, context: Context
+) -> tuple[Path, dict[str, Any]]:
+    """Scores each try against a lossless render, and returns the very video that was scored."""
     clip, scores = edit.clip, {}
     assert clip
     if min(clip.width, clip.height) < _LEAST_SIDE:
         message = f"VMAF needs {_LEAST_SIDE} pixels a side; the edit is {clip.width}x{clip.height}"
         raise ToolError("frame_too_small", message, "Resize it, or give crf.")
     ticks = _Ticks(context, clip, passes=7)
-    with tempfile.TemporaryDirectory() as folder:
-        master = Path(folder, "master.mp4")
-        lossless = attrs.evolve(encoding, crf=0, preset="ultrafast", has_audio=False)
-        write_mp4(clip, master, lossless, ticks.stage("render"))
-        rendered = attrs.evolve(clip, pictures=partial(_pictures, master, context.cores))
+    master, lossless = folder / "master.mp4", attrs.evolve(encoding, crf=None, preset="ultrafast")
+    write_video(clip, master, lossless, ticks.stage("render"))
+    rendered = attrs.evolve(clip, pictures=partial(_pictures, master, context.cores))
 
-        def score_at(crf: float) -> float:
-            attempt = Path(folder, f"{crf}.mp4")
-            write_mp4(rendered, attempt, attrs.evolve(encoding, crf=crf), ticks.stage("encode"))
-            pair = Source((master,)), Source((attempt,))
-            each = frame_scores(*pair, range(clip.count), _MODEL, context, ticks.stage("score"))
-            scores[crf] = float(each.mean())
-            return scores[crf]
+    def score_at(crf: float) -> float:
+        attempt = folder / f"{crf}.mp4"
+        write_video(rendered, attempt, attrs.evolve(encoding, crf=crf), ticks.stage("encode"))
+        pair = Source((master,)), Source((attempt,))
+        each = frame_scores(*pair, range(clip.count), _MODEL, context, ticks.stage("score"))
+        scores[crf] = float(each.mean())
+        return scores[crf]
 
-        found = highest_crf(score_at, target, "libx264")
-        shutil.copyfile(Path(folder, f"{found.crf}.mp4"), output)
+    found = highest_crf(score_at, target, "libx264")
     score = round(scores[found.crf], 6)
     if not found.is_met:
         edit.review.warn(
             "target_not_met", f"No CRF reaches {target:g}; the best gives {score:.2f}."
         )
-    return {"crf": found.crf, "vmaf": score, "model": _MODEL, "target_met": found.is_met}
+    quality = {"crf": found.crf, "vmaf": score, "model": _MODEL, "target_met": found.is_met}
+    return folder / f"{found.crf}.mp4", quality
 
 
 def _pictures(path: Path, threads: int) -> Pictures:

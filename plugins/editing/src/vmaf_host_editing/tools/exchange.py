@@ -18,7 +18,13 @@ from vmaf_host_editing.analysis.names import name_for
 from vmaf_host_editing.analysis.scenes import Catalog
 from vmaf_host_editing.analysis.store import Analysis, Shot, Word
 from vmaf_host_editing.arguments import ExportAnalysis, ImportAnalysis
-from vmaf_host_editing.tools.analyze import facts_of, stored_outcomes
+from vmaf_host_editing.tools.analyze import (
+    IMPORTED,
+    facts_of,
+    find_scenes,
+    has_captions,
+    stored_outcomes,
+)
 from vmaf_host_scoring.api import Source
 
 _FORMAT, _VERSION = "vmaf-host-analysis-export", 1
@@ -57,8 +63,6 @@ class Export:
 def export_analysis(arguments: ExportAnalysis, context: Context) -> dict[str, Any]:
     source, analysis = arguments.source, Catalog(context).analysis(arguments.source)
     output = context.guard.output_file(arguments.output_path, overwrite=arguments.overwrite)
-    if output.exists() and any(map(output.samefile, Source((source,)).files())):
-        raise ToolError("output_exists", f"{output} is the video itself", "Choose another name.")
     if (sha256 := store.identified(source)[1]) != analysis.sha256:
         message = f"{source} has changed since it was analysed"
         raise ToolError("analysis_mismatch", message, "Call analyze_video on it again.")
@@ -67,7 +71,7 @@ def export_analysis(arguments: ExportAnalysis, context: Context) -> dict[str, An
         provenance=Provenance(sha256, f"vmaf-host-editing {version('vmaf-host-editing')}"),
         config=Config(analysis.speech_model, analysis.caption_model),
         shots=analysis.shots,
-        words=analysis.words and [w for w in analysis.words if w.start < analysis.facts.duration],
+        words=analysis.words and _said(analysis),
     )
     document = {"format": _FORMAT, "version": _VERSION, **attrs.asdict(export)}
     with context.write(output, overwrite=arguments.overwrite) as temporary:
@@ -99,13 +103,21 @@ def import_analysis(arguments: ImportAnalysis, context: Context) -> dict[str, An
         facts=facts,
         shots=export.shots,
         words=export.words and _spaced(sorted(export.words, key=lambda word: word.start)),
-        speech_model=None if export.words is None else export.config.speech_model or "imported",
+        speech_model=None if export.words is None else export.config.speech_model or IMPORTED,
         caption_model=export.config.caption_model,
         sha256=sha256,
         identity=identity,
+        is_imported=True,
     )
     if before := store.load_analysis(source, stamp, context):
         _keep_what_is_missing(analysis, before)
+        if not arguments.overwrite and (lost := _lost(before, analysis, source, context)):
+            raise ToolError(
+                "output_exists",
+                f"The import would replace the stored {' and '.join(lost)} of {source}",
+                "export_analysis saves those first.",
+                {"overwrite": "Pass overwrite: true to replace them."},
+            )
     store.save_analysis(analysis, context)
     name_for(source, context)
     replaced = before is not None and before != analysis
@@ -125,6 +137,27 @@ def _keep_what_is_missing(analysis: Analysis, before: Analysis) -> None:
         analysis.words, analysis.speech_model = before.words, before.speech_model
     if analysis.shots == [Shot(shot.start, shot.end) for shot in before.shots]:
         analysis.shots, analysis.caption_model = before.shots, before.caption_model
+
+
+def _lost(before: Analysis, after: Analysis, source: Path, context: Context) -> list[str]:
+    """Name what an import would replace, and that analysing the video again would not restore."""
+
+    def cuts(analysis: Analysis) -> list[float]:
+        return [shot.start for shot in analysis.shots]
+
+    lost = []
+    if before.words and _said(before) != _said(after):
+        lost.append("transcript")
+    if has_captions(before) and before.shots != after.shots:
+        lost.append("captions")
+    if cuts(before) != cuts(after) and cuts(before) != cuts(find_scenes(source, "", context)):
+        lost.append("shots")
+    return lost
+
+
+def _said(analysis: Analysis) -> list[Word]:
+    """Return the words as an export has them."""
+    return [word for word in analysis.words or () if word.start < analysis.facts.duration]
 
 
 def _read(path: Path) -> Export:

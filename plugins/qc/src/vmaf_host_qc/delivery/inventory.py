@@ -55,6 +55,9 @@ def take_inventory(names: Sequence[str], context: Context, *, of_masters: bool) 
             video_suffixes(),
             [],
         )
+        hidden = [each for each in walked if each.path.name[0] == "." and not each.error]
+        found.others += (each.path for each in hidden if _may_hold_video(each.path, suffixes))
+        walked = [each for each in walked if each.path.name[0] != "." or each.error]
         for each in walked:
             if each.error or each.path.name.lower().endswith(suffixes):
                 known = videos.get(each.path, each)
@@ -140,6 +143,12 @@ def _as_named(name: str | Path, resolved: Path, context: Context) -> Path:
     return Path(os.path.realpath(whole.parent), whole.name) if whole.is_symlink() else resolved
 
 
+def _may_hold_video(hidden: Path, suffixes: tuple[str, ...]) -> bool:
+    """macOS keeps a file's attributes in another, whose name starts with `._`."""
+    is_video = hidden.name.lower().endswith(suffixes) and not hidden.name.startswith("._")
+    return is_video or os.path.isdir(hidden)
+
+
 def _are_thumbnails(pictures: list[Path]) -> bool:
     return len(pictures) < _LEAST_FRAMES or pictures[0].suffix.lower() in _THUMBNAILS
 
@@ -158,9 +167,7 @@ def _walk(folder: Path, root: Path, context: Context, seen: set[Path]) -> Iterat
             return
         seen.add(real)
         with os.scandir(real) as found:
-            entries = sorted(
-                (e.is_symlink(), e.name, e.is_dir()) for e in found if not e.name.startswith(".")
-            )
+            entries = sorted((e.is_symlink(), e.name, os.path.isdir(e)) for e in found)
     except (ToolError, OSError) as error:
         fault = ToolError(
             "io_error", f"{folder} cannot be listed: {error}", "Check its permissions."
@@ -168,7 +175,7 @@ def _walk(folder: Path, root: Path, context: Context, seen: set[Path]) -> Iterat
         yield Item(folder, root, error if isinstance(error, ToolError) else fault)
         return
     for _, name, is_folder in entries:
-        if is_folder:
+        if is_folder and not name.startswith("."):
             yield from _walk(folder / name, root, context, seen)
         else:
             yield Item(folder / name, root)

@@ -88,7 +88,7 @@ class Policy:
                 tomllib.loads(read_text(path, "invalid_rule", "UTF-8 text")),
                 (*_TERMS, "require", "rendition", "limits", "options", "version"),
             )
-            if table.get("version", _FORMAT) != _FORMAT:
+            if str(table.get("version", _FORMAT)).strip().removesuffix(".0") != str(_FORMAT):
                 raise _fault(
                     f"its version is {table['version']!r}, and this release knows {_FORMAT}"
                 )

@@ -1,9 +1,7 @@
 """The rows as one page that needs no other file and runs no script."""
 
 import base64
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,19 +9,15 @@ import jinja2
 
 from vmaf_host_qc.delivery.check import Checker
 from vmaf_host_qc.delivery.row import Row
-from vmaf_host_scoring.api import Failure, moment
+from vmaf_host_scoring.api import Failure, PathShortener, moment
 
 
 def write_page(
     path: Path, rows: Sequence[Row], text: str, notes: Sequence[str], checker: Checker
 ) -> None:
-    """It is for a client, so it shows no path above the masters' and the encodes' own folders."""
-    folders = [_common([row.reference for row in rows]), _common([row.path for row in rows])]
-
-    def short(text: str | None) -> str:
-        for folder in sorted(filter(None, folders), key=len, reverse=True):
-            text = (text or "").replace(os.path.join(folder, ""), "")
-        return text or ""
+    """It is for a client, so it shows only as much of each path as tells the files apart."""
+    files = [name for row in rows for name in (row.reference, row.path)]
+    short = PathShortener(files, checker.memory.context)
 
     def moments(row: Row) -> list[tuple[list[Failure], str | None]]:
         """Failures that are worst in one frame share its picture."""
@@ -51,12 +45,3 @@ def write_page(
         rows=rows, text=text, notes=notes, policy=checker.policy, made=made
     )
     page.dump(str(path), "utf-8", "replace")
-
-
-def _common(paths: list[str | None]) -> str:
-    with suppress(ValueError):
-        folder = os.path.commonpath(
-            [os.path.dirname(each) for each in paths if each and os.path.isabs(each)]
-        )
-        return folder if os.path.dirname(folder) != folder else ""
-    return ""

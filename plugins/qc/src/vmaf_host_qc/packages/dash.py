@@ -31,6 +31,7 @@ from vmaf_host_qc.packages.manifest import (
     unique_names,
 )
 
+_SEGMENTS_PER_LOOK = 50
 _T = TypeVar("_T")
 _DURATION = re.compile(r"P(?:0Y)?(?:0M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
 _LINK = "{http://www.w3.org/1999/xlink}href"
@@ -135,7 +136,7 @@ def _stream(periods: list[_Representation]) -> Stream:
         for each in periods:
             for protection in each.children("ContentProtection"):
                 raise encrypted(each.manifest, protection.get("value") or "ContentProtection")
-            own = _bounded(each, _segments(each), MOST_SEGMENTS - len(segments))
+            own = _bounded(each, _while_present(_segments(each)), MOST_SEGMENTS - len(segments))
             segments += [attrs.evolve(own[0], begins_anew=True), *own[1:]]
         rules = [
             each
@@ -162,6 +163,21 @@ def _bounded(own: _Representation, parts: Iterator[_T], most: int = MOST_SEGMENT
     if not 0 < len(found := list(islice(parts, most + 1))) <= most:
         raise invalid(own.manifest, f"lists no segments, or over {MOST_SEGMENTS}")
     return found
+
+
+def _while_present(segments: Iterator[Segment]) -> Iterator[Segment]:
+    """A few bytes can promise 200,000 segments, and the first that is missing fails the stream.
+
+    Only some are looked for, so that a package with one gap still accounts for its other files.
+    """
+    for number, segment in enumerate(segments, 1):
+        yield segment
+        if number % _SEGMENTS_PER_LOOK == 0 and not _is_present(segment.member):
+            return
+
+
+def _is_present(member: Member) -> bool:
+    return Context.current().guard.allows(member.path) and os.path.exists(member.path)
 
 
 def _segments(own: _Representation) -> Iterator[Segment]:
@@ -192,9 +208,7 @@ def _from_template(own: _Representation, templates: list[Element]) -> Iterator[S
         member = filled(_inherited(templates, "media") or "", Number=number, Time=start)
         # A period that is rounded up promises a sliver that no packager writes.
         is_sliver = _inherited(templates, "duration") and seconds < min(0.1, (usual or 0) / 2)
-        if not is_sliver or (
-            Context.current().guard.allows(member.path) and os.path.exists(member.path)
-        ):
+        if not is_sliver or _is_present(member):
             yield Segment(member, init, usual := seconds)
 
 

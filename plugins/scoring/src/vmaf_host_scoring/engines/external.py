@@ -14,7 +14,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from vmaf_host import ToolError
+from vmaf_host import ToolError, open_regular
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import beyond_libvmaf, check_complete
 from vmaf_host_scoring.engines.pipes import PipeWriter
@@ -204,7 +204,9 @@ class _Process:
         if not names_a_file(key, value):
             return value
         copy = Path(tempfile.mkdtemp(dir=self._folder), re.sub(r"[^\w.-]", "_", Path(value).name))
-        return str(shutil.copyfile(value, copy).relative_to(self._folder))
+        with open_regular(Path(value)) as source, copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        return str(copy.relative_to(self._folder))
 
     def _end_streams(self) -> None:
         if not self._ended:

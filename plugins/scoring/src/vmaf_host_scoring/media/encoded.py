@@ -1,5 +1,6 @@
 """Decoding a video file, or a list of segments, frame by frame."""
 
+import re
 import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
@@ -35,6 +36,7 @@ _LARGE_PICTURE = 3840 * 1600
 # Without "explode", some decoders paper over damage and report nothing.
 DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 _SPARE_BYTES, _SPARE_BYTES_A_PIXEL = 256 << 20, 48
+_SPARE_BITS = re.compile(r"(yuva?4\d\dp|gbra?p|gray)(?P<depth>9|10|12|14)(?P<order>le|be)")
 _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
 
@@ -100,6 +102,7 @@ class EncodedVideo:
             _configure(stream, threads, self._options | lenient)
             cut = self._header.cropper()
             for frame in Seeker(container, stream, self.timeline).frames(indices):
+                self._check_samples(stream, frame.as_av())
                 yield DecodedFrame(cut(frame.as_av()), frame.time)
 
     @cached_property
@@ -229,8 +232,25 @@ class EncodedVideo:
             for picture in pictures:
                 if picture.is_corrupt:
                     self._damaged(f"frame {count} is damaged", count)
+                self._check_samples(stream, picture)
                 count += 1
                 yield picture
+
+    def _check_samples(self, stream: av.VideoStream, picture: av.VideoFrame) -> None:
+        """Uncompressed samples fill whole words, so no decoder keeps them within their depth."""
+        if stream.codec_context.name != "rawvideo":
+            return
+        if not (layout := _SPARE_BITS.fullmatch(picture.format.name)):
+            return
+        depth, word = int(layout["depth"]), "<u2" if layout["order"] == "le" else ">u2"
+        for plane in picture.planes:
+            rows = np.frombuffer(memoryview(plane), word).reshape(plane.height, -1)
+            if (peak := int(rows[:, : plane.width].max())) >> depth:
+                raise ToolError(
+                    "geometry_mismatch",
+                    f"{self.name} states {depth} bits, but holds the sample value {peak}",
+                    "Its header has the wrong depth, or it is damaged. Write it again.",
+                )
 
     def _damaged(self, what: str, frames_so_far: int) -> None:
         # A capture that starts between keyframes has errors before its first frame only.

@@ -1,11 +1,13 @@
 """A report as one HTML page that needs no other file and runs no script."""
 
 import base64
+import re
 from collections.abc import Iterable, Iterator
 from html import escape
 
 from vmaf_host import Context, Image
 from vmaf_host_scoring.notices import headline
+from vmaf_host_scoring.render.paths import PathShortener
 from vmaf_host_scoring.render.plot import MOST_PLOTS, plot_over_time
 from vmaf_host_scoring.render.sheet import make_sheet
 from vmaf_host_scoring.render.stills import stills
@@ -35,14 +37,15 @@ def html_page(report: Report, context: Context) -> str:
 
 def _parts(report: Report, context: Context) -> Iterator[str]:
     summary = report.summary.as_json()
-    reference, distorted = (
-        str(each.paths[0]) for each in (report.pair.reference, report.pair.distorted)
-    )
+    files = [str(each.paths[0]) for each in (report.pair.reference, report.pair.distorted)]
+    short = PathShortener(files, context)
+    reference, distorted = map(short, files)
     yield _HEAD
     label = report.scale.label if report.key else "Features"
     yield f"<title>{escape(f'{label}: {distorted}')}</title><h1>{escape(summary['text'])}</h1>"
     for warning in report.warnings:
-        yield f'<p class="warning"><b>{escape(warning.code)}</b>: {escape(warning.message)}</p>'
+        message = escape(short(warning.message))
+        yield f'<p class="warning"><b>{escape(warning.code)}</b>: {message}</p>'
     shown = {name: report.scale.text(summary[name]) for name in headline(summary)}
     shown |= {
         name: f"{summary[name]:.2f}" for name in ("coverage", "bitrate_kbps") if summary[name]
@@ -56,11 +59,11 @@ def _parts(report: Report, context: Context) -> Iterator[str]:
         yield from _worst_frames(report, context)
     yield "<h2>How it was measured</h2>"
     method = [["reference", reference]] * report.has_reference + [["distorted", distorted]]
-    method += [["model", report.model]] if report.model else []
+    method += [["model", _short_model(report.model)]] if report.model else []
     method += [["engine", f"{report.engine} {report.version} ({report.backend_used})"]]
     method += [["pairing", report.alignment.note]]
-    method += [["converted", step] for step in report.conversions]
-    method += [["note", note] for note in [report.mismatched_model_warning] if note]
+    method += [["converted", short(step)] for step in report.conversions]
+    method += [["note", short(note)] for note in [report.mismatched_model_warning] if note]
     yield _table([], [*method, ["report", f"{report.id}, {report.created}"]])
     yield _table(
         ["metric", "min", "max", "mean", "harmonic mean"],
@@ -69,6 +72,11 @@ def _parts(report: Report, context: Context) -> Iterator[str]:
             for name, values in report.pooled_metrics.items()
         ),
     )
+
+
+def _short_model(model: str) -> str:
+    """Leave the folders out of the paths in a model's text, wherever those files are."""
+    return re.sub(r"(?<==)(?:[A-Za-z]:)?[^:=]*[\\/]", "", model)
 
 
 def _worst_frames(report: Report, context: Context) -> Iterator[str]:

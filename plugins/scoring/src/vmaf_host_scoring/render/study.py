@@ -13,6 +13,7 @@ from vmaf_host import Context, ToolError
 from vmaf_host_scoring.metrics.protocol import Scale
 from vmaf_host_scoring.render.chart import COLOURS, Chart, Point, axis_label, score_span
 from vmaf_host_scoring.render.formats import spreadsheet_cell
+from vmaf_host_scoring.render.paths import PathShortener
 from vmaf_host_scoring.reports.bd_rate import bd_rates
 
 _MOST_LABELS, _LABEL_LETTERS = 16, 30
@@ -57,6 +58,28 @@ class Study:
     def bd_rates(self) -> list[dict[str, Any]]:
         return list(bd_rates(self.curves(), self.scale))
 
+    def shortened(self, short: PathShortener) -> "Study":
+        """Return the study as others may see it, without the folders of its paths."""
+        groups = {each: short(each) for each in self.groups}
+        if len(set(groups.values())) < len(groups):
+            groups = {each: f"{name} ({n})" for n, (each, name) in enumerate(groups.items(), 1)}
+        points = [
+            attrs.evolve(
+                each,
+                name=short(each.name),
+                groups=[groups[name] for name in each.groups],
+                remark=short(each.remark),
+            )
+            for each in self.points
+        ]
+        return attrs.evolve(
+            self,
+            source=short(self.source),
+            groups=list(groups.values()),
+            points=points,
+            notes=list(map(short, self.notes)),
+        )
+
     def plot(self) -> bytes | None:
         shown = [(each, each.place) for each in self.points if each.place]
         if not shown:
@@ -68,14 +91,14 @@ class Study:
         colours = dict(zip(self.groups, cycle(COLOURS)))
         for group, curve in self.curves().items():
             chart.line(curve, colours[group])
-            chart.legend(_shortened(group), colours[group])
+            chart.legend(_label(group), colours[group])
         if not self.groups:
             chart.line(sorted(place for each, place in shown if not each.is_beaten), COLOURS[0])
         for each, place in shown:
             colour = colours[each.groups[-1]] if each.groups else COLOURS[-1]
             chart.dots([place], colour, 5, hollow=each.is_beaten)
             if self.is_labelled and len(shown) <= _MOST_LABELS:
-                chart.label(place, _shortened(each.name))
+                chart.label(place, _label(each.name))
         if any(each.is_beaten for each, _ in shown):
             chart.legend("hollow: another is better on both counts", "white")
         return chart.png()
@@ -120,6 +143,6 @@ class Study:
         page.dump(str(path), "utf-8", "replace")
 
 
-def _shortened(name: str) -> str:
+def _label(name: str) -> str:
     """Names of encodes mostly differ at their ends."""
     return name if len(name) <= _LABEL_LETTERS else f"{name[:8]}…{name[9 - _LABEL_LETTERS :]}"

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -25,7 +27,7 @@ _SEAL = ',"sha256":"'
 """The last key, which holds the digest of all the text before it."""
 _FOLDER = "reports"
 _KEPT_FOLDER = "reports/kept"
-_DEFAULT_MEGABYTES = 500
+_PRUNED_TO_BYTES = 500e6
 _DAMAGE = ValueError, LookupError, TypeError, AttributeError, BaseValidationError
 _FIELDS = (
     "id", "created", "sources", "pair", "size", "frame_seconds", "frame_base", "key", "scales",
@@ -57,7 +59,7 @@ def save_report(report: Report, context: Context) -> str:
         text = _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
         keep = [report_path(report.id, context), context.home / _KEPT_FOLDER]
         added = 0 if context.lasting else len(text)
-        trim_folder(context.home / _FOLDER, _size_cap(), keep=keep, added=added)
+        trim_folder(context.home / _FOLDER, _size_limit(math.inf), keep=keep, added=added)
     return text
 
 
@@ -106,7 +108,7 @@ def load_report(report_id: str, context: Context) -> Report:
         raise ToolError(
             "unknown_report",
             f"There is no report {report_id[:40]!r}",
-            "Use the report_id of a scoring reply. Old reports are dropped; score the pair again.",
+            "Use the report_id of a scoring reply. If it was pruned, score the pair again.",
         ) from None
     report = parse_report(text, report_id)
     if not all(map(context.guard.allows, report.sources)):
@@ -115,7 +117,22 @@ def load_report(report_id: str, context: Context) -> Report:
             f"Report {report_id} is about videos outside the folders that this server may read",
             "Start the server with --allow for their folder, or list it in VMAF_MCP_ALLOW.",
         )
+    context.guard.protect(report.sources)
     return report
+
+
+def prune_reports(report_ids: Iterable[str] | None, context: Context) -> int:
+    """Delete those reports, or else the oldest that are over the limit, and return how many went.
+
+    The reports of jobs stay, since their results name them.
+    """
+    folder = context.home / _FOLDER
+    before = set(folder.glob("*.json"))
+    if report_ids is None:
+        trim_folder(folder, _size_limit(_PRUNED_TO_BYTES), keep=[context.home / _KEPT_FOLDER])
+    for report_id in report_ids or ():
+        (folder / f"{report_id}.json").unlink(missing_ok=True)
+    return len(before.difference(folder.glob("*.json")))
 
 
 def _document(text: bytes, report_id: str) -> dict[str, Any]:
@@ -157,8 +174,9 @@ def parse_report(text: bytes, report_id: str) -> Report:
         ) from None
 
 
-def _size_cap() -> float:
-    text = os.environ.get("VMAF_HOST_REPORTS_MB") or str(_DEFAULT_MEGABYTES)
+def _size_limit(otherwise: float) -> float:
+    if not (text := os.environ.get("VMAF_HOST_REPORTS_MB")):
+        return otherwise
     if not re.fullmatch(r"\d+(\.\d+)?", text):
         raise ToolError(
             "invalid_setting",

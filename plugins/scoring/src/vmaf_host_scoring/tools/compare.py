@@ -13,6 +13,7 @@ from vmaf_host_scoring.metrics.protocol import Scale
 from vmaf_host_scoring.metrics.scales import VMAF
 from vmaf_host_scoring.notices import is_inner
 from vmaf_host_scoring.render.formats import Precision
+from vmaf_host_scoring.render.paths import PathShortener
 from vmaf_host_scoring.render.study import Study, StudyPoint
 from vmaf_host_scoring.reports.measure import measure
 from vmaf_host_scoring.reports.report import Report
@@ -54,11 +55,19 @@ def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
     if first and first.mismatched_model_warning:
         data["mismatched_model_warning"] = first.mismatched_model_warning
         study = attrs.evolve(study, notes=[first.mismatched_model_warning])
+    # The command names a group after its folder.
+    folders = [name for name in groups if _is_folder_of(name, groups[name])]
+    study = study.shortened(PathShortener([arguments.reference, *names, *folders], context))
     if arguments.report:
         study.write(arguments.report, context, overwrite=arguments.overwrite)
         data["report"] = arguments.report
     plot = study.plot() if arguments.plot else None
-    return Reply(Precision().rounded(data), (Image(plot),) if plot else ())
+    failure = "" if scored else "No encode could be scored; see each row."
+    return Reply(Precision().rounded(data), (Image(plot),) if plot else (), failure=failure)
+
+
+def _is_folder_of(name: str, paths: list[str]) -> bool:
+    return Path(name).is_absolute() or any(Path(name) in Path(each).parents for each in paths)
 
 
 def _measure_all(
@@ -115,7 +124,7 @@ def _study(
 ) -> Study:
     points = [
         StudyPoint(
-            name=Path(row["path"]).name,
+            name=row["path"],
             groups=[group for group, paths in groups.items() if row["path"] in paths],
             bitrate_kbps=row.get("bitrate_kbps"),
             score=row["as_played"] if row.get("trusted") else None,

@@ -4,14 +4,16 @@ import bisect
 import csv
 import io
 import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from vmaf_host import Context, Image, Reply, ToolError
+from vmaf_host import Context, Image, Reply, ToolError, open_regular
 from vmaf_host_scoring.arguments import GetReport
 from vmaf_host_scoring.metrics.registry import no_such_column
 from vmaf_host_scoring.render.formats import Precision, frame_entries
@@ -130,17 +132,13 @@ def _worst(report: Report, rows: range, names: list[str], count: int) -> list[di
 
 
 def _export(report: Report, rows: range, arguments: GetReport, context: Context) -> Path:
-    path = arguments.output
+    path: Path | None = arguments.output
     kind = arguments.export or Path(str(path)).suffix.lower().lstrip(".")
     if kind not in ("csv", "json", "html"):
         raise ToolError(
             "invalid_arguments",
             f"{path} does not say its format",
             "Pass export: csv, json or html.",
-        )
-    if str(path) in report.sources:
-        raise ToolError(
-            "output_exists", f"{path} is one of the scored videos", "Choose another name."
         )
     is_whole = len(rows) == len(report.rows.time)
     if kind != "csv" and not is_whole:
@@ -157,14 +155,35 @@ def _export(report: Report, rows: range, arguments: GetReport, context: Context)
         text = json.dumps({"report_id": report.id} | whole, indent=1)
     else:
         text = html_page(report, context)
-    name = f"{report.id}{'' if is_whole else f'-{rows.start}-{rows.stop}'}.{kind}"
-    with (
-        context.write(path, overwrite=arguments.overwrite)
-        if path
-        else context.store("outputs", name) as temporary
+    data = text.encode("utf-8", "replace")
+    if path is None:
+        stem = report.id if is_whole else f"{report.id}-{rows.start}-{rows.stop}"
+        path = _default_name(stem, kind, data, arguments.overwrite, context)
+        if path.exists() and not arguments.overwrite:
+            return path
+    with context.write(path, overwrite=arguments.overwrite) as temporary:
+        temporary.write_bytes(data)
+    return path
+
+
+def _default_name(stem: str, kind: str, data: bytes, overwrite: bool, context: Context) -> Path:
+    """Return a name in the home's outputs that is free, or that holds this very export.
+
+    A file with other bytes may have been edited, so it is passed over unless it may be replaced.
+    """
+    path, number = context.home / "outputs" / f"{stem}.{kind}", 1
+    while os.path.lexists(path) and not (
+        context.guard.allows(path) and (overwrite or _holds(path, data))
     ):
-        temporary.write_bytes(text.encode("utf-8", "replace"))
-    return path or context.home / "outputs" / name
+        number += 1
+        path = path.with_name(f"{stem}_{number}.{kind}")
+    return path
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    with suppress(ToolError, OSError), open_regular(path) as file:
+        return file.read(len(data) + 1) == data
+    return False
 
 
 def _csv(report: Report, rows: range, names: Sequence[str]) -> str:

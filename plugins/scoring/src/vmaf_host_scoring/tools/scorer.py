@@ -61,4 +61,6 @@ class Scorer:
 
 def scorer_columns(arguments: ScorerOptions, context: Context) -> dict[str, Any]:
     plan = make_plan(Request.of(Source(()), [], arguments), context)
-    return {"columns": list(scales_of(plan.metrics)), "metric": plan.column}
+    scales = scales_of(plan.metrics)
+    rises = scales[plan.column].higher_is_better if plan.column else None
+    return {"columns": list(scales), "metric": plan.column, "higher_is_better": rises}

@@ -8,11 +8,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from vmaf_host import ToolError
+from vmaf_host import Context, ToolError
 from vmaf_host_scoring.conform.conformed import Box
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.notices import is_inner
 from vmaf_host_scoring.render.damage import worst_region
+from vmaf_host_scoring.render.paths import PathShortener
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.viewer import outline
 from vmaf_host_scoring.viewer.lossless import smallest
@@ -32,8 +33,8 @@ class Export:
     cropped: int
 
 
-def export(screening: Screening, most_bytes: int) -> Export:
-    about = screening.about()
+def export(screening: Screening, most_bytes: int, context: Context) -> Export:
+    about = _without_folders(screening.about(), context)
     files: dict[str, Any] = {}
     for number, (report, encode) in enumerate(
         zip(screening.reports, about["encodes"], strict=True)
@@ -58,6 +59,16 @@ def export(screening: Screening, most_bytes: int) -> Export:
         message = f"The plots and {promised} moments do not fit in {most_bytes / 1e6:g} MB"
         raise ToolError("reply_too_large", message, "Raise --export-mb, or give fewer encodes.")
     return Export(_page(files), *counts)
+
+
+def _without_folders(about: dict[str, Any], context: Context) -> dict[str, Any]:
+    short = PathShortener([each["path"] for each in (about, *about["encodes"])], context)
+    about["path"] = short(about["path"])
+    for encode in about["encodes"]:
+        encode["path"], encode["notes"] = short(encode["path"]), list(map(short, encode["notes"]))
+        for warning in encode["warnings"]:
+            warning["message"] = short(warning["message"])
+    return about
 
 
 def _moments(screening: Screening) -> Iterator[tuple[int, dict[int, int]]]:

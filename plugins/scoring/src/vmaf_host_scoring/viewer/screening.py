@@ -11,7 +11,6 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from vmaf_host_scoring.conform.pair import Pair, Pairs
 from vmaf_host_scoring.media.colour import Samples
 from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.render.damage import error_map
+from vmaf_host_scoring.render.paths import short_names
 from vmaf_host_scoring.render.screen import TONE_MAPPED, Pixels, Screen
 from vmaf_host_scoring.render.sheet import FULL_SCALE_ERROR, heat_levels
 from vmaf_host_scoring.render.stills import check_unchanged, planes_of
@@ -44,7 +44,8 @@ class Screening(ExitStack):
         if len({each.pair.reference.paths for each in self.reports}) > 1:
             message = "The reports are of different references"
             raise ToolError("invalid_arguments", message, "View one reference's at a time.")
-        self.names = _short_names([each.pair.distorted.paths[0] for each in self.reports])
+        encodes = [each.pair.distorted.paths[0] for each in self.reports]
+        self.names = list(map(short_names(encodes).__getitem__, encodes))
         self._context, self._checked = context, dict[tuple[int, bool], float]()
         for report in self.reports:
             check_unchanged(report, context)
@@ -136,15 +137,6 @@ def _kept(side: Conformed, reels: int) -> int:
     """A converted frame holds on to the stored one."""
     size = side.conversion.target.frame_bytes + side.video.info.geometry.frame_bytes
     return min(_MOST_KEPT, max(_FEWEST_KEPT, _FRAME_BYTES // reels // size))
-
-
-def _short_names(paths: list[Path]) -> list[str]:
-    """With as many folders as it takes to tell them apart."""
-    for depth in range(1, max(len(each.parts) for each in paths) + 1):
-        names = [str(Path(*each.parts[-depth:])) for each in paths]
-        if len(set(names)) == len(set(paths)):
-            break
-    return names
 
 
 def _unknown(name: str) -> ToolError:

@@ -1,0 +1,92 @@
+"""Text subtitles, by way of the ASS lines that FFmpeg decodes them all to."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import attrs
+from av.container import OutputContainer
+from av.subtitles.subtitle import SubtitleSet
+
+_MILLISECOND = Fraction(1, 1000)
+_UNTIMED_CUE = 5000
+_FIELDS_BEFORE_TEXT = 8
+_OVERRIDE_OR_MARKUP = re.compile(rb"(?<!\\)\{\\[^}]*\}|[&<>]")
+_ENTITIES = {b"&": b"&amp;", b"<": b"&lt;", b">": b"&gt;"}
+_BLANK_LINE = re.compile(rb"(?<=\\[Nn])(?=(?:\{\\[^}]*\})*\\[Nn])")
+
+
+@attrs.frozen
+class Cue:
+    """One subtitle, as an ASS line, and the milliseconds between which it shows."""
+
+    start: int
+    end: int
+    line: bytes
+
+
+def cues_in(packet: Any) -> Iterator[Cue]:
+    start = round(packet.pts * packet.time_base * 1000)
+    end = start + (round((packet.duration or 0) * packet.time_base * 1000) or _UNTIMED_CUE)
+    return (Cue(start, end, each.ass) for each in packet.decode() if _text(each.ass).strip())
+
+
+def ass_header(source: Any) -> bytes:
+    """Open a subtitle stream's decoder, and return the styles that its lines refer to."""
+    source.codec_context.open(strict=False)
+    header: bytes = source.codec_context.subtitle_header
+    return header
+
+
+class CueWriter:
+    """Adds a subtitle stream to a file, and turns cues into its packets, in the order of time."""
+
+    def __init__(self, output: OutputContainer, encoder: str, header: bytes) -> None:
+        stream: Any = output.add_stream(encoder)
+        self.stream = stream
+        self.stream.codec_context.subtitle_header = header
+        self.stream.codec_context.time_base = self.stream.time_base = _MILLISECOND
+        self._encoder = encoder
+        self._showing: list[tuple[int, bytes]] = []
+        self._since = 0
+
+    def add(self, cue: Cue) -> Iterator[Any]:
+        start = max(cue.start, self._since)
+        yield from self._until(start)
+        if cue.end <= start:
+            return
+        if self._encoder == "mov_text":
+            self._showing.append((cue.end, cue.line))
+        else:
+            yield self._packet(cue.line, start, cue.end)
+
+    def end(self) -> Iterator[Any]:
+        return self._until(max((end for end, _ in self._showing), default=0))
+
+    def _until(self, time: int) -> Iterator[Any]:
+        """MP4 shows one cue at a time, so those that overlap become the lines of one."""
+        while self._showing and self._since < time:
+            end = min(time, *(end for end, _ in self._showing))
+            first, *others = (line for _, line in self._showing)
+            yield self._packet(b"{\\r}\\N".join([first, *map(_text, others)]), self._since, end)
+            self._since, self._showing = end, [each for each in self._showing if each[0] > end]
+        self._since = max(self._since, time)
+
+    def _packet(self, line: bytes, start: int, end: int) -> Any:
+        if self._encoder == "webvtt":
+            line = line.removesuffix(_text(line)) + _for_webvtt(_text(line))
+        packet = self.stream.codec_context.encode_subtitle(SubtitleSet.create(line, 0, end - start))
+        packet.stream, packet.time_base = self.stream, _MILLISECOND
+        packet.pts, packet.dts, packet.duration = start, start, end - start
+        return packet
+
+
+def _text(line: bytes) -> bytes:
+    return line.split(b",", _FIELDS_BEFORE_TEXT)[-1]
+
+
+def _for_webvtt(text: bytes) -> bytes:
+    """FFmpeg writes the text as it is, where `<` opens a tag and a blank line ends the cue."""
+    escaped = _OVERRIDE_OR_MARKUP.sub(lambda found: _ENTITIES.get(found[0], found[0]), text)
+    return _BLANK_LINE.sub(b"&nbsp;", re.sub(rb"^(?:\\[Nn])+", b"", escaped))

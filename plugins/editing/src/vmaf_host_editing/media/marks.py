@@ -1,0 +1,56 @@
+"""Subtitles and chapters, which follow their scene through an edit."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import attrs
+
+from vmaf_host_editing.analysis.scenes import Scene
+from vmaf_host_editing.media.lineup import EditTrack, Lineup
+from vmaf_host_scoring.api import open_container
+from vmaf_host_sidecars.api import Track, ass_header, cues_in, packets_of
+
+
+@attrs.frozen
+class Mark:
+    """A subtitle of one track, or else a chapter, with its times in seconds."""
+
+    start: float
+    end: float
+    track: EditTrack | None = None
+    line: bytes = b""
+    """A subtitle's, in ASS."""
+    tags: Mapping[str, str] = attrs.Factory(dict)
+    """A chapter's."""
+
+
+def marks_of(path: Path, lineup: Lineup) -> Iterator[Mark]:
+    """Yield a source's marks, timed from its first picture."""
+    if path not in lineup.sources:
+        return
+    contents = lineup.sources[path].contents
+    yield from (Mark(each.start, each.end, tags=each.tags) for each in contents.chapters)
+    for own in (each for each in lineup.subtitles if path in each.members):
+        track = own.members[path]
+        origin = contents.origin_of(track.part)
+        with open_container(track.part.groups[0]) as container:
+            ass_header(container.streams[track.index])
+            for packet in packets_of(container, [track.index]):
+                for cue in () if packet.is_discard or packet.pts is None else cues_in(packet):
+                    yield Mark(cue.start / 1000 - origin, cue.end / 1000 - origin, own, cue.line)
+
+
+def within(scene: Scene, marks: list[Mark]) -> list[Mark]:
+    """Return the marks that show during a scene, timed from its start."""
+    return [
+        attrs.evolve(
+            each, start=max(0, each.start - scene.start), end=min(each.end, scene.end) - scene.start
+        )
+        for each in marks
+        if min(each.end, scene.end) - max(each.start, scene.start) > 1e-3
+    ]
+
+
+def styles_of(track: Track) -> bytes:
+    with open_container(track.part.groups[0]) as container:
+        return ass_header(container.streams[track.index])

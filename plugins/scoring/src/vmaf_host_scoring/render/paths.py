@@ -1,0 +1,63 @@
+"""Keeping the sender's folders out of pages and tables that are made to be sent on."""
+
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from vmaf_host import Context
+
+_ABSOLUTE_FOLDERS = r"(?:[A-Za-z]:)?[\\/](?:[^\\/\s]+[\\/])+"
+_NOT_WITHIN_A_WORD = r"(?<![\w.)\]\\/])"
+
+
+def short_names(paths: Iterable[str | Path]) -> dict[Path, str]:
+    """Give each path the fewest of its last parts that tell it from all the others."""
+    whole = {Path(each) for each in paths}
+    tails = Counter(path.parts[n:] for path in whole for n in range(len(path.parts)))
+    names = {}
+    for path in whole:
+        parts = path.parts[bool(path.anchor) :]
+        shortest = (parts[n:] for n in reversed(range(len(parts))) if tails[parts[n:]] == 1)
+        names[path] = "/".join(next(shortest, parts))
+    return names
+
+
+class PathShortener:
+    """Rewrites a text so that it has only as much of each path as tells the files apart."""
+
+    def __init__(self, paths: Iterable[str | Path | None], context: Context) -> None:
+        """`paths` are the files that the page is about. Messages may name others beside them."""
+        spellings = {os.fspath(each): Path(os.path.abspath(each)) for each in paths if each}
+        names = short_names(spellings.values())
+        self._names: dict[str, str] = {}
+        for given, path in spellings.items():
+            # Messages name a file as it was given, or with its links resolved.
+            self._names.setdefault(os.path.realpath(path), names[path])
+            self._names |= {given: names[path], str(path): names[path]}
+        guard = context.guard
+        places = [guard.access.folder, Path.home(), Path(tempfile.gettempdir()), *guard.read_roots]
+        inner = [*places, *map(Path, self._names)]
+        folders = {*places, *(folder for each in inner for folder in each.parents)}
+        known = _any_of(name for name in self._names if os.path.dirname(name))
+        above = _any_of(str(each) for each in folders if each.is_absolute() and each.name)
+        self._pattern = re.compile(
+            rf"{_NOT_WITHIN_A_WORD}(?:(?P<known>{known})(?![\w-]|\.\w)"
+            rf"|(?P<folder>{above})(?![\w\\/-]|\.\w| \S*[\\/])"
+            rf"|(?:{above})[\\/]|{_ABSOLUTE_FOLDERS})"
+        )
+
+    def __call__(self, text: str | None) -> str:
+        return self._pattern.sub(self._shortened, text or "")
+
+    def _shortened(self, found: re.Match[str]) -> str:
+        if found["known"]:
+            return self._names[found["known"]]
+        return "…" if found["folder"] else ""
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    """Return a pattern that prefers the longest text, and matches nothing if there is none."""
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)"
