@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from support.media import LOSSLESS, MEDIA, X264, close, ffmpeg, judge, mean
+from support.media import LOSSLESS, MEDIA, X264, close, ffmpeg, judge, make_once, mean
 from support.server import codes, first_only, run
 
 RETIME = "setpts=N/FRAME_RATE/TB"
@@ -122,8 +122,9 @@ def test_a_change_of_speed_is_paired_by_position(server, studio):
 
 def test_swapped_and_unrelated(server, studio):
     # A swap shows in detail that the encode has lost, of which smooth footage has too little.
-    master = studio.lossless("textured_master.mp4", "noise=c0s=12,gblur=sigma=0.7")
-    encode = studio.make("textured_encode.mp4", X264, "-crf 33", source=master)
+    card = "-f lavfi -i testsrc2=s=640x272:r=24:d=2"
+    master = make_once(studio.folder / "card_master.mp4", card, LOSSLESS)
+    encode = studio.make("card_encode.mp4", X264, "-crf 33", source=master)
     assert "possibly_swapped" in codes(server.score(encode, master))
     other = studio.folder / "other.mp4"
     ffmpeg("-f lavfi -i testsrc2=s=640x272:r=24000/1001 -frames:v 48", X264, other)
