@@ -15,9 +15,9 @@ from typing import Any
 
 from footage import Footage
 
+from vmaf_host_media.pictures import encoded
 from vmaf_host_scoring import score
 from vmaf_host_scoring.conform import conformed, pair
-from vmaf_host_scoring.media import encoded
 from vmaf_host_scoring.reports import measure
 from vmaf_host_scoring.run import evidence
 

@@ -56,6 +56,11 @@ def test_no_listing_names_it(shared, folder):
     assert listed(shared.bob) == [] and len(listed(shared.ann)) >= 2
 
 
+def test_a_check_of_the_folder_does_not_name_it(shared):
+    error = shared.bob.fail("check_delivery", encodes=[shared.home / "outputs"])
+    assert error["code"] == "no_video" and shared.encode.stem not in str(error)
+
+
 def test_it_cannot_be_replaced(shared):
     before = shared.encode.read_bytes()
     call = {"src": shared.base / "bob/secret.mp4", "output": shared.encode, **shared.tuning}

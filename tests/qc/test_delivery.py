@@ -17,11 +17,11 @@ from support.media import close, judge, mean
 from support.server import WINDOWS, Server, run
 from support.surface import ROOT
 from vmaf_host import Settings, ToolError
+from vmaf_host_media.pictures.encoded import EncodedVideo
 from vmaf_host_qc.delivery.inventory import Item
 from vmaf_host_qc.delivery.matching import Matcher
 from vmaf_host_qc.delivery.pairs import read_pairs
 from vmaf_host_scoring.api import Rule
-from vmaf_host_scoring.media.encoded import EncodedVideo
 
 GLITCH = "-vf \"gblur=sigma=1.6:enable='between(t,2,2.99)'\""
 

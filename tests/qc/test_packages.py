@@ -11,8 +11,8 @@ import pytest
 from support.media import X264, close, ffmpeg, judge, mean
 from support.server import codes, first_only
 from vmaf_host import ToolError
-from vmaf_host_qc.packages.dash import read_dash
-from vmaf_host_qc.packages.reader import renditions_of
+from vmaf_host_media.packages.dash import read_dash
+from vmaf_host_media.packages.reader import renditions_of
 
 KEYED = "-g 24 -sc_threshold 0"
 HLS = "-f hls -hls_time 1 -hls_playlist_type vod"

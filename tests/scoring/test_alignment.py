@@ -8,10 +8,10 @@ import pytest
 
 from support.media import X264, judge, mean
 from support.server import first_only
+from vmaf_host_media.pictures.encoded import EncodedVideo
+from vmaf_host_media.pictures.signatures import SIZE, close_up, normalised, signature
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.track import SIGNED, Track
-from vmaf_host_scoring.media.encoded import EncodedVideo
-from vmaf_host_scoring.media.signatures import SIZE, close_up, normalised, signature
 
 STILL = "trim=end_frame=1,loop=59:1,setpts=N/FRAME_RATE/TB"
 CONTENT = {

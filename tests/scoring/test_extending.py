@@ -14,7 +14,7 @@ from support.server import Server, body, codes, images, per_frame
 # Counts the frames that are decoded and signed of any file named counted.mp4.
 COUNTER = """
 import os
-from vmaf_host_scoring.media import encoded
+from vmaf_host_media.pictures import encoded
 from vmaf_host_scoring.run import reader
 
 def logged(what, function):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.media import X264
+from support.media import X264, ffmpeg
 from support.server import Server, run
 from vmaf_host import Context
 from vmaf_host_scoring.api import PathShortener
@@ -63,7 +63,8 @@ def test_no_page_names_the_senders_folders(files, tmp_path):
 def test_a_message_keeps_its_words():
     short = PathShortener(["/a b/c/x/1.mp4", "/a b/c/y/1.mp4", "/a b/2.mp4"], Context.current())
     assert short("/a b/c/x/1.mp4 is not /a b/2.mp4.") == "x/1.mp4 is not 2.mp4."
-    assert short("'/a b/c/x/s/7.ts' or /else/where/8.ts, in /a b/c.") == "'s/7.ts' or 8.ts, in …."
+    assert short("'/a b/c/x/s/7.ts' or /else/where/8.ts, in /a b/c.") == "'7.ts' or 8.ts, in …."
+    assert short("/a b/Other place/z/9.ts runs at 5 kb/s") == "9.ts runs at 5 kb/s"
     words = "At 30000/1001 fps and 5 kb/s, either/or; see 1/2/3."
     assert short(words) == words
 
@@ -85,6 +86,21 @@ def test_no_output_of_a_command_replaces_one_of_its_inputs(files, tmp_path):
         assert done.returncode == 3 and "one of the inputs" in done.stderr, command
     assert [each.read_bytes() for each in (source, encode, rules)] == before
     assert run(tmp_path / "home", *command[:-2]).returncode == 0
+
+
+def test_a_picture_of_a_sequence_and_a_stored_report_are_inputs_too(files, tmp_path):
+    ffmpeg("-i", files / "film.mp4", "-frames:v 5", pattern := tmp_path / "f%d.png")
+    ffmpeg("-i", pattern, X264, encode := tmp_path / "film.mp4")
+    home = tmp_path / "home"
+    report = json.loads(run(home, "score", pattern, encode, "--json").stdout)["report_id"]
+    stored = home / f"reports/{report}.json"
+    export = f"report_id={report}", "export=json", f"output={stored}", "overwrite=true"
+    for command in (
+        ["compare", pattern, encode, "--plot", tmp_path / "f3.png", "--overwrite"],
+        ["call", "get_report", *export],
+    ):
+        done = run(home, *command)
+        assert done.returncode == 3 and "one of the inputs" in done.stderr + done.stdout, command
 
 
 def test_an_export_leaves_an_edited_one_alone(server, pair):

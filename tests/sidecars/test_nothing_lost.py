@@ -147,6 +147,7 @@ def test_x265_encodes_one_or_two_frames_whatever_is_in_memory(studio, tmp_path, 
 
 def test_webvtt_reads_back_as_it_was_typed(server, studio):
     lines = ["if x<y then stop", "Tom & Jerry &amp; co", "London --> Paris", "<i>I <3 you</i>"]
+    lines[0] += ", or y>z: press <Enter>"
     cues = (
         f"{n + 1}\n00:00:00,{2 * n}00 --> 00:00:00,{2 * n + 1}00\n{line}\n\n"
         for n, line in enumerate(lines)

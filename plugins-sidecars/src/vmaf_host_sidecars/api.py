@@ -3,51 +3,31 @@
 from collections.abc import Callable
 
 from vmaf_host import Context
-from vmaf_host_scoring.api import Video
+from vmaf_host_media.api import Video
 from vmaf_host_sidecars.encoders.facts import Encoder
 from vmaf_host_sidecars.encoders.registry import encoder_named
-from vmaf_host_sidecars.shipping.contents import (
-    TEXT_SUBTITLES,
-    Chapter,
-    Contents,
-    Track,
-    packets_of,
-    read_contents,
-)
-from vmaf_host_sidecars.shipping.cues import Cue, CueWriter, ass_header, cues_in
+from vmaf_host_sidecars.shipping.cues import CueWriter
 from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of_pictures
 from vmaf_host_sidecars.shipping.messages import add_messages
 from vmaf_host_sidecars.shipping.mux import add_chapters, add_video
-from vmaf_host_sidecars.shipping.pictures import PictureFacts, picture_facts
 from vmaf_host_sidecars.shipping.stream_map import OutputTrack
 from vmaf_host_sidecars.shipping.tracks import describe
 from vmaf_host_sidecars.shots import scan
 from vmaf_host_sidecars.tuning.search import Found, search
 
 __all__ = [
-    "TEXT_SUBTITLES",
-    "Chapter",
-    "Contents",
-    "Cue",
     "CueWriter",
     "Dropped",
     "Encoder",
     "Found",
     "OutputTrack",
-    "PictureFacts",
-    "Track",
     "add_chapters",
     "add_messages",
     "add_video",
-    "ass_header",
-    "cues_in",
     "describe",
     "dropped_of_pictures",
     "find_shots",
     "highest_crf",
-    "packets_of",
-    "picture_facts",
-    "read_contents",
 ]
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import attrs
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import Source, program_path
+from vmaf_host_media.api import Source
+from vmaf_host_scoring.api import program_path
 from vmaf_host_sidecars.arguments import Engine
 
 

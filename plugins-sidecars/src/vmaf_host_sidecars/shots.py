@@ -8,16 +8,8 @@ from itertools import pairwise
 import attrs
 import numpy as np
 
-from vmaf_host_scoring.api import (
-    Column,
-    Conformed,
-    Conversion,
-    Plane,
-    Video,
-    distances,
-    normalised,
-    signature,
-)
+from vmaf_host_media.api import Plane, Video, distances, normalised, signature
+from vmaf_host_scoring.api import Column, Conformed, Conversion
 
 _LONGEST_FLASH = 5
 _NEIGHBOURS = 4

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Source, geometry_hint, is_encoded, is_plain
 from vmaf_host_scoring import RawSide
-from vmaf_host_scoring.api import Source, geometry_hint, is_encoded, is_plain
 from vmaf_host_sidecars.arguments import Chroma, Depth, PerShot, Roi
 
 

@@ -12,7 +12,8 @@ from typing import Any
 import attrs
 
 from vmaf_host import Journal, Terminal, ToolError, trim_folder
-from vmaf_host_scoring.api import content_stamp, is_plain, plural, video_suffixes
+from vmaf_host_media.api import content_stamp, is_plain, video_suffixes
+from vmaf_host_scoring.api import plural
 from vmaf_host_sidecars.arguments import Compare
 from vmaf_host_sidecars.commands.record import RECORD, Outcome, Record
 from vmaf_host_sidecars.shipping.stream_map import FORMATS

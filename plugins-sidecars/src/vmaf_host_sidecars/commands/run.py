@@ -10,7 +10,8 @@ from typing import Any
 import attrs
 
 from vmaf_host import Terminal, ToolError
-from vmaf_host_scoring.api import Source, plural, video_suffixes
+from vmaf_host_media.api import Source, video_suffixes
+from vmaf_host_scoring.api import plural
 from vmaf_host_sidecars.arguments import Compare, Ladder
 from vmaf_host_sidecars.commands.batch import Batch, savings
 from vmaf_host_sidecars.tuning.cost import in_bytes

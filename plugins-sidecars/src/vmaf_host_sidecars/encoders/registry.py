@@ -9,7 +9,8 @@ from pathlib import Path
 import av
 
 from vmaf_host import Context, ToolError, nearest
-from vmaf_host_scoring.api import Geometry, offered, open_container, sample_frames
+from vmaf_host_media import offered
+from vmaf_host_media.api import Geometry, open_container, sample_frames
 from vmaf_host_sidecars.arguments import DEFAULT_PRESET, Tuning
 from vmaf_host_sidecars.encoders.facts import Encoder
 from vmaf_host_sidecars.encoders.own import own_encoders

@@ -18,7 +18,7 @@ import av
 import av.logging
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import Geometry, identity
+from vmaf_host_media.api import Geometry, identity
 
 FFMPEG_VARIABLE = "VMAF_HOST_FFMPEG"
 _LEAST_TIMESCALE = 10_000

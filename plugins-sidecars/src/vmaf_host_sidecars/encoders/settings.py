@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import attrs
 
 from vmaf_host import ToolError, nearest
-from vmaf_host_scoring.api import Geometry
+from vmaf_host_media.api import Geometry
 from vmaf_host_sidecars.arguments import DEFAULT_PRESET, Tuning
 from vmaf_host_sidecars.bridge import decimal
 from vmaf_host_sidecars.encoders.facts import Encoder

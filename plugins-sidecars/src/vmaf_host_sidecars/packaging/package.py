@@ -8,14 +8,20 @@ from typing import Any
 import attrs
 import av
 
-from vmaf_host_scoring.api import Sound, Source, open_container
+from vmaf_host_media.api import (
+    Contents,
+    Sound,
+    Source,
+    Track,
+    open_container,
+    picture_facts,
+    read_contents,
+)
 from vmaf_host_sidecars.packaging import dash, hls
 from vmaf_host_sidecars.packaging.codecs import audio_codec_string
 from vmaf_host_sidecars.packaging.rendition import Presentation, Rendition
-from vmaf_host_sidecars.shipping.contents import Contents, Track, read_contents
 from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of_contents, dropped_of_pictures
 from vmaf_host_sidecars.shipping.mux import add_video
-from vmaf_host_sidecars.shipping.pictures import picture_facts
 from vmaf_host_sidecars.shipping.stream_map import OutputTrack, StreamMap
 from vmaf_host_sidecars.shipping.tracks import Carrier
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe

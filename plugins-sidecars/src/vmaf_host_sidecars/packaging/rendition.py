@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from av.stream import Disposition
 
-from vmaf_host_scoring.api import open_container
+from vmaf_host_media.api import open_container
 from vmaf_host_sidecars.shipping.boxes import Box
 
 _RANGES = {16: "PQ", 18: "HLG"}

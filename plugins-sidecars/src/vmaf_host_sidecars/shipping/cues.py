@@ -1,42 +1,19 @@
-"""Text subtitles, by way of the ASS lines that FFmpeg decodes them all to."""
+"""Writing text subtitles from the ASS lines that FFmpeg decodes them all to."""
 
 import re
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-import attrs
 from av.container import OutputContainer
 from av.subtitles.subtitle import SubtitleSet
 
+from vmaf_host_media.api import Cue, text_of
+
 _MILLISECOND = Fraction(1, 1000)
-_UNTIMED_CUE = 5000
-_FIELDS_BEFORE_TEXT = 8
 _OVERRIDE_OR_MARKUP = re.compile(rb"(?<!\\)\{\\[^}]*\}|[&<>]")
 _ENTITIES = {b"&": b"&amp;", b"<": b"&lt;", b">": b"&gt;"}
 _BLANK_LINE = re.compile(rb"(?<=\\[Nn])(?=(?:\{\\[^}]*\})*\\[Nn])")
-
-
-@attrs.frozen
-class Cue:
-    """One subtitle, as an ASS line, and the milliseconds between which it shows."""
-
-    start: int
-    end: int
-    line: bytes
-
-
-def cues_in(packet: Any) -> Iterator[Cue]:
-    start = round(packet.pts * packet.time_base * 1000)
-    end = start + (round((packet.duration or 0) * packet.time_base * 1000) or _UNTIMED_CUE)
-    return (Cue(start, end, each.ass) for each in packet.decode() if _text(each.ass).strip())
-
-
-def ass_header(source: Any) -> bytes:
-    """Open a subtitle stream's decoder, and return the styles that its lines refer to."""
-    source.codec_context.open(strict=False)
-    header: bytes = source.codec_context.subtitle_header
-    return header
 
 
 class CueWriter:
@@ -69,21 +46,17 @@ class CueWriter:
         while self._showing and self._since < time:
             end = min(time, *(end for end, _ in self._showing))
             first, *others = (line for _, line in self._showing)
-            yield self._packet(b"{\\r}\\N".join([first, *map(_text, others)]), self._since, end)
+            yield self._packet(b"{\\r}\\N".join([first, *map(text_of, others)]), self._since, end)
             self._since, self._showing = end, [each for each in self._showing if each[0] > end]
         self._since = max(self._since, time)
 
     def _packet(self, line: bytes, start: int, end: int) -> Any:
         if self._encoder == "webvtt":
-            line = line.removesuffix(_text(line)) + _for_webvtt(_text(line))
+            line = line.removesuffix(text_of(line)) + _for_webvtt(text_of(line))
         packet = self.stream.codec_context.encode_subtitle(SubtitleSet.create(line, 0, end - start))
         packet.stream, packet.time_base = self.stream, _MILLISECOND
         packet.pts, packet.dts, packet.duration = start, start, end - start
         return packet
-
-
-def _text(line: bytes) -> bytes:
-    return line.split(b",", _FIELDS_BEFORE_TEXT)[-1]
 
 
 def _for_webvtt(text: bytes) -> bytes:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 from av.stream import Disposition
 
+from vmaf_host_media.api import EXTRAS, Chapter, Contents, PictureFacts, Track, lowered
 from vmaf_host_scoring.api import plural
-from vmaf_host_sidecars.shipping.contents import Chapter, Contents, Track, lowered
-from vmaf_host_sidecars.shipping.pictures import EXTRAS, PictureFacts
 from vmaf_host_sidecars.shipping.stream_map import PACKAGE, OutputTrack, StreamMap
 
 _SAME_TIME, _SAME_LENGTH = 0.05, 0.25

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import av
 
-from vmaf_host_scoring.api import open_container
+from vmaf_host_media.api import PictureFacts, open_container
 from vmaf_host_sidecars.shipping.boxes import add_video_boxes, video_boxes
-from vmaf_host_sidecars.shipping.pictures import PictureFacts
 
 _MASTERING, _LIGHT_LEVELS, _USER_DATA = 137, 144, 4
 _ATSC_CAPTIONS = b"\xb5\x00\x31GA94\x03"

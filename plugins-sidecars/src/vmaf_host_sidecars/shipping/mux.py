@@ -10,8 +10,7 @@ import av
 from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
 
-from vmaf_host_scoring.api import open_container
-from vmaf_host_sidecars.shipping.contents import Chapter, Contents, Track, lowered
+from vmaf_host_media.api import Chapter, Contents, Track, lowered, open_container
 from vmaf_host_sidecars.shipping.stream_map import StreamMap
 from vmaf_host_sidecars.shipping.tracks import Carrier, describe
 

@@ -7,11 +7,9 @@ from pathlib import Path
 import attrs
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import Source
-from vmaf_host_sidecars.shipping.contents import read_contents
+from vmaf_host_media.api import Source, picture_facts, read_contents
 from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of_contents, dropped_of_pictures
 from vmaf_host_sidecars.shipping.mux import Piece, mux
-from vmaf_host_sidecars.shipping.pictures import picture_facts
 from vmaf_host_sidecars.shipping.stream_map import FORMATS, StreamMap, holds, map_streams
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 

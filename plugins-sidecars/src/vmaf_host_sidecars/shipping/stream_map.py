@@ -12,10 +12,9 @@ import langcodes
 from av.stream import Disposition
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import open_container
+from vmaf_host_media.api import LONGEST_PRIMING, TEXT_SUBTITLES, Contents, Track, open_container
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.lists import parse_bits
-from vmaf_host_sidecars.shipping.contents import LONGEST_PRIMING, TEXT_SUBTITLES, Contents, Track
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 PACKAGE = "package"

@@ -11,9 +11,17 @@ import numpy as np
 from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
 
-from vmaf_host_scoring.api import MonoJoiner, open_container
-from vmaf_host_sidecars.shipping.contents import LONGEST_PRIMING, Contents, Track, packets_of
-from vmaf_host_sidecars.shipping.cues import CueWriter, ass_header, cues_in
+from vmaf_host_media.api import (
+    LONGEST_PRIMING,
+    Contents,
+    MonoJoiner,
+    Track,
+    ass_header,
+    cues_in,
+    open_container,
+    packets_of,
+)
+from vmaf_host_sidecars.shipping.cues import CueWriter
 from vmaf_host_sidecars.shipping.stream_map import WITH_EDIT_LISTS, OutputTrack, add_audio_encoder
 
 _NEW_CLOCK = 0.5

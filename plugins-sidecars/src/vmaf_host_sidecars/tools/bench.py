@@ -12,16 +12,9 @@ import attrs
 import numpy as np
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import DecodedFrame, Frame, Geometry, Source, sample_frames
 from vmaf_host_scoring import RawSide
-from vmaf_host_scoring.api import (
-    Column,
-    DecodedFrame,
-    Frame,
-    Geometry,
-    Source,
-    sample_frames,
-    start_feature,
-)
+from vmaf_host_scoring.api import Column, start_feature
 from vmaf_host_sidecars.arguments import Bench
 from vmaf_host_sidecars.bridge import Sidecar
 from vmaf_host_sidecars.progress import Ticker

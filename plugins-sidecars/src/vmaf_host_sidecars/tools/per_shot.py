@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import Source
+from vmaf_host_media.api import Source
 from vmaf_host_sidecars.arguments import PerShot
 from vmaf_host_sidecars.bridge import Sidecar
 from vmaf_host_sidecars.progress import Ticker

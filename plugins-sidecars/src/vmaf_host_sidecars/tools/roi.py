@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import Conformed, Conversion, Source, VideoInfo
+from vmaf_host_media.api import Source, VideoInfo
+from vmaf_host_scoring.api import Conformed, Conversion
 from vmaf_host_sidecars import roi_maps
 from vmaf_host_sidecars.arguments import Roi
 from vmaf_host_sidecars.bridge import Sidecar

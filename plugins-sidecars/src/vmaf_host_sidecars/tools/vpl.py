@@ -9,7 +9,8 @@ import av
 from av.codec.hwaccel import hwdevices_available
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import Source, score_pair
+from vmaf_host_media.api import Source
+from vmaf_host_scoring.api import score_pair
 from vmaf_host_sidecars.arguments import Vpl
 from vmaf_host_sidecars.bridge import Sidecar
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import attrs
 
-from vmaf_host_scoring.api import VideoInfo
+from vmaf_host_media.api import VideoInfo
 from vmaf_host_sidecars.bridge import decimal
 from vmaf_host_sidecars.encoders.runner import DECODE_IN_ORDER, UNORDERED_FRAMES
 from vmaf_host_sidecars.shipping.mux import movflags

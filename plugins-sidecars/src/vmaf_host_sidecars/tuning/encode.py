@@ -11,19 +11,19 @@ import attrs
 import av
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import (
-    Conformed,
-    Conversion,
+from vmaf_host_media.api import (
+    CAPTIONS,
     Geometry,
+    PictureFacts,
     open_container,
     picture_of,
     side_data,
 )
+from vmaf_host_scoring.api import Conformed, Conversion
 from vmaf_host_sidecars.encoders.registry import codec_of
 from vmaf_host_sidecars.encoders.runner import Job, Refused
 from vmaf_host_sidecars.encoders.settings import EncoderSettings
 from vmaf_host_sidecars.shipping.messages import add_messages
-from vmaf_host_sidecars.shipping.pictures import CAPTIONS, PictureFacts
 from vmaf_host_sidecars.tuning.master import Master
 from vmaf_host_sidecars.tuning.treatment import displayed, pixel_aspect
 

@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import Column, Scale, Source, deciding_column, pooled
+from vmaf_host_media.api import Source
+from vmaf_host_scoring.api import Column, Scale, deciding_column, pooled
 from vmaf_host_sidecars.arguments import DEFAULT_MODEL, Tuning
 from vmaf_host_sidecars.lists import parse_targets
 

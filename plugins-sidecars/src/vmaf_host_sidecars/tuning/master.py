@@ -14,23 +14,22 @@ import attrs
 import numpy as np
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import (
+from vmaf_host_media.api import (
     ASSUMED_RATE,
-    Column,
+    Contents,
+    PictureFacts,
     Source,
     Video,
     VideoInfo,
     at_rate,
     doubt_about,
-    fields_of,
-    played_scores,
-    scoring_key,
+    picture_facts,
+    read_contents,
 )
+from vmaf_host_scoring.api import Column, fields_of, played_scores, scoring_key
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.encoders.runner import fine_time_base
 from vmaf_host_sidecars.progress import Ticker
-from vmaf_host_sidecars.shipping.contents import Contents, read_contents
-from vmaf_host_sidecars.shipping.pictures import PictureFacts, picture_facts
 from vmaf_host_sidecars.sources import source_of
 from vmaf_host_sidecars.tuning.goal import Goal, Scored, choose_goal
 from vmaf_host_sidecars.tuning.treatment import (

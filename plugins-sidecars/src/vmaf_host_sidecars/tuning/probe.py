@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from vmaf_host import Context
-from vmaf_host_scoring.api import Source, open_container
+from vmaf_host_media.api import Source, open_container
 from vmaf_host_sidecars.packaging.codecs import video_codec_string
 from vmaf_host_sidecars.packaging.rendition import peak_bits_per_second
 from vmaf_host_sidecars.progress import Ticker

@@ -11,18 +11,8 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import (
-    Box,
-    Column,
-    Conformed,
-    Conversion,
-    Geometry,
-    Source,
-    Video,
-    VideoInfo,
-    area_of,
-    turned,
-)
+from vmaf_host_media.api import Geometry, Source, Video, VideoInfo
+from vmaf_host_scoring.api import Box, Column, Conformed, Conversion, area_of, turned
 from vmaf_host_sidecars.arguments import Tuning
 
 _OTHER_SHAPE = 0.05

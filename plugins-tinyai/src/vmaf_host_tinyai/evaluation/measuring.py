@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.api import RAW_SUFFIXES, RawSide, Report, Scorer, Source
+from vmaf_host_media import RawSide
+from vmaf_host_media.api import RAW_SUFFIXES, Source
+from vmaf_host_scoring.api import Report, Scorer
 from vmaf_host_tinyai.arguments import ExtractFeatures
 from vmaf_host_tinyai.evaluation.pairs import Row, raw_geometry
 from vmaf_host_tinyai.models.describe import describe

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from vmaf_host import ToolError
 from vmaf_host_kernels.api import KERNELS, NativeRun, checked_library, source_digest
-from vmaf_host_scoring.api import Extraction, Format, Geometry, PartialEngine, Run
+from vmaf_host_media.api import Geometry
+from vmaf_host_scoring.api import Extraction, Format, PartialEngine, Run
 
 _FEATURES = ("adm", "motion", "vif")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from vmaf_host_scoring.api import Geometry
+from vmaf_host_media.api import Geometry
 
 SCALES = 4
 _VIF_TILE, _COARSE_TILE, _ADM_ROWS = (32, 16), (32, 8), 2

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vmaf_host_gpu.device import Device
 from vmaf_host_gpu.passes import SCALES, Pass, passes_of
-from vmaf_host_scoring.api import Geometry, Plane
+from vmaf_host_media.api import Geometry, Plane
 
 _SUMS_BYTES, _READBACK_BYTES = 1 << 16, 1 << 19
 _BATCH_BYTES, _BATCH_SUBMISSIONS, _BATCHES_IN_FLIGHT = 64 << 20, 16, 2

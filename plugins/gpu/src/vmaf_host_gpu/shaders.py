@@ -11,7 +11,7 @@ from vmaf_host import ToolError
 from vmaf_host_gpu.device import shared_device
 from vmaf_host_gpu.queue import Queue
 from vmaf_host_kernels.api import Call, Kernels
-from vmaf_host_scoring.api import Geometry, Plane
+from vmaf_host_media.api import Geometry, Plane
 
 # Without doubles, a rare pixel's logarithm is a step off. All else is equal.
 _KEPT_STEPS, _KEPT_SHARE = 8, 1e-7

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from vmaf_host_kernels import sensitivity
 from vmaf_host_kernels.kernel import Call, Kernel
-from vmaf_host_scoring.api import Column, Extraction, Geometry, Plane
+from vmaf_host_media.api import Geometry, Plane
+from vmaf_host_scoring.api import Column, Extraction
 
 _SCALES = 4
 _OPTIONS = np.dtype([("gain_limit", float), ("weights", np.uint32, (_SCALES, 3))])

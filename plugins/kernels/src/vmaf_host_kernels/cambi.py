@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from vmaf_host import ToolError
 from vmaf_host_kernels.kernel import Call, Kernel
-from vmaf_host_scoring.api import Column, Extraction, Geometry, Plane
+from vmaf_host_media.api import Geometry, Plane
+from vmaf_host_scoring.api import Column, Extraction
 
 _SCALE_WEIGHTS = (16, 8, 4, 2, 1)
 _STEPS = 4

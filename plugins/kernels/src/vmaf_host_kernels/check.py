@@ -8,16 +8,8 @@ import numpy as np
 
 from vmaf_host_kernels.library import Library
 from vmaf_host_kernels.run import NativeRun
-from vmaf_host_scoring.api import (
-    ArrayVideo,
-    Extraction,
-    Feature,
-    Format,
-    Frame,
-    Geometry,
-    VideoInfo,
-    libvmaf_columns,
-)
+from vmaf_host_media.api import ArrayVideo, Frame, Geometry, VideoInfo
+from vmaf_host_scoring.api import Extraction, Feature, Format, libvmaf_columns
 
 TOLERANCE = 1e-9
 _FEATURES = (

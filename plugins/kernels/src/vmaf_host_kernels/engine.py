@@ -9,7 +9,8 @@ from vmaf_host import Check, ToolError
 from vmaf_host_kernels.check import disagreement
 from vmaf_host_kernels.library import COMPILED, Library, libraries
 from vmaf_host_kernels.run import KERNELS, NativeRun
-from vmaf_host_scoring.api import Extraction, Format, Geometry, PartialEngine, Run
+from vmaf_host_media.api import Geometry
+from vmaf_host_scoring.api import Extraction, Format, PartialEngine, Run
 
 _NAMES = {
     "vnni": "AVX-512 VNNI",

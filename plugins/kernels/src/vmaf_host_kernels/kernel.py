@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Protocol
 
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.api import Column, Extraction, Geometry, Plane
+from vmaf_host_media.api import Geometry, Plane
+from vmaf_host_scoring.api import Column, Extraction
 
 Call = Callable[[str, Sequence[Plane], NDArray[Any], NDArray[Any]], None]
 """The kernel's name, its planes and options, and the sums to fill."""

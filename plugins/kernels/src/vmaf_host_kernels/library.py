@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_kernels.kernel import Kernels
-from vmaf_host_scoring.api import Compiled, Geometry, Plane
+from vmaf_host_media.api import Geometry, Plane
+from vmaf_host_scoring.api import Compiled
 
 KERNELS = ("adm", "cambi", "motion", "vif")
 COMPILED = Compiled(

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_kernels.kernel import Call, Kernel
-from vmaf_host_scoring.api import Column, Extraction, Geometry, Plane
+from vmaf_host_media.api import Geometry, Plane
+from vmaf_host_scoring.api import Column, Extraction
 
 _NO_OPTIONS = np.empty(0)
 

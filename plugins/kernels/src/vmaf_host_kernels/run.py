@@ -15,7 +15,8 @@ from vmaf_host_kernels.cambi import Cambi
 from vmaf_host_kernels.kernel import Kernel, Kernels
 from vmaf_host_kernels.motion import Motion
 from vmaf_host_kernels.vif import Vif
-from vmaf_host_scoring.api import Extraction, Format, Frame, FrameTable, Plane
+from vmaf_host_media.api import Frame, Plane
+from vmaf_host_scoring.api import Extraction, Format, FrameTable
 
 KERNELS: dict[str, type[Kernel]] = {"adm": Adm, "cambi": Cambi, "motion": Motion, "vif": Vif}
 _BYTES_IN_FLIGHT, _BYTES_AHEAD = 1 << 30, 40 << 20

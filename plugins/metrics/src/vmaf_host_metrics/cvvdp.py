@@ -8,10 +8,10 @@ from typing import Any
 import attrs
 
 from vmaf_host import Check, ToolError, nearest
+from vmaf_host_media.api import Geometry
 from vmaf_host_scoring.api import (
     Feature,
     Format,
-    Geometry,
     Metric,
     MetricSpec,
     Provenance,

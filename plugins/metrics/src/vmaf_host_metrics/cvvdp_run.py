@@ -10,7 +10,8 @@ import torch
 from pycvvdp import cvvdp_metric, utils
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import Format, Frame, FrameTable, Light
+from vmaf_host_media.api import Frame, Light
+from vmaf_host_scoring.api import Format, FrameTable
 
 _SPACES = {"pq": "BT.2020-PQ", "hlg": "BT.2020-HLG"}
 _DEVICES = {"cpu": lambda: True, "cuda": torch.cuda.is_available, "mps": torch.mps.is_available}

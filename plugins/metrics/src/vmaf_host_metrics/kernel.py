@@ -9,8 +9,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from vmaf_host_media.api import SITINGS, Colour, Light, Plane
 from vmaf_host_metrics.weights import CHANNELS, SCALES, SUMS, scores_of, weights_for
-from vmaf_host_scoring.api import SITINGS, Colour, Compiled, Light, Plane
+from vmaf_host_scoring.api import Compiled
 
 COMPILED = Compiled(
     Path(__file__).parent / "built",

@@ -13,18 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import Check, ToolError
+from vmaf_host_media.api import Frame, Geometry, Light, Plane
 from vmaf_host_metrics.kernel import COMPILED, Kernel, Picture, tables_of
 from vmaf_host_metrics.weights import LEAST_SIDE
 from vmaf_host_scoring.api import (
     Feature,
     Format,
-    Frame,
     FrameTable,
-    Geometry,
-    Light,
     Metric,
     MetricSpec,
-    Plane,
     Provenance,
     Run,
     Scale,

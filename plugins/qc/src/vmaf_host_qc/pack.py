@@ -36,13 +36,6 @@ def vmaf_host_tools() -> Iterable[Tool]:
 
 
 @hookimpl
-def scoring__sources() -> Iterable[object]:
-    from vmaf_host_qc.packages.reader import Manifests
-
-    return [Manifests()]
-
-
-@hookimpl
 def scoring__metrics() -> Iterable[object]:
     from vmaf_host_qc.pictures.metric import PictureChecks
 

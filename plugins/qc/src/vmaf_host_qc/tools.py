@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import Source
 from vmaf_host_qc.arguments import CheckDelivery, CheckInParts
 from vmaf_host_qc.delivery.check import Checker
 from vmaf_host_qc.delivery.memory import Memory
@@ -15,7 +16,7 @@ from vmaf_host_qc.delivery.row import Row
 from vmaf_host_qc.delivery.titles import Delivery, Title, sort_delivery
 from vmaf_host_qc.outputs.page import write_page
 from vmaf_host_qc.outputs.tables import write_csv, write_junit
-from vmaf_host_scoring.api import Failure, Source, plural
+from vmaf_host_scoring.api import Failure, plural
 
 _SHOWN = 3
 _SPARE_CHARACTERS = 2500

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from vmaf_host_scoring.arguments import RawSide
+from vmaf_host_media import RawSide
 
 if TYPE_CHECKING:
     from vmaf_host_scoring.library import Report, read_frames, score, score_all, score_arrays

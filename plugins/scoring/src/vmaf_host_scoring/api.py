@@ -6,13 +6,56 @@ Nothing here checks the allowlist for a video: pass only paths that the guard ha
 from collections.abc import Callable
 
 from vmaf_host import Context
+from vmaf_host_media import RawSide, offered
+from vmaf_host_media.api import (
+    ASSUMED_RATE,
+    RAW_SUFFIXES,
+    SITINGS,
+    ArrayVideo,
+    ByteRange,
+    Colour,
+    DecodedFrame,
+    EncodedVideo,
+    Frame,
+    Geometry,
+    Light,
+    MonoJoiner,
+    Piece,
+    Plane,
+    Sound,
+    Source,
+    SourceReader,
+    Video,
+    VideoInfo,
+    at_rate,
+    changed_while_read,
+    channels_in,
+    content_stamp,
+    distances,
+    doubt_about,
+    first_video_stream,
+    geometry_hint,
+    identity,
+    is_encoded,
+    is_plain,
+    normalised,
+    obstacle,
+    open_container,
+    picture_of,
+    plane_of,
+    sample_frames,
+    sequences_among,
+    service_tags,
+    side_data,
+    signature,
+    video_suffixes,
+)
 from vmaf_host_scoring.arguments import (
     Backend,
     ConformOptions,
     FrameRange,
     MetricOptions,
     PairingOptions,
-    RawSide,
 )
 from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion, turned
 from vmaf_host_scoring.conform.fields import fields_of, has_fields
@@ -22,40 +65,6 @@ from vmaf_host_scoring.engines.compiled import Compiled
 from vmaf_host_scoring.engines.partial import PartialEngine
 from vmaf_host_scoring.engines.program import program_path
 from vmaf_host_scoring.engines.trial import libvmaf_columns
-from vmaf_host_scoring.hooks import offered
-from vmaf_host_scoring.media.arrays import ArrayVideo
-from vmaf_host_scoring.media.channels import MonoJoiner
-from vmaf_host_scoring.media.colour import Colour, obstacle
-from vmaf_host_scoring.media.container import ByteRange, Piece, first_video_stream, open_container
-from vmaf_host_scoring.media.describe import channels_in
-from vmaf_host_scoring.media.encoded import EncodedVideo
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.guess import doubt_about, geometry_hint, is_encoded
-from vmaf_host_scoring.media.header import service_tags
-from vmaf_host_scoring.media.identity import changed_while_read, content_stamp, identity
-from vmaf_host_scoring.media.light import SITINGS, Light
-from vmaf_host_scoring.media.sample import sample_frames
-from vmaf_host_scoring.media.sequence import at_rate, sequences_among
-from vmaf_host_scoring.media.side_data import side_data
-from vmaf_host_scoring.media.signatures import distances, normalised, signature
-from vmaf_host_scoring.media.source import (
-    RAW_SUFFIXES,
-    Sound,
-    Source,
-    SourceReader,
-    is_plain,
-    video_suffixes,
-)
-from vmaf_host_scoring.media.video import (
-    ASSUMED_RATE,
-    DecodedFrame,
-    Frame,
-    Plane,
-    Video,
-    VideoInfo,
-    picture_of,
-    plane_of,
-)
 from vmaf_host_scoring.metrics.extraction import Extraction
 from vmaf_host_scoring.metrics.grammar import Feature, parse_feature
 from vmaf_host_scoring.metrics.models import mismatched_model_warning

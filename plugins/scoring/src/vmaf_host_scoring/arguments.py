@@ -8,6 +8,7 @@ from typing import Any, Literal
 import attrs
 
 from vmaf_host import InputFile, InputSource, OutputFile, ToolError, argument
+from vmaf_host_media import RawSide
 
 DEFAULT_MODEL = "version=vmaf_v0.6.1"
 MOST_VIEWED = 8
@@ -185,15 +186,6 @@ class ScoreRaw(ScoreOptions, RawGeometry, _RawFiles):
     def contradictions(self) -> list[str]:
         missing = ["ref: is required"] if not (self.ref or self.no_reference) else []
         return missing + super().contradictions()
-
-
-@attrs.frozen(kw_only=True, slots=False)
-class RawSide:
-    width: int = argument(minimum=1)
-    height: int = argument(minimum=1)
-    pixfmt: Chroma = "420"
-    bitdepth: Depth = 8
-    fps: float | None = argument(default=None, minimum=0.01, maximum=1000)
 
 
 @attrs.frozen(kw_only=True, slots=False)

@@ -11,7 +11,7 @@ import anyio
 from mcp import Client, StdioServerParameters
 
 from vmaf_host import Terminal, ToolError
-from vmaf_host_scoring.media.sample import encode_sample, sample_frames
+from vmaf_host_media.api import encode_sample, sample_frames
 from vmaf_host_scoring.shell import readable
 
 

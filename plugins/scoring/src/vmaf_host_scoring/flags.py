@@ -90,7 +90,7 @@ def _of_flags(
         raise ToolError("invalid_arguments", message, "Give the other as a file or a named pipe.")
     named, paths = paths, dict(zip(paths, terminal.files(*paths.values()), strict=True))
     if options.fps and any("%" in path for path in paths.values()):
-        from vmaf_host_scoring.media.sequence import at_rate, is_sequence
+        from vmaf_host_media.api import at_rate, is_sequence
 
         paths = {side: str(at_rate(Path(path), options.fps)) for side, path in paths.items()}
         if any(is_sequence(Path(path)) for path in paths.values()) and not options.width:
@@ -98,14 +98,14 @@ def _of_flags(
     has_geometry = any(value is not None for value in geometry.values())
     raw_sides = [side for side, path in paths.items() if path.lower().endswith((".yuv", ".raw"))]
     if options.width and (piped := [side for side in paths if paths[side] != named[side]]):
-        from vmaf_host_scoring.media.guess import is_encoded
+        from vmaf_host_media.api import is_encoded
 
         copies = {side: Path(paths[side]) for side in piped}
         raw_sides += [
             side for side, path in copies.items() if path.is_file() and not is_encoded(path)
         ]
     if raw_sides and not (options.width and options.height):
-        from vmaf_host_scoring.media.guess import geometry_hint
+        from vmaf_host_media.api import geometry_hint
 
         path = Path(paths[raw_sides[0]])
         raise ToolError(

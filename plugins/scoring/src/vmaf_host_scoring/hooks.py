@@ -1,13 +1,11 @@
 """The hooks through which packs bring metrics, engines, sources and ONNX models."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from vmaf_host import Context, ToolError, hookspec
 from vmaf_host_scoring.arguments import TinyOptions
-
-_Offer = TypeVar("_Offer")
 
 
 class TinyModel(Protocol):
@@ -51,28 +49,6 @@ class Hooks(Protocol):
     @hookspec(firstresult=True)
     def scoring__describe_onnx(self, path: Path, context: Context) -> dict[str, Any]:
         """What list_models and describe_model say of a guarded file."""
-
-
-def offered(hook: str, own: Callable[[], list[_Offer]], context: Context, has: str) -> list[_Offer]:
-    """What all packs offer; `own` stands in where the hook's pack is imported but not loaded."""
-    found: list[_Offer] = []
-    for offers in context.call_hook(hook, context=context):
-        if not isinstance(offers, Iterable):
-            raise pack_fault(f"{hook} must return a list, not one {class_name(offers)}")
-        for each in offers:
-            if isinstance(each, type) or not hasattr(each, has):
-                raise pack_fault(f"{class_name(each)} from {hook} must be an instance with `{has}`")
-            found.append(each)
-    return found if context.has_pack(hook.partition("__")[0]) else found + own()
-
-
-def class_name(offer: object) -> str:
-    kind = offer if isinstance(offer, type) else type(offer)
-    return f"{kind.__module__}.{kind.__name__}"
-
-
-def pack_fault(message: str) -> ToolError:
-    return ToolError("pack_failed", message, "Mend that pack, or uninstall it.")
 
 
 def no_onnx_pack(subject: str) -> ToolError:

@@ -11,18 +11,16 @@ import attrs
 import numpy as np
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media import RawSide
+from vmaf_host_media.api import Frame, Source, StreamedVideo, Video
 from vmaf_host_scoring.arguments import (
     ConformOptions,
     MetricOptions,
-    RawSide,
     ReplyOptions,
     ScoreEncoded,
     TinyOptions,
 )
 from vmaf_host_scoring.conform.pair import Pairs
-from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.media.stream import StreamedVideo
-from vmaf_host_scoring.media.video import Frame, Video
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.run.request import Request

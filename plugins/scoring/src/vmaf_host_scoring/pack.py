@@ -185,7 +185,7 @@ def scoring__engines() -> Iterable[object]:
 
 @hookimpl(trylast=True)
 def scoring__sources() -> Iterable[object]:
-    from vmaf_host_scoring.media.source import own_readers
+    from vmaf_host_media.api import own_readers
 
     return own_readers()
 

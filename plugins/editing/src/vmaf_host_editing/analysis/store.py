@@ -11,7 +11,8 @@ import attrs
 import cattrs
 
 from vmaf_host import Context, ToolError, open_regular
-from vmaf_host_scoring.api import Colour, Source, Video, content_stamp, has_fields, identity, turned
+from vmaf_host_media.api import Colour, Source, Video, content_stamp, identity
+from vmaf_host_scoring.api import has_fields, turned
 
 FORMAT, VERSION = "vmaf-host-analysis", 2
 FOLDER = "analyses"

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from vmaf_host_editing.media.sound import LEAST_JUMP
-from vmaf_host_scoring.api import ASSUMED_RATE, Video
+from vmaf_host_media.api import ASSUMED_RATE, Video
 
 _HIGHEST_RATE = 120
 

@@ -15,15 +15,8 @@ from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.lineup import EditTrack, Lineup
 from vmaf_host_editing.media.marks import Mark, styles_of
 from vmaf_host_editing.media.sound import RATE
-from vmaf_host_sidecars.api import (
-    Chapter,
-    Cue,
-    CueWriter,
-    add_chapters,
-    add_messages,
-    add_video,
-    describe,
-)
+from vmaf_host_media.api import Chapter, Cue
+from vmaf_host_sidecars.api import CueWriter, add_chapters, add_messages, add_video, describe
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _BITS_A_CHANNEL = 96_000

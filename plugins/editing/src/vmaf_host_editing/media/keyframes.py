@@ -11,7 +11,7 @@ from vmaf_host import MAX_IMAGE_BYTES, Image
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.media.footage import Canvas, Footage, even, working_colour
 from vmaf_host_editing.media.pictures import to_image
-from vmaf_host_scoring.api import obstacle
+from vmaf_host_media.api import obstacle
 
 _LONG_SIDE = 768
 

@@ -9,16 +9,18 @@ import av
 
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.analysis.store import Facts
-from vmaf_host_scoring.api import Source, VideoInfo, fields_of
-from vmaf_host_sidecars.api import (
+from vmaf_host_media.api import (
     TEXT_SUBTITLES,
     Contents,
-    OutputTrack,
     PictureFacts,
+    Source,
     Track,
+    VideoInfo,
     picture_facts,
     read_contents,
 )
+from vmaf_host_scoring.api import fields_of
+from vmaf_host_sidecars.api import OutputTrack
 
 _MOST_CHANNELS = 8
 """AAC holds no more."""

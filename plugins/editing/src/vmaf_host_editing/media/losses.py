@@ -8,8 +8,8 @@ import attrs
 
 from vmaf_host_editing.media.lineup import Holdings, Lineup
 from vmaf_host_editing.media.sound import RATE
-from vmaf_host_scoring.api import Source
-from vmaf_host_sidecars.api import Dropped, Track, dropped_of_pictures, picture_facts, read_contents
+from vmaf_host_media.api import Source, Track, picture_facts, read_contents
+from vmaf_host_sidecars.api import Dropped, dropped_of_pictures
 
 
 def dropped_by(path: Path, lineup: Lineup) -> list[Dropped]:

@@ -7,8 +7,7 @@ import attrs
 
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.media.lineup import EditTrack, Lineup
-from vmaf_host_scoring.api import open_container
-from vmaf_host_sidecars.api import Track, ass_header, cues_in, packets_of
+from vmaf_host_media.api import Track, ass_header, cues_in, open_container, packets_of
 
 
 @attrs.frozen

@@ -7,7 +7,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from vmaf_host_scoring.api import Plane, plane_of
+from vmaf_host_media.api import Plane, plane_of
 
 Pictures = Iterator[av.VideoFrame]
 Change = Callable[[av.VideoFrame, int], av.VideoFrame]

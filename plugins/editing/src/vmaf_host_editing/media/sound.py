@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.api import open_container
-from vmaf_host_sidecars.api import Track
+from vmaf_host_media.api import Track, open_container
 
 Samples = NDArray[np.float32]
 Sound = Iterator[Samples]

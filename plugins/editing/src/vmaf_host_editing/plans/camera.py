@@ -11,7 +11,7 @@ from PIL import Image
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.pictures import Change, Filter, from_planes, planes
 from vmaf_host_editing.plans import shape
-from vmaf_host_scoring.api import Plane
+from vmaf_host_media.api import Plane
 
 View = tuple[float, float, float]
 """The centre of what is shown, and its side, as shares of the frame."""

@@ -10,7 +10,7 @@ from vmaf_host_editing.media.footage import Canvas, even, same_shape, working_co
 from vmaf_host_editing.media.lineup import Lineup
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.review import Fault, Review
-from vmaf_host_scoring.api import obstacle
+from vmaf_host_media.api import obstacle
 
 _SIZE_FREE = (
     *(shape.ResampleFps, shape.SpeedChange, shape.FreezeFrame, shape.SilenceRemoval),

@@ -14,7 +14,7 @@ from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.pictures import Pictures, from_planes, mixed, planes
 from vmaf_host_editing.media.sound import Reader, Sound
 from vmaf_host_editing.plans.shape import Transition
-from vmaf_host_scoring.api import Plane
+from vmaf_host_media.api import Plane
 
 
 @attrs.frozen

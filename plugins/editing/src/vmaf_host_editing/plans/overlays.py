@@ -10,7 +10,7 @@ from vmaf_host_editing.media.pictures import Change, blend, from_image, from_pla
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.assets import Assets
 from vmaf_host_editing.plans.review import Fault, Review
-from vmaf_host_scoring.api import Plane
+from vmaf_host_media.api import Plane
 
 _MAX_PIXELS = shape.MAX_SIDE**2
 

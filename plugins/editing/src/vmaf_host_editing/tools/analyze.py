@@ -27,7 +27,7 @@ from vmaf_host_editing.analysis.whisper import Transcriber
 from vmaf_host_editing.arguments import CAPTION_MODEL, WHISPER_MODEL, AnalyzeVideo
 from vmaf_host_editing.media.footage import Footage
 from vmaf_host_editing.media.keyframes import keyframe
-from vmaf_host_scoring.api import (
+from vmaf_host_media.api import (
     Source,
     Video,
     changed_while_read,

@@ -21,7 +21,8 @@ from vmaf_host_editing.media.footage import Footage
 from vmaf_host_editing.media.losses import dropped_by
 from vmaf_host_editing.media.pictures import Pictures
 from vmaf_host_editing.plans.assemble import Edit, assemble
-from vmaf_host_scoring.api import Source, changed_while_read, frame_scores
+from vmaf_host_media.api import Source, changed_while_read
+from vmaf_host_scoring.api import frame_scores
 from vmaf_host_sidecars.api import highest_crf
 
 _USUAL_CRF = 23

@@ -25,7 +25,7 @@ from vmaf_host_editing.tools.analyze import (
     has_captions,
     stored_outcomes,
 )
-from vmaf_host_scoring.api import Source
+from vmaf_host_media.api import Source
 
 _FORMAT, _VERSION = "vmaf-host-analysis-export", 1
 _MAX_BYTES = 100 << 20

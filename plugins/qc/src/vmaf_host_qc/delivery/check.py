@@ -10,28 +10,26 @@ import av
 import numpy as np
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import (
+    Sound,
+    Source,
+    VideoInfo,
+    identity,
+    is_manifest,
+    members_of,
+    split_name,
+)
+from vmaf_host_qc.declared import Package
 from vmaf_host_qc.delivery.inventory import Item
 from vmaf_host_qc.delivery.memory import Memory
 from vmaf_host_qc.delivery.policy import Policy
 from vmaf_host_qc.delivery.row import Row
 from vmaf_host_qc.delivery.titles import Title
 from vmaf_host_qc.delivery.verdict import Findings, judge
-from vmaf_host_qc.packages.declared import Package
-from vmaf_host_qc.packages.reader import is_manifest, members_of, split_name
 from vmaf_host_qc.pictures.metric import NAME
 from vmaf_host_qc.sound.faults import Soundtrack, hear, joins
 from vmaf_host_qc.sound.tracks import Track, listen
-from vmaf_host_scoring.api import (
-    UNTRUSTWORTHY,
-    Failure,
-    Report,
-    Scorer,
-    Sound,
-    Source,
-    VideoInfo,
-    identity,
-    turned,
-)
+from vmaf_host_scoring.api import UNTRUSTWORTHY, Failure, Report, Scorer, turned
 
 _FAULTS = ToolError, OSError, av.FFmpegError
 _AT_ONCE = 24

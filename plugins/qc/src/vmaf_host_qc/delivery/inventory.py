@@ -7,9 +7,15 @@ from pathlib import Path
 import attrs
 
 from vmaf_host import Context, ToolError
-from vmaf_host_qc.packages.manifest import guarded
-from vmaf_host_qc.packages.reader import is_manifest, members_of, renditions_of, split_name
-from vmaf_host_scoring.api import sequences_among, video_suffixes
+from vmaf_host_media.api import (
+    guarded,
+    is_manifest,
+    members_of,
+    renditions_of,
+    sequences_among,
+    split_name,
+    video_suffixes,
+)
 
 _THUMBNAILS, _LEAST_FRAMES = (".jpg", ".jpeg", ".webp"), 10
 _FRAGMENTS = (".m4s", ".cmfv")
@@ -174,7 +180,9 @@ def _walk(folder: Path, root: Path, context: Context, seen: set[Path]) -> Iterat
         )
         yield Item(folder, root, error if isinstance(error, ToolError) else fault)
         return
-    for _, name, is_folder in entries:
+    for is_link, name, is_folder in entries:
+        if not (is_link or context.guard.allows(folder / name)):
+            continue  # another server's output in the shared home, whose name is private too
         if is_folder and not name.startswith("."):
             yield from _walk(folder / name, root, context, seen)
         else:

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from vmaf_host_media.api import split_name
 from vmaf_host_qc.delivery.inventory import Item
-from vmaf_host_qc.packages.reader import split_name
 
 Words = tuple[str, ...]
 

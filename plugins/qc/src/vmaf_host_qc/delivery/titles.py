@@ -5,12 +5,12 @@ from pathlib import Path
 import attrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import split_name
 from vmaf_host_qc.arguments import CheckDelivery
 from vmaf_host_qc.delivery.inventory import Item, locate, take_inventory
 from vmaf_host_qc.delivery.matching import Matcher
 from vmaf_host_qc.delivery.pairs import read_pairs
 from vmaf_host_qc.delivery.row import Row
-from vmaf_host_qc.packages.reader import split_name
 from vmaf_host_scoring.api import Failure
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.api import Plane
+from vmaf_host_media.api import Plane
 
 Lines = NDArray[np.float32]
 

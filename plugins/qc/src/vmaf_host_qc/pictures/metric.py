@@ -9,22 +9,20 @@ import av
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Frame, Geometry, signature
 from vmaf_host_qc.identity import code_digest
 from vmaf_host_qc.pictures import measures
 from vmaf_host_scoring.api import (
     Column,
     Feature,
     Format,
-    Frame,
     FrameTable,
-    Geometry,
     Metric,
     MetricSpec,
     PairRun,
     Run,
     Scale,
     Selection,
-    signature,
     start_feature,
 )
 

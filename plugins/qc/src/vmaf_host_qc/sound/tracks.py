@@ -14,8 +14,8 @@ import numpy as np
 from av.stream import Discard
 from numpy.typing import NDArray
 
+from vmaf_host_media.api import MonoJoiner, Sound, open_container
 from vmaf_host_qc.faults import Span
-from vmaf_host_scoring.api import MonoJoiner, Sound, open_container
 
 STEP = 0.004
 """Seconds between the spectrogram's rows."""

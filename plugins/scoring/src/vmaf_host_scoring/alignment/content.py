@@ -5,6 +5,7 @@ import math
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import UNRELATED, Signatures, distances, normalised
 from vmaf_host_scoring.alignment.fit import (
     DEAD_ZONE,
     FOLLOWS,
@@ -23,7 +24,6 @@ from vmaf_host_scoring.alignment.pairing import (
 from vmaf_host_scoring.alignment.path import CHANGE_PRICE, Path, Terms, cheapest_path
 from vmaf_host_scoring.alignment.placing import Look, placed
 from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
-from vmaf_host_scoring.media.signatures import UNRELATED, Signatures, distances, normalised
 
 _Signed = tuple[Signatures, float]
 _MAX_REACH = 3000

@@ -11,8 +11,8 @@ import math
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import Vectors, distances
 from vmaf_host_scoring.alignment.track import Positions, Track
-from vmaf_host_scoring.media.signatures import Vectors, distances
 
 NOISE_FLOOR = 2e-6
 DEAD_ZONE = math.log(2.2)

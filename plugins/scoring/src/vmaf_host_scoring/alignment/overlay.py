@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.alignment.pairing import by_index
-from vmaf_host_scoring.alignment.track import Cells, Track
-from vmaf_host_scoring.media.signatures import (
+from vmaf_host_media.api import (
     COLUMNS,
     LEVEL,
     ROWS,
     SIZE,
+    Plane,
     Vectors,
     cell_edges,
     distances,
     normalised,
 )
-from vmaf_host_scoring.media.video import Plane
+from vmaf_host_scoring.alignment.pairing import by_index
+from vmaf_host_scoring.alignment.track import Cells, Track
 
 Area = tuple[slice, slice]
 """Rows and columns."""

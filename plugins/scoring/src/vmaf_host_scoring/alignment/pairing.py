@@ -4,9 +4,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from vmaf_host_media.api import Vectors
 from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
 from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
-from vmaf_host_scoring.media.signatures import Vectors
 
 
 @attrs.frozen(kw_only=True)

@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from vmaf_host_media.api import Vectors
 from vmaf_host_scoring.alignment.fit import INSERT_PRICE, MOTION_WEIGHT, Fit, fit
 from vmaf_host_scoring.alignment.track import Positions, Track
-from vmaf_host_scoring.media.signatures import Vectors
 
 CHANGE_PRICE = 4.0
 _ROUNDING_PRICE = 0.7

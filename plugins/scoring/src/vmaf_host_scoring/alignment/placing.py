@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import Vectors, distances
 from vmaf_host_scoring.alignment.fit import MOTION_WEIGHT, NOISE_FLOOR, agreement
 from vmaf_host_scoring.alignment.pairing import consecutive_runs
 from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
-from vmaf_host_scoring.media.signatures import Vectors, distances
 
 Look = Callable[[Positions], Vectors]
 """Some frames of a track, in rising order, as vectors."""

@@ -3,10 +3,10 @@
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import least_hold
 from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
 from vmaf_host_scoring.alignment.pairing import Pairing
 from vmaf_host_scoring.alignment.track import Track, paired_distances
-from vmaf_host_scoring.media.video import least_hold
 
 
 @attrs.frozen

@@ -7,8 +7,7 @@ from array import array
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.media.signatures import SIZE, Signatures, Vectors, normalised
-from vmaf_host_scoring.media.video import Times
+from vmaf_host_media.api import SIZE, Signatures, Times, Vectors, normalised
 
 Positions = NDArray[np.intp]
 Cells = NDArray[np.bool_]

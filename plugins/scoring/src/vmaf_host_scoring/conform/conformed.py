@@ -11,18 +11,21 @@ import av
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.media.colour import Colour, converted, obstacle
-from vmaf_host_scoring.media.combing import is_combed
-from vmaf_host_scoring.media.describe import is_full_range
-from vmaf_host_scoring.media.filters import buffer_for, graph_of
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.video import (
+from vmaf_host_media.api import (
+    Colour,
     DecodedFrame,
     Frame,
     Frames,
+    Geometry,
     Times,
     Video,
     VideoInfo,
+    buffer_for,
+    converted,
+    graph_of,
+    is_combed,
+    is_full_range,
+    obstacle,
     plane_of,
 )
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from vmaf_host_scoring.media.video import Frame, Frames
+from vmaf_host_media.api import Frame, Frames
 
 _WORTH_A_SEEK = 300
 

@@ -7,11 +7,18 @@ from itertools import islice
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import (
+    Frame,
+    Vectors,
+    Video,
+    VideoInfo,
+    field_order,
+    is_combed,
+    signature,
+    spread_frames,
+)
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Conformed
-from vmaf_host_scoring.media.combing import field_order, is_combed
-from vmaf_host_scoring.media.signatures import Vectors, signature
-from vmaf_host_scoring.media.video import Frame, Video, VideoInfo, spread_frames
 from vmaf_host_scoring.notices import Notice
 
 _PULLDOWN = Fraction(4, 5)

@@ -5,13 +5,9 @@ from pathlib import Path
 
 import attrs
 
+from vmaf_host_media.api import SITINGS, Colour, Light, Profile, Source, VideoInfo, open_still
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.conform.pair import Pair
-from vmaf_host_scoring.media.colour import Colour
-from vmaf_host_scoring.media.icc import Profile
-from vmaf_host_scoring.media.light import SITINGS, Light, open_still
-from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.media.video import VideoInfo
 
 _STILLS = (".png", ".jpg", ".jpeg", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif", ".jxl")
 _PICTURE_CODECS = ("png", "mjpeg", "webp", "bmp", "tiff", "pgm", "jpegxl")

@@ -7,15 +7,12 @@ from fractions import Fraction
 import attrs
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Colour, Geometry, Source, Video, VideoInfo
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Conformed, Conversion
 from vmaf_host_scoring.conform.fields import match_fields
 from vmaf_host_scoring.conform.framing import Framing, View, choose_framing
 from vmaf_host_scoring.conform.reading import as_told, colour_steps, colours_of, match_siting
-from vmaf_host_scoring.media.colour import Colour
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.media.video import Video, VideoInfo
 from vmaf_host_scoring.notices import Notice
 
 _TURNS = {

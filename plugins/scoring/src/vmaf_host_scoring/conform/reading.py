@@ -9,10 +9,9 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import HDR_CURVES, Colour, VideoInfo
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.conformed import Conformed
-from vmaf_host_scoring.media.colour import HDR_CURVES, Colour
-from vmaf_host_scoring.media.video import VideoInfo
 
 _RANGES = {True: "full", False: "limited"}
 _SITING_FRAMES = 4

@@ -6,9 +6,8 @@ from contextlib import closing
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import StreamedVideo, changed_while_read
 from vmaf_host_scoring.conform.cursor import Cursor
-from vmaf_host_scoring.media.identity import changed_while_read
-from vmaf_host_scoring.media.stream import StreamedVideo
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.protocol import Column
 from vmaf_host_scoring.metrics.recipe import Recipe

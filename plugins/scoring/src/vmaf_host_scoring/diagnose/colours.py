@@ -8,11 +8,10 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import HDR_CURVES, Colour, Samples, VideoInfo, converted, obstacle
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.conform.reading import as_told, colours_of
-from vmaf_host_scoring.media.colour import HDR_CURVES, Colour, Samples, converted, obstacle
-from vmaf_host_scoring.media.video import VideoInfo
 from vmaf_host_scoring.run import evidence
 
 Told = dict[str, str]

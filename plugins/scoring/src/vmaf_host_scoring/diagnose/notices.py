@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from vmaf_host_media.api import RawVideo, StreamedVideo, doubt_about, geometry_hint
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.diagnose.banding import banding_notices
 from vmaf_host_scoring.diagnose.pairing import pairing_notices
 from vmaf_host_scoring.diagnose.pictures import content_notices, picture_notices
 from vmaf_host_scoring.diagnose.stalls import stall_notices
-from vmaf_host_scoring.media.guess import doubt_about, geometry_hint
-from vmaf_host_scoring.media.raw import RawVideo
-from vmaf_host_scoring.media.stream import StreamedVideo
 from vmaf_host_scoring.metrics.protocol import MetricSpec
 from vmaf_host_scoring.notices import Notice, plural
 from vmaf_host_scoring.run.comparison import Result

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from vmaf_host_media.api import UNRELATED
 from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.conform.framing import shape_mismatch
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.diagnose.pairing import listed_runs
-from vmaf_host_scoring.media.signatures import UNRELATED
 from vmaf_host_scoring.metrics.presets import NEG
 from vmaf_host_scoring.notices import Notice, plural
 from vmaf_host_scoring.run import evidence

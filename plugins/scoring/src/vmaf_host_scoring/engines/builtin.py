@@ -15,9 +15,8 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Frame, Geometry
 from vmaf_host_scoring.arguments import MetricOptions
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.models import Model
 from vmaf_host_scoring.metrics.protocol import (

@@ -3,10 +3,10 @@
 import attrs
 
 from vmaf_host import Context, ToolError, nearest
+from vmaf_host_media import class_name, offered, pack_fault
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.external import GPU_INSTALL, ExternalEngine
-from vmaf_host_scoring.hooks import class_name, offered, pack_fault
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
 _FAULTS = ("engine_not_built", "engine_failed")

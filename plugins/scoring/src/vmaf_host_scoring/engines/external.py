@@ -15,12 +15,11 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError, open_regular
+from vmaf_host_media.api import Frame, Geometry
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import beyond_libvmaf, check_complete
 from vmaf_host_scoring.engines.pipes import PipeWriter
 from vmaf_host_scoring.engines.program import GPU_BACKENDS, Program, find_program, optional_program
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.options import names_a_file
 from vmaf_host_scoring.metrics.protocol import Format, FrameTable, Run, SeparateRuns

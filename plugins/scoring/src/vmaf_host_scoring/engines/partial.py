@@ -6,10 +6,9 @@ from contextlib import ExitStack, closing
 import attrs
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Frame, Geometry
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine, check_within_libvmaf, with_predictions
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.extraction import Extraction, extractions_of
 from vmaf_host_scoring.metrics.protocol import Format, FrameTable, Run

@@ -3,9 +3,9 @@
 import numpy as np
 
 from vmaf_host import Context
+from vmaf_host_media.api import Geometry
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import check_within_libvmaf, with_predictions
-from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.extraction import Extraction
 from vmaf_host_scoring.metrics.grammar import parse_model

@@ -7,10 +7,10 @@ import av
 import numpy as np
 
 from vmaf_host import Context
+from vmaf_host_media.api import DecodedFrame, Frame, planar_geometry
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.choose import with_engine
-from vmaf_host_scoring.media.video import DecodedFrame, Frame, planar_geometry
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
 from vmaf_host_scoring.metrics.models import load_model
 from vmaf_host_scoring.metrics.protocol import Columns, Format

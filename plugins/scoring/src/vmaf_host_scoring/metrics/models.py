@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, ToolError, nearest
-from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_media.api import Geometry
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
 from vmaf_host_scoring.metrics.model_file import read_definition

@@ -12,12 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media import class_name, pack_fault
+from vmaf_host_media.api import ASSUMED_RATE, HDR_CURVES, Colour, Frame, Geometry, Light
 from vmaf_host_scoring.arguments import MetricOptions, TinyOptions
-from vmaf_host_scoring.hooks import class_name, pack_fault
-from vmaf_host_scoring.media.colour import HDR_CURVES, Colour
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.light import Light
-from vmaf_host_scoring.media.video import ASSUMED_RATE, Frame
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.notices import Notice
 

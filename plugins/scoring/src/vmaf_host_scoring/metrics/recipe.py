@@ -11,9 +11,8 @@ from typing import Protocol
 import attrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import Geometry, code_identity, fingerprint
 from vmaf_host_scoring.arguments import MetricOptions
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.identity import code_identity, fingerprint
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.models import Model, mismatched_model_warning
 from vmaf_host_scoring.metrics.options import (

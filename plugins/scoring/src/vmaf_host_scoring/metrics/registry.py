@@ -6,7 +6,7 @@ from functools import cache
 import attrs
 
 from vmaf_host import Context, ToolError, nearest
-from vmaf_host_scoring.hooks import class_name, offered
+from vmaf_host_media import class_name, offered
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, parse_feature
 from vmaf_host_scoring.metrics.presets import NEG

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.media.geometry import Geometry
+from vmaf_host_media.api import Geometry
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.models import Model
 from vmaf_host_scoring.metrics.protocol import check_size

@@ -7,10 +7,9 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError, nearest
+from vmaf_host_media.api import Frame, Geometry
 from vmaf_host_scoring.arguments import DEFAULT_MODEL
 from vmaf_host_scoring.hooks import TinyModel, no_onnx_pack
-from vmaf_host_scoring.media.geometry import Geometry
-from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.metrics.grammar import Feature, parse_model
 from vmaf_host_scoring.metrics.protocol import (
     Columns,

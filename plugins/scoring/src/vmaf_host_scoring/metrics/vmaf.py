@@ -8,8 +8,8 @@ from pathlib import Path
 import attrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import Geometry
 from vmaf_host_scoring.arguments import DEFAULT_MODEL, MetricOptions
-from vmaf_host_scoring.media.geometry import Geometry
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest, parse_feature, parse_model
 from vmaf_host_scoring.metrics.models import Model, built_in_models, load_model

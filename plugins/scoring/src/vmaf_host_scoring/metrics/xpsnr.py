@@ -6,7 +6,7 @@ import attrs
 import av
 import numpy as np
 
-from vmaf_host_scoring.media.video import Frame, picture_of
+from vmaf_host_media.api import Frame, picture_of
 from vmaf_host_scoring.metrics.protocol import (
     Columns,
     Format,

@@ -7,9 +7,8 @@ import attrs
 import numpy as np
 from PIL import Image
 
+from vmaf_host_media.api import UNRELATED, Samples, normalised, signature
 from vmaf_host_scoring.conform.conformed import Box
-from vmaf_host_scoring.media.colour import Samples
-from vmaf_host_scoring.media.signatures import UNRELATED, normalised, signature
 
 _PLACES = (
     ("top left", "top", "top right"),

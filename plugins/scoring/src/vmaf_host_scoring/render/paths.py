@@ -10,6 +10,7 @@ from pathlib import Path
 from vmaf_host import Context
 
 _ABSOLUTE_FOLDERS = r"(?:[A-Za-z]:)?[\\/](?:[^\\/\s]+[\\/])+"
+_SPACED_FOLDERS = r"(?:(?:[^\\/\s]+|[\w()&-]+(?: [\w()&-]+)+)[\\/])*"
 _NOT_WITHIN_A_WORD = r"(?<![\w.)\]\\/])"
 
 
@@ -46,7 +47,7 @@ class PathShortener:
         self._pattern = re.compile(
             rf"{_NOT_WITHIN_A_WORD}(?:(?P<known>{known})(?![\w-]|\.\w)"
             rf"|(?P<folder>{above})(?![\w\\/-]|\.\w| \S*[\\/])"
-            rf"|(?:{above})[\\/]|{_ABSOLUTE_FOLDERS})"
+            rf"|(?:{above})[\\/]{_SPACED_FOLDERS}|{_ABSOLUTE_FOLDERS})"
         )
 
     def __call__(self, text: str | None) -> str:

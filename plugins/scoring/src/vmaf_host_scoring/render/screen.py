@@ -6,13 +6,26 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from vmaf_host_media.api import (
+    HDR_CURVES,
+    HLG_PEAK,
+    WHITE,
+    Colour,
+    Frame,
+    Light,
+    Samples,
+    buffer_for,
+    gamut_map,
+    graph_of,
+    hlg_scene_light,
+    light_of,
+    obstacle,
+    picture_of,
+    plane_of,
+    signal_of,
+)
 from vmaf_host_scoring.conform.lights import lights_of
 from vmaf_host_scoring.conform.pair import Pair
-from vmaf_host_scoring.media import colour as colours
-from vmaf_host_scoring.media.colour import HDR_CURVES, Colour, Samples
-from vmaf_host_scoring.media.filters import buffer_for, graph_of
-from vmaf_host_scoring.media.light import Light
-from vmaf_host_scoring.media.video import Frame, picture_of, plane_of
 
 Pixels = NDArray[np.uint8]
 
@@ -85,7 +98,7 @@ def _shown(codes: NDArray[np.uint16], colour: Colour) -> Pixels:
     into, gamut, out = _tables(colour)
     light = into.take(codes)
     if colour.curve == "hlg":
-        light *= np.tensordot(_HLG_LUMINANCE, light, 1) ** 0.2 * (colours.HLG_PEAK / colours.WHITE)
+        light *= np.tensordot(_HLG_LUMINANCE, light, 1) ** 0.2 * (HLG_PEAK / WHITE)
     light = np.tensordot(gamut, light, 1).clip(0)
     if colour.curve in HDR_CURVES:
         # By the brightest channel, which keeps the hue.
@@ -99,12 +112,12 @@ def _tables(colour: Colour) -> tuple[Samples, Samples, Pixels]:
     """The light of each code; the matrix to BT.709; and the pixel for each root of light."""
     steps = np.linspace(0, 1, _TOP + 1)
     if colour.curve == "hlg":
-        light = colours.hlg_scene_light(steps).astype(np.float32)
+        light = hlg_scene_light(steps).astype(np.float32)
     else:
-        light = colours.light_of(steps.astype(np.float32), colour.curve)
-        light *= 10_000 / colours.WHITE if colour.curve == "pq" else 1
-    is_known = not colours.obstacle(Colour(primaries=colour.primaries), Colour())
-    gamut = colours.gamut_map(colour.primaries if is_known else "bt709", "bt709")
+        light = light_of(steps.astype(np.float32), colour.curve)
+        light *= 10_000 / WHITE if colour.curve == "pq" else 1
+    is_known = not obstacle(Colour(primaries=colour.primaries), Colour())
+    gamut = gamut_map(colour.primaries if is_known else "bt709", "bt709")
     curve = colour.curve if colour.curve in ("srgb", "gamma22") else "bt709"
-    shown = colours.signal_of((steps**2).astype(np.float32), curve)
+    shown = signal_of((steps**2).astype(np.float32), curve)
     return light, gamut.astype(np.float32), np.rint(shown * 255).astype(np.uint8)

@@ -9,11 +9,9 @@ import numpy as np
 from PIL import Image
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import Frame, Samples, identity
 from vmaf_host_scoring.conform.cursor import Cursor
 from vmaf_host_scoring.conform.pair import Pairs
-from vmaf_host_scoring.media.colour import Samples
-from vmaf_host_scoring.media.identity import identity
-from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.render.screen import Pixels, Screen
 from vmaf_host_scoring.reports.report import Report
 

@@ -9,9 +9,8 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context
+from vmaf_host_media.api import Source, changed_while_read, identity
 from vmaf_host_scoring.diagnose.rivals import Rival, rivals_of
-from vmaf_host_scoring.media.identity import changed_while_read, identity
-from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.reports.cache import find_cached, remember
 from vmaf_host_scoring.reports.report import Report, make_report

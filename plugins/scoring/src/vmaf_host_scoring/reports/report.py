@@ -12,11 +12,11 @@ import cattrs
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Times, durations_of
 from vmaf_host_scoring.conform.pair import PairRequest
 from vmaf_host_scoring.diagnose.notices import notices_of
 from vmaf_host_scoring.diagnose.pairing import Alignment, describe_alignment
 from vmaf_host_scoring.diagnose.places import Span, places_of
-from vmaf_host_scoring.media.video import Times, durations_of
 from vmaf_host_scoring.metrics.protocol import Column, Columns, Scale
 from vmaf_host_scoring.metrics.registry import check_decides
 from vmaf_host_scoring.metrics.scales import scale_of

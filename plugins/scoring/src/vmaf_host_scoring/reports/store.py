@@ -117,7 +117,7 @@ def load_report(report_id: str, context: Context) -> Report:
             f"Report {report_id} is about videos outside the folders that this server may read",
             "Start the server with --allow for their folder, or list it in VMAF_MCP_ALLOW.",
         )
-    context.guard.protect(report.sources)
+    context.guard.protect([*report.sources, report_path(report_id, context)])
     return report
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from vmaf_host_scoring.media.video import Times
+from vmaf_host_media.api import Times
 from vmaf_host_scoring.metrics.protocol import Column, Scale
 from vmaf_host_scoring.notices import Notice, plural
 

@@ -9,16 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import ASSUMED_RATE, SeekFailed, Source, Times, Vectors
 from vmaf_host_scoring.alignment.pairing import Pairing
 from vmaf_host_scoring.alignment.stalls import Stall
 from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.conform.conformed import Box
 from vmaf_host_scoring.conform.lights import lights_of
 from vmaf_host_scoring.conform.pair import Pair
-from vmaf_host_scoring.media.seeking import SeekFailed
-from vmaf_host_scoring.media.signatures import Vectors
-from vmaf_host_scoring.media.source import Source
-from vmaf_host_scoring.media.video import ASSUMED_RATE, Times
 from vmaf_host_scoring.metrics.protocol import Columns, Format, Metric
 from vmaf_host_scoring.run.chunks import Checkpoints, Chunk, ChunkResult, Stage
 from vmaf_host_scoring.run.evidence import Evidence

@@ -8,14 +8,12 @@ from itertools import chain
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import SIZE, UNRELATED, SeekFailed, Times, Video, distances, normalised
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
 from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.track import Track
 from vmaf_host_scoring.conform.conformed import Conformed
-from vmaf_host_scoring.media.seeking import SeekFailed
-from vmaf_host_scoring.media.signatures import SIZE, UNRELATED, distances, normalised
-from vmaf_host_scoring.media.video import Times, Video
 from vmaf_host_scoring.metrics.registry import no_such_column
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.batch import Batch

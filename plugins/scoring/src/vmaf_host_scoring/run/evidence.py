@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.media.video import Frame, Plane
+from vmaf_host_media.api import Frame, Plane
 from vmaf_host_scoring.metrics.protocol import Format
 
 Evidence = NDArray[np.float64]

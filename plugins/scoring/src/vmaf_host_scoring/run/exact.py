@@ -10,12 +10,12 @@ from contextlib import closing
 import attrs
 import numpy as np
 
+from vmaf_host_media.api import changed_while_read
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.pairing import Pairing, by_index, by_time, make_pairing
 from vmaf_host_scoring.alignment.stalls import find_stalls
 from vmaf_host_scoring.alignment.track import Track, paired_distances
-from vmaf_host_scoring.media.identity import changed_while_read
 from vmaf_host_scoring.run.batch import Batch
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
 from vmaf_host_scoring.run.comparison import Comparison, Result, Round, Rows

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from vmaf_host_media.api import Source
 from vmaf_host_scoring.conform.pair import Pairs
-from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.run.batch import Batch, Progress, Reporter
 from vmaf_host_scoring.run.chunks import Checkpoints, Chunk
 from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison, Result

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from vmaf_host_scoring.media.video import Video
+from vmaf_host_media.api import Video
 from vmaf_host_scoring.run.batch import Batch, Scored
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
 from vmaf_host_scoring.run.comparison import Comparison, Round

@@ -5,7 +5,7 @@ import math
 import attrs
 import numpy as np
 
-from vmaf_host_scoring.media.video import durations_of, least_hold
+from vmaf_host_media.api import durations_of, least_hold
 from vmaf_host_scoring.run.batch import Batch
 from vmaf_host_scoring.run.chunks import Chunk
 from vmaf_host_scoring.run.comparison import Result

@@ -2,13 +2,11 @@
 
 import numpy as np
 
+from vmaf_host_media.api import Plane, Signatures, Vectors, changed_while_read, close_up, normalised
 from vmaf_host_scoring.alignment.overlay import overlaid_areas
 from vmaf_host_scoring.alignment.track import Cells, Positions
 from vmaf_host_scoring.conform.conformed import Box, Conformed
 from vmaf_host_scoring.conform.pair import Pair
-from vmaf_host_scoring.media.identity import changed_while_read
-from vmaf_host_scoring.media.signatures import Signatures, Vectors, close_up, normalised
-from vmaf_host_scoring.media.video import Plane
 from vmaf_host_scoring.run.reader import Reader
 
 _OVERLAY_PAIRS, _OVERLAY_SPAN = 5, 250

@@ -10,11 +10,11 @@ from pathlib import Path
 import attrs
 import av
 
+import vmaf_host_media
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import Source, code_identity, fingerprints, reader_of
 from vmaf_host_scoring.arguments import FrameRange
 from vmaf_host_scoring.engines.choose import engines_for, with_engine
-from vmaf_host_scoring.media.identity import code_identity, fingerprints
-from vmaf_host_scoring.media.source import Source, reader_of
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
 from vmaf_host_scoring.metrics.recipe import Recipe, same_name
 from vmaf_host_scoring.metrics.registry import check_decides, choose_metrics
@@ -132,5 +132,6 @@ def _refusal(message: str) -> ToolError:
 @cache
 def _core_identity() -> list[str]:
     """An install from git can bring new code under the same version."""
-    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    folders = Path(__file__).parents[1], Path(vmaf_host_media.__file__).parent
+    code = b"".join(path.read_bytes() for each in folders for path in sorted(each.rglob("*.py")))
     return [metadata.version("vmaf-host-scoring"), hashlib.sha256(code).hexdigest(), av.__version__]

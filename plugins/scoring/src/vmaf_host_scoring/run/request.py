@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import attrs
 
+from vmaf_host_media.api import Source
 from vmaf_host_scoring.arguments import (
     ConformOptions,
     EstimateOptions,
@@ -12,7 +13,6 @@ from vmaf_host_scoring.arguments import (
     PairingOptions,
     TinyOptions,
 )
-from vmaf_host_scoring.media.source import Source
 
 
 @attrs.frozen(kw_only=True)

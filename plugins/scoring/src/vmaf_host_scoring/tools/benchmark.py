@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import DecodedFrame, Frame, sample_frames
 from vmaf_host_scoring.arguments import MetricOptions, NoArguments
 from vmaf_host_scoring.engines.choose import engines_for
 from vmaf_host_scoring.engines.partial import PartialEngine
 from vmaf_host_scoring.engines.program import optional_program
 from vmaf_host_scoring.engines.trial import run_frames, usual_recipe
-from vmaf_host_scoring.media.sample import sample_frames
-from vmaf_host_scoring.media.video import DecodedFrame, Frame
 
 _FIXTURES = ((576, 324, 48), (1920, 1080, 24), (3840, 2160, 8))
 _PATIENCE = 5.0

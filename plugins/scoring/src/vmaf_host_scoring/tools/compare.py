@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, Image, Reply, ToolError
+from vmaf_host_media.api import Source
 from vmaf_host_scoring.arguments import CompareEncodes
-from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.metrics.protocol import Scale
 from vmaf_host_scoring.metrics.scales import VMAF
 from vmaf_host_scoring.notices import is_inner

@@ -9,9 +9,15 @@ from typing import Any
 import av
 
 from vmaf_host import Context, ToolError
-from vmaf_host_scoring.media.container import first_video_stream, open_container
-from vmaf_host_scoring.media.sequence import sequences_among
-from vmaf_host_scoring.media.source import RAW_SUFFIXES, Source, is_plain, video_suffixes
+from vmaf_host_media.api import (
+    RAW_SUFFIXES,
+    Source,
+    first_video_stream,
+    is_plain,
+    open_container,
+    sequences_among,
+    video_suffixes,
+)
 
 _OTHER_SUFFIXES = (
     ".onnx", ".json", ".csv", ".tsv", ".parquet", ".toml", ".png", ".jpg", ".ttf", ".otf",

@@ -12,13 +12,19 @@ import numpy as np
 from av.stream import Disposition
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import (
+    RAW_SUFFIXES,
+    Source,
+    Video,
+    is_encoded,
+    is_plain,
+    likely_geometries,
+    open_container,
+    spread_frames,
+)
 from vmaf_host_scoring.arguments import ProbeMedia
 from vmaf_host_scoring.conform.fields import FIELD_RUN, unstated_fields
 from vmaf_host_scoring.conform.framing import View, find_picture
-from vmaf_host_scoring.media.container import open_container
-from vmaf_host_scoring.media.guess import is_encoded, likely_geometries
-from vmaf_host_scoring.media.source import RAW_SUFFIXES, Source, is_plain
-from vmaf_host_scoring.media.video import Video, spread_frames
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.tools.folders import list_folder
 

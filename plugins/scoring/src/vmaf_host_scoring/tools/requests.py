@@ -7,10 +7,9 @@ from typing import Any
 import attrs
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.arguments import RawGeometry, RawSide, ScoreEncoded, ScoreRaw
-from vmaf_host_scoring.media.encoded import EncodedVideo
-from vmaf_host_scoring.media.guess import geometry_hint, is_y4m, refuse_if_not_raw
-from vmaf_host_scoring.media.source import Source
+from vmaf_host_media import RawSide
+from vmaf_host_media.api import EncodedVideo, Source, geometry_hint, is_y4m, refuse_if_not_raw
+from vmaf_host_scoring.arguments import RawGeometry, ScoreEncoded, ScoreRaw
 from vmaf_host_scoring.reports.rules import Rule
 from vmaf_host_scoring.run.request import Request
 

@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, Image, ToolError
+from vmaf_host_media.api import Source
 from vmaf_host_scoring.arguments import ScorerOptions
-from vmaf_host_scoring.media.source import Source
 from vmaf_host_scoring.render.sheet import make_sheet
 from vmaf_host_scoring.render.stills import stills
 from vmaf_host_scoring.render.worst import describe, title

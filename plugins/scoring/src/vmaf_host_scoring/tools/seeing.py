@@ -6,10 +6,8 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, Reply, ToolError, trim_folder
+from vmaf_host_media.api import Source, at_rate, is_encoded, is_plain, is_y4m
 from vmaf_host_scoring.arguments import DescribeWorstFrames, ScoredPair, ViewFrame
-from vmaf_host_scoring.media.guess import is_encoded, is_y4m
-from vmaf_host_scoring.media.sequence import at_rate
-from vmaf_host_scoring.media.source import Source, is_plain
 from vmaf_host_scoring.render.sheet import REPLY_BYTES, encoded, make_sheet
 from vmaf_host_scoring.render.stills import stills
 from vmaf_host_scoring.render.worst import describe, title, worst_rows

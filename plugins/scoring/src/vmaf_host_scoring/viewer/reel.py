@@ -4,8 +4,8 @@ import threading
 from collections import OrderedDict
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Frame, Frames
 from vmaf_host_scoring.conform.conformed import Conformed
-from vmaf_host_scoring.media.video import Frame, Frames
 
 _WORTH_A_SEEK = 120
 

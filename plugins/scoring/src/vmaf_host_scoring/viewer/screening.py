@@ -16,10 +16,9 @@ from typing import Any
 import numpy as np
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import Frame, Samples
 from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.conform.pair import Pair, Pairs
-from vmaf_host_scoring.media.colour import Samples
-from vmaf_host_scoring.media.video import Frame
 from vmaf_host_scoring.render.damage import error_map
 from vmaf_host_scoring.render.paths import short_names
 from vmaf_host_scoring.render.screen import TONE_MAPPED, Pixels, Screen

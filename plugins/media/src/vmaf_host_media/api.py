@@ -1,0 +1,218 @@
+"""What other packs may build on. Importing it loads PyAV, so do that inside a tool.
+
+Nothing here checks the allowlist for a video: pass only paths that the guard has passed.
+"""
+
+from vmaf_host_media.container import ByteRange, Piece, Sound, first_video_stream, open_container
+from vmaf_host_media.geometry import Geometry
+from vmaf_host_media.identity import (
+    changed_while_read,
+    code_identity,
+    content_stamp,
+    fingerprint,
+    fingerprints,
+    identity,
+)
+from vmaf_host_media.packages.manifest import Rendition, Stream, guarded
+from vmaf_host_media.packages.reader import is_manifest, members_of, renditions_of, split_name
+from vmaf_host_media.packages.survey import Coding, Survey, survey
+from vmaf_host_media.pictures.arrays import ArrayVideo
+from vmaf_host_media.pictures.colour import (
+    HDR_CURVES,
+    HLG_PEAK,
+    WHITE,
+    Colour,
+    Samples,
+    converted,
+    gamut_map,
+    hlg_scene_light,
+    light_of,
+    obstacle,
+    signal_of,
+)
+from vmaf_host_media.pictures.combing import field_order, is_combed
+from vmaf_host_media.pictures.describe import channels_in, is_full_range
+from vmaf_host_media.pictures.encoded import EncodedVideo
+from vmaf_host_media.pictures.filters import buffer_for, graph_of
+from vmaf_host_media.pictures.guess import (
+    doubt_about,
+    geometry_hint,
+    is_encoded,
+    is_y4m,
+    likely_geometries,
+    refuse_if_not_raw,
+)
+from vmaf_host_media.pictures.header import service_tags
+from vmaf_host_media.pictures.icc import Profile
+from vmaf_host_media.pictures.light import SITINGS, Light, open_still
+from vmaf_host_media.pictures.raw import RawVideo
+from vmaf_host_media.pictures.sample import encode_sample, sample_frames
+from vmaf_host_media.pictures.seeking import SeekFailed
+from vmaf_host_media.pictures.sequence import at_rate, is_sequence, sequences_among
+from vmaf_host_media.pictures.side_data import side_data
+from vmaf_host_media.pictures.signatures import (
+    COLUMNS,
+    LEVEL,
+    ROWS,
+    SIZE,
+    UNRELATED,
+    Signatures,
+    Vectors,
+    cell_edges,
+    close_up,
+    distances,
+    normalised,
+    signature,
+)
+from vmaf_host_media.pictures.stream import StreamedVideo
+from vmaf_host_media.pictures.video import (
+    ASSUMED_RATE,
+    DecodedFrame,
+    Frame,
+    Frames,
+    Plane,
+    Times,
+    Video,
+    VideoInfo,
+    durations_of,
+    least_hold,
+    picture_of,
+    planar_geometry,
+    plane_of,
+    spread_frames,
+)
+from vmaf_host_media.presentation.contents import (
+    LONGEST_PRIMING,
+    Chapter,
+    Contents,
+    Track,
+    lowered,
+    packets_of,
+    read_contents,
+)
+from vmaf_host_media.presentation.extras import CAPTIONS, EXTRAS, PictureFacts, picture_facts
+from vmaf_host_media.sound.channels import MonoJoiner
+from vmaf_host_media.source import (
+    RAW_SUFFIXES,
+    Source,
+    SourceReader,
+    is_plain,
+    own_readers,
+    reader_of,
+    video_suffixes,
+)
+from vmaf_host_media.subtitles import TEXT_SUBTITLES, Cue, ass_header, cues_in, text_of
+
+__all__ = [
+    "ASSUMED_RATE",
+    "CAPTIONS",
+    "COLUMNS",
+    "EXTRAS",
+    "HDR_CURVES",
+    "HLG_PEAK",
+    "LEVEL",
+    "LONGEST_PRIMING",
+    "RAW_SUFFIXES",
+    "ROWS",
+    "SITINGS",
+    "SIZE",
+    "TEXT_SUBTITLES",
+    "UNRELATED",
+    "WHITE",
+    "ArrayVideo",
+    "ByteRange",
+    "Chapter",
+    "Coding",
+    "Colour",
+    "Contents",
+    "Cue",
+    "DecodedFrame",
+    "EncodedVideo",
+    "Frame",
+    "Frames",
+    "Geometry",
+    "Light",
+    "MonoJoiner",
+    "PictureFacts",
+    "Piece",
+    "Plane",
+    "Profile",
+    "RawVideo",
+    "Rendition",
+    "Samples",
+    "SeekFailed",
+    "Signatures",
+    "Sound",
+    "Source",
+    "SourceReader",
+    "Stream",
+    "StreamedVideo",
+    "Survey",
+    "Times",
+    "Track",
+    "Vectors",
+    "Video",
+    "VideoInfo",
+    "ass_header",
+    "at_rate",
+    "buffer_for",
+    "cell_edges",
+    "changed_while_read",
+    "channels_in",
+    "close_up",
+    "code_identity",
+    "content_stamp",
+    "converted",
+    "cues_in",
+    "distances",
+    "doubt_about",
+    "durations_of",
+    "encode_sample",
+    "field_order",
+    "fingerprint",
+    "fingerprints",
+    "first_video_stream",
+    "gamut_map",
+    "geometry_hint",
+    "graph_of",
+    "guarded",
+    "hlg_scene_light",
+    "identity",
+    "is_combed",
+    "is_encoded",
+    "is_full_range",
+    "is_manifest",
+    "is_plain",
+    "is_sequence",
+    "is_y4m",
+    "least_hold",
+    "light_of",
+    "likely_geometries",
+    "lowered",
+    "members_of",
+    "normalised",
+    "obstacle",
+    "open_container",
+    "open_still",
+    "own_readers",
+    "packets_of",
+    "picture_facts",
+    "picture_of",
+    "planar_geometry",
+    "plane_of",
+    "read_contents",
+    "reader_of",
+    "refuse_if_not_raw",
+    "renditions_of",
+    "sample_frames",
+    "sequences_among",
+    "service_tags",
+    "side_data",
+    "signal_of",
+    "signature",
+    "split_name",
+    "spread_frames",
+    "survey",
+    "text_of",
+    "video_suffixes",
+]

@@ -1,0 +1,214 @@
+"""Opening media so that it can never make FFmpeg open anything else."""
+
+import bisect
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import attrs
+import av
+from av.codec.hwaccel import HWAccel
+from av.container import Container, InputContainer
+from av.stream import Disposition
+
+from vmaf_host import ToolError, open_regular
+from vmaf_host_media.geometry import Geometry
+from vmaf_host_media.matroska import CLUSTER, segment_end
+
+# FFmpeg gets a nameless byte stream, no protocols, and only demuxers that read nothing but it.
+_DEMUXERS = (
+    "mov,matroska,mpegts,mpeg,avi,flv,mxf,nut,ivf,ogg,asf,dv,gxf,wtv,rm,yuv4mpegpipe,h264,hevc,"
+    "vvc,obu,av1,m4v,mpegvideo,vc1,h263,dirac,dnxhd,apv,gif,apng,mjpeg,"
+    "dpx_pipe,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
+)
+_OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
+_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
+_CONTINUATION_BOXES = (b"styp", b"moof", b"sidx", b"emsg", b"prft")
+_NO_DECODER = [
+    (re.compile(rb"\xff\x0a|\0\0\0\x0cJXL "), "JPEG XL"),
+    (re.compile(rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  "), "a JPEG 2000 picture"),
+    (re.compile(rb"v/1\x01"), "OpenEXR"),
+]
+Y4M_MAGIC = b"YUV4MPEG2"
+TS_PACKET = 188
+
+
+@attrs.frozen
+class ByteRange:
+    """A part of a file."""
+
+    path: Path
+    start: int
+    size: int
+
+    @classmethod
+    def of(cls, piece: "Piece") -> "ByteRange":
+        return piece if isinstance(piece, ByteRange) else cls(piece, 0, piece.stat().st_size)
+
+
+Piece = Path | ByteRange
+
+
+@attrs.frozen
+class Sound:
+    """Where some of a source's audio tracks are stored."""
+
+    groups: tuple[tuple[Piece, ...], ...]
+    """Runs of pieces that each open as one stream, in the order that they play."""
+    shifts: tuple[float, ...] = ()
+    """For each run, the seconds that bring its timestamps to the clock of the first picture."""
+    language: str | None = None
+
+
+class _JoinedFiles(io.RawIOBase):
+    """Several pieces read as one, with only one file open at a time."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self.ranges = list(map(ByteRange.of, pieces))
+        self._starts = [0, *accumulate(each.size for each in self.ranges)]
+        self._position = 0
+        self._current = self.ranges[0].path
+        self._file = open_regular(self._current)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        target = offset + (0, self._position, self._starts[-1])[whence]
+        if target < 0:
+            return -1
+        self._position = target
+        return target
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        index = bisect.bisect_right(self._starts, self._position) - 1
+        if index >= len(self.ranges):
+            return b""
+        piece, done = self.ranges[index], self._position - self._starts[index]
+        if piece.path != self._current:
+            self._file.close()
+            self._file, self._current = open_regular(piece.path), piece.path
+        self._file.seek(piece.start + done)
+        data = self._file.read(piece.size - done if size < 0 else min(size, piece.size - done))
+        if not self._position and data.startswith(Y4M_MAGIC):
+            # FFmpeg refuses the legal flag for mixed fields. As "unknown", the pictures decide.
+            header, end, frames = data.partition(b"\n")
+            data = header.replace(b" Im", b" I?") + end + frames
+        self._position += len(data)
+        return data
+
+    def close(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+        super().close()
+
+
+@contextmanager
+def open_container(
+    paths: Sequence[Piece], hardware: tuple[str, str] | None = None
+) -> Iterator[InputContainer]:
+    decoder = (
+        HWAccel(hardware[0], hardware[1] or None, allow_software_fallback=False)
+        if hardware
+        else None
+    )
+    with _JoinedFiles(paths) as file:
+        try:
+            source: Any = file
+            container = av.open(
+                source,
+                "r",
+                container_options=dict(_OPTIONS),
+                buffer_size=1 << 18,
+                metadata_errors="replace",
+                hwaccel=decoder,
+            )
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            raise _unreadable(file.ranges[0].path, error) from None
+        with container:
+            yield container
+
+
+def video_streams(container: Container) -> list[av.VideoStream]:
+    stills = Disposition.attached_pic | Disposition.timed_thumbnails
+    return [stream for stream in container.streams.video if not stream.disposition & stills]
+
+
+def first_video_stream(container: InputContainer, name: str) -> av.VideoStream:
+    streams = video_streams(container)
+    if not streams:
+        art = ", only cover art" if container.streams.video else ""
+        raise ToolError("no_video", f"{name} has no video{art}", "Give a file with a video stream.")
+    if streams[0].codec_context is None:
+        raise ToolError(
+            "unsupported_codec",
+            f"There is no decoder for the video in {name}",
+            "Convert it to a lossless format such as FFV1 or y4m first.",
+        )
+    # The decoder would refuse such a frame as it does a damaged one.
+    Geometry(streams[0].codec_context.width, streams[0].codec_context.height)
+    return streams[0]
+
+
+def stated_size(path: Path) -> int:
+    """The least size that a Matroska or AVI file's header promises; 0 if it promises none."""
+    with open_regular(path) as file:
+        head = file.read(8)
+        if not head.startswith(b"RIFF"):
+            return segment_end(file)
+    size = int.from_bytes(head[4:], "little")
+    return 0 if size == 2**32 - 1 else size
+
+
+def group_segments(paths: Sequence[Path]) -> list[list[Path]]:
+    """Join each segment that cannot stand alone to the ones before it."""
+    groups: list[list[Path]] = []
+    in_transport_stream = False
+    for path in paths:
+        with open_regular(path) as file:
+            head = file.read(TS_PACKET + 1)
+        is_transport_stream = head[::TS_PACKET] == b"GG"
+        continues = head[4:8] in _CONTINUATION_BOXES or head.startswith(CLUSTER)
+        if groups and (continues or (is_transport_stream and in_transport_stream)):
+            groups[-1].append(path)
+        else:
+            groups.append([path])
+        in_transport_stream = is_transport_stream
+    return groups
+
+
+def _unreadable(path: Path, error: av.FFmpegError) -> ToolError:
+    with open_regular(path) as file:
+        head = file.read(2048)
+    if any(mark in head for mark in _PLAYLIST_MARKS):
+        return ToolError(
+            "playlist_refused",
+            f"{path} is a playlist, which could name files outside the allowed folders",
+            "HLS and DASH manifests are read if their names end in .m3u8 or .mpd. Otherwise "
+            "vmaf_score_encoded takes the media files, in order and init segment first.",
+            {"distorted_segments": "List them in reference_segments or distorted_segments."},
+        )
+    if named := next((name for mark, name in _NO_DECODER if mark.match(head)), None):
+        message = f"{path} is {named}, which cannot be read here"
+        return ToolError("unsupported_codec", message, "Convert it to PNG, FFV1 or y4m first.")
+    hint, advice = "The file is cut short, damaged or not video.", {}
+    if head[4:8] in _CONTINUATION_BOXES:
+        hint = "This is a media segment: list it after its init segment."
+    elif path.suffix.lower() in (".yuv", ".raw"):
+        hint = "Raw YUV needs its geometry, which vmaf_score takes."
+        advice = {"distorted_raw": "Give reference_raw or distorted_raw."}
+    message = f"{path} cannot be read as video: {error.strerror}"
+    return ToolError("unreadable_media", message, hint, advice)

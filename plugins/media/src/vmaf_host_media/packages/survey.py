@@ -1,0 +1,90 @@
+"""What a stream's segments really hold, from their packets alone."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+import attrs
+import av
+import numpy as np
+
+from vmaf_host import ToolError
+from vmaf_host_media.container import first_video_stream, open_container
+from vmaf_host_media.packages.manifest import Stream
+
+
+@attrs.frozen
+class Coding:
+    """A track's codec, as FFmpeg names it."""
+
+    codec: str
+    profile: str | None
+    level: int
+    channels: int
+    sample_rate: int
+
+
+@attrs.frozen(kw_only=True)
+class Survey:
+    """Times count from the first frame, and go on over a discontinuity."""
+
+    starts: list[float]
+    """Of each segment, and then the end."""
+    sizes: list[int]
+    keyframes: list[float]
+    shifts: list[float]
+    """For each run of segments, what brings its timestamps to the first run's clock."""
+    codings: list[Coding]
+    """The surveyed track's, and then those of the sound beside it."""
+
+    @property
+    def lengths(self) -> list[float]:
+        lengths: list[float] = np.diff(self.starts).tolist()
+        return lengths
+
+
+def survey(stream: Stream, *, of_sound: bool = False) -> Survey:
+    starts, sizes, keyframes, origins, end = [], [], [], [], 0.0
+    for run, pieces in zip(stream.runs(), stream.groups(), strict=True):
+        own = pieces[-len(run) :]
+        edges = list(accumulate(each.size for each in pieces))[-len(run) :]
+        with open_container(pieces) as container:
+            name, sounds = str(own[0].path), list(container.streams.audio)
+            if of_sound and not sounds:
+                raise ToolError("unreadable_media", f"{name} holds no sound", "Package it again.")
+            tracks = sounds[:1] if of_sound else [first_video_stream(container, name), *sounds]
+            codings = [_coding(each) for each in tracks if each.codec_context]
+            packets, place, tick = [], 0, float(tracks[0].time_base or 0)
+            try:
+                for packet in container.demux(tracks[0]):
+                    if packet.size and packet.pts is not None:
+                        if packet.pos is not None:
+                            place = min(len(run) - 1, bisect_right(edges, packet.pos))
+                        packets.append((packet.pts * tick, place, packet.is_keyframe))
+            except (av.FFmpegError, IndexError):
+                pass  # the segments that it did not reach have no length, which is reported
+        if not packets:
+            raise ToolError("unreadable_media", f"{name} holds no packets", "Package it again.")
+        times, places, are_keys = np.array(packets).T
+        origins.append(float(times.min()) - end)
+        times = times - origins[-1]
+        steps = np.diff(np.sort(times))
+        end = float(times.max() + (np.median(steps) if steps.size else 0))
+        firsts = np.full(len(run), end)
+        np.minimum.at(firsts, places.astype(int), times)
+        starts += np.minimum.accumulate(firsts[::-1])[::-1].tolist()
+        keyframes += times[are_keys > 0].tolist()
+        sizes += [each.size for each in own]
+    shifts = [origins[0] - each for each in origins]
+    return Survey(
+        starts=[*starts, end],
+        sizes=sizes,
+        keyframes=sorted(keyframes),
+        shifts=shifts,
+        codings=codings,
+    )
+
+
+def _coding(track: av.stream.Stream) -> Coding:
+    decoder = track.codec_context
+    sound = (getattr(decoder, name, 0) for name in ("channels", "sample_rate"))
+    return Coding(decoder.codec.canonical_name, decoder.profile, decoder.level, *sound)

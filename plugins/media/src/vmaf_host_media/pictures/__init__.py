@@ -1,0 +1,1 @@
+"""Decoding pictures, and all that a video states of them."""

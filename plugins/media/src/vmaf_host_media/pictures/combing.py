@@ -1,0 +1,37 @@
+"""Telling interlaced pictures from progressive ones, whatever their flags say."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vmaf_host_media.pictures.video import Plane
+
+_STEP, _LEAST_SHARE = 7, 0.002
+_SAMPLED_LINES = 160
+
+
+def is_combed(luma: Plane, depth: int) -> bool:
+    """Whether rows zigzag far more than columns do, as noise and texture would make both."""
+    if min(luma.shape) < 8:
+        return False
+    down = _zigzags(luma, depth)
+    return down > _LEAST_SHARE and down > 4 * _zigzags(luma.T, depth)
+
+
+def field_order(lumas: Sequence[Plane]) -> str | None:
+    """Of consecutive frames; None if both fields show one moment, as with fine stripes."""
+    frames = np.array([luma[: len(luma) // 2 * 2, ::4] for luma in lumas], np.float32)
+    top, bottom = frames[:, ::2], frames[:, 1::2]
+    # A frame's second field is close in time to the next frame's first.
+    gaps = {"tff": abs(bottom[:-1] - top[1:]).sum(), "bff": abs(top[:-1] - bottom[1:]).sum()}
+    near, far = sorted(gaps, key=gaps.__getitem__)
+    return near if gaps[near] < 0.9 * gaps[far] else None
+
+
+def _zigzags(luma: Plane, depth: int) -> float:
+    lines = (luma[:, :: 1 + luma.shape[1] // _SAMPLED_LINES] >> depth - 8).astype(np.int16)
+    steps = np.diff(lines, axis=0)
+    turns = (steps > _STEP)[:-1] & (steps < -_STEP)[1:] | (steps < -_STEP)[:-1] & (steps > _STEP)[
+        1:
+    ]
+    return float((turns[:-2] & turns[1:-1] & turns[2:]).mean())

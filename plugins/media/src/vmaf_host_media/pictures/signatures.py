@@ -1,0 +1,72 @@
+"""A thumbnail of every frame: enough to tell it from its neighbours, through any compression."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host_media.pictures.video import Plane
+
+Vectors = NDArray[np.float64]
+Signatures = NDArray[np.uint16]
+
+ROWS, COLUMNS = 24, 40
+UNRELATED = 0.3
+"""The distance beyond which two frames do not show the same picture."""
+_SAMPLED_ROWS = 160
+LEVEL = 256
+_FLAT_VARIANCE = 50.0
+_CLOSE_UP_CELLS = 16_000
+SIZE = ROWS * COLUMNS
+
+
+def signature(luma: Plane, depth: int) -> Signatures:
+    """The mean of each cell of a grid, in 1/256 of an 8-bit level."""
+    if luma.shape[0] < ROWS or luma.shape[1] < COLUMNS:
+        luma = luma.repeat(ROWS, axis=0).repeat(COLUMNS, axis=1)
+    tops, edges = cell_edges(*luma.shape)
+    rows = luma[tops[0] : tops[-1] : _row_step(len(luma))]
+    height = len(rows) // ROWS
+    cells = rows.reshape(ROWS, height, -1)
+    bands = cells.sum(axis=1, dtype=np.uint16 if depth <= 10 else np.uint32)
+    sums = np.add.reduceat(bands, edges[:-1], axis=1, dtype=np.uint32)
+    means = sums * (LEVEL / 2 ** (depth - 8) / height / np.diff(edges))
+    return np.asarray(means, np.uint16).ravel()
+
+
+def cell_edges(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The pixel rows and columns between which a signature's cells lie."""
+    step = _row_step(height)
+    each, spare = divmod(-(-height // step), ROWS)
+    tops = (spare // 2 + each * np.arange(ROWS + 1)) * step
+    return tops, np.arange(COLUMNS + 1) * width // COLUMNS
+
+
+def _row_step(height: int) -> int:
+    # An odd step meets both fields, and every row of a coding block.
+    return (height // _SAMPLED_ROWS) | 1
+
+
+def close_up(luma: Plane, depth: int) -> Signatures:
+    """A signature with some sixteen times the cells, to which every pixel contributes."""
+    side = min(math.ceil(math.sqrt(luma.size / _CLOSE_UP_CELLS)), *luma.shape)
+    rows, columns = (each // side for each in luma.shape)
+    bands = luma[: rows * side, : columns * side].reshape(rows, side, -1).sum(1, dtype=np.uint32)
+    sums = bands.reshape(-1, side).sum(axis=1)
+    return np.asarray(sums * (LEVEL / 2 ** (depth - 8) / side**2), np.uint16)
+
+
+def normalised(signatures: Signatures) -> Vectors:
+    """Without brightness and contrast, which a conversion may change; a flat frame stays flat."""
+    centred = signatures / LEVEL
+    centred -= centred.mean(axis=1, keepdims=True)
+    spread = np.einsum("ij,ij->i", centred, centred)[:, None] / centred.shape[1] + _FLAT_VARIANCE
+    centred *= 1 / np.sqrt(spread * centred.shape[1])
+    return centred
+
+
+def distances(first: Vectors, second: Vectors) -> Vectors:
+    """Of every row to every row: 0 for equal pictures, about 2 for unrelated ones."""
+    lengths = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
+    result: Vectors = np.maximum(lengths - 2 * first @ second.T, 0)
+    return result

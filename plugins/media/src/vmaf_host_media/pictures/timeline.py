@@ -1,0 +1,96 @@
+"""Where each frame is, from the packets alone, so that a seek can be exact."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import attrs
+import av
+import numpy as np
+from av.container import InputContainer
+from numpy.typing import NDArray
+
+from vmaf_host_media.pictures.video import Times
+
+Packets = Iterator["av.Packet[av.VideoStream]"]
+
+# These hold one frame in each packet, with a true presentation time.
+_CONTAINERS = ("mov", "matroska", "mpegts", "yuv4mpegpipe", "ivf", "nut", "mxf")
+_CODECS = (
+    "h264", "hevc", "av1", "vp9", "mpeg2video", "prores", "dnxhd", "ffv1", "ffvhuff", "huffyuv",
+    "utvideo", "v210", "rawvideo", "mjpeg", "jpeg2000",
+)  # fmt: skip
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.bytes = 0
+        self.end_of_last_packet = 0
+
+    def count(self, packets: Packets) -> Packets:
+        for packet in packets:
+            if packet.size:
+                self.bytes += packet.size
+                self.end_of_last_packet = (packet.pos or 0) + packet.size
+            yield packet
+
+
+@attrs.frozen
+class Timeline:
+    stamps: NDArray[np.int64]
+    """Presentation timestamps, in display order."""
+    sizes: NDArray[np.int64]
+    key_stamps: NDArray[np.int64]
+    key_decode_stamps: NDArray[np.int64]
+    tick: float
+    tally: Tally
+
+    @cached_property
+    def times(self) -> Times:
+        return np.asarray((self.stamps - self.stamps[0]) * self.tick)
+
+    def keyframe_before(self, index: int) -> tuple[int, int]:
+        """The presentation and decoding stamps of the keyframe that frame `index` needs."""
+        key = max(0, int(np.searchsorted(self.key_stamps, self.stamps[index], "right")) - 1)
+        return int(self.key_stamps[key]), int(self.key_decode_stamps[key])
+
+
+def read_timeline(
+    container: InputContainer, stream: av.VideoStream, first_stamp: int | None
+) -> Timeline | None:
+    """None where packets cannot be trusted to stand for frames."""
+    codec = stream.codec_context.codec.canonical_name
+    if not (
+        container.format.name.startswith(_CONTAINERS) and codec in _CODECS and stream.time_base
+    ):
+        return None
+    stamps, sizes, keys, tally = [], [], [], Tally()
+    try:
+        for packet in tally.count(container.demux(stream)):
+            if not packet.size:
+                continue
+            if packet.pts is None:
+                return None
+            if packet.is_keyframe:
+                keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
+            if not packet.is_discard:
+                stamps.append(packet.pts)
+                sizes.append(packet.size)
+    except (av.FFmpegError, IndexError):
+        return None
+    if not (keys and stamps):
+        return None
+    ordered = np.unique(stamps)
+    key_stamps, key_decode_stamps = np.array(keys).T
+    reordering = np.abs(np.searchsorted(ordered, stamps) - np.arange(len(stamps))).max()
+    if len(ordered) != len(stamps) or ordered[0] != first_stamp or reordering > 32:
+        return None
+    if (np.diff(key_stamps) <= 0).any():
+        return None
+    return Timeline(
+        ordered,
+        np.array(sizes)[np.argsort(stamps)],
+        key_stamps,
+        key_decode_stamps,
+        float(stream.time_base),
+        tally,
+    )

@@ -1,0 +1,98 @@
+"""What a video's pictures carry beside their samples."""
+
+import re
+import struct
+from collections.abc import Mapping
+from contextlib import closing
+from itertools import islice
+
+import attrs
+
+from vmaf_host_media.pictures.side_data import side_data
+from vmaf_host_media.pictures.video import Video
+
+COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
+CAPTIONS = "A53_CC"
+EXTRAS = {
+    CAPTIONS: ("closed_captions", "The closed captions"),
+    "DOVI_RPU_BUFFER": ("dolby_vision", "The Dolby Vision metadata"),
+    "DOVI_METADATA": ("dolby_vision", "The Dolby Vision metadata"),
+    "DYNAMIC_HDR_PLUS": ("hdr10_plus", "The HDR10+ metadata"),
+    "DYNAMIC_HDR_VIVID": ("hdr_vivid", "The HDR Vivid metadata"),
+    "AMBIENT_VIEWING_ENVIRONMENT": ("ambient_light", "The ambient viewing environment"),
+    "ICC_PROFILE": ("icc_profile", "The ICC profile"),
+    "SPHERICAL": ("projection", "The 360-degree projection"),
+    "STEREO3D": ("stereo_3d", "The stereoscopic layout"),
+    "AFD": ("active_format", "The active format description"),
+    "ALPHA": ("alpha", "The alpha channel"),
+}
+"""By FFmpeg's name for the side data: the kind in `dropped`, and its subject."""
+_READ_FRAMES = 12
+_ALPHA = re.compile(r"yuva|gbrap|rgba|bgra|argb|abgr|ya\d|ayuv|vuya|uyva")
+
+
+@attrs.frozen
+class Mastering:
+    """SMPTE ST 2086. What the source leaves out is zero."""
+
+    chromaticities: tuple[float, ...]
+    """x and y of red, green, blue and white."""
+    brightest: float
+    darkest: float
+
+    def is_like(self, other: "Mastering | None") -> bool:
+        """AV1 stores them in other units."""
+        return other is not None and all(
+            abs(a - b) <= 1e-4 * max(1, a)
+            for a, b in zip(self._values(), other._values(), strict=True)
+        )
+
+    def _values(self) -> tuple[float, ...]:
+        return *self.chromaticities, self.brightest, self.darkest
+
+
+@attrs.frozen(kw_only=True)
+class PictureFacts:
+    """From the first frames, since each codec and container has its own place for them."""
+
+    tags: Mapping[str, int]
+    siting: str | None
+    mastering: Mastering | None
+    light_levels: tuple[int, int] | None
+    """MaxCLL and MaxFALL."""
+    timecode: str | None
+    extras: frozenset[str]
+    """Keys of EXTRAS."""
+
+
+def picture_facts(video: Video) -> PictureFacts:
+    info, found, first = video.info, dict[str, bytes](), None
+    with closing(video.frames()) as frames:
+        for frame in islice(frames, _READ_FRAMES):
+            picture = frame.as_av()
+            first = first or picture
+            kinds = *EXTRAS, "MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"
+            found = side_data(picture, *kinds) | found
+    assert first
+    extras = found.keys() & EXTRAS.keys()
+    extras |= {"DOVI_METADATA"} if info.dolby_vision else set()
+    extras |= {"ALPHA"} if _ALPHA.match(info.pix_fmt) else set()
+    extras -= {"STEREO3D"} if not any(found.get("STEREO3D", b"")[:4]) else set()  # which is 2D
+    light = struct.unpack_from("=2I", found.get("CONTENT_LIGHT_LEVEL", bytes(8)))
+    return PictureFacts(
+        tags={name: int(getattr(first, name)) for name in COLOUR_TAGS},
+        siting=info.chroma_siting,
+        mastering=_mastering(found.get("MASTERING_DISPLAY_METADATA", bytes(88))),
+        light_levels=(light[0], light[1]) if any(light) else None,
+        timecode=first.metadata.get("timecode"),
+        extras=frozenset(extras),
+    )
+
+
+def _mastering(data: bytes) -> Mastering | None:
+    *parts, has_primaries, has_luminance = struct.unpack_from("=22i", data)
+    values = [a / b if b else 0.0 for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    if not (has_primaries or has_luminance):
+        return None
+    darkest, brightest = values[8:] if has_luminance else (0.0, 0.0)
+    return Mastering(tuple(values[:8] if has_primaries else [0.0] * 8), brightest, darkest)

@@ -1,1 +1,0 @@
-"""Sources, decoding and seeking."""
