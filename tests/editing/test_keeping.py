@@ -68,7 +68,9 @@ def test_depth_tracks_and_subtitles_are_kept_and_the_rest_is_listed(render, room
     cue = decoded(path, "-map", "0:s", "-f", "srt").decode()
     start, end = (float(each.replace(",", ".")) for each in re.findall(r"00:00:(\S+)", cue))
     assert (start, end) == pytest.approx((2.2, 2.5), abs=0.025) and "<i>here</i>" in cue
-    assert {each["kind"] for each in reply["dropped"]} == {"attachment", "tags"}
+    # MP4 makes its first subtitles the default.
+    labels = {"track_labels"} if path.suffix == ".mp4" else set()
+    assert {each["kind"] for each in reply["dropped"]} == {"attachment", "tags", *labels}
 
 
 def test_a_source_with_fewer_tracks_joins_in(render, room, rich):

@@ -7,7 +7,7 @@ from vmaf_host_media.api import Video
 from vmaf_host_sidecars.encoders.facts import Encoder
 from vmaf_host_sidecars.encoders.registry import encoder_named
 from vmaf_host_sidecars.shipping.cues import CueWriter
-from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of_pictures
+from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of, refuse_if_wrong
 from vmaf_host_sidecars.shipping.messages import add_messages
 from vmaf_host_sidecars.shipping.mux import add_chapters, add_video
 from vmaf_host_sidecars.shipping.stream_map import OutputTrack
@@ -25,9 +25,10 @@ __all__ = [
     "add_messages",
     "add_video",
     "describe",
-    "dropped_of_pictures",
+    "dropped_of",
     "find_shots",
     "highest_crf",
+    "refuse_if_wrong",
 ]
 
 

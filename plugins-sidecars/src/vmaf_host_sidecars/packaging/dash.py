@@ -12,7 +12,7 @@ from av.container import OutputContainer
 from av.stream import Disposition
 
 from vmaf_host_sidecars.packaging.rendition import (
-    Presentation,
+    Package,
     Rendition,
     peak_bits_per_second,
     segment_lengths,
@@ -62,7 +62,7 @@ def measured(rendition: Rendition, path: Path) -> Rendition:
     )
 
 
-def manifest(whole: Presentation) -> str:
+def manifest(whole: Package) -> str:
     root = Element(
         "MPD",
         xmlns="urn:mpeg:dash:schema:mpd:2011",

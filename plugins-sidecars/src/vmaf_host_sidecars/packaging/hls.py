@@ -15,7 +15,7 @@ from av.container import OutputContainer
 from av.stream import Disposition
 
 from vmaf_host_sidecars.packaging.rendition import (
-    Presentation,
+    Package,
     Rendition,
     peak_bits_per_second,
     segment_lengths,
@@ -69,7 +69,7 @@ def list_subtitles(path: Path, seconds: float) -> None:
     path.with_suffix(".m3u8").write_text(playlist.dumps(), encoding="utf-8")
 
 
-def manifest(whole: Presentation) -> str:
+def manifest(whole: Package) -> str:
     lines = ["#EXTM3U", "#EXT-X-VERSION:6", "#EXT-X-INDEPENDENT-SEGMENTS"]
     if whole.title:
         lines.append(

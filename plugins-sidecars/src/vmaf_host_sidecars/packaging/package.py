@@ -1,7 +1,7 @@
 """Writing a package's files, and reading them back for its manifest."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +9,19 @@ import attrs
 import av
 
 from vmaf_host_media.api import (
-    Contents,
     Sound,
     Source,
-    Track,
+    cues_in_file,
     open_container,
-    picture_facts,
+    present,
     read_contents,
 )
 from vmaf_host_sidecars.packaging import dash, hls
 from vmaf_host_sidecars.packaging.codecs import audio_codec_string
-from vmaf_host_sidecars.packaging.rendition import Presentation, Rendition
-from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of_contents, dropped_of_pictures
+from vmaf_host_sidecars.packaging.rendition import Package, Rendition
+from vmaf_host_sidecars.shipping.dropped import Dropped
 from vmaf_host_sidecars.shipping.mux import add_video
+from vmaf_host_sidecars.shipping.read_back import read_back
 from vmaf_host_sidecars.shipping.stream_map import OutputTrack, StreamMap
 from vmaf_host_sidecars.shipping.tracks import Carrier
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
@@ -31,21 +31,18 @@ FORMATS = {"hls": hls, "dash": dash}
 
 def write_package(
     format: str,
-    plan: Presentation,
-    encodes: Sequence[Path],
-    recipe: EncodeRecipe,
+    plan: Package,
+    encodes: Sequence[tuple[Path, EncodeRecipe]],
     streams: StreamMap,
     folder: Path,
-) -> tuple[Presentation, list[Dropped]]:
-    """All but the manifest. `encodes` are the files of the plan's video."""
-    writer, source, video = FORMATS[format], recipe.master.contents, []
-    for rung, encode in zip(plan.video, encodes, strict=True):
+) -> tuple[Package, list[Dropped]]:
+    """Write all but the manifest. `encodes` are the plan's video, each with its recipe."""
+    writer, source, video = FORMATS[format], encodes[0][1].master.contents, []
+    for rung, (encode, _) in zip(plan.video, encodes, strict=True):
         with writer.open_rendition(path := folder / f"{rung.name}.mp4", None) as output:
-            for packet in add_video(output, [(encode, 0)], plan.rate)[1]:
+            for packet in add_video(output, [(encode, 0)], plan.rate, plan.seconds)[1]:
                 output.mux(packet)
         video.append(writer.measured(rung, path))
-    with closing(Source((path,)).open()) as written:
-        dropped = list(dropped_of_pictures(recipe.pictures, picture_facts(written)))
     paths = _paths(streams, folder)
     with ExitStack() as stack:
         outputs = {
@@ -61,8 +58,7 @@ def write_package(
             output.start_encoding()  # a track with no cue is a file too
         for packet in carrier.packets():
             packet.stream.container.mux(packet)
-    title = source.title
-    result, audio, subtitles = Contents(tags={"title": title} if title else {}), [], []
+    tracks, audio, subtitles = [], [], []
     for track, path in paths.items():
         first = track.first
         labels = {"title": track.title, "flags": first.flags & writer.FLAGS}
@@ -72,13 +68,18 @@ def write_package(
             (found,) = read_contents([Sound(((path,),))], 0).tracks
         else:
             subtitles.append(rendition)
-            found = _cues(first, path)
+            found = attrs.evolve(first, codec="webvtt", cues=cues_in_file(path))
             if format == "hls":
                 hls.list_subtitles(path, plan.seconds)
-        result.tracks.append(attrs.evolve(found, language=rendition.language, tags={}, **labels))
-    dropped += dropped_of_contents(source, result, streams, carrier.damaged)
-    whole = attrs.evolve(plan, video=video, audio=audio, subtitles=subtitles, title=title)
-    return whole, dropped
+        tracks.append(attrs.evolve(found, language=rendition.language, tags={}, **labels))
+    dropped: list[Dropped] = []
+    for rung, (_, recipe) in zip(plan.video, encodes, strict=True):
+        alone = present(Source((folder / f"{rung.name}.mp4",)))
+        written = attrs.evolve(alone, tracks=(recipe.master.presentation.tracks[0], *tracks))
+        written = attrs.evolve(written, title=source.title)
+        dropped += read_back(written, recipe, streams, carrier.damaged)
+    whole = attrs.evolve(plan, video=video, audio=audio, subtitles=subtitles, title=source.title)
+    return whole, list(dict.fromkeys(dropped))
 
 
 def _paths(streams: StreamMap, folder: Path) -> Mapping[OutputTrack, Path]:
@@ -96,9 +97,3 @@ def _as_heard(rendition: Rendition, path: Path) -> Rendition:
         sound: dict[str, Any] = {"channels": decoder.channels, "sample_rate": decoder.sample_rate}
         sound["layout"] = decoder.layout.name
         return attrs.evolve(rendition, codecs=audio_codec_string(decoder), **sound)
-
-
-def _cues(source: Track, path: Path) -> Track:
-    with av.open(f"file:{path}", format="webvtt") as container:
-        count = sum(bool(each.size) for each in container.demux())
-    return attrs.evolve(source, codec="webvtt", packets=count)

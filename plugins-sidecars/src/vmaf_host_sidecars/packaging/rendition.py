@@ -35,7 +35,7 @@ class Rendition:
 
 
 @attrs.frozen(kw_only=True)
-class Presentation:
+class Package:
     """All of a package. A plan has only video."""
 
     video: Sequence[Rendition]

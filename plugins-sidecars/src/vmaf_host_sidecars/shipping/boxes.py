@@ -1,6 +1,7 @@
 """The few things in an MP4 file that PyAV neither tells nor sets."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -9,6 +10,7 @@ import attrs
 
 _TO_SAMPLE_ENTRY = (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd")
 _BEFORE_ENTRIES, _BEFORE_VIDEO_BOXES = 16, 86
+_ISO_6709, _ENGLISH = re.compile(rb"(?:[-+][\d.]+){2,3}\w*/"), b"\x15\xc7"
 
 
 @attrs.frozen
@@ -47,6 +49,33 @@ def add_video_boxes(path: Path, contents: dict[bytes, bytes]) -> None:
         rest = file.read()
         file.seek(way[-1].end)
         file.write(added + rest)
+
+
+def state_place(path: Path, place: str) -> None:
+    """Write a place as the box that phones read, where FFmpeg has written 3GPP's `loci`.
+
+    It takes that box's room and the spare box after the header, so that no media moves.
+    """
+    text = place.encode()
+    with path.open("r+b") as file:
+        top = list(_boxes(file, 0, file.seek(0, io.SEEK_END)))
+        movie = next(each for each in top if each.kind == b"moov")
+        inner = list(_boxes(file, movie.start + 8, movie.end))
+        if (user := inner[-1]).kind != b"udta":
+            return
+        old = [each for each in _boxes(file, user.start + 8, user.end) if each.kind == b"loci"]
+        spare = sum(e.end - e.start for e in top if (e.kind, e.start) == (b"free", movie.end))
+        room = spare + sum(each.end - each.start for each in old)
+        if len(old) != 1 or not _ISO_6709.fullmatch(text) or room < len(text) + 12:
+            return
+        file.seek(old[0].end)
+        rest = file.read(user.end - old[0].end)
+        box = room.to_bytes(4) + b"\xa9xyz" + len(text).to_bytes(2) + _ENGLISH + text
+        file.seek(old[0].start)
+        file.write(box.ljust(room, b"\0") + rest)
+        for each in (movie, user):
+            file.seek(each.start)
+            file.write((each.end - each.start + spare).to_bytes(4))
 
 
 def _way_to_entry(file: BinaryIO) -> list[Box]:

@@ -1,24 +1,19 @@
-"""What the source had and the finished file has not, found by reading both."""
+"""Judging a finished file by how its presentation differs from the one that was planned."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 
 import attrs
 from av.stream import Disposition
 
-from vmaf_host_media.api import EXTRAS, Chapter, Contents, PictureFacts, Track, lowered
+from vmaf_host import ToolError
+from vmaf_host_media.api import EXTRAS, Difference, describe_difference
 from vmaf_host_scoring.api import plural
-from vmaf_host_sidecars.shipping.stream_map import PACKAGE, OutputTrack, StreamMap
 
-_SAME_TIME, _SAME_LENGTH = 0.05, 0.25
-_REWRITTEN_TAGS = ("creation_time", "location", "track", "disc")
-_UNSTATED = {"color_range": (0, 1)}
-"""Limited range goes without saying."""
-_COLOUR_WORDS = {
-    "color_range": "range",
-    "colorspace": "matrix",
-    "color_primaries": "primaries",
-    "color_trc": "transfer",
-}
+_WRONG = ("frame_times", "seconds", "size", "shape", "audio", "audio_layout", "audio_span")
+_OF_ANY_ENCODE = ("container", "codec", "rate", "video_codec", "audio_codec", "audio_sample_rate")
+_COLOURS = ("range", "matrix", "primaries", "transfer")
+_LABELS = ("language", "title", "flags", "tags")
+_EXTRAS = dict(EXTRAS.values()) | {"alpha": "The alpha channel"}
 
 
 @attrs.frozen
@@ -29,114 +24,99 @@ class Dropped:
     message: str
 
 
-def dropped_of_pictures(source: PictureFacts, result: PictureFacts) -> Iterator[Dropped]:
-    tags = [
-        word
-        for name, word in _COLOUR_WORDS.items()
-        if source.tags[name] not in (result.tags[name], *_UNSTATED.get(name, (2,)))
-        and not {source.tags[name], result.tags[name]} <= {5, 6}  # two names for BT.601
-    ]
-    if tags:
-        yield Dropped("colour", f"The video does not state the source's {', '.join(tags)}.")
-    if source.siting not in (None, result.siting or "left"):
-        yield Dropped(
-            "chroma_siting", f"The video does not state its {source.siting} chroma siting."
+def refuse_if_wrong(found: Iterable[Difference]) -> None:
+    """Raise for a file whose time, shape or sound is not what was planned."""
+    if wrong := [describe_difference(each) for each in found if each.kind in _WRONG]:
+        raise ToolError(
+            "output_wrong",
+            f"The file was not delivered, as it does not play as planned: {'; '.join(wrong[:3])}",
+            "Try another container, or have the sound encoded again. Please report this too.",
         )
-    if source.mastering and not source.mastering.is_like(result.mastering):
-        yield Dropped("mastering_display", "The mastering display is not stated.")
-    if source.light_levels not in (None, result.light_levels):
-        yield Dropped("light_levels", "MaxCLL and MaxFALL are not stated.")
-    for kind, subject in sorted({EXTRAS[each] for each in source.extras - result.extras}):
-        yield Dropped(kind, f"{subject} cannot be carried into this encode.")
 
 
-def dropped_of_contents(
-    source: Contents, result: Contents, streams: StreamMap, damaged: Mapping[Track, int]
-) -> Iterator[Dropped]:
-    home = "an HLS or DASH package" if streams.format == PACKAGE else "this container"
-    if source.video and result.video:
-        flags = source.video.flags & ~Disposition.default
-        video = OutputTrack((attrs.evolve(source.video, flags=flags),))
-        yield from _of_labels(video, result.video, home)
-    carried = {track for each in streams.tracks for track in each.sources}
-    for kinds in (("audio",), ("subtitle",), ("cover", "attachment")):
-        found = result.of_kind(*kinds)
-        for each in streams.of_kind(*kinds):
-            # A muxer may put attachments in another order, or take one for a cover.
-            own = next((t for t in found if t.data == each.first.data), None)
-            if own is None:
-                carried -= set(each.sources)
-            else:
-                found.remove(own)
-                yield from _of_track(each, own, home, streams.lead * (streams.format == PACKAGE))
-    for track in (each for each in source.tracks if each not in carried):
-        why = {
-            "audio": "was left out, as asked",
-            "video": "was left out, since only one is encoded",
-            "data": "cannot be carried over",
-        }.get(track.kind, f"has no place in {home}")
-        yield Dropped(track.kind, f"The {track} {why}.")
-    for track, count in damaged.items():
-        yield Dropped(track.kind, f"The {track} lost {plural(count, 'damaged packet')}.")
-    if lost := _lost_chapters(source.chapters, result.chapters):
-        message = f"{lost} of {plural(len(source.chapters), 'chapter')} cannot be kept in {home}."
-        yield Dropped("chapters", message)
-    if tags := _lost_tags(source.tags, result.tags):
-        yield Dropped("tags", f"These tags have no place in {home}: {tags}.")
-    if source.timecode and result.timecode != source.timecode:
-        yield Dropped("timecode", f"The timecode {source.timecode} cannot be stated in {home}.")
-
-
-def _of_track(output: OutputTrack, result: Track, home: str, cut: float) -> Iterator[Dropped]:
-    track = output.first
-    if track.kind in ("audio", "subtitle"):
-        yield from _of_labels(output, result, home)
-    if track.kind == "audio":
-        if cut and track.start < 0:
-            message = f"The {track} loses the {-track.start:.2f} s before the first picture."
-            yield Dropped("audio", message)
-        if result.seconds < track.seconds - cut - _SAME_LENGTH:
-            message = f"The {track} lasts {result.seconds:.2f} s of its {track.seconds:.2f} s."
-            yield Dropped("audio", message)
-    elif track.kind == "subtitle":
-        if result.packets < track.packets and not (output.encoder == "mov_text" and result.packets):
-            yield Dropped("subtitle", f"The {track} has {result.packets} of {track.packets} cues.")
-        if output.encoder and track.codec in ("ass", "ssa"):
-            message = f"The {track} became {result.codec}, without its positions and some styles."
-            yield Dropped("subtitle_styles", message)
-
-
-def _of_labels(output: OutputTrack, result: Track, home: str) -> Iterator[Dropped]:
-    track, lost = output.first, []
-    if track.language and (track.language_tag or track.language) not in (
-        result.language_tag,
-        result.language,
-    ):
-        lost.append("its language")
-    if output.title and output.title != result.title:
-        lost.append("its title")
-    if flags := track.flags & ~result.flags:
-        lost.append(f"the flag {', '.join(str(each.name) for each in flags)}")
-    if tags := _lost_tags(track.tags, result.tags):
-        lost.append(f"the tags {tags}")
-    if lost:
-        yield Dropped("track_labels", f"In {home}, the {track} loses {' and '.join(lost)}.")
-    if track.kind == "subtitle" and result.flags & ~track.flags & Disposition.default:
-        yield Dropped("track_labels", f"In {home}, the {track} is marked as the default.")
-
-
-def _lost_tags(source: Mapping[str, str], result: Mapping[str, str]) -> str:
-    result = lowered(result)
-    return ", ".join(
-        key[:40]
-        for key, value in lowered(source).items()
-        if result.get(key) != value and not (key in _REWRITTEN_TAGS and key in result)
+def dropped_of(found: Iterable[Difference], home: str) -> Iterator[Dropped]:
+    """Word all that a file lacks. `home` names its kind, such as "this container"."""
+    losses = [each for each in found if each.kind not in _OF_ANY_ENCODE and _is_loss(each)]
+    if colours := [each.kind for each in losses if each.kind in _COLOURS]:
+        yield Dropped("colour", f"The video does not state the source's {', '.join(colours)}.")
+    labels = [each for each in losses if each.track and each.kind.endswith(_LABELS)]
+    for track in dict.fromkeys(each.track for each in labels):
+        own = [each for each in labels if each.track is track]
+        if lost := " and ".join(filter(None, map(_lost_label, own))):
+            yield Dropped("track_labels", f"In {home}, the {track} loses {lost}.")
+        if any(map(_became_default, own)):
+            yield Dropped("track_labels", f"In {home}, the {track} is marked as the default.")
+    rest = (
+        each for each in losses if each.kind not in _COLOURS and not any(each is e for e in labels)
     )
+    yield from filter(None, (_dropped(each, home) for each in rest))
 
 
-def _lost_chapters(source: Sequence[Chapter], result: Sequence[Chapter]) -> int:
-    def is_kept(chapter: Chapter, other: Chapter) -> bool:
-        is_on_time = abs(max(0, chapter.start) - max(0, other.start)) <= _SAME_TIME
-        return is_on_time and not _lost_tags(chapter.tags, other.tags)
+def _is_loss(difference: Difference) -> bool:
+    """What only the copy has is no loss, though a flag that it gains may be."""
+    master = difference.master
+    return difference.kind.endswith("flags") or not (master is None or master is False)
 
-    return sum(not any(is_kept(each, other) for other in result) for each in source)
+
+def _lost_label(difference: Difference) -> str | None:
+    label = difference.kind.rpartition("_")[2]
+    if label == "flags":
+        flags = ", ".join(str(each.name) for each in difference.master & ~difference.copy)
+        return flags and f"the flag {flags}"
+    return f"the tags {_keys(difference)}" if label == "tags" else f"its {label}"
+
+
+def _became_default(difference: Difference) -> bool:
+    is_of_flags = difference.kind == "subtitle_flags"
+    return is_of_flags and Disposition.default in difference.copy & ~difference.master
+
+
+def _keys(difference: Difference) -> str:
+    return ", ".join(key[:40] for key in difference.master)
+
+
+def _dropped(difference: Difference, home: str) -> Dropped | None:
+    kind, master, copy, track = (
+        difference.kind,
+        difference.master,
+        difference.copy,
+        difference.track,
+    )
+    match kind:
+        case "chroma_siting":
+            return Dropped(kind, f"The video does not state its {master} chroma siting.")
+        case "mastering_display":
+            return Dropped(kind, "The mastering display is not stated.")
+        case "light_levels":
+            return Dropped(kind, "MaxCLL and MaxFALL are not stated.")
+        case "chapters":
+            return Dropped(kind, f"{plural(len(master), 'chapter')} cannot be kept in {home}.")
+        case "tags":
+            return Dropped(kind, f"These tags have no place in {home}: {_keys(difference)}.")
+        case "title":
+            return Dropped("tags", f"The title has no place in {home}.")
+        case "timecode":
+            return Dropped(kind, f"The timecode {master} cannot be stated in {home}.")
+        case "subtitle_codec" if master in ("ass", "ssa") and copy != "ass":
+            message = f"The {track} became {copy}, without its positions and some styles."
+            return Dropped("subtitle_styles", message)
+        case "subtitle_codec":
+            return None
+        case "subtitle_cues":
+            return (
+                Dropped("subtitle", f"The {track} loses {plural(len(master), 'cue')}.")
+                if master
+                else None
+            )
+        case "video":
+            return Dropped(kind, f"The {track} was left out, since only one is encoded.")
+        case "audio":
+            return Dropped(kind, f"The {track} was left out, as asked.")
+        case "subtitle" | "cover" | "attachment" if track.is_decodable or kind != "subtitle":
+            return Dropped(kind, f"The {track} has no place in {home}.")
+        case "subtitle" | "data":
+            return Dropped(kind, f"The {track} cannot be carried over.")
+    if kind in _EXTRAS:
+        return Dropped(kind, f"{_EXTRAS[kind]} cannot be carried into this encode.")
+    said = describe_difference(difference)
+    return Dropped(kind, f"{said[0].upper()}{said[1:]}.")

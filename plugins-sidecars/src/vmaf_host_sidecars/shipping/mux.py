@@ -11,6 +11,7 @@ from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
 
 from vmaf_host_media.api import Chapter, Contents, Track, lowered, open_container
+from vmaf_host_sidecars.shipping.boxes import state_place
 from vmaf_host_sidecars.shipping.stream_map import StreamMap
 from vmaf_host_sidecars.shipping.tracks import Carrier, describe
 
@@ -28,14 +29,20 @@ _NAMED_TAGS = {
 
 
 def mux(
-    pieces: Sequence[Piece], rate: Fraction, contents: Contents, streams: StreamMap, path: Path
+    pieces: Sequence[Piece],
+    rate: Fraction,
+    seconds: float,
+    contents: Contents,
+    streams: StreamMap,
+    path: Path,
 ) -> Mapping[Track, int]:
     """Returns how many packets of each track were too damaged to decode."""
     lead, is_matroska = streams.lead, streams.format == "matroska"
     files = streams.of_kind("cover", "attachment") if is_matroska else []
     options = {"movflags": movflags(contents, streams)} if streams.format in _NAMED_TAGS else {}
+    moved = [(piece, at + lead) for piece, at in pieces]
     with av.open(f"file:{path}", "w", format=streams.format, container_options=options) as output:
-        stream, video = add_video(output, [(piece, at + lead) for piece, at in pieces], rate)
+        stream, video = add_video(output, moved, rate, lead + seconds)
         if contents.video:
             describe(stream, contents.video, contents.video.title)
         output.metadata.update(contents.tags)
@@ -55,7 +62,9 @@ def mux(
                 added.metadata.update(file.tags | ({"title": file.title} if file.title else {}))
             for packet in heapq.merge(video, carrier.packets(), key=lambda p: p.dts * p.time_base):
                 output.mux(packet)
-            return carrier.damaged
+    if options and (place := lowered(contents.tags).get("location")):
+        state_place(path, place)
+    return carrier.damaged
 
 
 def movflags(contents: Contents, streams: StreamMap) -> str:
@@ -74,9 +83,9 @@ def add_chapters(output: OutputContainer, given: Sequence[Chapter], lead: float 
 
 
 def add_video(
-    output: OutputContainer, pieces: Sequence[Piece], rate: Fraction
+    output: OutputContainer, pieces: Sequence[Piece], rate: Fraction, end: float
 ) -> tuple[av.VideoStream, Iterator[Any]]:
-    """The stream, and its packets."""
+    """Return the stream, and its packets. The last frame is shown until `end`."""
     headers = set()
     for path, _ in pieces:
         with open_container([path]) as container:
@@ -93,10 +102,10 @@ def add_video(
     stream.codec_context.framerate = rate
     if codec == "hevc" and not inline and output.format.name not in ("matroska", "webm"):
         stream.codec_context.codec_tag = "hvc1"
-    return stream, _video_packets(pieces, stream, inline)
+    return stream, _video_packets(pieces, stream, inline, end)
 
 
-def _video_packets(pieces: Sequence[Piece], stream: Any, inline: str) -> Iterator[Any]:
+def _video_packets(pieces: Sequence[Piece], stream: Any, inline: str, end: float) -> Iterator[Any]:
     """Pieces may reorder by different depths, so decoding times are made anew."""
 
     def packets() -> Iterator[Any]:
@@ -116,7 +125,14 @@ def _video_packets(pieces: Sequence[Piece], stream: Any, inline: str) -> Iterato
     delay = max(index - rank[stamp] for index, stamp in enumerate(timing))
     step = shown[1] - shown[0] if len(shown) > 1 else 1
     decoded = [shown[0] - step * (delay - n) for n in range(delay)] + shown
-    for packet, stamp in zip(packets(), decoded, strict=False):
-        tick = packet.time_base
+    for number, (packet, stamp) in enumerate(zip(packets(), decoded, strict=False), 1):
+        tick, place = packet.time_base, rank[packet.pts] + 1
+        stop = max(shown[-1] + 1, round(end / tick))
+        # A piece's own durations run between decoding times, which puts a hold on the wrong frame.
+        packet.duration = (shown[place] if place < len(shown) else stop) - packet.pts
+        if number == len(timing) and stream.container.format.name in _NAMED_TAGS:
+            # An MP4 track is as long as its decoding times say.
+            stamp = max(stamp, min(packet.pts, shown[-1] - delay * step))
+            packet.duration = max(1, stop - delay * step - stamp)
         packet.dts, packet.stream, packet.time_base = stamp, stream, tick
         yield packet

@@ -1,15 +1,13 @@
 """A finished file: refused early if it cannot be written, and read back when it has been."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
-import attrs
-
 from vmaf_host import ToolError
-from vmaf_host_media.api import Source, picture_facts, read_contents
-from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of_contents, dropped_of_pictures
+from vmaf_host_media.api import Source, present
+from vmaf_host_sidecars.shipping.dropped import Dropped
 from vmaf_host_sidecars.shipping.mux import Piece, mux
+from vmaf_host_sidecars.shipping.read_back import read_back
 from vmaf_host_sidecars.shipping.stream_map import FORMATS, StreamMap, holds, map_streams
 from vmaf_host_sidecars.tuning.encode import EncodeRecipe
 
@@ -40,13 +38,8 @@ def best_suffix(recipe: EncodeRecipe) -> str:
 def write_file(
     pieces: Sequence[Piece], recipe: EncodeRecipe, streams: StreamMap, path: Path
 ) -> list[Dropped]:
-    master, source = recipe.master, Source((path,))
-    damaged = mux(pieces, master.rate, master.contents, streams, path)
-    with closing(source.open()) as video:
-        pictures, origin = picture_facts(video), video.info.first_timestamp
-    contents = read_contents(source.sound(), origin)
-    contents = attrs.evolve(contents, timecode=contents.timecode or pictures.timecode)
-    return [
-        *dropped_of_pictures(recipe.pictures, pictures),
-        *dropped_of_contents(master.contents, contents, streams, damaged),
-    ]
+    master = recipe.master
+    damaged = mux(
+        pieces, master.rate, master.seconds(master.frames), master.contents, streams, path
+    )
+    return read_back(present(Source((path,))), recipe, streams, damaged)

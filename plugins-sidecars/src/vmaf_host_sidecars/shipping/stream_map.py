@@ -12,7 +12,14 @@ import langcodes
 from av.stream import Disposition
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import LONGEST_PRIMING, TEXT_SUBTITLES, Contents, Track, open_container
+from vmaf_host_media.api import (
+    LONGEST_PRIMING,
+    TEXT_SUBTITLES,
+    Contents,
+    Track,
+    open_container,
+    usual_layout,
+)
 from vmaf_host_sidecars.arguments import Tuning
 from vmaf_host_sidecars.lists import parse_bits
 
@@ -24,7 +31,6 @@ _AUDIO_ENCODERS = {"aac": "aac", "opus": "libopus"}
 _STREAMABLE_AUDIO = ("aac", "ac3", "eac3", "mp3", "opus", "flac")
 _NOT_IN_MOV = ("av1", "vp9", "vvc", "opus", "flac")
 _BITS_A_CHANNEL = {"aac": 64_000, "libopus": 48_000}
-_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "4.0", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}
 _SIDE = re.compile(r"\W*\b(left|right|[lr]t?)\b\W*", re.IGNORECASE)
 
 
@@ -52,10 +58,7 @@ class OutputTrack:
 
     @property
     def layout(self) -> str:
-        """Players know 5.1 by one name, wherever the source puts its surrounds."""
-        named = self.first.layout.replace("(side)", "")
-        is_named = len(self.sources) == 1 and self.channels > 2 and "channels" not in named
-        return named if is_named else _LAYOUTS.get(self.channels, f"{self.channels}c")
+        return self.first.layout if len(self.sources) == 1 else usual_layout(self.channels)
 
     @property
     def sample_rate(self) -> int:
@@ -96,7 +99,7 @@ def map_streams(contents: Contents, arguments: Tuning, format: str, suffix: str)
     for track in contents.of_kind("subtitle"):
         if format != PACKAGE and _holds_track(format, track):
             tracks.append(OutputTrack((track,)))
-        elif track.codec in TEXT_SUBTITLES:
+        elif track.codec in TEXT_SUBTITLES and track.is_decodable:
             tracks.append(OutputTrack((track,), _TEXT_CODECS.get(format, "webvtt")))
     for track in contents.of_kind("cover", "attachment"):
         if format == "matroska" or (format == "mp4" and track.codec in ("mjpeg", "png", "bmp")):
@@ -151,9 +154,20 @@ def _audio(
         if mode == "copy" and len(group) > 1:
             message = "Tracks that are joined must be encoded"
             raise ToolError("invalid_arguments", message, "Give audio: aac or opus.")
+        if len(track.part.groups) > 1 and not encoder:
+            # Each side of a discontinuity may be coded in a way of its own.
+            if mode == "copy":
+                message = "The source has discontinuities, across which its sound cannot be copied"
+                raise ToolError("unsupported_format", message, "Give audio: auto, aac or opus.")
+            encoder = "libopus" if format == "webm" else "aac"
+            notes.append(f"The {track} was encoded again, to join its parts.")
         is_in_step = abs(track.start) <= LONGEST_PRIMING and not track.is_trimmed
         is_playable = (track.codec == "aac" or is_all_opus) and is_in_step
-        if mode == "auto" and (len(group) > 1 or (format == PACKAGE and not is_playable)):
+        if (
+            mode == "auto"
+            and not encoder
+            and (len(group) > 1 or (format == PACKAGE and not is_playable))
+        ):
             encoder = "libopus" if format == "webm" else "aac"
             if len(group) == 1:
                 why = "for players' sake" if is_in_step else "to start with the first picture"
@@ -170,9 +184,6 @@ def _check_readable(track: Track) -> None:
             f"The {track} cannot be read here",
             "Name the others in audio_tracks, or give audio: none.",
         )
-    if len(track.part.groups) > 1:
-        message = "The source has discontinuities, across which its sound cannot be carried"
-        raise ToolError("unsupported_format", message, "Join it first, or give audio: none.")
 
 
 def _check_held(output: OutputTrack, format: str, suffix: str) -> None:
@@ -254,7 +265,7 @@ def _paired(tracks: Sequence[Track], notes: list[str]) -> Iterator[tuple[Track, 
         run = tuple(members)
         names = tuple(each.channels[0].replace("S", "B") for each in run if each.channels)
         numbers = "+".join(str(each.number) for each in run)
-        layout = _LAYOUTS.get(len(run), "mono")
+        layout = usual_layout(len(run))
         if len(run) > 2 and names == tuple(each.name for each in av.AudioLayout(layout).channels):
             groups = [run]
         elif len(run) % 2 == 0 and len(run) != 6:
@@ -274,6 +285,6 @@ def _paired(tracks: Sequence[Track], notes: list[str]) -> Iterator[tuple[Track, 
         yield from groups
         joined = ", ".join("+".join(str(each.number) for each in group) for group in groups)
         notes.append(
-            f"The mono audio tracks {joined} were joined as {_LAYOUTS[len(groups[0])]}. To keep "
-            "them apart, name each in audio_tracks."
+            f"The mono audio tracks {joined} were joined as {usual_layout(len(groups[0]))}. "
+            "To keep them apart, name each in audio_tracks."
         )

@@ -19,12 +19,11 @@ from vmaf_host_media.api import (
     ass_header,
     cues_in,
     open_container,
-    packets_of,
+    timed_packets,
 )
 from vmaf_host_sidecars.shipping.cues import CueWriter
 from vmaf_host_sidecars.shipping.stream_map import WITH_EDIT_LISTS, OutputTrack, add_audio_encoder
 
-_NEW_CLOCK = 0.5
 _JITTER = 0.03
 
 
@@ -68,17 +67,16 @@ class Carrier(ExitStack):
 
     def packets(self) -> Iterator[Any]:
         """Each has its stream. Those of one part of the source come roughly in time."""
-        for part, container in self._sources.items():
+        for part in self._sources:
             takers = {
                 track.index: (writer, place, track)
                 for output, writer in self._writers.items()
                 for place, track in enumerate(output.sources)
                 if track.part == part
             }
-            clocks = {n: _Clock(self._contents.origin_of(part) - self._lead) for n in takers}
-            for packet in packets_of(container, list(takers)):
-                clocks[packet.stream.index].set(packet)
-                writer, place, track = takers[packet.stream.index]
+            origin = self._contents.origin - self._lead
+            for index, packet in timed_packets(part, list(takers), origin):
+                writer, place, track = takers[index]
                 try:
                     yield from writer.take(place, packet)
                 except (av.InvalidDataError, av.error.PatchWelcomeError):
@@ -96,27 +94,6 @@ def describe(stream: Any, track: Track, title: str | None) -> None:
     }
     stream.metadata.update(track.tags | {key: value for key, value in said.items() if value})
     stream.disposition = track.flags
-
-
-class _Clock:
-    """Brings a track's timestamps to the output's, and keeps them rising as the video's are."""
-
-    def __init__(self, origin: float) -> None:
-        self._origin = origin
-        self._next: int | None = None
-
-    def set(self, packet: Any) -> None:
-        tick = packet.time_base
-        stamp = packet.dts if packet.pts is None else packet.pts
-        time = self._next or 0 if stamp is None else stamp - round(self._origin / tick)
-        if packet.is_discard:  # its time overlaps that of what plays
-            packet.pts = packet.dts = time
-            return
-        is_sound = packet.stream.type == "audio"
-        if is_sound and self._next is not None and (time - self._next) * tick < -_NEW_CLOCK:
-            self._origin, time = self._origin + float((time - self._next) * tick), self._next
-        packet.pts = packet.dts = time
-        self._next = time + (packet.duration or 0)
 
 
 class _Copy:

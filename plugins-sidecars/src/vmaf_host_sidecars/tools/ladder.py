@@ -13,7 +13,7 @@ from vmaf_host_sidecars.arguments import Ladder
 from vmaf_host_sidecars.encoders.registry import settings_for
 from vmaf_host_sidecars.lists import parse_sizes
 from vmaf_host_sidecars.packaging.package import FORMATS, write_package
-from vmaf_host_sidecars.packaging.rendition import Presentation, Rendition
+from vmaf_host_sidecars.packaging.rendition import Package, Rendition
 from vmaf_host_sidecars.quoting import command_line
 from vmaf_host_sidecars.shipping.dropped import Dropped
 from vmaf_host_sidecars.shipping.output import write_file
@@ -68,7 +68,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             for rung in stale:
                 probers[rung.size].encode(rung.crf)
         master.notes.extend(gaps := list(search.gaps(rungs)))
-        whole = Presentation(
+        whole = Package(
             video=[_rendition(probers[each.size], each) for each in rungs],
             seconds=master.seconds(master.frames),
             segment_seconds=float(keyint / master.rate),
@@ -170,20 +170,21 @@ def _rendition(prober: Prober, rung: Point) -> Rendition:
 def _stage(
     session: Session,
     arguments: Ladder,
-    plan: Presentation,
+    plan: Package,
     rungs: list[tuple[Prober, float]],
     streams: StreamMap,
-) -> tuple[Presentation, list[Dropped]]:
+) -> tuple[Package, list[Dropped]]:
     files, folder = [prober.files[crf] for prober, crf in rungs], _staged(session, "")
     if arguments.format != "json":
-        return write_package(arguments.format, plan, files, rungs[-1][0].recipe, streams, folder)
+        encodes = [(prober.files[crf], prober.recipe) for prober, crf in rungs]
+        return write_package(arguments.format, plan, encodes, streams, folder)
     dropped: list[Dropped] = []
     for (prober, _), file, rung in zip(rungs, files, plan.video, strict=True):
         dropped += write_file([(file, 0)], prober.recipe, streams, folder / f"{rung.name}.mp4")
     return plan, list(dict.fromkeys(dropped))
 
 
-def _tracks(whole: Presentation) -> list[dict[str, Any]]:
+def _tracks(whole: Package) -> list[dict[str, Any]]:
     return [
         {"name": each.name, "language": each.language, "title": each.title}
         | {"codecs": each.codecs or "webvtt", "layout": each.layout or None}

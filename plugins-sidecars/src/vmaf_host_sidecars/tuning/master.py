@@ -18,13 +18,17 @@ from vmaf_host_media.api import (
     ASSUMED_RATE,
     Contents,
     PictureFacts,
+    Presentation,
     Source,
     Video,
     VideoInfo,
     at_rate,
+    contents_of,
     doubt_about,
+    last_hold,
     picture_facts,
-    read_contents,
+    presentation_of,
+    uses_alpha,
 )
 from vmaf_host_scoring.api import Column, fields_of, played_scores, scoring_key
 from vmaf_host_sidecars.arguments import Tuning
@@ -56,6 +60,8 @@ class Master:
     video: Video
     """With the treatment done, as are the times and the rate."""
     times: Column
+    last_hold: float | None
+    """The seconds for which the last picture stays, if that is longer than a frame."""
     rate: Fraction
     time_base: Fraction
     pictures: PictureFacts
@@ -67,11 +73,27 @@ class Master:
 
     @cached_property
     def contents(self) -> Contents:
-        found = read_contents(self.source.sound(), self.stored.first_timestamp)
+        found = contents_of(self.source, self.stored)
+        for track in [each for each in found.of_kind("audio") if not each.packets]:
+            self.note(f"The source's {track} holds no sound, and is left out.")
+            found.tracks.remove(track)
         if timecode := found.timecode or self.pictures.timecode:
             factor = self.treatment.rate_factor
             found.timecode = re.sub(r"\d+$", lambda last: f"{int(last[0]) * factor:02d}", timecode)
         return found
+
+    @cached_property
+    def presentation(self) -> Presentation:
+        """How the source plays once it is treated, which is how its encodes must."""
+        stored = self.stored
+        treated = presentation_of(self.video, self.contents, self.pictures, self.times)
+        return attrs.evolve(
+            treated,
+            seconds=self.seconds(self.frames),
+            shape=((0.0, max(shape for _, shape in treated.shape)),),
+            scan="progressive" if self.treatment.deinterlacer else treated.scan,
+            alpha=stored.has_alpha_layer or (stored.has_alpha and stored.pix_fmt != "pal8"),
+        )
 
     @cached_property
     def source_bytes(self) -> int:
@@ -128,9 +150,8 @@ class Master:
         return np.column_stack([*both, np.diff(starts, append=starts[0] + self.seconds(span))])
 
     def seconds(self, span: range) -> float:
-        end = (
-            self.times[span.stop] if span.stop < len(self.times) else self.times[-1] + 1 / self.rate
-        )
+        last = self.times[-1] + (self.last_hold or 1 / self.rate)
+        end = self.times[span.stop] if span.stop < len(self.times) else last
         return float(end - self.times[span.start])
 
 
@@ -166,6 +187,12 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
                 "Give framerate only for raw YUV.",
             )
         pictures, fields = _pictures(video), fields_of(video)
+        if not arguments.pix_fmt and uses_alpha(video):
+            raise ToolError(
+                "unsupported_format",
+                f"{path} is partly transparent, and the encode would lose its alpha channel",
+                "Lay it over a background first. To drop the alpha, give pix_fmt: yuv420p.",
+            )
         treatment = choose_treatment(arguments, video, fields)
         treated = TreatedVideo(video, treatment, context.cores) if treatment else video
         rate *= treatment.rate_factor
@@ -180,6 +207,7 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
             treatment=treatment,
             video=treated,
             times=steps / float(rate),
+            last_hold=last_hold(video),
             rate=rate,
             # Encoders state their time base in the stream, where players take it for the rate.
             time_base=1 / rate if is_on_grid else fine_time_base(rate),
@@ -252,6 +280,16 @@ def _notes(master: Master, fields: str | None) -> list[str]:
             master.goal.statistic == "mean" and steps.size and np.ptp(steps) > np.median(steps) / 3,
             "The source's frame rate varies, and the mean counts every frame alike. Scores and "
             "checks weigh frames by their time on screen; statistic as_played aims at that.",
+        ),
+        (
+            info.shapes,
+            "The source changes its shape. The encode has the widest, with bars beside the others; "
+            "the ffmpeg command does not add those.",
+        ),
+        (
+            master.last_hold,
+            "The source holds its last picture. A file written here does too; the ffmpeg command "
+            "may end sooner.",
         ),
         (master.video.faults, "The source's first frames decode with errors."),
         (

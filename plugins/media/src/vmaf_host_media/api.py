@@ -16,6 +16,7 @@ from vmaf_host_media.identity import (
 from vmaf_host_media.packages.manifest import Rendition, Stream, guarded
 from vmaf_host_media.packages.reader import is_manifest, members_of, renditions_of, split_name
 from vmaf_host_media.packages.survey import Coding, Survey, survey
+from vmaf_host_media.packages.texts import cues_in_file
 from vmaf_host_media.pictures.arrays import ArrayVideo
 from vmaf_host_media.pictures.colour import (
     HDR_CURVES,
@@ -75,23 +76,33 @@ from vmaf_host_media.pictures.video import (
     Video,
     VideoInfo,
     durations_of,
+    last_hold,
     least_hold,
     picture_of,
     planar_geometry,
     plane_of,
     spread_frames,
+    turned,
 )
-from vmaf_host_media.presentation.contents import (
-    LONGEST_PRIMING,
-    Chapter,
-    Contents,
-    Track,
-    lowered,
-    packets_of,
-    read_contents,
+from vmaf_host_media.presentation.comparing import Difference
+from vmaf_host_media.presentation.contents import Chapter, Contents, read_contents
+from vmaf_host_media.presentation.extras import (
+    CAPTIONS,
+    EXTRAS,
+    PictureFacts,
+    picture_facts,
+    uses_alpha,
 )
-from vmaf_host_media.presentation.extras import CAPTIONS, EXTRAS, PictureFacts, picture_facts
-from vmaf_host_media.sound.channels import MonoJoiner
+from vmaf_host_media.presentation.model import (
+    Presentation,
+    contents_of,
+    differences,
+    present,
+    presentation_of,
+)
+from vmaf_host_media.presentation.track import LONGEST_PRIMING, Track, lowered, track_differences
+from vmaf_host_media.presentation.wording import describe_difference
+from vmaf_host_media.sound.channels import MonoJoiner, usual_layout
 from vmaf_host_media.source import (
     RAW_SUFFIXES,
     Source,
@@ -102,6 +113,7 @@ from vmaf_host_media.source import (
     video_suffixes,
 )
 from vmaf_host_media.subtitles import TEXT_SUBTITLES, Cue, ass_header, cues_in, text_of
+from vmaf_host_media.tracks import timed_packets
 
 __all__ = [
     "ASSUMED_RATE",
@@ -127,6 +139,7 @@ __all__ = [
     "Contents",
     "Cue",
     "DecodedFrame",
+    "Difference",
     "EncodedVideo",
     "Frame",
     "Frames",
@@ -136,6 +149,7 @@ __all__ = [
     "PictureFacts",
     "Piece",
     "Plane",
+    "Presentation",
     "Profile",
     "RawVideo",
     "Rendition",
@@ -162,8 +176,12 @@ __all__ = [
     "close_up",
     "code_identity",
     "content_stamp",
+    "contents_of",
     "converted",
     "cues_in",
+    "cues_in_file",
+    "describe_difference",
+    "differences",
     "distances",
     "doubt_about",
     "durations_of",
@@ -185,6 +203,7 @@ __all__ = [
     "is_plain",
     "is_sequence",
     "is_y4m",
+    "last_hold",
     "least_hold",
     "light_of",
     "likely_geometries",
@@ -195,11 +214,12 @@ __all__ = [
     "open_container",
     "open_still",
     "own_readers",
-    "packets_of",
     "picture_facts",
     "picture_of",
     "planar_geometry",
     "plane_of",
+    "present",
+    "presentation_of",
     "read_contents",
     "reader_of",
     "refuse_if_not_raw",
@@ -214,5 +234,10 @@ __all__ = [
     "spread_frames",
     "survey",
     "text_of",
+    "timed_packets",
+    "track_differences",
+    "turned",
+    "uses_alpha",
+    "usual_layout",
     "video_suffixes",
 ]

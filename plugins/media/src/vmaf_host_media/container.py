@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import attrs
 import av
 from av.codec.hwaccel import HWAccel
 from av.container import Container, InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition
 
 from vmaf_host import ToolError, open_regular
 from vmaf_host_media.geometry import Geometry
@@ -63,6 +63,8 @@ class Sound:
     shifts: tuple[float, ...] = ()
     """For each run, the seconds that bring its timestamps to the clock of the first picture."""
     language: str | None = None
+    is_declared: bool = False
+    """Whether a manifest states its channels, so that a downmix is known to be meant."""
 
 
 class _JoinedFiles(io.RawIOBase):
@@ -140,6 +142,15 @@ def open_container(
             raise _unreadable(file.ranges[0].path, error) from None
         with container:
             yield container
+
+
+def packets_of(container: InputContainer, indexes: Sequence[int]) -> Iterator[Any]:
+    """Yield those streams' packets up to any damage, which the video's reader reports."""
+    for stream in container.streams:
+        stream.discard = Discard.default if stream.index in indexes else Discard.all
+    streams = [each for each in container.streams if each.index in indexes]
+    with suppress(av.InvalidDataError, IndexError):
+        yield from (each for each in (container.demux(streams) if streams else ()) if each.size)
 
 
 def video_streams(container: Container) -> list[av.VideoStream]:

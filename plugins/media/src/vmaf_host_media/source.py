@@ -11,6 +11,7 @@ from vmaf_host_media.container import Sound, group_segments
 from vmaf_host_media.geometry import Geometry
 from vmaf_host_media.offers import offered
 from vmaf_host_media.packages.reader import Manifests
+from vmaf_host_media.packages.texts import Subtitles
 from vmaf_host_media.pictures.encoded import EncodedVideo
 from vmaf_host_media.pictures.guess import refuse_if_not_raw
 from vmaf_host_media.pictures.raw import RawVideo
@@ -54,9 +55,13 @@ class Source:
         """What a manifest declares of each, with the `path` that names it."""
         return self._ask("renditions", [])
 
-    def _ask(self, method: str, otherwise: list[Any]) -> list[Any]:
+    def subtitles(self, origin: float) -> list[Subtitles]:
+        """Return those that a manifest names, given the timestamp of the first picture."""
+        return self._ask("subtitles", [], origin)
+
+    def _ask(self, method: str, otherwise: list[Any], *arguments: object) -> list[Any]:
         answer = getattr(reader_of(self), method, None) if self.paths else None
-        return list(answer(self)) if answer else otherwise
+        return list(answer(self, *arguments)) if answer else otherwise
 
 
 class SourceReader(Protocol):

@@ -48,6 +48,7 @@ from vmaf_host_media.api import (
     service_tags,
     side_data,
     signature,
+    turned,
     video_suffixes,
 )
 from vmaf_host_scoring.arguments import (
@@ -57,7 +58,7 @@ from vmaf_host_scoring.arguments import (
     MetricOptions,
     PairingOptions,
 )
-from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion, turned
+from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion
 from vmaf_host_scoring.conform.fields import fields_of, has_fields
 from vmaf_host_scoring.conform.framing import area_of
 from vmaf_host_scoring.engines.choose import with_engine

@@ -36,8 +36,6 @@ class Facts:
     dynamic_range: str
     interlaced: bool
     has_audio: bool
-    restarts: tuple[float, ...] = ()
-    """In files that were joined, that clock starts again: the seconds to add from each join on."""
     longest_hold: float = 0
     """Of one frame, if the rate varies."""
 

@@ -65,9 +65,7 @@ class Transcriber:
 def _windows(path: Path, facts: Facts) -> Iterator[tuple[float, Samples]]:
     """Up to 30 s each, as the model takes, cut at the quietest moment near the end."""
     track = contents_of(path, facts).of_kind("audio")[0]
-    reader = Reader(
-        read_sound(path, track, "stereo", facts.first_timestamp, facts.restarts, _RATE), 2
-    )
+    reader = Reader(read_sound(path, track, "stereo", facts.first_timestamp, 0, _RATE), 2)
     held, done, total = np.zeros(0, np.float32), 0, round(facts.duration * _RATE)
     while done < total:
         held = np.concatenate([held, reader.read(min(_WINDOW, total - done) - len(held)).mean(0)])

@@ -28,7 +28,7 @@ def finish(video: Path, clip: Clip, lineup: Lineup, format: str, path: Path) -> 
     is_matroska, marks = format == "matroska", clip.marks()
     options = {} if is_matroska else {"movflags": "faststart", "movie_timescale": str(RATE)}
     with av.open(f"file:{path}", "w", format=format, container_options=options) as output:
-        _, pictures = add_video(output, [(video, 0)], clip.rate)
+        _, pictures = add_video(output, [(video, 0)], clip.rate, clip.seconds)
         sounds = [_audio_stream(output, track) for track in lineup.audio]
         packets = [pictures, _audio_packets(clip, sounds)]
         for track in lineup.subtitles:

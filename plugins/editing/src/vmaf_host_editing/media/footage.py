@@ -10,6 +10,7 @@ from typing import Self
 import attrs
 import numpy as np
 
+from vmaf_host import ToolError
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.analysis.store import Facts
 from vmaf_host_editing.media.clip import Clip
@@ -17,11 +18,12 @@ from vmaf_host_editing.media.lineup import Lineup
 from vmaf_host_editing.media.marks import Mark, marks_of, within
 from vmaf_host_editing.media.pictures import MATRIX_CODES, Filter, Pictures
 from vmaf_host_editing.media.sound import Reader, Sound, read_sound, stacked
-from vmaf_host_media.api import Colour, Geometry, Source, Video
+from vmaf_host_media.api import Colour, Geometry, Source, Video, last_hold
 from vmaf_host_scoring.api import Conformed, Conversion
 
 _OPEN_VIDEOS = 3
 _SAME_SHAPE = 0.01
+_SLACK_SECONDS = 2
 
 
 @attrs.frozen
@@ -96,6 +98,7 @@ class Footage:
         # The margins keep a frame of the next scene out, whatever the rounding of timestamps.
         start, last = scene.start + 1e-4, scene.end - 1e-4
         first = int(np.searchsorted(video.times(), start, "right")) - 1 if video.can_seek() else 0
+        held_for = last_hold(video) or 0
         # A deinterlacer looks at the frame before.
         stored = video.frames(max(0, first - 1) if conversion.fields else first)
         with closing(Conformed(video, conversion, self._threads).convert(stored)) as frames:
@@ -104,6 +107,8 @@ class Footage:
                 moment = min(last, scene.start + (number + 0.499) / canvas.rate)
                 while following is not None and following.time <= moment:
                     current, following = following, next(frames, None)
+                if following is None and moment > current.time + held_for + _SLACK_SECONDS:
+                    raise _outdated(scene.source)
                 yield box(current.as_av()) if steps else current.as_av()
 
     def _marks_in(self, scene: Scene, lineup: Lineup) -> list[Mark]:
@@ -118,6 +123,14 @@ class Footage:
             self._videos[path] = Source((path,)).open(threads=self._threads)
         self._videos.move_to_end(path)
         return self._videos[path]
+
+
+def _outdated(path: Path) -> ToolError:
+    return ToolError(
+        "file_changed",
+        f"{path} ends before a scene of its analysis, which may have counted a jump of its clock",
+        "Call analyze_video again, with overwrite: true.",
+    )
 
 
 def even(length: float) -> int:
@@ -157,7 +170,6 @@ def _sound(scene: Scene, lineup: Lineup) -> Sound:
     for track in lineup.audio:
         sound: Sound = iter(())
         if member := track.members.get(path):
-            start = facts.first_timestamp + scene.start
-            sound = read_sound(path, member, track.layout, start, facts.restarts)
+            sound = read_sound(path, member, track.layout, facts.first_timestamp, scene.start)
         readers.append(Reader(sound, track.channels))
     return stacked(readers)

@@ -1,67 +1,103 @@
-"""What the sources had and the finished edit has not, found by reading it back."""
+"""Reading a finished edit back: whether it plays as planned, and what its sources had besides."""
 
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import attrs
+import numpy as np
 
+from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.lineup import Holdings, Lineup
 from vmaf_host_editing.media.sound import RATE
-from vmaf_host_media.api import Source, Track, picture_facts, read_contents
-from vmaf_host_sidecars.api import Dropped, dropped_of_pictures
+from vmaf_host_media.api import (
+    Presentation,
+    Source,
+    Track,
+    contents_of,
+    differences,
+    present,
+    presentation_of,
+    track_differences,
+)
+from vmaf_host_sidecars.api import Dropped, dropped_of, refuse_if_wrong
+
+# Converted colours have a warning of their own.
+_WHAT_AN_EDIT_CHANGES = (
+    "frame_times", "seconds", "size", "shape", "scan", "range", "matrix", "primaries", "transfer",
+    "chroma_siting", "chapters", "audio_span", "subtitle_cues",
+)  # fmt: skip
 
 
-def dropped_by(path: Path, lineup: Lineup) -> list[Dropped]:
-    edit = Source((path,))
-    with closing(edit.open()) as video:
-        contents = read_contents(edit.sound(), video.info.first_timestamp, measure=False)
-        result = Holdings(video.info, picture_facts(video), contents)
+def read_back(path: Path, clip: Clip, lineup: Lineup) -> list[Dropped]:
+    """Return all that the edit lacks of its sources, or raise if it does not play as planned."""
+    edit = present(Source((path,)))
+    sounds = (
+        attrs.evolve(each.first, layout=each.layout, span=(0.0, clip.seconds), language=None)
+        for each in lineup.audio
+    )
+    planned = attrs.evolve(
+        edit,
+        frame_times=np.arange(clip.count) / float(clip.rate),
+        seconds=clip.seconds,
+        size=(clip.width, clip.height),
+        shape=((0.0, clip.width / clip.height),),
+        tracks=(edit.tracks[0], *sounds),
+    )
+    refuse_if_wrong(differences(planned, edit))
     written = [
-        *zip(lineup.audio, contents.of_kind("audio"), strict=False),
-        *zip(lineup.subtitles, contents.of_kind("subtitle"), strict=False),
+        *zip(lineup.audio, edit.of_kind("audio"), strict=True),
+        *zip(lineup.subtitles, edit.of_kind("subtitle"), strict=False),
     ]
     found: list[Dropped] = []
     for source, own in lineup.sources.items():
-        became = {planned.members.get(source): track for planned, track in written}
-        losses = [*_of_pictures(own, result), *_of_the_whole(own)]
-        losses += (loss for each in own.contents.tracks for loss in _of(each, became.get(each)))
+        became = {
+            (new.kind, track.members[source].number): new
+            for track, new in written
+            if source in track.members
+        }
+        losses = _losses(_presentation(source, own), edit, became, is_grey=own.info.grey)
         found += (Dropped(each.kind, f"{source.name}: {each.message}") for each in losses)
     return found
 
 
-def _of_pictures(source: Holdings, result: Holdings) -> Iterator[Dropped]:
-    before, after = source.info.geometry, result.info.geometry
-    if before.depth > after.depth:
-        yield Dropped("depth", f"Its {before.depth} bits became {after.depth}.")
-    if before.chroma > after.chroma and not source.info.grey:
-        yield Dropped("chroma", f"Its {':'.join(before.chroma)} chroma became 4:2:0.")
-    # Colours are converted on purpose, which has a warning of its own.
-    own, new = source.pictures, result.pictures
-    light = own.light_levels and (new.light_levels or own.light_levels)
-    same = attrs.evolve(own, tags=new.tags, siting=new.siting, light_levels=light)
-    yield from dropped_of_pictures(same, new)
+def _presentation(path: Path, own: Holdings) -> Presentation:
+    """Its frames' times are left unread, since an edit has its own."""
+    source = Source((path,))
+    with closing(source.open()) as video:
+        return presentation_of(video, contents_of(source, own.info), own.pictures, np.zeros(1))
 
 
-def _of_the_whole(source: Holdings) -> Iterator[Dropped]:
-    if tags := ", ".join(key[:40] for key in source.contents.tags):
-        yield Dropped("tags", f"These tags are of the source, and not of the edit: {tags}.")
-    if (timecode := source.contents.timecode or source.pictures.timecode) is not None:
-        yield Dropped("timecode", f"The timecode {timecode} does not hold after an edit.")
-
-
-def _of(track: Track, result: Track | None) -> Iterator[Dropped]:
-    if result is None:
-        yield Dropped(track.kind, f"The {track} cannot be carried through an edit.")
-        return
-    if len(track.channels) > len(result.channels):
-        yield Dropped("audio", f"The {track} went from {track.layout} to {result.layout}.")
-    if track.sample_rate > RATE:
-        yield Dropped("audio", f"The {track} went from {track.sample_rate} Hz to {RATE}.")
-    if track.codec in ("ass", "ssa") and result.codec != "ass":
-        message = f"The {track} became {result.codec}, without its positions and some styles."
-        yield Dropped("subtitle_styles", message)
-    labels = {"language": (track.language_tag, result.language_tag)}
-    labels["title"] = track.title, result.title
-    if lost := [name for name, (before, after) in labels.items() if before not in (None, after)]:
-        yield Dropped("track_labels", f"The {track} loses its {' and its '.join(lost)}.")
+def _losses(
+    source: Presentation, edit: Presentation, became: dict[tuple[str, int], Track], *, is_grey: bool
+) -> Iterator[Dropped]:
+    # The edit states the highest light levels of its sources.
+    light = source.light_levels and (edit.light_levels or source.light_levels)
+    alone = attrs.evolve(source, tracks=(), light_levels=light)
+    found = differences(alone, attrs.evolve(edit, tracks=()))
+    for track in source.tracks[1:]:
+        if new := became.get((track.kind, track.number)):
+            found += track_differences(track, new)
+        else:
+            yield Dropped(track.kind, f"The {track} cannot be carried through an edit.")
+    others = []
+    for each in (each for each in found if each.kind not in _WHAT_AN_EDIT_CHANGES):
+        had, has, track = each.master, each.copy, each.track
+        match each.kind:
+            case "depth" if had > has:
+                yield Dropped("depth", f"Its {had} bits became {has}.")
+            case "chroma" if not is_grey:
+                yield Dropped("chroma", f"Its {':'.join(had)} chroma became 4:2:0.")
+            case "audio_layout" if len(track.channels) > len(
+                became[track.kind, track.number].channels
+            ):
+                yield Dropped("audio", f"The {track} went from {had} to {has}.")
+            case "audio_sample_rate" if had > RATE:
+                yield Dropped("audio", f"The {track} went from {had} Hz to {RATE}.")
+            case "timecode" if had:
+                yield Dropped("timecode", f"The timecode {had} does not hold after an edit.")
+            case "depth" | "chroma" | "audio_layout":
+                pass  # nothing is lost by widening
+            case _:
+                others.append(each)
+    yield from dropped_of(others, "an edit")

@@ -7,7 +7,7 @@ import attrs
 
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.media.lineup import EditTrack, Lineup
-from vmaf_host_media.api import Track, ass_header, cues_in, open_container, packets_of
+from vmaf_host_media.api import Track, ass_header, cues_in, open_container, timed_packets
 
 
 @attrs.frozen
@@ -31,12 +31,9 @@ def marks_of(path: Path, lineup: Lineup) -> Iterator[Mark]:
     yield from (Mark(each.start, each.end, tags=each.tags) for each in contents.chapters)
     for own in (each for each in lineup.subtitles if path in each.members):
         track = own.members[path]
-        origin = contents.origin_of(track.part)
-        with open_container(track.part.groups[0]) as container:
-            ass_header(container.streams[track.index])
-            for packet in packets_of(container, [track.index]):
-                for cue in () if packet.is_discard or packet.pts is None else cues_in(packet):
-                    yield Mark(cue.start / 1000 - origin, cue.end / 1000 - origin, own, cue.line)
+        for _, packet in timed_packets(track.part, [track.index], contents.origin):
+            for cue in () if packet.is_discard else cues_in(packet):
+                yield Mark(cue.start / 1000, cue.end / 1000, own, cue.line)
 
 
 def within(scene: Scene, marks: list[Mark]) -> list[Mark]:

@@ -1,7 +1,7 @@
 """Sound at 48 kHz, in chunks with a row for each channel of each track."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Track, open_container
+from vmaf_host_media.api import Track, timed_packets
 
 Samples = NDArray[np.float32]
 Sound = Iterator[Samples]
@@ -21,8 +21,6 @@ RATE = 48_000
 _CHUNK = 8192
 _RUN_UP_SECONDS = 1.0
 _JITTER_SECONDS = 0.008
-LEAST_JUMP = 0.5
-"""Seconds backwards that mean a new clock."""
 _HOP, _SEARCH = 480, 240
 
 
@@ -97,13 +95,12 @@ def stretched(sound: Sound, channels: int, source_at: Callable[[float], float]) 
 
 
 def read_sound(
-    path: Path, track: Track, layout: str, start: float, restarts: Sequence[float], rate: int = RATE
+    path: Path, track: Track, layout: str, origin: float, start: float, rate: int = RATE
 ) -> Sound:
-    """Yield a track from that time on the file's own clock. Gaps in it become silence."""
-    start -= sum(track.part.shifts)
+    """Yield a track from `start` seconds after the timestamp `origin`. Gaps become silence."""
     position = round(start * rate)
     try:
-        for at, chunk in _decoded(track, layout, start, restarts, rate):
+        for at, chunk in _decoded(track, layout, origin, start, rate):
             late = position - at if abs(position - at) > _JITTER_SECONDS * rate else 0
             if position == round(start * rate):
                 late = position - at
@@ -119,37 +116,18 @@ def read_sound(
 
 
 def _decoded(
-    track: Track, layout: str, start: float, restarts: Sequence[float], rate: int
+    track: Track, layout: str, origin: float, start: float, rate: int
 ) -> Iterator[tuple[int, Samples]]:
     """Chunks, each with the number of its first sample."""
     run_up = start - _RUN_UP_SECONDS
-    for seeks in (True, False) if run_up > 0 and not restarts else (False,):
-        with open_container(track.part.groups[0]) as container:
-            if seeks:
-                try:
-                    container.seek(int(run_up * av.time_base))
-                except av.FFmpegError:
-                    continue
-            packets = _on_one_clock(container.demux(container.streams[track.index]), restarts)
+    for seek in (run_up, 0):
+        with closing(timed_packets(track.part, [track.index], origin, seek=seek)) as timed:
+            packets = (packet for _, packet in timed)
             first = next(packets, None)
-            if seeks and (first is None or not (_time(first, start) < start - 0.1)):
+            if seek > 0 and (first is None or first.pts * first.time_base >= start - 0.1):
                 continue  # the seek went too far
             yield from _resampled(chain([first] if first else [], packets), layout, run_up, rate)
             return
-
-
-def _on_one_clock(packets: Iterator[Any], restarts: Sequence[float]) -> Iterator[Any]:
-    shifts, shift, last = iter(restarts), 0.0, -math.inf
-    for packet in packets:
-        if packet.pts is not None and not packet.is_discard:
-            if (time := _time(packet, 0)) < last - LEAST_JUMP:
-                shift = next(shifts, shift)
-            packet.pts, last = packet.pts + round(shift / packet.time_base), time
-        yield packet
-
-
-def _time(packet: Any, otherwise: float) -> float:
-    return otherwise if packet.pts is None else float(packet.pts * packet.time_base)
 
 
 def _resampled(
@@ -158,7 +136,7 @@ def _resampled(
     channels = av.AudioLayout(layout).nb_channels
     resampler, kind, clock, has_begun = None, None, 0, False
     for packet in packets:
-        if _time(packet, run_up) < run_up:
+        if packet.pts * packet.time_base < run_up:
             continue
         try:
             frames = packet.decode()

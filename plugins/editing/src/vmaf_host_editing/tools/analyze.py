@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from vmaf_host import Context, ToolError
+from vmaf_host import Context
 from vmaf_host_editing.analysis.captions import CaptionError, Ollama
 from vmaf_host_editing.analysis.names import name_for
 from vmaf_host_editing.analysis.scenes import Catalog
@@ -101,9 +101,6 @@ def facts_of(path: Path, video: Video, frames: int) -> tuple[Facts, Sequence[flo
     """With the time at which each frame starts, and the last one ends."""
     has_audio, nominal = False, None
     for sound in Source((path,)).sound()[:1]:
-        if len(sound.groups) > 1:
-            message = f"{path} has discontinuities, across which its sound cannot be cut"
-            raise ToolError("unsupported_format", message, "Join it into one file first.")
         with open_container(sound.groups[0]) as container:
             tracks = container.streams.audio
             has_audio = bool(tracks) and tracks[0].codec_context is not None
@@ -115,7 +112,6 @@ def facts_of(path: Path, video: Video, frames: int) -> tuple[Facts, Sequence[flo
         fps=(timing.rate.numerator, timing.rate.denominator),
         duration=timing.times[-1],
         first_timestamp=video.info.first_timestamp,
-        restarts=tuple(timing.restarts),
         longest_hold=timing.longest_hold,
         has_audio=has_audio,
     )

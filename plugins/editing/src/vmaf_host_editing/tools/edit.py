@@ -18,7 +18,7 @@ from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.encoding import Encoding, write_video
 from vmaf_host_editing.media.finishing import FORMATS, finish
 from vmaf_host_editing.media.footage import Footage
-from vmaf_host_editing.media.losses import dropped_by
+from vmaf_host_editing.media.losses import read_back
 from vmaf_host_editing.media.pictures import Pictures
 from vmaf_host_editing.plans.assemble import Edit, assemble
 from vmaf_host_media.api import Source, changed_while_read
@@ -65,7 +65,7 @@ def run_edit(arguments: RunEdit, context: Context) -> Reply:
                 video, quality = Path(folder, "video.mp4"), {"crf": crf}
                 write_video(edit.clip, video, encoding, _Ticks(context, edit.clip).stage("render"))
             finish(video, edit.clip, edit.lineup, format, temporary)
-            dropped = dropped_by(temporary, edit.lineup)
+            dropped = read_back(temporary, edit.clip, edit.lineup)
             for path, stamp in {each.source: each.analysis.stamp for each in edit.scenes}.items():
                 if stamp_of(path) != stamp:
                     raise changed_while_read(path)

@@ -57,6 +57,8 @@ class _Representation:
     def kind(self) -> str:
         if any("trickmode" in each.get("schemeIdUri", "") for each in self.lineage[1]):
             return "trick play"
+        if re.match(r"stpp|wvtt", self.get("codecs") or "") or "ttml" in str(self.get("mimeType")):
+            return "text"
         stated = self.get("contentType") or (self.get("mimeType") or "").partition("/")[0]
         return stated or ("video" if self.get("width") else "")
 
@@ -82,6 +84,9 @@ def read_dash(path: Path) -> list[Rendition]:
         if not videos:
             raise ToolError("no_video", f"{path} lists no video", "Give a manifest with video.")
         rest = [each for p in periods for each in p if each.kind not in ("video", "audio")]
+        texts: dict[object, list[_Representation]] = {}
+        for each in (each for each in rest if each.kind == "text"):
+            texts.setdefault((each.get("lang"), each.get("id")), []).append(each)
         names = unique_names([each.get("id") or "" for each in [v[0] for v in videos] + rest])
         others = {
             name: partial(_stream, [each])
@@ -92,6 +97,8 @@ def read_dash(path: Path) -> list[Rendition]:
                 name=name,
                 video=partial(_stream, [first, *later]),
                 audio=list(sounds),
+                subtitles=[partial(_stream, each) for each in texts.values()],
+                switching_set=list(first.lineage[2]).index(first.lineage[1]),
                 bandwidth=int(first.get("bandwidth") or 0) or None,
                 buffer_seconds=_seconds(root.get("minBufferTime")) or 0.0,
                 size=(int(first.get("width") or 0), int(first.get("height") or 0)),
@@ -149,6 +156,8 @@ def _stream(periods: list[_Representation]) -> Stream:
         return Stream(
             bandwidth=int(first.get("bandwidth") or 0) or None,
             channels=int(_inherited(counts, "value") or 0) or None,
+            states_channels=bool(layouts),
+            is_forced=any("forced" in e.get("value", "") for e in first.children("Role")),
             sample_rate=int((first.get("audioSamplingRate") or "0").split()[-1]) or None,
             segments=segments,
             language=first.get("lang"),
@@ -191,7 +200,17 @@ def _segments(own: _Representation) -> Iterator[Segment]:
     else:
         bases = own.children("SegmentBase")
         index = _inherited(bases, "indexRange")
-        yield from (index and _from_index(own.member(None, index))) or [Segment(own.member(None))]
+        indexed = _from_index(own.member(None, index)) if index else []
+        start = int(_inherited(bases, "presentationTimeOffset") or 0)
+        start_seconds = start / int(_inherited(bases, "timescale") or 1)
+        # Several periods may each play their own part of one file.
+        is_shared = len(own.lineage[-1].findall("{*}Period")) > 1
+        yield from [
+            segment
+            for at, segment in indexed
+            if not is_shared
+            or 0 <= at + (segment.seconds or 0) / 2 - start_seconds < (own.seconds or math.inf)
+        ] or [Segment(own.member(None))]
 
 
 def _from_template(own: _Representation, templates: list[Element]) -> Iterator[Segment]:
@@ -245,23 +264,24 @@ def _initialisation(own: _Representation, rules: list[Element]) -> Member | None
     return None if entry is None else own.member(entry.get("sourceURL"), entry.get("range"))
 
 
-def _from_index(index: Member) -> list[Segment]:
-    """From a sidx box. With any other index, the file is read whole."""
+def _from_index(index: Member) -> list[tuple[float, Segment]]:
+    """Return a sidx box's segments with their times. With any other index there are none."""
     place = index.guarded()
     with open_regular(place.path) as file:
         file.seek(place.start)
         box = file.read(min(place.size, 1 << 20))
     if box[4:8] != b"sidx":
         return []
-    layout = struct.Struct(">I4x4x4xI" + ("8xQ" if box[8] else "4xI") + "2xH")
-    size, scale, gap, count = layout.unpack_from(box)
+    layout = struct.Struct(">I4x4x4xI" + ("QQ" if box[8] else "II") + "2xH")
+    size, scale, time, gap, count = layout.unpack_from(box)
     entries = list(struct.iter_unpack(">II4x", box[layout.size :][: 12 * count]))
     if any(length >> 31 for length, _ in entries):  # they point at more indexes
         return []
     start, init, segments = place.start + size + gap, Member(index.path, 0, place.start), []
     for length, ticks in entries:
-        segments.append(Segment(Member(index.path, start, length), init, ticks / scale))
-        start += length
+        segment = Segment(Member(index.path, start, length), init, ticks / scale)
+        segments.append((time / scale, segment))
+        start, time = start + length, time + ticks
     return segments
 
 

@@ -12,6 +12,7 @@ import m3u8
 
 from vmaf_host import ToolError
 from vmaf_host_media.packages.manifest import (
+    MOST_BYTES,
     MOST_SEGMENTS,
     Member,
     Rendition,
@@ -21,66 +22,94 @@ from vmaf_host_media.packages.manifest import (
     invalid,
     local,
     read_manifest,
+    refused,
     unique_names,
 )
 
 _AUDIO = re.compile(r"(mp4a|[ae]c-[34]|opus|flac|alac|dts.|mh[am]1)\b", re.IGNORECASE)
 
 
+_DEFINE = re.compile(r"^#EXT-X-DEFINE:(.*)$", re.MULTILINE)
+_VARIABLE = re.compile(r"\{\$([\w-]+)\}")
+
+
+@attrs.frozen
+class _Playlist:
+    """A playlist as it was parsed, with its variables filled in."""
+
+    path: Path
+    tags: dict[str, Any]
+    variables: dict[str, str]
+
+
 def read_hls(path: Path) -> list[Rendition]:
     """A media playlist is one rendition, with no name."""
-    playlist = _parsed(path)
+    top = _parsed(path, {})
+    playlist = top.tags
+    if playlist["is_images_only"]:
+        raise ToolError("no_video", f"{path} lists only thumbnails", "Give a playlist with video.")
     if not playlist["is_variant"]:
-        return [Rendition(name="", video=partial(_stream, path, path.name, playlist))]
+        return [Rendition(name="", video=partial(_segments, top))]
     for key in playlist["session_keys"]:
         raise encrypted(path, str(key.get("method")))
     variants = [each for each in playlist["playlists"] if not _is_only_sound(each["stream_info"])]
     if not variants:
         raise ToolError("no_video", f"{path} lists no video", "Give a playlist with video.")
-    parts = (*playlist["playlists"], *playlist["media"], *playlist["iframe_playlists"])
+    kinds = "playlists", "media", "iframe_playlists", "image_playlists"
+    parts = (each for kind in kinds for each in playlist[kind])
     uris, playlists = list(dict.fromkeys(filter(None, (each.get("uri") for each in parts)))), []
     for uri in uris:
         with suppress(ToolError):
             playlists.append(local(path, uri))
     with _read_from(path):
-        used = {e["uri"] for v in variants for e in (v, *_sounds(v, playlist["media"]))}
+        used = {e["uri"] for v in variants for e in (v, *_group(top, v, "AUDIO"))}
         unused = [each for each in uris if each not in used]
         names = unique_names([each["uri"] for each in variants] + unused)
         others = {
-            name: partial(_stream, path, uri)
+            name: partial(_stream, top, uri)
             for name, uri in zip(names[len(variants) :], unused, strict=True)
         }
+        sounds = [each for each in playlist["media"] if each.get("type") == "AUDIO"]
+        sounds += [each for each in playlist["playlists"] if each not in variants]
+        spare = {each["uri"]: each for each in sounds[::-1] if each.get("uri") in unused}
+        best = max(variants, key=lambda each: each["stream_info"].get("bandwidth") or 0)
         return [
             attrs.evolve(
-                _rendition(path, name, variant, playlist["media"]),
+                _rendition(top, name, variant),
                 playlists=playlists,
                 others=others,
+                other_audio=[partial(_track, top, e) for e in spare.values() if variant is best],
             )
             for name, variant in zip(names, variants, strict=False)
         ]
 
 
-def _sounds(variant: dict[str, Any], media: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    wanted = "AUDIO", variant["stream_info"].get("audio")
+def _group(top: _Playlist, variant: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+    wanted = kind, variant["stream_info"].get(kind.lower())
+    media = top.tags["media"]
     group = [m for m in media if (m.get("type"), m.get("group_id")) == wanted and "uri" in m]
     return sorted(group, key=lambda each: each.get("default") != "YES")
 
 
-def _sound(path: Path, entry: dict[str, Any]) -> Stream:
+def _track(top: _Playlist, entry: dict[str, Any]) -> Stream:
     count = re.fullmatch(r'"?([0-9]{1,3})"?', entry.get("channels", ""))  # not Atmos's objects
-    stream = _stream(path, entry["uri"])
-    return attrs.evolve(stream, language=entry.get("language"), channels=count and int(count[1]))
+    return attrs.evolve(
+        _stream(top, entry["uri"]),
+        language=entry.get("language"),
+        channels=count and int(count[1]),
+        states_channels="channels" in entry,
+        is_forced=entry.get("forced") == "YES",
+    )
 
 
-def _rendition(
-    path: Path, name: str, variant: dict[str, Any], media: list[dict[str, Any]]
-) -> Rendition:
+def _rendition(top: _Playlist, name: str, variant: dict[str, Any]) -> Rendition:
     info = variant["stream_info"]
     size = re.fullmatch(r'"?(\d+)[xX](\d+)"?', info.get("resolution", ""))
     return Rendition(
         name=name,
-        video=partial(_stream, path, variant["uri"]),
-        audio=[partial(_sound, path, each) for each in _sounds(variant, media)],
+        video=partial(_stream, top, variant["uri"]),
+        audio=[partial(_track, top, each) for each in _group(top, variant, "AUDIO")],
+        subtitles=[partial(_track, top, each) for each in _group(top, variant, "SUBTITLES")],
         bandwidth=info.get("bandwidth"),
         average_bandwidth=info.get("average_bandwidth"),
         size=size and (int(size[1]), int(size[2])),
@@ -94,22 +123,35 @@ def _is_only_sound(info: dict[str, Any]) -> bool:
     return "resolution" not in info and all(_AUDIO.match(each.strip()) for each in codecs)
 
 
-def _stream(parent: Path, uri: str, parsed: dict[str, Any] | None = None) -> Stream:
-    path = parent if parsed else local(parent, uri)
-    playlist = parsed or _parsed(path)
-    if playlist["is_variant"]:
-        raise invalid(parent, f"names {path.name}, which is a master playlist too")
+def _stream(parent: _Playlist, uri: str) -> Stream:
+    own = _parsed(local(parent.path, uri), parent.variables)
+    if own.tags["is_variant"]:
+        raise invalid(parent.path, f"names {own.path.name}, which is a master playlist too")
+    return _segments(own)
+
+
+def _segments(own: _Playlist) -> Stream:
+    path, playlist = own.path, own.tags
     if not 0 < len(playlist["segments"]) <= MOST_SEGMENTS:
         raise invalid(path, f"lists {len(playlist['segments'])} segments")
     segments: list[Segment] = []
+    following, is_new = 0, False
     with _read_from(path):
         for entry in playlist["segments"]:
             if (method := entry.get("key", {}).get("method", "NONE")) != "NONE":
                 raise encrypted(path, method)
-            last, init = segments[-1].member if segments else None, entry.get("init_section")
-            member = _member(path, entry, last.start + (last.size or 0) if last else 0)
-            init = init and _member(path, init, 0)
-            segments.append(Segment(member, init, entry.get("duration"), entry["discontinuity"]))
+            member, init = _member(path, entry, following), entry.get("init_section")
+            following = member.start + (member.size or 0)
+            is_new |= entry["discontinuity"]
+            if not entry.get("gap_tag"):
+                init = init and _member(path, init, 0)
+                segments.append(Segment(member, init, entry.get("duration"), is_new))
+                is_new = False
+            elif segments:
+                gap = segments[-1].gap_after + entry["duration"]
+                segments[-1] = attrs.evolve(segments[-1], gap_after=gap)
+    if not segments:
+        raise invalid(path, "marks every segment as a gap")
     return Stream(
         segments=segments,
         longest_seconds=playlist.get("targetduration"),
@@ -125,17 +167,34 @@ def _member(playlist: Path, entry: dict[str, Any], following: int) -> Member:
     return Member(local(playlist, entry["uri"]), int(start or following), int(size))
 
 
-def _parsed(path: Path) -> dict[str, Any]:
+def _parsed(path: Path, inherited: dict[str, str]) -> _Playlist:
     with _read_from(path):
         text = read_manifest(path).decode("utf-8-sig").strip()
         if not text.startswith("#EXTM3U"):
             raise invalid(path, "does not begin with #EXTM3U")
+        variables = dict(_defined(path, each, inherited) for each in _DEFINE.findall(text))
+        if unknown := set(_VARIABLE.findall(text)) - variables.keys():
+            raise invalid(path, f"uses the variable {min(unknown)[:80]}, and does not define it")
+        if sum(len(variables[each]) for each in _VARIABLE.findall(text)) > MOST_BYTES:
+            raise invalid(path, "is too large with its variables filled in")
+        text = _VARIABLE.sub(lambda found: variables[found[1]], text)
         playlist: dict[str, Any] = m3u8.parse(text)
     # The parser passes over a name that has no tag before it, and a player would not.
     named = sum(bool(line.strip()) and line.strip()[0] != "#" for line in text.splitlines())
     if named != len(playlist["segments"]) + len(playlist["playlists"]):
         raise invalid(path, "names a file without #EXTINF or #EXT-X-STREAM-INF before it")
-    return playlist
+    return _Playlist(path, playlist, variables)
+
+
+def _defined(path: Path, attributes: str, inherited: dict[str, str]) -> tuple[str, str]:
+    said = dict(re.findall(r'([A-Z]+)="([^"]*)"', attributes))
+    if "NAME" in said:
+        return said["NAME"], said["VALUE"]
+    if (name := said.get("IMPORT")) in inherited:
+        return name, inherited[name]
+    source = "a master playlist that defines it" if name else "its URL"
+    why = f"takes the variable {(name or said['QUERYPARAM'])[:80]} from {source}"
+    raise refused(path, why, "Give the master playlist, or define the variable in this one.")
 
 
 @contextmanager

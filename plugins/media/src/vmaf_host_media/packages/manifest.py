@@ -12,7 +12,7 @@ from vmaf_host import Context, ToolError, open_regular
 from vmaf_host_media.container import ByteRange
 
 MOST_SEGMENTS = 200_000
-_MOST_BYTES = 32_000_000
+MOST_BYTES = 32_000_000
 
 
 @attrs.frozen
@@ -45,6 +45,8 @@ class Segment:
     seconds: float | None = None
     begins_anew: bool = False
     """Its timestamps need not follow the last one's."""
+    gap_after: float = 0.0
+    """The seconds of the segments after it that the playlist marks as absent."""
 
 
 @attrs.frozen(kw_only=True)
@@ -56,6 +58,8 @@ class Stream:
     codecs: str | None = None
     bandwidth: int | None = None
     channels: int | None = None
+    states_channels: bool = False
+    is_forced: bool = False
     sample_rate: int | None = None
     origin: float = 0.0
     """The timestamp that plays at the start."""
@@ -80,6 +84,15 @@ class Stream:
         members = ([run[0].init, *(each.member for each in run)] for run in self.runs())
         return tuple(tuple(each.guarded() for each in run if each) for run in members)
 
+    def gaps(self) -> list[tuple[float, float]]:
+        """Return the starts and ends of what the playlist marks as absent, by its own lengths."""
+        found, time = [], 0.0
+        for segment in self.segments:
+            time += segment.seconds or 0
+            if segment.gap_after:
+                found.append((time, time := time + segment.gap_after))
+        return found
+
     def members(self) -> list[Path]:
         parts = (each for segment in self.segments for each in (segment.init, segment.member))
         return [*filter(None, [self.playlist]), *dict.fromkeys(each.path for each in parts if each)]
@@ -92,6 +105,11 @@ class Rendition:
     name: str
     video: Callable[[], Stream]
     audio: list[Callable[[], Stream]] = attrs.field(factory=list)
+    other_audio: list[Callable[[], Stream]] = attrs.field(factory=list)
+    """The package's sound that no video is listed with. The best rendition answers for it."""
+    subtitles: list[Callable[[], Stream]] = attrs.field(factory=list)
+    switching_set: int = 0
+    """A player switches only between the renditions of one set."""
     bandwidth: int | None = None
     average_bandwidth: int | None = None
     buffer_seconds: float | None = None
@@ -102,7 +120,7 @@ class Rendition:
     seconds: float | None = None
     playlists: list[Path] = attrs.field(factory=list)
     others: Mapping[str, Callable[[], Stream]] = attrs.field(factory=dict)
-    """The package's subtitles, trick play and sound alone, by name. They need only be there."""
+    """The package's subtitles, pictures, trick play and sound alone, by name."""
 
 
 def guarded(path: Path) -> Path:
@@ -117,8 +135,8 @@ def guarded(path: Path) -> Path:
 
 def read_manifest(path: Path) -> bytes:
     with open_regular(guarded(path)) as file:
-        if len(data := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
-            raise invalid(path, f"is larger than {_MOST_BYTES // 10**6} MB")
+        if len(data := file.read(MOST_BYTES + 1)) > MOST_BYTES:
+            raise invalid(path, f"is larger than {MOST_BYTES // 10**6} MB")
     return data
 
 

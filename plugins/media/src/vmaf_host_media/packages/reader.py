@@ -14,6 +14,7 @@ from vmaf_host_media.packages.dash import read_dash
 from vmaf_host_media.packages.hls import read_hls
 from vmaf_host_media.packages.manifest import Rendition, Stream, guarded
 from vmaf_host_media.packages.survey import survey
+from vmaf_host_media.packages.texts import Subtitles, subtitles_of
 from vmaf_host_media.pictures.describe import channels_in
 from vmaf_host_media.pictures.encoded import EncodedVideo
 from vmaf_host_media.pictures.video import Video
@@ -70,6 +71,14 @@ class Manifests:
         )
         return list(dict.fromkeys(map(guarded, (split_name(source.paths[0])[0], *members))))
 
+    def subtitles(self, source: Source, origin: float) -> Iterator[Subtitles]:
+        """`origin` is the timestamp of the first picture."""
+        rendition, _ = rendition_at(source.paths[0])
+        is_hls, start = rendition.buffer_seconds is None, rendition.video().origin
+        for read in rendition.subtitles:
+            with suppress(ToolError):  # its absence is a fault of the package, and found there
+                yield subtitles_of(read(), origin - start, is_hls=is_hls)
+
     def sound(self, source: Source) -> list[Sound]:
         rendition, _ = rendition_at(source.paths[0])
         video, found = rendition.video(), []
@@ -85,7 +94,7 @@ class Manifests:
                 a + _packed_time(b[0]) + video.origin - stream.origin
                 for a, b in zip(base, own, strict=True)
             )
-            found.append(Sound(own, tuple(moved), stream.language))
+            found.append(Sound(own, tuple(moved), stream.language, stream.states_channels))
         return found
 
     def renditions(self, source: Source) -> Iterator[dict[str, Any]]:
@@ -138,7 +147,7 @@ def members_of(manifest: Path) -> set[Path]:
 
 
 def _sounds(rendition: Rendition) -> list[Stream]:
-    return [read() for read in rendition.audio]
+    return [read() for read in (*rendition.audio, *rendition.other_audio)]
 
 
 def _packed_time(piece: ByteRange) -> float:

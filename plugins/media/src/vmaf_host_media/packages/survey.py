@@ -11,6 +11,8 @@ from vmaf_host import ToolError
 from vmaf_host_media.container import first_video_stream, open_container
 from vmaf_host_media.packages.manifest import Stream
 
+UNKNOWN_CODEC = "unknown"
+
 
 @attrs.frozen
 class Coding:
@@ -52,7 +54,7 @@ def survey(stream: Stream, *, of_sound: bool = False) -> Survey:
             if of_sound and not sounds:
                 raise ToolError("unreadable_media", f"{name} holds no sound", "Package it again.")
             tracks = sounds[:1] if of_sound else [first_video_stream(container, name), *sounds]
-            codings = [_coding(each) for each in tracks if each.codec_context]
+            codings = [_coding(each) for each in tracks]
             packets, place, tick = [], 0, float(tracks[0].time_base or 0)
             try:
                 for packet in container.demux(tracks[0]):
@@ -85,6 +87,7 @@ def survey(stream: Stream, *, of_sound: bool = False) -> Survey:
 
 
 def _coding(track: av.stream.Stream) -> Coding:
-    decoder = track.codec_context
+    if (decoder := track.codec_context) is None:
+        return Coding(UNKNOWN_CODEC, None, 0, 0, 0)
     sound = (getattr(decoder, name, 0) for name in ("channels", "sample_rate"))
     return Coding(decoder.codec.canonical_name, decoder.profile, decoder.level, *sound)

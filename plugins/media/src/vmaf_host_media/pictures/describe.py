@@ -57,6 +57,7 @@ def describe_stream(
         icc_profile=side_data(first, "ICC_PROFILE").get("ICC_PROFILE"),
         gamma=_gamma(first),
         has_alpha=layout.has_palette or any(each.is_alpha for each in layout.components),
+        has_alpha_layer="1" in (stream.metadata.get(k) for k in ("alpha_mode", "ALPHA_MODE")),
         chroma_siting=header.chroma_siting,
         container_crop=header.crop,
         dolby_vision=header.dolby_vision,

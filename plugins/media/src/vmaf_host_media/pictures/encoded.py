@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import av
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.clock import PictureClock
 from vmaf_host_media.container import (
     Piece,
     first_video_stream,
@@ -22,10 +23,12 @@ from vmaf_host_media.container import (
 )
 from vmaf_host_media.geometry import MAX_PIXELS
 from vmaf_host_media.matroska import Clusters
+from vmaf_host_media.parts import Part, may_jump, parts_of
+from vmaf_host_media.pictures.canvas import Canvas, shapes_in
 from vmaf_host_media.pictures.describe import describe_stream, has_clock, has_film_grain
 from vmaf_host_media.pictures.header import read_header
 from vmaf_host_media.pictures.seeking import Seeker, SeekFailed
-from vmaf_host_media.pictures.timeline import Packets, Tally, Timeline, read_timeline
+from vmaf_host_media.pictures.timeline import Packets, Tally, Timeline, last_duration, read_timeline
 from vmaf_host_media.pictures.video import DecodedFrame, Frames, Times, VideoInfo
 
 _PROBED_FRAMES = 3
@@ -37,6 +40,11 @@ _LARGE_PICTURE = 3840 * 1600
 DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 _SPARE_BYTES, _SPARE_BYTES_A_PIXEL = 256 << 20, 48
 _SPARE_BITS = re.compile(r"(yuva?4\d\dp|gbra?p|gray)(?P<depth>9|10|12|14)(?P<order>le|be)")
+# H.264 calls its entry into an open group of pictures an error. It still marks the frames that it
+# has had to conceal.
+_LENIENT = {"err_detect": "crccheck"}
+_IDR = re.compile(rb"\0\0\x01[\x25\x45\x65]")
+_MOST_BEFORE_A_KEYFRAME = 600
 _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
 
@@ -67,6 +75,7 @@ class EncodedVideo:
         self._bitrate: float | None = None
         self._handover = threading.Lock()
         self._first_stamp: int | None = None
+        self._parts: list[list[Part]] = [[] for _ in self._groups]
         # The pass that describes the video goes on to be the first one that is asked for.
         self._first_pass: Frames | None = self._from_start()
         self._opening = list(islice(self._first_pass, 1))
@@ -96,19 +105,19 @@ class EncodedVideo:
             raise SeekFailed
         with open_container(self._groups[0], self._hardware) as container:
             stream = first_video_stream(container, self.name)
-            # H.264 calls its entry into an open group of pictures an error. It still marks the
-            # frames that it has had to conceal.
-            lenient = {"err_detect": "crccheck"} if self.info.codec == "h264" else {}
+            lenient = _LENIENT if self.info.codec == "h264" else {}
             _configure(stream, threads, self._options | lenient)
-            cut = self._header.cropper()
+            cut, canvas = self._header.cropper(), self._new_canvas()
             for frame in Seeker(container, stream, self.timeline).frames(indices):
                 self._check_samples(stream, frame.as_av())
-                yield DecodedFrame(cut(frame.as_av()), frame.time)
+                yield DecodedFrame(canvas.fit(cut(frame.as_av()), stream), frame.time)
 
     @cached_property
     def timeline(self) -> Timeline | None:
         # An interlaced stream may hold each field in a packet of its own.
         if len(self._groups) > 1 or self.info.interlaced or self.faults or self._allow_errors:
+            return None
+        if len(self._parts[0]) > 1 or self._new_canvas().changes:
             return None
         with open_container(self._groups[0]) as container:
             stream = first_video_stream(container, self.name)
@@ -125,6 +134,12 @@ class EncodedVideo:
         if self.timeline:
             return self.timeline.times
         return np.array([frame.time for frame in self.frames()])
+
+    def last_seconds(self) -> float | None:
+        """Return how long the container shows the last frame, if it says."""
+        with open_container(self._groups[-1]) as container:
+            stream = first_video_stream(container, self.name)
+            return None if may_jump(container) else last_duration(container, stream)
 
     def can_seek(self) -> bool:
         return self.timeline is not None
@@ -145,29 +160,34 @@ class EncodedVideo:
             self._first_pass.close()
 
     def _from_start(self) -> Frames:
-        clock, tally = None, Tally()
-        for group in self._groups:
+        tally = Tally()
+        for number, group in enumerate(self._groups):
             with (
                 open_container(group, self._hardware) as container,
                 closing(Clusters(_only_file(group))) as clusters,
             ):
                 stream = first_video_stream(container, self.name)
-                _configure(stream, self._threads, self._options)
                 if not hasattr(self, "info"):
                     self._header = read_header(stream)
-                decoded = self._decode(stream, tally.count(container.demux(stream)), clusters)
+                    self._parts = parts_of(self._groups) if may_jump(container) else self._parts
+                is_open, packets = _enters_open_gop(stream, container.demux(stream))
+                _configure(stream, self._threads, self._options | (_LENIENT if is_open else {}))
+                decoded = self._decode(stream, tally.count(packets), clusters)
                 pictures = map(self._header.cropper(), decoded)
                 opening = list(islice(pictures, _PROBED_FRAMES))
                 if not hasattr(self, "info"):
                     self._describe(stream, opening)
-                clock = clock or _Clock(self.info.frame_seconds)
-                clock.restart(by_decoding_time=not has_clock(container))
+                if not number:
+                    clock, canvas = PictureClock(self.info.frame_seconds), self._new_canvas()
+                elif opening:
+                    canvas.begin(opening[0], stream.sample_aspect_ratio)
+                clock.restart(self._parts[number], by_decoding_time=not has_clock(container))
                 count = 0
                 while picture := opening.pop(0) if opening else next(pictures, None):
                     count += 1
-                    yield DecodedFrame(picture, clock.time_of(picture))
+                    yield DecodedFrame(canvas.fit(picture, stream), clock.time_of(picture))
                 self._check_whole(group, stream, count, tally.end_of_last_packet)
-        if clock and clock.end:
+        if clock.end:
             self._bitrate = tally.bytes * 8 / 1000 / clock.end
 
     def _describe(self, stream: av.VideoStream, frames: list[av.VideoFrame]) -> None:
@@ -179,6 +199,11 @@ class EncodedVideo:
             )
         self._first_stamp = frames[0].pts
         self.info = describe_stream(stream, frames, self._header, self.name)
+        size, parts = (frames[0].width, frames[0].height), [*chain(*self._parts)]
+        self._new_canvas = partial(Canvas, size, self.info.pixel_aspect, parts)
+        if (canvas := self._new_canvas()).changes:
+            shapes = shapes_in(parts, self.info.first_timestamp)
+            self.info = attrs.evolve(self.info, pixel_aspect=canvas.pixel_aspect, shapes=shapes)
         if self.info.codec == "av1" and not self.info.film_grain:
             self.info = attrs.evolve(self.info, film_grain=self._has_film_grain())
 
@@ -282,32 +307,29 @@ class EncodedVideo:
             self._damaged(f"it is cut short after frame {count}", count)
 
 
-class _Clock:
-    """Rising times from zero, whatever the timestamps do."""
+def _enters_open_gop(stream: av.VideoStream, packets: Packets) -> tuple[bool, Packets]:
+    """Tell whether H.264 begins at a keyframe that is no IDR, and give the packets back."""
+    if stream.codec_context.name != "h264":
+        return False, packets
+    read = []
+    with suppress(av.FFmpegError, IndexError):
+        for packet in islice(packets, _MOST_BEFORE_A_KEYFRAME):
+            read.append(packet)
+            if packet.is_keyframe:
+                return not _has_idr(bytes(packet), stream), chain(read, packets)
+    return False, chain(read, packets)
 
-    def __init__(self, step: float) -> None:
-        self._step = step
-        self._last = -step
-        self._origin: float | None = None
-        self._by_decoding_time = False
 
-    @property
-    def end(self) -> float:
-        return self._last + self._step
-
-    def restart(self, *, by_decoding_time: bool) -> None:
-        self._origin, self._by_decoding_time = None, by_decoding_time
-
-    def time_of(self, picture: av.VideoFrame) -> float:
-        ticks = picture.dts if self._by_decoding_time else picture.pts
-        if ticks is None or not picture.time_base:
-            self._last = self.end
-            return self._last
-        stamp = ticks * picture.time_base.numerator / picture.time_base.denominator
-        if self._origin is None or stamp - self._origin <= self._last:
-            self._origin = stamp - self.end
-        self._last = stamp - self._origin
-        return self._last
+def _has_idr(data: bytes, stream: av.VideoStream) -> bool:
+    header = stream.codec_context.extradata or b""
+    if not header.startswith(b"\x01"):
+        return bool(_IDR.search(data))
+    width, place = (header[4] & 3) + 1, 0
+    while place + width < len(data):
+        if data[place + width] & 31 == 5:
+            return True
+        place += width + int.from_bytes(data[place : place + width])
+    return False
 
 
 def _only_file(group: Sequence[Piece]) -> Path | None:

@@ -1,6 +1,7 @@
 """Where each frame is, from the packets alone, so that a seek can be exact."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import attrs
@@ -9,6 +10,7 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
+from vmaf_host_media.container import packets_of
 from vmaf_host_media.pictures.video import Times
 
 Packets = Iterator["av.Packet[av.VideoStream]"]
@@ -19,6 +21,7 @@ _CODECS = (
     "h264", "hevc", "av1", "vp9", "mpeg2video", "prores", "dnxhd", "ffv1", "ffvhuff", "huffyuv",
     "utvideo", "v210", "rawvideo", "mjpeg", "jpeg2000",
 )  # fmt: skip
+_FAR_END = 2**60
 
 
 class Tally:
@@ -54,6 +57,20 @@ class Timeline:
         return int(self.key_stamps[key]), int(self.key_decode_stamps[key])
 
 
+def last_duration(container: InputContainer, stream: av.VideoStream) -> float | None:
+    """Return the seconds for which the last frame is shown, reading only the end if it can."""
+    with suppress(av.FFmpegError):
+        container.seek(_FAR_END, stream=stream)
+    shown = (each for each in packets_of(container, [stream.index]) if not each.is_discard)
+    stamps = [(each.pts, each.duration or 0) for each in shown if each.pts is not None]
+    stamp, duration = max(stamps, default=(0, 0))
+    if container.format.name.startswith("mov") and stream.duration and stamps:
+        # Its packets last from one decoding time to the next, and an edit list may end sooner.
+        longest = max(each for _, each in stamps)
+        duration = min(longest, (stream.start_time or 0) + stream.duration - stamp)
+    return float(duration * (stream.time_base or 0)) if duration > 0 else None
+
+
 def read_timeline(
     container: InputContainer, stream: av.VideoStream, first_stamp: int | None
 ) -> Timeline | None:
@@ -79,6 +96,10 @@ def read_timeline(
         return None
     if not (keys and stamps):
         return None
+    if first_stamp == keys[0][0]:
+        # Frames that lead the first keyframe lack their references, and are never shown.
+        sizes = [size for size, stamp in zip(sizes, stamps, strict=True) if stamp >= keys[0][0]]
+        stamps = [each for each in stamps if each >= keys[0][0]]
     ordered = np.unique(stamps)
     key_stamps, key_decode_stamps = np.array(keys).T
     reordering = np.abs(np.searchsorted(ordered, stamps) - np.arange(len(stamps))).max()

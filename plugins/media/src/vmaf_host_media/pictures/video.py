@@ -80,6 +80,22 @@ def least_hold(durations: Times) -> float:
     return max(0.1, 2.5 * float(np.median(durations)))
 
 
+def last_seconds(video: "Video") -> float:
+    """Return how long a video's last frame is shown."""
+    return getattr(video, "last_seconds", lambda: None)() or video.info.frame_seconds
+
+
+def last_hold(video: "Video") -> float | None:
+    """Return the seconds for which a video's last picture is held, if it is seen to stay."""
+    seconds = last_seconds(video)
+    return seconds if seconds > least_hold(np.array([video.info.frame_seconds])) else None
+
+
+def turned(size: tuple[int, int], orientation: tuple[str, ...]) -> tuple[int, int]:
+    is_sideways = any(step.startswith("transpose") for step in orientation)
+    return (size[1], size[0]) if is_sideways else size
+
+
 @attrs.frozen(kw_only=True)
 class VideoInfo:
     """What a video states of itself; colour fields are None where it does not say."""
@@ -94,6 +110,8 @@ class VideoInfo:
     pixel_aspect: Fraction | None = None
     orientation: tuple[str, ...] = ()
     """The filters that turn the stored picture into the displayed one."""
+    shapes: tuple[tuple[float, float], ...] = ()
+    """If its shape changes: from when it has each. Frames come in the widest, with bars."""
     interlaced: bool = False
     full_range: bool | None = None
     matrix: str | None = None
@@ -107,6 +125,8 @@ class VideoInfo:
     gamma: float | None = None
     """The power that a PNG's gAMA chunk asks of a display."""
     has_alpha: bool = False
+    has_alpha_layer: bool = False
+    """WebM keeps alpha beside the pictures, where frames that are decoded here lack it."""
     chroma_siting: str | None = None
     container_crop: tuple[int, ...] = ()
     """The pixels that the container hides left, right, above and below; frames come without."""

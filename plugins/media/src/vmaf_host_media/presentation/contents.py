@@ -5,19 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import attrs
 import av
-import langcodes
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Disposition
 
 from vmaf_host_media.container import Sound, open_container
 from vmaf_host_media.pictures.header import service_tags
+from vmaf_host_media.presentation.track import Track, lowered
+from vmaf_host_media.sound.channels import layout_of
+from vmaf_host_media.subtitles import TEXT_SUBTITLES, Cue, cues_in
+from vmaf_host_media.tracks import timed_packets
 
-# Some languages have two codes, and FFmpeg's table for MOV has one: `fra`, but `ger`.
-_NATIVE_IN_MOV = ("fr", "cs", "ro", "sk")
 _BOOKKEEPING = re.compile(
     r"(encoder|encoder_options|encoder_settings|software|major_brand|minor_version|vendor_id|"
     r"compatible_brands|handler_name|duration|bps|number_of_\w+|_statistics_\w+|variant_bitrate|"
@@ -28,68 +28,6 @@ _BOOKKEEPING = re.compile(
 _OF_A_TRACK = ("language", "title", "name", "creation_time", "filename", "mimetype")
 _USUAL_HANDLER = re.compile(r"handler|core media|iso ?media|gpac|mainconcept|handle$|bento", re.I)
 _LONGEST_PACKET = 10
-LONGEST_PRIMING = 0.1
-
-
-@attrs.define(eq=False, kw_only=True)
-class Track:
-    """One stream."""
-
-    kind: str
-    """video, audio, subtitle, cover, attachment or data."""
-    number: int
-    """Among those of its kind, from 1."""
-    part: Sound
-    index: int
-    codec: str
-    is_decodable: bool
-    language: str | None
-    title: str | None
-    flags: Disposition
-    tags: dict[str, str]
-    filename: str | None = None
-    mimetype: str | None = None
-    data: bytes = b""
-    """Of a cover or an attachment."""
-    layout: str = ""
-    channels: tuple[str, ...] = ()
-    sample_rate: int = 0
-    start: float = 0.0
-    """Seconds from the first picture to where it starts to play."""
-    end: float = math.inf
-    """Likewise where an edit list stops it, if that is within its last packet."""
-    hidden_seconds: float = 0.0
-    """How much of it an edit list keeps from playing."""
-    seconds: float = 0.0
-    packets: int = 0
-    size: int = 0
-
-    def __str__(self) -> str:
-        kind = {"cover": "cover picture", "attachment": "attachment"}.get(self.kind)
-        about = ", ".join(filter(None, (self.filename or self.codec, self.language, self.title)))
-        return f"{kind or f'{self.kind} track'} {self.number}" + f" ({about[:80]})" * bool(about)
-
-    @property
-    def is_trimmed(self) -> bool:
-        """Whether it hides sound that somebody has cut out, and not just an encoder's priming."""
-        return self.kind == "audio" and self.hidden_seconds > LONGEST_PRIMING
-
-    @property
-    def language_tag(self) -> str | None:
-        """As manifests write it: `fr` for `fre` and `fra`."""
-        with suppress(ValueError):
-            return self.language and langcodes.standardize_tag(self.language)
-        return None
-
-    def language_code(self, container: str) -> str | None:
-        """In three letters, as that container writes it."""
-        is_mov = container == "mov"
-        with suppress(LookupError):
-            if (tag := self.language_tag) and (is_mov or len(self.language or "") != 3):
-                language = langcodes.Language.get(tag)
-                is_native = is_mov and language.language in _NATIVE_IN_MOV
-                return language.to_alpha3("T" if is_native else "B")
-        return self.language
 
 
 @attrs.frozen
@@ -105,6 +43,7 @@ class Chapter:
 class Contents:
     """A file's streams, with the video that is encoded left out, and what it says of itself."""
 
+    container: str | None = None
     origin: float = 0.0
     """The container's time for the first picture."""
     tracks: list[Track] = attrs.Factory(list)
@@ -138,21 +77,12 @@ def read_contents(parts: Sequence[Sound], origin: float, *, measure: bool = True
         contents.video = contents.video or main
         contents.tracks += [each for each in tracks if each is not main]
         if measure:
-            _count(part, [each for each in tracks if each.kind != "video"], own)
+            _measure(part, [each for each in tracks if each.kind != "video"], origin)
     return contents
 
 
-def packets_of(container: InputContainer, indexes: Sequence[int]) -> Iterator[Any]:
-    """Those that hold something. The video's reader reports damage to the container."""
-    for stream in container.streams:
-        stream.discard = Discard.default if stream.index in indexes else Discard.all
-    streams = [each for each in container.streams if each.index in indexes]
-    with suppress(av.InvalidDataError, IndexError):
-        yield from (each for each in (container.demux(streams) if streams else ()) if each.size)
-
-
 def _read_header(container: InputContainer, contents: Contents, origin: float) -> None:
-    contents.tags = _own_tags(container.metadata)
+    contents.container, contents.tags = container.format.name, _own_tags(container.metadata)
     places = (container, *container.streams)
     codes = (lowered(each.metadata).get("timecode") for each in places)
     contents.timecode = next(filter(None, codes), None)
@@ -199,46 +129,52 @@ def _tracks(container: InputContainer, part: Sound, numbers: Counter[str]) -> It
             data=getattr(stream, "data", b"") if kind == "attachment" else b"",
         )
         if isinstance(decoder, av.AudioCodecContext):
-            track.layout, track.sample_rate = decoder.layout.name, decoder.sample_rate
+            track.layout = layout_of(decoder.layout.name, decoder.layout.nb_channels)
+            track.sample_rate = decoder.sample_rate
             track.channels = tuple(each.name for each in decoder.layout.channels)
         yield track
 
 
-def _count(part: Sound, tracks: list[Track], origin: float) -> None:
+def _measure(part: Sound, tracks: list[Track], origin: float) -> None:
     known = {each.index: each for each in tracks if each.kind != "attachment"}
-    for group in part.groups if known else ():
-        ends: dict[int, tuple[float, float]] = {}
-        with open_container(group) as container:
-            for packet in packets_of(container, list(known)):
-                track, tick = known[index := packet.stream.index], float(packet.time_base or 0)
-                if packet.is_discard:
-                    track.hidden_seconds += (packet.duration or 0) * tick
-                    continue
-                last, length = ends.get(index, (None, 0.0))
-                time = (last or 0) + length if packet.pts is None else packet.pts * tick
-                if last is None and not track.packets:
-                    # An edit may begin within a packet.
-                    edit = packet.stream.start_time if track.hidden_seconds else None
-                    track.start = (time if edit is None else max(time, edit * tick)) - origin
-                # By timestamps where they can be believed, since durations are rounded.
-                step = time - (time if last is None else last)
-                track.seconds += step if 0 <= step < _LONGEST_PACKET else length
-                ends[index] = time, (packet.duration or 0) * tick
-                track.packets += not (track.codec == "mov_text" and packet.size <= 2)  # a gap
-                track.size += packet.size
-                track.data = bytes(packet) if track.kind == "cover" else b""
-            for index, (time, length) in ends.items():
-                stream, track = container.streams[index], known[index]
-                if container.format.name.startswith("mov") and stream.duration and stream.time_base:
-                    stop = float(((stream.start_time or 0) + stream.duration) * stream.time_base)
-                    if track.kind == "audio" and time < stop < time + length:
-                        track.end, length = stop - origin, stop - time
-                track.seconds += length
+    ends: dict[int, tuple[float, float, float]] = {}
+    cues: dict[int, list[Cue]] = {n: [] for n, each in known.items() if each.kind == "subtitle"}
+    for index, packet in timed_packets(part, list(known), origin) if known else ():
+        stream, tick = packet.stream, float(packet.time_base or 0)
+        track, time, seconds = known[index], packet.pts * tick, (packet.duration or 0) * tick
+        if packet.is_discard:
+            track.hidden_seconds += seconds
+            continue
+        if index in ends:
+            last, length, stop = ends[index]
+            # By timestamps where they can be believed, since durations are rounded.
+            track.seconds += time - last if 0 <= time - last < _LONGEST_PACKET else length
+        else:
+            begins, stop = _edit_of(stream, part, origin)
+            # An edit may begin within a packet.
+            track.start = max(time, begins) if track.hidden_seconds else time
+        ends[index] = time, seconds, stop
+        track.packets += not (track.codec == "mov_text" and packet.size <= 2)  # a gap
+        track.size += packet.size
+        track.data = bytes(packet) if track.kind == "cover" else b""
+        if track.codec in TEXT_SUBTITLES and track.is_decodable:
+            with suppress(av.InvalidDataError):
+                cues[index] += cues_in(packet)
+    for index, (time, length, stop) in ends.items():
+        track = known[index]
+        if track.kind == "audio" and time < stop < time + length:
+            track.end, length = stop, stop - time
+        track.seconds += length
+        track.span = (track.start, time + length) if track.kind == "audio" else None
+        track.cues = tuple(cues[index]) if track.codec in TEXT_SUBTITLES else None
 
 
-def lowered(tags: Mapping[str, str]) -> dict[str, str]:
-    """Containers differ in the case of a key, and Matroska has no spaces in one."""
-    return {key.lower().replace(" ", "_"): value for key, value in tags.items()}
+def _edit_of(stream: av.stream.Stream, part: Sound, origin: float) -> tuple[float, float]:
+    """Return when a track's header says that it begins, and when its edit list stops it."""
+    tick, shift = float(stream.time_base or 0), (part.shifts[0] if part.shifts else 0) - origin
+    begins = (stream.start_time or 0) * tick + shift
+    has_edit = stream.container.format.name.startswith("mov") and len(part.groups) == 1
+    return begins, begins + stream.duration * tick if has_edit and stream.duration else math.inf
 
 
 def _own_tags(tags: Mapping[str, str]) -> dict[str, str]:

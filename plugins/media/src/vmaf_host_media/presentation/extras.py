@@ -1,15 +1,16 @@
 """What a video's pictures carry beside their samples."""
 
-import re
 import struct
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 
 import attrs
+import av
 
+from vmaf_host_media.pictures.filters import buffer_for, graph_of
 from vmaf_host_media.pictures.side_data import side_data
-from vmaf_host_media.pictures.video import Video
+from vmaf_host_media.pictures.video import Video, spread_frames
 
 COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 CAPTIONS = "A53_CC"
@@ -24,11 +25,10 @@ EXTRAS = {
     "SPHERICAL": ("projection", "The 360-degree projection"),
     "STEREO3D": ("stereo_3d", "The stereoscopic layout"),
     "AFD": ("active_format", "The active format description"),
-    "ALPHA": ("alpha", "The alpha channel"),
 }
 """By FFmpeg's name for the side data: the kind in `dropped`, and its subject."""
 _READ_FRAMES = 12
-_ALPHA = re.compile(r"yuva|gbrap|rgba|bgra|argb|abgr|ya\d|ayuv|vuya|uyva")
+_OPAQUE = 250
 
 
 @attrs.frozen
@@ -39,6 +39,9 @@ class Mastering:
     """x and y of red, green, blue and white."""
     brightest: float
     darkest: float
+
+    def __str__(self) -> str:
+        return f"{self.darkest:g} to {self.brightest:g} cd/m2"
 
     def is_like(self, other: "Mastering | None") -> bool:
         """AV1 stores them in other units."""
@@ -63,20 +66,23 @@ class PictureFacts:
     timecode: str | None
     extras: frozenset[str]
     """Keys of EXTRAS."""
+    scan: str
+    """progressive, or the field order that the flags state: tff or bff."""
 
 
 def picture_facts(video: Video) -> PictureFacts:
-    info, found, first = video.info, dict[str, bytes](), None
+    info, found, first, scan = video.info, dict[str, bytes](), None, None
     with closing(video.frames()) as frames:
         for frame in islice(frames, _READ_FRAMES):
             picture = frame.as_av()
             first = first or picture
+            if info.interlaced and not scan and picture.interlaced_frame:
+                scan = _field_order(picture)
             kinds = *EXTRAS, "MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"
             found = side_data(picture, *kinds) | found
     assert first
     extras = found.keys() & EXTRAS.keys()
     extras |= {"DOVI_METADATA"} if info.dolby_vision else set()
-    extras |= {"ALPHA"} if _ALPHA.match(info.pix_fmt) else set()
     extras -= {"STEREO3D"} if not any(found.get("STEREO3D", b"")[:4]) else set()  # which is 2D
     light = struct.unpack_from("=2I", found.get("CONTENT_LIGHT_LEVEL", bytes(8)))
     return PictureFacts(
@@ -86,7 +92,28 @@ def picture_facts(video: Video) -> PictureFacts:
         light_levels=(light[0], light[1]) if any(light) else None,
         timecode=first.metadata.get("timecode"),
         extras=frozenset(extras),
+        scan=scan or ("tff" if info.interlaced else "progressive"),
     )
+
+
+def uses_alpha(video: Video) -> bool:
+    """Tell whether frames from all over a video have a pixel that is not opaque."""
+    if not video.info.has_alpha:
+        return video.info.has_alpha_layer
+    with closing(spread_frames(video.frames, video, whole=True)) as runs:
+        pictures = (run[0].as_av().reformat(format="rgba") for run in runs)
+        return any(each.to_ndarray()[..., 3].min() < _OPAQUE for each in pictures)
+
+
+def _field_order(picture: av.VideoFrame) -> str:
+    """PyAV does not show the flag, but a filter can select by it."""
+    source = f"{buffer_for(picture)}:time_base={picture.time_base or 1}"
+    graph = graph_of(source, "select=eq(interlace_type,TOPFIRST)")
+    graph.vpush(picture)
+    with suppress(av.error.BlockingIOError):
+        graph.vpull()
+        return "tff"
+    return "bff"
 
 
 def _mastering(data: bytes) -> Mastering | None:

@@ -1,4 +1,4 @@
-"""Mono tracks as the channels of one track, as broadcast masters store their sound."""
+"""What a track's channels are, and mono tracks as the channels of one, as masters store them."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -6,6 +6,18 @@ from fractions import Fraction
 import av
 import numpy as np
 from numpy.typing import NDArray
+
+_USUAL = {1: "mono", 2: "stereo", 3: "3.0", 4: "4.0", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}
+
+
+def usual_layout(count: int) -> str:
+    return _USUAL.get(count, f"{count}c")
+
+
+def layout_of(name: str, count: int) -> str:
+    """Name a layout as players know it, wherever it puts its surrounds. PCM often states none."""
+    is_named = count > 2 and "channels" not in name
+    return name.replace("(side)", "") if is_named else usual_layout(count)
 
 
 class MonoJoiner:

@@ -27,6 +27,7 @@ from vmaf_host_media.api import (
     is_full_range,
     obstacle,
     plane_of,
+    turned,
 )
 
 _TICK = Fraction(1, 1_000_000)
@@ -226,11 +227,6 @@ class Conformed:
         if wanted.matrix and (matrix := wanted.source_matrix or info.matrix):
             steps += [_matrix_step(matrix, wanted.matrix, target, ranges[1]), steps[-1]]
         return steps
-
-
-def turned(size: tuple[int, int], orientation: tuple[str, ...]) -> tuple[int, int]:
-    is_sideways = any(step.startswith("transpose") for step in orientation)
-    return (size[1], size[0]) if is_sideways else size
 
 
 def _matrix_step(source: str, wanted: str, target: Geometry, levels: str) -> str:

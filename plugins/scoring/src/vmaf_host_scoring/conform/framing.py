@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Frame, Video, spread_frames
+from vmaf_host_media.api import Frame, Video, spread_frames, turned
 from vmaf_host_scoring.arguments import ConformOptions
-from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion, turned
+from vmaf_host_scoring.conform.conformed import Box, Conformed, Conversion
 
 _ROTATIONS = {0: (), 90: ("transpose=clock",), 180: ("hflip", "vflip"), 270: ("transpose=cclock",)}
 _SHAPE_TOLERANCE = 0.015

@@ -1,0 +1,51 @@
+"""How the fields of a presentation say that they are to be compared."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+
+Span = tuple[float, float]
+_COMPARE = "compare"
+
+
+@attrs.frozen
+class Difference:
+    """One thing that a player presents otherwise of a copy than of its master."""
+
+    kind: str
+    """The name of a field of Presentation; or of a Track, after the track's kind."""
+    master: Any
+    copy: Any
+    place: Span | None = None
+    """Its start and end in seconds, unless it holds throughout."""
+    track: Any = None
+    """The Track that it is about: the master's, unless only the copy has it."""
+
+
+Comparer = Callable[[str, Any, Any], Iterator[Difference]]
+
+
+def compared_by(comparer: Comparer) -> dict[str, Comparer]:
+    """Return the metadata of a field that plain equality does not suit."""
+    return {_COMPARE: comparer}
+
+
+def alike_if(is_alike: Callable[[Any, Any], object]) -> dict[str, Comparer]:
+    def compare(kind: str, master: Any, copy: Any) -> Iterator[Difference]:
+        if not is_alike(master, copy):
+            yield Difference(kind, master, copy)
+
+    return compared_by(compare)
+
+
+NOT_PRESENTED = alike_if(lambda master, copy: True)
+"""The metadata of a field that says how a thing is stored, and not how it plays."""
+_EQUAL = alike_if(lambda master, copy: master == copy)
+
+
+def field_differences(master: Any, copy: Any, prefix: str = "") -> Iterator[Difference]:
+    """Compare every field, so that a new one is compared without anybody remembering to."""
+    for field in attrs.fields(type(master)):
+        compare = field.metadata.get(_COMPARE) or _EQUAL[_COMPARE]
+        yield from compare(prefix + field.name, *(getattr(e, field.name) for e in (master, copy)))
