@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Geometry, Source, Video, VideoInfo
+from vmaf_host_media.api import Geometry, Source, Video, VideoInfo, last_hold
 from vmaf_host_scoring.api import Box, Column, Conformed, Conversion, area_of, turned
 from vmaf_host_sidecars.arguments import Tuning
 
@@ -144,6 +144,9 @@ class TreatedVideo:
             return times
         ends = np.append(times[1:], times[-1] + self._video.info.frame_seconds)
         return np.column_stack([times, (times + ends) / 2]).ravel()
+
+    def last_seconds(self) -> float | None:
+        return last_hold(self._video)
 
     def can_seek(self) -> bool:
         return self._conformed.can_seek()

@@ -52,6 +52,7 @@ from vmaf_host_media.pictures.seeking import SeekFailed
 from vmaf_host_media.pictures.sequence import at_rate, is_sequence, sequences_among
 from vmaf_host_media.pictures.side_data import side_data
 from vmaf_host_media.pictures.signatures import (
+    BLANK,
     COLUMNS,
     LEVEL,
     ROWS,
@@ -117,6 +118,7 @@ from vmaf_host_media.tracks import timed_packets
 
 __all__ = [
     "ASSUMED_RATE",
+    "BLANK",
     "CAPTIONS",
     "COLUMNS",
     "EXTRAS",

@@ -12,8 +12,8 @@ WARNING_CODES = (
     "dropped_frames", "duplicated_frames", "enhancement_gain", "film_grain", "format_changes",
     "frame_offset", "frame_rate_mismatch", "geometry_suspect", "hdr_uncalibrated", "identical",
     "inferred", "interlaced", "length_mismatch", "levels_differ", "misread", "misregistered",
-    "not_sampled", "overlay", "possibly_swapped", "pulldown", "several_videos", "stall",
-    "stretched", "subsample_bias", "wrong_pictures",
+    "not_sampled", "overlay", "plays_differently", "possibly_swapped", "pulldown",
+    "several_videos", "stall", "stretched", "subsample_bias", "wrong_pictures",
 )  # fmt: skip
 UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered", "misread")
 """With one of these, the score is not about compression at all."""

@@ -8,6 +8,8 @@ from vmaf_host_media.pictures.video import Plane
 
 _STEP, _LEAST_SHARE = 7, 0.002
 _SAMPLED_LINES = 160
+_SMALL_LINES, _WHEN_SMALL = 240, 10
+"""No interlaced format is so small, and scaling down to it turns ordinary detail into stripes."""
 
 
 def is_combed(luma: Plane, depth: int) -> bool:
@@ -15,7 +17,8 @@ def is_combed(luma: Plane, depth: int) -> bool:
     if min(luma.shape) < 8:
         return False
     down = _zigzags(luma, depth)
-    return down > _LEAST_SHARE and down > 4 * _zigzags(luma.T, depth)
+    least = _LEAST_SHARE * (1 if len(luma) > _SMALL_LINES else _WHEN_SMALL)
+    return down > least and down > 4 * _zigzags(luma.T, depth)
 
 
 def field_order(lumas: Sequence[Plane]) -> str | None:

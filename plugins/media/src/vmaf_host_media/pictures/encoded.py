@@ -137,9 +137,14 @@ class EncodedVideo:
 
     def last_seconds(self) -> float | None:
         """Return how long the container shows the last frame, if it says."""
+        return self._last_seconds
+
+    @cached_property
+    def _last_seconds(self) -> float | None:
+        if not self._format.startswith(("mov", "matroska")):
+            return None
         with open_container(self._groups[-1]) as container:
-            stream = first_video_stream(container, self.name)
-            return None if may_jump(container) else last_duration(container, stream)
+            return last_duration(container, first_video_stream(container, self.name))
 
     def can_seek(self) -> bool:
         return self.timeline is not None
@@ -168,7 +173,7 @@ class EncodedVideo:
             ):
                 stream = first_video_stream(container, self.name)
                 if not hasattr(self, "info"):
-                    self._header = read_header(stream)
+                    self._header, self._format = read_header(stream), container.format.name
                     self._parts = parts_of(self._groups) if may_jump(container) else self._parts
                 is_open, packets = _enters_open_gop(stream, container.demux(stream))
                 _configure(stream, self._threads, self._options | (_LENIENT if is_open else {}))

@@ -13,6 +13,8 @@ Signatures = NDArray[np.uint16]
 ROWS, COLUMNS = 24, 40
 UNRELATED = 0.3
 """The distance beyond which two frames do not show the same picture."""
+BLANK = 0.05
+"""The squared length under which a normalised signature shows nothing but one colour."""
 _SAMPLED_ROWS = 160
 LEVEL = 256
 _FLAT_VARIANCE = 50.0

@@ -70,10 +70,10 @@ class PictureFacts:
     """progressive, or the field order that the flags state: tff or bff."""
 
 
-def picture_facts(video: Video) -> PictureFacts:
+def picture_facts(video: Video, frames: int = _READ_FRAMES) -> PictureFacts:
     info, found, first, scan = video.info, dict[str, bytes](), None, None
-    with closing(video.frames()) as frames:
-        for frame in islice(frames, _READ_FRAMES):
+    with closing(video.frames()) as decoded:
+        for frame in islice(decoded, frames):
             picture = frame.as_av()
             first = first or picture
             if info.interlaced and not scan and picture.interlaced_frame:

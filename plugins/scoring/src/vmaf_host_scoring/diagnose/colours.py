@@ -25,7 +25,7 @@ _CHOICES = {
     "range": ("limited", "full"),
     "matrix": ("bt709", "bt601", "bt2020"),
     "primaries": ("bt709", "bt2020", "p3"),
-    "transfer": (),
+    "transfer": ("bt709", "srgb"),
 }
 
 
@@ -89,18 +89,28 @@ def colour_rival(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | No
     def is_open(told: Told) -> bool:
         # A limited reference against a washed-out encode looks the same, but stays in its range.
         is_unproven = told.get("reference_range") == "full" and darkest + brightest < 0.001
+        # Where neither states a transfer, another one looks just like a change of gamma.
+        if {"reference_transfer", "distorted_transfer"} <= told.keys():
+            return False
         return not (is_unproven and not colours[1].full_range) and not any(
             _stated(infos, name) for name in told
         )
 
     if unopposed := [told for _, told in close if is_open(told)]:
-        return min(unopposed, key=lambda each: (len(each), sorted(each))), True
+        return min(unopposed, key=lambda e: (len(e), not is_guessed(pair, e), sorted(e))), True
     # Tags are often wrong together, and half a cure would leave a wrong score.
     return min(close, key=lambda each: (each[0] * 1.05 ** len(each[1]), sorted(each[1])))[1], False
 
 
+def is_guessed(pair: Pair, told: Told) -> bool:
+    """Tell whether a reading has the encode as a player would guess it, where it states nothing."""
+    guess = pair.distorted.video.info.colour()
+    own = ((name.partition("_")[2], told[name]) for name in told if name.startswith("distorted"))
+    return all(_value(guess, tag) == value for tag, value in own)
+
+
 def _readings(pair: Pair, infos: tuple[VideoInfo, VideoInfo], planes: int) -> Iterator[Told]:
-    """Each tag is as it was read, or is overruled on one side; absent matrices also on both."""
+    """Each tag is as it was read, or is overruled on one side; one that neither states also on both."""
     by_tag = []
     for tag, usual in _CHOICES.items():
         names, now = [f"{side}_{tag}" for side in _SIDES], [_value(c, tag) for c in pair.colours]
@@ -109,14 +119,14 @@ def _readings(pair: Pair, infos: tuple[VideoInfo, VideoInfo], planes: int) -> It
         if (
             any(getattr(pair.request.conform, name) for name in names)
             or (planes == 1 and tag in ("matrix", "primaries"))
-            or not (is_of_yuv or any(stated))
+            or (tag == "primaries" and not any(stated))
             or any(each in HDR_CURVES for each in now)
         ):
             continue
         sides = [n for n in (0, 1) if not (infos[n].rgb and is_of_yuv)]
         options: list[Told] = [{}]
         options += [{names[n]: value} for n in sides for value in values if value != now[n]]
-        if tag == "matrix" and len(sides) == 2 and not any(stated):
+        if tag in ("matrix", "transfer") and len(sides) == 2 and not any(stated):
             options += [dict(zip(names, each, strict=True)) for each in permutations(values, 2)]
         by_tag.append(options)
     return ({k: v for part in parts for k, v in part.items()} for parts in product(*by_tag))

@@ -7,6 +7,7 @@ from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.diagnose.banding import banding_notices
 from vmaf_host_scoring.diagnose.pairing import pairing_notices
 from vmaf_host_scoring.diagnose.pictures import content_notices, picture_notices
+from vmaf_host_scoring.diagnose.presentation import presentation_notices
 from vmaf_host_scoring.diagnose.stalls import stall_notices
 from vmaf_host_scoring.metrics.protocol import MetricSpec
 from vmaf_host_scoring.notices import Notice, plural
@@ -30,6 +31,8 @@ def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]
         is_unrelated = any(each.code == "content_mismatch" for each in content)
         yield from () if is_unrelated else banding_notices(result)
         yield from (each for each in of_reading if not is_unrelated or each.code == "inferred")
+        if not (comparison.plan.request.by_tags or comparison.plan.request.one_size):
+            yield from presentation_notices(pair)
     if reason := comparison.not_sampled:
         yield Notice("not_sampled", f"Every frame was scored, because {reason}.")
     is_said = any(each.code == "hdr_uncalibrated" for each in pair.notices)

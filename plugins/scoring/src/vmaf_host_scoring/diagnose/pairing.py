@@ -132,7 +132,8 @@ def _of_sample(sampling: Sampling, window: Window, is_aligned: bool) -> Iterator
 
 
 def _edits(pairing: Pairing, window: Window, cure: str) -> Iterator[Notice]:
-    if pairing.offset:
+    is_left_out = pairing.offset > 0 and window.reference.start > window.skipped[0]
+    if pairing.offset and (cure or not (is_left_out and pairing.body.start == 0)):
         offset, late = window.offset + pairing.offset, pairing.offset > 0
         effect = (
             " The missing start counts only in as_played; the start argument leaves it out."

@@ -16,7 +16,7 @@ from vmaf_host_scoring.run.comparison import Result
 from vmaf_host_scoring.run.plan import scales_of
 
 _LARGE_GAIN = 5.0
-_SAME_PICTURE = 0.08
+_SAME_PICTURE, _MOSTLY = 0.08, 0.9
 _MORE_COARSE_DETAIL, _DETAIL_KEPT = 1.045, 0.97
 """Encoding again adds fine noise and loses some detail. An original has all of its encode's."""
 
@@ -36,8 +36,9 @@ def content_notices(result: Result) -> Iterator[Notice]:
             "as with a logo or a caption. Frames were matched without that, but it counts in the "
             "score; crop and reference_crop can cut it off.",
         )
-    share = float(np.mean(distances > UNRELATED))
-    if share >= 0.1:
+    share, blank = float(np.mean(distances > UNRELATED)), len(result.blank) / len(distances)
+    # Blank frames do not put in doubt what the others are of, so long as there are others.
+    if share - blank >= 0.1 * (1 - blank) or blank > _MOSTLY:
         yield Notice(
             "content_mismatch",
             f"{share:.0%} of the pairs do not show the same picture. The videos are unrelated, "
@@ -48,13 +49,16 @@ def content_notices(result: Result) -> Iterator[Notice]:
         yield Notice(
             "wrong_pictures",
             f"The encode is blank, ruined or shows something else in {plural(strangers.size)}: "
-            f"{listed_runs(strangers)}. They count in the score.",
+            f"{listed_runs(strangers)}. They count in as_played.",
         )
 
 
 def wrong_pictures(result: Result) -> Positions:
+    """Return the reference frames in whose time the encode shows something else."""
     frames, distances = result.distances
-    return frames[distances > 2 * UNRELATED]
+    between = result.strangers.reference if result.strangers else frames[:0]
+    found = [frames[distances > 2 * UNRELATED], result.blank, np.intersect1d(between, frames)]
+    return np.unique(np.concatenate(found))
 
 
 def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 import attrs
 
 from vmaf_host_scoring.conform.fields import fields_at
-from vmaf_host_scoring.conform.pair import Pairs
-from vmaf_host_scoring.diagnose.colours import colour_rival
+from vmaf_host_scoring.conform.pair import Pair, Pairs
+from vmaf_host_scoring.diagnose.colours import colour_rival, is_guessed
 from vmaf_host_scoring.diagnose.registration import crop_rival, is_displaced, may_be_misregistered
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run import evidence
@@ -29,6 +29,8 @@ class Rival:
     arguments: dict[str, str]
     is_taken: bool
     notice: Notice
+    is_as_shown: bool = True
+    """Whether a player shows the encode as this reading has it."""
 
 
 def rivals_of(result: Result) -> Iterator[Rival]:
@@ -38,34 +40,51 @@ def rivals_of(result: Result) -> Iterator[Rival]:
     can_read_again = all(each.paths for each in (pair.request.reference, pair.request.distorted))
     if can_read_again and (told := _fields(result)):
         message = "The first frames' flags do not tell how the fields lie"
-        yield Rival(told, True, Notice("inferred", f"{message}, so {_listed(told)} was applied."))
-        return  # the other evidence is of the wrong pictures
+        is_as_shown = "distorted_fields" not in told or told["distorted_fields"] == "mixed"
+        if is_as_shown or not request.by_tags:
+            notice = Notice("inferred", f"{message}, so {_listed(told)} was applied.")
+            yield Rival(told, True, notice, is_as_shown)
+            return  # the other evidence is of the wrong pictures
+        message = "The encode is combed, and no flag tells a player to deinterlace it."
+        yield Rival(told, False, Notice("misread", message))
     # vmaf_score takes the samples as they are, and has no arguments to say otherwise.
     cure = "give vmaf_score_encoded" if request.one_size else "pass"
     if colour := colour_rival(pair, result.evidence):
-        told, is_taken = colour[0], colour[1] and not request.one_size
+        told, is_as_shown = colour[0], is_guessed(pair, colour[0])
+        is_taken = colour[1] and not request.one_size
+        if request.by_tags:
+            # The master is no player's concern, but a wrong curve or gamut for it excuses a grade.
+            is_taken &= is_as_shown and not _regrades(pair, told)
         found = f"The colours fit far better with {_listed(told)}"
         if is_taken:
-            message = f"{found}, and no tag says otherwise, so they were read so. Players may not."
+            message = f"{found}, and no tag says otherwise, so they were read so."
         else:
             message = (
                 f"{found} than as the files were read. If the encoder misread its source, the "
                 "encode looks wrong, and this score is the real one. Only if you know that a tag "
                 f"is wrong or missing, {cure} {_listed(told)}."
             )
-        yield Rival(told, is_taken, Notice("inferred" if is_taken else "misread", message))
+        notice = Notice("inferred" if is_taken else "misread", message)
+        yield Rival(told, is_taken, notice, is_as_shown)
     if can_read_again and may_be_misregistered(result.evidence) and (crop := crop_rival(result)):
-        told, is_taken = crop
+        told, is_taken = crop[0], crop[1] and not request.by_tags
         if is_taken:
             message = f"One video is the other cropped, not scaled, so {_listed(told)} was applied."
         else:
             message = (
                 f"{_MISREGISTERED} To compare the area that both show, {cure} {_listed(told)}."
             )
-        yield Rival(told, is_taken, Notice("inferred" if is_taken else "misregistered", message))
+        notice = Notice("inferred" if is_taken else "misregistered", message)
+        yield Rival(told, is_taken, notice, is_as_shown=False)
     elif is_displaced(result.evidence):
         message = f"{_MISREGISTERED} To cut both to one area, {cure} crop and reference_crop."
         yield Rival({}, False, Notice("misregistered", message))
+
+
+def _regrades(pair: Pair, told: Mapping[str, str]) -> bool:
+    guess = pair.reference.video.info.colour()
+    light = {"reference_transfer": guess.curve, "reference_primaries": guess.primaries}
+    return any(told.get(name, usual) != usual for name, usual in light.items())
 
 
 def _fields(result: Result) -> dict[str, str]:

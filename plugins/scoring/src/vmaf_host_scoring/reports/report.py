@@ -82,7 +82,9 @@ class Report:
     played: Columns = attrs.field(repr=False)
     """A score for each row, including the frames that the encode lacks."""
     stills: dict[str, dict[int, float]] = attrs.field(factory=dict, repr=False)
-    """By column and row, the scores without motion of the pictures that the reference holds."""
+    """By column and row, the scores as watched of pictures that are held or interrupted."""
+    overtime: dict[int, float] = attrs.field(factory=dict, repr=False)
+    """By row, the seconds that it lasts beyond its step: a held end, or inserted frames."""
     places: dict[str, list[Span]] = attrs.field(factory=dict, repr=False)
     """By a warning's code, the starts and ends in seconds of what it is about."""
 
@@ -129,7 +131,9 @@ class Report:
 
     def durations(self) -> Times:
         """Each row's seconds on screen, by the reference's clock."""
-        return durations_of(self.rows.time, self.rows.reference, self.frame_seconds)
+        durations = durations_of(self.rows.time, self.rows.reference, self.frame_seconds)
+        durations[list(self.overtime)] += list(self.overtime.values())
+        return durations
 
     def frame_number(self, row: int) -> int:
         return int(self.rows.reference[row]) - self.frame_base
@@ -218,6 +222,7 @@ def make_report(
         rows=rows,
         played=result.columns,
         stills=result.stills,
+        overtime=result.overtime,
         places=places_of(result),
     )
     return _summarised(report, result.method if isinstance(result.method, Sampling) else None)

@@ -31,7 +31,7 @@ _PRUNED_TO_BYTES = 500e6
 _DAMAGE = ValueError, LookupError, TypeError, AttributeError, BaseValidationError
 _FIELDS = (
     "id", "created", "sources", "pair", "size", "frame_seconds", "frame_base", "key", "scales",
-    "pooled_metrics", "aggregate_metrics", "stills", "places",
+    "pooled_metrics", "aggregate_metrics", "stills", "overtime", "places",
 )  # fmt: skip
 
 converter.register_structure_hook(

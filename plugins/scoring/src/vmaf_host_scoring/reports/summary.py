@@ -96,7 +96,9 @@ def sentence(
             f"{np.floor(summary.coverage * 1000) / 10:g}% of the reference"
         )
     elif played is not None and scale.text(played) != mean and margin is None:
-        text += f", but {scale.text(played)} as played, since the frame rate varies"
+        is_broken_into = any(each.code == "wrong_pictures" for each in warnings)
+        why = "it shows other pictures in between" if is_broken_into else "the frame rate varies"
+        text += f", but {scale.text(played)} as played, since {why}"
     if not summary.trusted:
         text += ": not a measure of quality"
     elif scale.is_vmaf and played is not None:

@@ -12,6 +12,7 @@ from vmaf_host import ToolError
 from vmaf_host_media.api import ASSUMED_RATE, SeekFailed, Source, Times, Vectors
 from vmaf_host_scoring.alignment.pairing import Pairing
 from vmaf_host_scoring.alignment.stalls import Stall
+from vmaf_host_scoring.alignment.strangers import Strangers
 from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.conform.conformed import Box
 from vmaf_host_scoring.conform.lights import lights_of
@@ -121,10 +122,14 @@ class Result:
     rows: Rows
     columns: Columns
     stills: dict[str, dict[int, float]] = attrs.field(factory=dict)
+    overtime: dict[int, float] = attrs.field(factory=dict)
     aggregates: dict[str, float] = attrs.field(factory=dict)
     evidence: Evidence
     distances: tuple[Positions, Vectors]
     """Reference frames, and how far each is from its best partner."""
+    blank: Positions = attrs.field(factory=lambda: np.zeros(0, np.intp))
+    """The reference frames for which the encode shows nothing but one colour."""
+    strangers: Strangers | None = None
     overlays: Sequence[Box] = ()
     """Logos and the like, which `distances` leaves out."""
     stalls: Sequence[Stall] = ()

@@ -10,11 +10,12 @@ from contextlib import closing
 import attrs
 import numpy as np
 
-from vmaf_host_media.api import changed_while_read
+from vmaf_host_media.api import UNRELATED, changed_while_read
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.pairing import Pairing, by_index, by_time, make_pairing
 from vmaf_host_scoring.alignment.stalls import find_stalls
+from vmaf_host_scoring.alignment.strangers import are_blank, find_strangers
 from vmaf_host_scoring.alignment.track import Track, paired_distances
 from vmaf_host_scoring.run.batch import Batch
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
@@ -157,6 +158,9 @@ class _Encode:
         self._distances = np.zeros(len(part))
         partners = best.partners[shown]
         self._distances[shown] = paired_distances(reference, shown + margin, distorted, partners)
+        unlike = shown[self._distances[shown] > UNRELATED]
+        self._blank = unlike[are_blank(distorted, best.partners[unlike])] + window.reference.start
+        self._strangers = find_strangers(reference, distorted, pairings[0])
         pairs = shown + window.reference.start, partners + distorted.first
         self._overlays = overlays(self._batch.reader, self.comparison.pair, cells, *pairs)
         stalls = find_stalls(reference, distorted, pairings[1])
@@ -193,6 +197,8 @@ class _Encode:
             aggregates=first.aggregates,
             evidence=np.sum([result.evidence for _, result in self.results], axis=0),
             distances=(numbers, self._distances),
+            blank=self._blank,
+            strangers=self._strangers,
             overlays=self._overlays,
             stalls=self._stalls,
             coverage=float(pairing.matched.mean()),

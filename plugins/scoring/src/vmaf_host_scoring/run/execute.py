@@ -12,7 +12,7 @@ from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison, Result
 from vmaf_host_scoring.run.estimate import estimate
 from vmaf_host_scoring.run.exact import score_exactly
 from vmaf_host_scoring.run.executors import Executor
-from vmaf_host_scoring.run.holds import with_stills
+from vmaf_host_scoring.run.holds import as_watched
 from vmaf_host_scoring.run.plan import Plan
 
 _MOST_AT_ONCE = 24
@@ -82,6 +82,6 @@ def _results(batch: Batch, executor: Executor) -> Iterator[tuple[Source, Result 
     results, left = [], batch.comparisons
     if batch.plan.request.estimate.tolerance:
         results, left = estimate(batch), [each for each in left if each.not_sampled]
-    results += [with_stills(each, batch) for each in score_exactly(batch, left, executor)]
+    results += [as_watched(each, batch) for each in score_exactly(batch, left, executor)]
     yield from ((each.comparison.source, each) for each in results if not each.comparison.error)
     yield from ((each.source, each.error) for each in batch.comparisons if each.error)

@@ -33,6 +33,8 @@ class Request:
     """Bounds the encodes of one pass: each holds a decoder and some pictures."""
     one_size: bool = False
     """Refuse to scale, as `vmaf_score` does."""
+    by_tags: bool = False
+    """Read an encode only as a player would, and never in a way that its pictures suggest."""
 
     @classmethod
     def of(cls, reference: Source | None, encodes: list[Source], arguments: object) -> Self:

@@ -16,10 +16,13 @@ from vmaf_host_media.api import (
     RAW_SUFFIXES,
     Source,
     Video,
+    contents_of,
     is_encoded,
     is_plain,
     likely_geometries,
     open_container,
+    picture_facts,
+    presentation_of,
     spread_frames,
 )
 from vmaf_host_scoring.arguments import ProbeMedia
@@ -79,9 +82,18 @@ def _file(path: Path) -> dict[str, Any]:
         if size <= _MOST_BYTES_TO_SCAN:
             try:
                 traps += _scanned_traps(video, details)
+                reply["presentation"] = _presentation(source, video, details)
             except ToolError as error:
                 traps.append(Notice(error.code, error.message))
     return reply | {"video": details, "traps": traps}
+
+
+def _presentation(source: Source, video: Video, details: dict[str, Any]) -> dict[str, Any]:
+    """It corrects `details` too, as a header may miscount."""
+    contents = contents_of(source, video.info)
+    shown = presentation_of(video, contents, picture_facts(video), video.times()).as_json()
+    details |= {"frames": shown["frames"], "frames_counted": True, "seconds": shown["seconds"]}
+    return shown
 
 
 def _stream(stream: av.stream.Stream) -> dict[str, Any]:
@@ -164,11 +176,6 @@ def _scanned_traps(video: Video, details: dict[str, Any]) -> list[Notice]:
     traps = []
     if video.can_seek():
         times, step = video.times(), video.info.frame_seconds
-        details |= {
-            "frames": len(times),
-            "frames_counted": True,
-            "seconds": round(times[-1] + step, 3),
-        }
         details["bitrate_kbps"] = (bitrate := video.bitrate_kbps()) and round(bitrate, 1)
         if uneven := int(np.count_nonzero(np.abs(np.diff(times) / step - 1) > 0.3)):
             traps.append(

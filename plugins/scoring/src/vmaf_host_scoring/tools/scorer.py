@@ -29,13 +29,19 @@ class Scorer:
         options: Mapping[str, Any],
         columns: Iterable[str],
         context: Context,
+        *,
+        by_tags: bool = False,
     ) -> None:
-        """`options` are arguments of vmaf_score_encoded. They and the columns are checked here."""
+        """`options` are arguments of vmaf_score_encoded. They and the columns are checked here.
+
+        With `by_tags`, an encode is read as a player would read it, even if another way fits.
+        """
         checked = context.check("scorer_columns", dict(options) | {"no_reference": not reference})
         if checked.subsample > 1:
             raise ToolError("invalid_arguments", "subsample would skip frames", "Leave it out.")
         request = Request.of(reference, [], checked)
         request = attrs.evolve(request, columns=tuple(columns), pixels_at_once=_PIXELS_AT_ONCE)
+        request = attrs.evolve(request, by_tags=by_tags)
         self._request, self._plan, self._context = request, make_plan(request, context), context
         self.writes_files = any(each.spec.writes_files for each in self._plan.metrics)
 
