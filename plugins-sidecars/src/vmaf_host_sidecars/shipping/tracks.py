@@ -75,7 +75,7 @@ class Carrier(ExitStack):
                 if track.part == part
             }
             origin = self._contents.origin - self._lead
-            for index, packet in timed_packets(part, list(takers), origin):
+            for index, packet in timed_packets(part, list(takers), origin, trims=True):
                 writer, place, track = takers[index]
                 try:
                     yield from writer.take(place, packet)

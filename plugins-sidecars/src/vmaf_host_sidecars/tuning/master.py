@@ -92,6 +92,7 @@ class Master:
             seconds=self.seconds(self.frames),
             shape=((0.0, max(shape for _, shape in treated.shape)),),
             scan="progressive" if self.treatment.deinterlacer else treated.scan,
+            matrix="bt709" if stored.rgb else treated.matrix,
             alpha=stored.has_alpha_layer or (stored.has_alpha and stored.pix_fmt != "pal8"),
         )
 

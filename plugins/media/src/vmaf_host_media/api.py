@@ -15,8 +15,8 @@ from vmaf_host_media.identity import (
 )
 from vmaf_host_media.packages.manifest import Rendition, Stream, guarded
 from vmaf_host_media.packages.reader import is_manifest, members_of, renditions_of, split_name
-from vmaf_host_media.packages.survey import Coding, Survey, survey
-from vmaf_host_media.packages.texts import cues_in_file
+from vmaf_host_media.packages.survey import UNKNOWN_CODEC, Coding, Survey, survey
+from vmaf_host_media.packages.texts import SUBTITLE_SUFFIXES, cues_in_file
 from vmaf_host_media.pictures.arrays import ArrayVideo
 from vmaf_host_media.pictures.colour import (
     HDR_CURVES,
@@ -30,6 +30,8 @@ from vmaf_host_media.pictures.colour import (
     light_of,
     obstacle,
     signal_of,
+    to_rgb,
+    usual_matrix,
 )
 from vmaf_host_media.pictures.combing import field_order, is_combed
 from vmaf_host_media.pictures.describe import channels_in, is_full_range
@@ -101,9 +103,18 @@ from vmaf_host_media.presentation.model import (
     present,
     presentation_of,
 )
-from vmaf_host_media.presentation.track import LONGEST_PRIMING, Track, lowered, track_differences
+from vmaf_host_media.presentation.track import (
+    LONGEST_PRIMING,
+    SAME_CUE_TIME,
+    Track,
+    base_language,
+    lowered,
+    other_cues,
+    paired,
+    track_differences,
+)
 from vmaf_host_media.presentation.wording import describe_difference
-from vmaf_host_media.sound.channels import MonoJoiner, usual_layout
+from vmaf_host_media.sound.channels import MonoJoiner, layout_of, usual_layout
 from vmaf_host_media.source import (
     RAW_SUFFIXES,
     Source,
@@ -128,9 +139,12 @@ __all__ = [
     "LONGEST_PRIMING",
     "RAW_SUFFIXES",
     "ROWS",
+    "SAME_CUE_TIME",
     "SITINGS",
     "SIZE",
+    "SUBTITLE_SUFFIXES",
     "TEXT_SUBTITLES",
+    "UNKNOWN_CODEC",
     "UNRELATED",
     "WHITE",
     "ArrayVideo",
@@ -171,6 +185,7 @@ __all__ = [
     "VideoInfo",
     "ass_header",
     "at_rate",
+    "base_language",
     "buffer_for",
     "cell_edges",
     "changed_while_read",
@@ -206,6 +221,7 @@ __all__ = [
     "is_sequence",
     "is_y4m",
     "last_hold",
+    "layout_of",
     "least_hold",
     "light_of",
     "likely_geometries",
@@ -215,7 +231,9 @@ __all__ = [
     "obstacle",
     "open_container",
     "open_still",
+    "other_cues",
     "own_readers",
+    "paired",
     "picture_facts",
     "picture_of",
     "planar_geometry",
@@ -237,9 +255,11 @@ __all__ = [
     "survey",
     "text_of",
     "timed_packets",
+    "to_rgb",
     "track_differences",
     "turned",
     "uses_alpha",
     "usual_layout",
+    "usual_matrix",
     "video_suffixes",
 ]

@@ -54,9 +54,9 @@ class TrackClock:
     alone, it plays straight on.
     """
 
-    def __init__(self, *, is_continuous: bool) -> None:
+    def __init__(self, *, is_continuous: bool, trims: bool) -> None:
         """A continuous track is sound, in which a packet follows on from the one before."""
-        self._is_continuous = is_continuous
+        self._is_continuous, self._trims = is_continuous, trims and is_continuous
         self._next: float | None = None
         self._resumes_at = -math.inf
 
@@ -67,7 +67,7 @@ class TrackClock:
         self._resumes_at = -math.inf if self._next is None else self._next
 
     def time_of(self, stamp: float | None, seconds: float) -> float | None:
-        """Return when a packet plays, or None if it overlaps what played before a jump."""
+        """Return when a packet plays, or None if it is trimmed for overlapping a jump."""
         if stamp is None:
             stamp = (self._next or 0.0) - self._shift
         if self._is_new:
@@ -79,7 +79,7 @@ class TrackClock:
             self._resumes_at = self._next
         time, self._is_new = stamp + self._shift, False
         self._next = time + seconds * self._is_continuous
-        return None if self._is_continuous and time + seconds / 2 < self._resumes_at else time
+        return None if self._trims and time + seconds / 2 < self._resumes_at else time
 
     def _jumps(self, step: float) -> bool:
         is_back = step < -_LEAST_JUMP_BACK and (self._is_continuous or self._may_jump)

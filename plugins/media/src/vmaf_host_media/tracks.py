@@ -17,12 +17,13 @@ _AS_STORED = {"drc_scale": "0"}
 
 
 def timed_packets(
-    sound: Sound, indexes: Sequence[int], origin: float, *, seek: float = 0.0
+    sound: Sound, indexes: Sequence[int], origin: float, *, seek: float = 0.0, trims: bool = False
 ) -> Generator[tuple[int, Any], None, None]:
     """Yield each packet of those streams after its index, timed in seconds from `origin`.
 
     Indexes and the origin are those of the first container. Packets can be decoded as they come.
     With `seek`, a file whose clock does not jump begins near that time, or a little after it.
+    With `trims`, sound that overlaps what played before a jump is left out, as one clock needs.
     """
     clocks: dict[int, TrackClock] = {}
     places: dict[tuple[str, int], int] = {}
@@ -39,7 +40,7 @@ def timed_packets(
             }
             known = {streams[place].index: n for place, n in places.items() if place in streams}
             for stream in (container.streams[each] for each in known):
-                clock = TrackClock(is_continuous=stream.type == "audio")
+                clock = TrackClock(is_continuous=stream.type == "audio", trims=trims)
                 clock = clocks.setdefault(known[stream.index], clock)
                 clock.restart(shift, own, may_jump=may_jump(container))
                 if stream.codec_context and stream.codec_context.name in ("ac3", "eac3"):

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_media.api import (
+    UNKNOWN_CODEC,
     Coding,
     EncodedVideo,
     Rendition,
@@ -64,6 +64,7 @@ class Package:
         found = [*_bandwidth(rendition, real, [each for _, each in sounds])]
         found += [Failure(*each, *whole) for each in _format(rendition, real, info, sounds)]
         found += _durations(video, real, "")
+        found += at_each("dropped_frames", "The playlist marks pictures as missing", video.gaps())
         for stream, heard in sounds:
             found += _durations(stream, heard, "audio ")
             found += [Failure(*each, *whole) for each in _audio(stream, heard)]
@@ -88,15 +89,15 @@ class Package:
             self._sounds[key] = survey(stream, of_sound=True)
         return self._sounds[key]
 
-    @cached_property
-    def _switches(self) -> tuple[str, tuple[float, ...]]:
-        """The segment starts that most renditions have; in a tie, the best one's."""
+    def _model(self, switching_set: int) -> str:
+        """Name the rendition whose segment starts most of a set have; in a tie, the best one."""
         starts = {}
-        for each in sorted(self._renditions.values(), key=lambda r: -(r.bandwidth or 0)):
+        members = (e for e in self._renditions.values() if e.switching_set == switching_set)
+        for each in sorted(members, key=lambda r: -(r.bandwidth or 0)):
             with suppress(ToolError, OSError):  # which fails its own row
                 starts[each.name] = tuple(round(t, 2) for t in self._survey(each.name).starts[:-1])
         votes = Counter(starts.values())
-        return max(starts.items(), key=lambda each: votes[each[1]])
+        return max(starts, key=lambda name: votes[starts[name]])
 
     def _keyframes(self, name: str, real: Survey) -> list[Failure]:
         code, spans = "keyframes_misaligned", list(pairwise(real.starts))
@@ -104,13 +105,17 @@ class Package:
             span for span in spans if span[1] > span[0] and not _has(real.keyframes, span[0])
         ]
         found = at_each(code, "A segment does not begin with a keyframe,", unkeyed)
-        model, other = self._switches[0], self._survey(self._switches[0])
+        model = self._model(self._renditions[name].switching_set)
+        other = self._survey(model)
         end = min(real.starts[-1], other.starts[-1]) - _SAME_LENGTH
+        # A gap hides the start of its segment.
+        gaps = [gap for each in (name, model) for gap in self._renditions[each].video().gaps()]
         odd = sorted(
             time
             for one, two in ((real, other), (other, real))
             for time in one.starts[:-1]
             if time < end and not _has(two.starts, time)
+            if not any(a - _SAME_LENGTH < time < b - _SAME_LENGTH for a, b in gaps)
         )
         if odd:
             message = (
@@ -231,7 +236,8 @@ def _misfits(declared: str, tracks: list[Coding]) -> Iterator[str]:
             level = f" at level {track.level / scale:g}" if scale and track.level > 0 else ""
             yield f"it holds {track.codec} {track.profile or ''}".rstrip() + level
             return
-    yield from (f"nothing in it is {name}" for name in sorted(unused))
+    if all(each.codec != UNKNOWN_CODEC for each in tracks):
+        yield from (f"nothing in it is {name}" for name in sorted(unused))
 
 
 def _covers(name: str, track: Coding) -> bool:
@@ -254,7 +260,7 @@ def _durations(stream: Stream, real: Survey, kind: str) -> list[Failure]:
     code, wrong, long = "manifest_duration", [], []
     usual = max(each.seconds or 0 for each in stream.segments)
     for segment, span in zip(stream.segments, pairwise(real.starts), strict=True):
-        seconds = span[1] - span[0]
+        seconds = span[1] - span[0] - segment.gap_after * (segment is not stream.segments[-1])
         slack = usual / 2 if stream.is_nominal else _SAME_LENGTH
         if segment.seconds is not None and not abs(seconds - segment.seconds) <= slack:
             wrong.append((span, segment.seconds))

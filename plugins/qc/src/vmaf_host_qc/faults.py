@@ -6,18 +6,24 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.api import Failure, moment
+from vmaf_host_scoring.api import Failure, Report, moment
 
 Span = tuple[float, float]
 
 FAULTS = (
-    "audio_missing", "audio_layout", "audio_length", "audio_offset", "audio_mismatch",
-    "audio_loudness", "silent", "black", "frozen", "blocking", "blur", "banding", "decode_errors",
-    "wrong_pictures", "manifest_bandwidth", "manifest_resolution", "manifest_codecs",
+    "audio_missing", "audio_added", "audio_layout", "audio_length", "audio_offset",
+    "audio_mismatch", "audio_loudness", "silent", "sound_differs", "black", "frozen", "blocking",
+    "blur", "banding", "decode_errors", "wrong_pictures", "picture_differs", "ruined",
+    "timing_differs", "shape_differs", "upscaled", "scan_differs", "colour_differs", "hdr_lost",
+    "subtitles_missing", "subtitles_differ", "chapters_differ", "labels_differ",
+    "presentation_differs", "manifest_bandwidth", "manifest_resolution", "manifest_codecs",
     "manifest_duration", "manifest_frame_rate", "keyframes_misaligned",
 )  # fmt: skip
 """They fail a row unless they are allowed."""
-REMARKS = ("audio_sync_unknown", "audio_added", "bandwidth_overstated", "only_master")
+REMARKS = (
+    "audio_sync_unknown", "audio_not_measurable", "bandwidth_overstated", "downmixed",
+    "empty_track", "metadata_lost", "only_master",
+)  # fmt: skip
 """They pass unless they are forbidden."""
 _LISTED = 5
 
@@ -35,11 +41,40 @@ class Limits:
     added_blocking: float = 1.4
     added_blur: float = 3.5
     added_banding: float = 11.0
-    audio_offset_ms: float = 45
+    picture_difference: float = 1.0
+    """It multiplies every limit on what compression explains."""
+    ruined_score: float = 40.0
+    audio_early_ms: float = 40
+    audio_late_ms: float = 60
+    """These two are EBU R 37's."""
+    audio_offset_ms: float | None = None
+    """It stands for both."""
     audio_length_seconds: float = 0.15
     audio_loudness_lu: float = 1.0
-    edit_seconds: float = 0.25
-    """Of pictures that are missing or added, in one place."""
+    edit_seconds: float | None = None
+    """Of pictures that are missing or added in one place. None goes by the frame rates."""
+
+
+@attrs.frozen
+class Finding:
+    """A failure or a warning, before the rules have had their say."""
+
+    failure: Failure
+    is_fault: bool
+    subject: str | None = None
+    """The audio track that it is about, or the aspect of the picture."""
+
+    @classmethod
+    def of(cls, failure: Failure, subject: str | None = None) -> "Finding":
+        return cls(failure, failure.code not in REMARKS, subject)
+
+    @property
+    def code(self) -> str:
+        return self.failure.code
+
+
+def whole_of(report: Report) -> Span:
+    return 0.0, float(report.rows.time[-1] + report.durations()[-1])
 
 
 def runs_of(flags: NDArray[np.bool_]) -> list[slice]:
@@ -56,6 +91,10 @@ def merged(spans: Iterable[Span], gap: float) -> list[Span]:
         else:
             found.append((start, end))
     return found
+
+
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
 
 
 def during(span: Span) -> str:

@@ -32,6 +32,7 @@ from vmaf_host_media.packages.manifest import (
 )
 
 _SEGMENTS_PER_LOOK = 50
+_SAME_TIME = 0.002
 _T = TypeVar("_T")
 _DURATION = re.compile(r"P(?:0Y)?(?:0M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
 _LINK = "{http://www.w3.org/1999/xlink}href"
@@ -52,6 +53,17 @@ class _Representation:
 
     def children(self, name: str) -> list[Element]:
         return [child for each in self.lineage if (child := each.find(f"{{*}}{name}")) is not None]
+
+    @property
+    def rules(self) -> list[Element]:
+        kinds = "Template", "List", "Base"
+        return [each for kind in kinds for each in self.children(f"Segment{kind}")]
+
+    @property
+    def origin(self) -> float:
+        """The timestamp, in seconds, that plays at the start of its period."""
+        ticks = int(_inherited(self.rules, "presentationTimeOffset") or 0)
+        return ticks / int(_inherited(self.rules, "timescale") or 1)
 
     @property
     def kind(self) -> str:
@@ -140,17 +152,15 @@ def _followed(periods: list[list[_Representation]], kind: str) -> list[list[_Rep
 def _stream(periods: list[_Representation]) -> Stream:
     first, segments = periods[0], list[Segment]()
     with _read_from(first.manifest):
+        due = None
         for each in periods:
             for protection in each.children("ContentProtection"):
                 raise encrypted(each.manifest, protection.get("value") or "ContentProtection")
             own = _bounded(each, _while_present(_segments(each)), MOST_SEGMENTS - len(segments))
-            segments += [attrs.evolve(own[0], begins_anew=True), *own[1:]]
-        rules = [
-            each
-            for name in ("Template", "List", "Base")
-            for each in first.children(f"Segment{name}")
-        ]
-        origin = int(_inherited(rules, "presentationTimeOffset") or 0)
+            # A period that takes up where the last one's timestamps end goes on with its decoder.
+            is_new = due is None or abs(each.origin - due) > _SAME_TIME
+            segments += [attrs.evolve(own[0], begins_anew=is_new), *own[1:]]
+            due = each.seconds and each.origin + each.seconds
         layouts = first.children("AudioChannelConfiguration")
         counts = [each for each in layouts if "23003:3" in each.get("schemeIdUri", "")]
         return Stream(
@@ -162,8 +172,8 @@ def _stream(periods: list[_Representation]) -> Stream:
             segments=segments,
             language=first.get("lang"),
             codecs=first.get("codecs"),
-            origin=origin / int(_inherited(rules, "timescale") or 1),
-            is_nominal=bool(_inherited(rules, "duration")),
+            origin=first.origin,
+            is_nominal=bool(_inherited(first.rules, "duration")),
             is_finished=first.lineage[-1].get("type") != "dynamic",
         )
 
@@ -201,15 +211,13 @@ def _segments(own: _Representation) -> Iterator[Segment]:
         bases = own.children("SegmentBase")
         index = _inherited(bases, "indexRange")
         indexed = _from_index(own.member(None, index)) if index else []
-        start = int(_inherited(bases, "presentationTimeOffset") or 0)
-        start_seconds = start / int(_inherited(bases, "timescale") or 1)
         # Several periods may each play their own part of one file.
         is_shared = len(own.lineage[-1].findall("{*}Period")) > 1
         yield from [
             segment
             for at, segment in indexed
             if not is_shared
-            or 0 <= at + (segment.seconds or 0) / 2 - start_seconds < (own.seconds or math.inf)
+            or 0 <= at + (segment.seconds or 0) / 2 - own.origin < (own.seconds or math.inf)
         ] or [Segment(own.member(None))]
 
 

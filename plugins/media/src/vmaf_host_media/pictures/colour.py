@@ -6,8 +6,6 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_media.geometry import Geometry
-
 Samples = NDArray[np.float32]
 
 # By their codes in ITU-T H.273. Codes that mean the same have one name.
@@ -72,9 +70,9 @@ class Colour:
         return self if self.curve in HDR_CURVES or obstacle(self, shown) else shown
 
 
-def usual_matrix(geometry: Geometry) -> str:
+def usual_matrix(width: int, height: int) -> str:
     """What players assume of a file that states none."""
-    return "bt709" if geometry.width >= 1280 or geometry.height > 576 else "bt601"
+    return "bt709" if width >= 1280 or height > 576 else "bt601"
 
 
 def obstacle(source: Colour, target: Colour) -> str | None:

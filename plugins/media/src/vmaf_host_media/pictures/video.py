@@ -155,7 +155,8 @@ class VideoInfo:
 
     def colour(self, fallback: Colour | None = None) -> Colour:
         """With what it does not state taken from `fallback`, or else as a player would guess."""
-        usual = fallback or Colour(matrix="bt709" if self.rgb else usual_matrix(self.geometry))
+        guessed = usual_matrix(self.geometry.width, self.geometry.height)
+        usual = fallback or Colour(matrix="bt709" if self.rgb else guessed)
         return Colour(
             usual.full_range if self.rgb or self.full_range is None else self.full_range,
             self.matrix or usual.matrix,

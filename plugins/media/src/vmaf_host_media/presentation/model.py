@@ -200,7 +200,7 @@ def presentation_of(
         chroma_siting=pictures.siting,
         alpha=uses_alpha(video),
         range="full" if info.full_range else "limited",
-        matrix=info.matrix,
+        matrix="rgb" if info.rgb else info.matrix,
         primaries=info.primaries,
         transfer=info.curve,
         mastering_display=pictures.mastering,

@@ -8,6 +8,7 @@ _SUBJECTS = {
     "seconds": "length",
     "frame_times": "timeline",
     "depth": "bit depth",
+    "light_levels": "MaxCLL/MaxFALL",
     "chroma": "chroma format",
     "span": "sound",
 }
@@ -36,6 +37,8 @@ def _value(name: str, value: Any) -> str:
             return f"{value:.2f}:1"
         case "size":
             return f"{value[0]}x{value[1]}"
+        case "light_levels":
+            return f"{value[0]}/{value[1]}"
         case "seconds":
             return f"{value:.2f} s"
         case "span":

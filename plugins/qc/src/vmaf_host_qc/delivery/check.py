@@ -2,7 +2,8 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 
 import attrs
@@ -11,25 +12,23 @@ import numpy as np
 
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import (
-    Sound,
     Source,
-    VideoInfo,
     identity,
     is_manifest,
     members_of,
     split_name,
 )
-from vmaf_host_qc.declared import Package
+from vmaf_host_qc.delivery import subtitles
+from vmaf_host_qc.delivery.examine import Examiner, Findings, Side
 from vmaf_host_qc.delivery.inventory import Item
 from vmaf_host_qc.delivery.memory import Memory
 from vmaf_host_qc.delivery.policy import Policy
 from vmaf_host_qc.delivery.row import Row
 from vmaf_host_qc.delivery.titles import Title
-from vmaf_host_qc.delivery.verdict import Findings, judge
+from vmaf_host_qc.delivery.verdict import is_untrusted, judge
+from vmaf_host_qc.faults import Finding, whole_of
 from vmaf_host_qc.pictures.metric import NAME
-from vmaf_host_qc.sound.faults import Soundtrack, hear, joins
-from vmaf_host_qc.sound.tracks import Track, listen
-from vmaf_host_scoring.api import UNTRUSTWORTHY, Failure, Report, Scorer, turned
+from vmaf_host_scoring.api import Failure, Report, Scorer
 
 _FAULTS = ToolError, OSError, av.FFmpegError
 _AT_ONCE = 24
@@ -52,7 +51,9 @@ class Checker:
         if isinstance(features, list):
             features = [f"{NAME}=master=true" if master else NAME, *features]
         columns = dict.fromkeys(each.column for each in self.policy.rules() if each.column)
-        return Scorer(master, options | {"feature": features} | more, columns, context)
+        return Scorer(
+            master, options | {"feature": features} | more, columns, context, by_tags=True
+        )
 
     def rows(self, title: Title, context: Context) -> list[Row]:
         rows: list[Row] = []
@@ -63,17 +64,18 @@ class Checker:
 
 
 class _TitleCheck(ExitStack):
-    """It holds the sound that several encodes are compared with, or share."""
+    """The rows of one title, from the cache where they are in it."""
 
     def __init__(self, checker: Checker, title: Title, context: Context) -> None:
         super().__init__()
         self._checker, self._title, self._context = checker, title, context
         self._policy, self._memory = checker.policy, checker.memory
         self._master: Source | None = None
-        self._soundtrack: Soundtrack | None = None
-        self._heard: dict[tuple[Sound, tuple[int, ...]], list[Track]] = {}
-        self._packages: dict[Path, Package] = {}
         self._members: dict[Path, str] = {}
+
+    @cached_property
+    def _examiner(self) -> Examiner:
+        return self.enter_context(Examiner(self._master, self._policy.limits, self._context))
 
     def rows(self, encodes: list[Item]) -> Iterator[Row]:
         master, waiting = self._title.master, dict[Item, tuple[Source, str]]()
@@ -105,11 +107,12 @@ class _TitleCheck(ExitStack):
                 if isinstance(report := reports[source], Exception):
                     yield self._failed(encode, report)
                     continue
-                row = self._row(encode, source, key, report, scorer)
+                row, is_keyed = self._row(encode, source, key, report, scorer)
             except _FAULTS as error:
                 yield self._failed(encode, error)
             else:
-                self._memory.put(self._row_key(encode, key), row)
+                if is_keyed:
+                    self._memory.put(self._row_key(encode, key), row)
                 yield row
 
     def _source(self, item: Item) -> Source:
@@ -168,19 +171,24 @@ class _TitleCheck(ExitStack):
                 reports |= {each: again[each] for each in damaged if _says_damage(again[each])}
         return reports
 
-    def _row(self, encode: Item, source: Source, key: str, report: Report, scorer: Scorer) -> Row:
+    def _row(
+        self, encode: Item, source: Source, key: str, report: Report, scorer: Scorer
+    ) -> tuple[Row, bool]:
+        """Also tell whether the row depends on nothing but what is in its key."""
         if not (findings := self._memory.get(key, Findings)):
-            self._memory.put(key, findings := self._findings(source, report))
-        terms = self._policy.terms_for(encode.name, findings.size[1])
+            self._memory.put(key, findings := self._examiner.findings(source, report))
+        terms, master = self._policy.terms_for(encode.name, findings.size[1]), self._title.master
+        more = [*self._missing_subtitles(encode, source, findings, report)]
         if self._title.is_assumed:
-            note = Failure(
-                "only_master", "Its name fits no master's, so it was held to the only one."
-            )
-            findings = attrs.evolve(findings, declared=[*findings.declared, note])
-        failures, warnings = judge(report, findings, terms, self._policy.limits)
-        score, master = report.summary.as_played, self._title.master
-        is_void = not master or any(each.code in UNTRUSTWORTHY for each in failures)
-        return Row(
+            message = "Its name fits no master's, so it was held to the only one."
+            more.append(Failure("only_master", message))
+        is_void = not master or is_untrusted(report, terms)
+        if not (is_void or any(each.is_of_scores for each in terms.rules)):
+            more += self._ruin(source, report)
+        found = [*findings.found, *map(Finding.of, more)]
+        failures, warnings = judge(report, attrs.evolve(findings, found=found), terms)
+        score = report.summary.as_played
+        row = Row(
             reference=str(master.path) if master else None,
             path=str(encode.path),
             failures=failures,
@@ -189,54 +197,43 @@ class _TitleCheck(ExitStack):
             report_id=report.id,
             size=findings.size,
             bitrate_kbps=report.summary.bitrate_kbps,
-            sound=[
-                {k: v for k, v in each.items() if v is not None} for each in findings.hearing.tracks
-            ],
+            sound=[{k: v for k, v in each.items() if v is not None} for each in findings.sound],
             pictures=self._pictures(report, failures, scorer)
             if self._checker.with_pictures
             else [],
         )
+        return row, not findings.lacks_subtitles
 
-    def _findings(self, source: Source, report: Report) -> Findings:
-        info, (manifest, rendition) = _info(source), split_name(source.paths[0])
-        declared = []
-        if is_manifest(manifest):
-            if manifest not in self._packages:
-                self._packages[manifest] = Package(manifest)
-            declared = self._packages[manifest].faults(rendition)
-        if self._master and not self._soundtrack:
-            self._soundtrack = self._listen(self._master, _info(self._master), self)
-        with ExitStack() as own:
-            # A package's renditions often share their sound.
-            soundtrack = self._listen(source, info, self if is_manifest(manifest) else own)
-            master = self._soundtrack
-            if (
-                self._master
-                and master
-                and len(self._master.sound()) == 1
-                and (counts := joins(master, soundtrack))
-            ):
-                master = self._listen(self._master, _info(self._master), self, counts)
-            hearing = hear(master, soundtrack, report, self._policy.limits)
-        size = turned((info.geometry.width, info.geometry.height), info.orientation)
-        return Findings(size, round(1 / info.frame_seconds, 3), hearing, declared)
+    def _missing_subtitles(
+        self, encode: Item, source: Source, findings: Findings, report: Report
+    ) -> Iterator[Failure]:
+        master, item = findings.lacks_subtitles and self._examiner.master, self._title.master
+        if master and item:
+            tracks = subtitles.lacking(master.shown, Side.of(source).shown)
+            elsewhere = subtitles.Elsewhere(item, self._title.encodes, self._context)
+            if tracks := elsewhere.lacks(tracks, encode):
+                yield Failure("subtitles_missing", subtitles.in_words(tracks), *whole_of(report))
 
-    def _listen(
-        self, source: Source, info: VideoInfo, closer: ExitStack, counts: tuple[int, ...] = ()
-    ) -> Soundtrack:
-        seconds, tracks = (info.frame_count or 0) * info.frame_seconds, []
-        for sound in source.sound() if info.sound else ():
-            # They are all listened to after the scores, so the bar stays full.
-            heard = self._heard.get((sound, counts)) or listen(
-                sound,
-                closer,
-                lambda at: self._context.progress(0.999, 1, f"sound, {at:.0f} of {seconds:.0f} s"),
-                counts,
-            )
-            if closer is self:
-                self._heard[sound, counts] = heard
-            tracks += heard
-        return Soundtrack(tracks, info.first_timestamp)
+    def _ruin(self, source: Source, report: Report) -> Iterator[Failure]:
+        """A low rung scores low for its size alone, so it is scored again at that size."""
+        least, score = self._policy.limits.ruined_score, report.summary.mean
+        if report.key and report.scale.is_vmaf and score is not None and score >= least:
+            return
+        given = attrs.asdict(report.pair.conform)
+        options = {name: value for name, value in given.items() if value is not None}
+        options |= {"scale_to": "distorted"} | {
+            name: self._policy.options[name]
+            for name in ("max_offset",)
+            if name in self._policy.options
+        }
+        scorer = Scorer(self._master, options, (), self._context, by_tags=True)
+        (own,) = scorer.reports([source], cache=self._checker.cache).values()
+        if isinstance(own, Exception):
+            if getattr(own, "code", "") != "frame_too_small":
+                raise own
+        elif own.summary.mean is not None and own.summary.mean < least:
+            message = f"It scores {own.summary.mean:.1f} even at its own size, under {least:g}."
+            yield Failure("ruined", message, *whole_of(report))
 
     def _pictures(
         self, report: Report, failures: list[Failure], scorer: Scorer
@@ -257,11 +254,6 @@ class _TitleCheck(ExitStack):
         return Row.of_error(master.path if master else None, encode.path, error)
 
 
-def _info(source: Source) -> VideoInfo:
-    with closing(source.open(allow_errors=True)) as video:
-        return video.info
-
-
 def _says_damage(answer: Report | Exception) -> bool:
     return isinstance(answer, Report) and any(
         each.code == "decode_errors" for each in answer.warnings
@@ -276,6 +268,7 @@ def _worst_row(report: Report, failure: Failure) -> int:
         int(np.searchsorted(times, np.inf if failure.end is None else failure.end - 1e-3)),
     )
     name = failure.code if failure.code in report.played else str(report.key)
+    name = "residual" if failure.code == "picture_differs" else name
     if failure.rule:
         name = next((each for each in report.played if failure.rule.startswith(f"{each}.")), name)
     scores = report.on_screen(name)[first:stop] * report.scales[name].sign

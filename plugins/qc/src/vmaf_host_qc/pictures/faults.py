@@ -1,22 +1,65 @@
 """From those columns to faults. What the master has too is none."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_qc.faults import Limits, Span, at_each, merged, runs_of
-from vmaf_host_qc.pictures.metric import STILL
+from vmaf_host_qc.faults import Finding, Limits, Span, at_each, merged, overlap, runs_of
+from vmaf_host_qc.pictures.between import Stray
+from vmaf_host_qc.pictures.metric import BLACK, DARKER_BY, STILL
+from vmaf_host_qc.pictures.unexplained import ASPECTS, region_in, unexplained
 from vmaf_host_scoring.api import Failure, Report
 
-_BLACK, _DARKER_BY = 0.1, 0.06
-"""Of the way from black to white; the first is that of FFmpeg's blackdetect."""
+FLICKER = 0.3
+"""Faults with fewer seconds between them are seen as one."""
+_NEARLY_ALL, _SLIDE_SHOW_RATE = 0.8, 2
 _LEAST_FREEZE, _MASTERS_MOTION = 0.25, 8 * STILL
 _REST = 12
 _WORDS = {"blocking": "blocky", "blur": "blurred", "banding": "banded"}
 
 
-def picture_faults(report: Report, limits: Limits) -> Iterator[Failure]:
+def picture_faults(
+    report: Report, between: Sequence[Stray], rate: float, limits: Limits
+) -> Iterator[Finding]:
+    """`between` has the odd ones of the frames with no partner, and `rate` is the encode's."""
+    yield from map(Finding.of, _named_faults(report, between, rate, limits))
+    if report.has_reference:
+        yield from _differences(report, between, limits)
+
+
+def _differences(report: Report, between: Sequence[Stray], limits: Limits) -> Iterator[Finding]:
+    columns, own = report.columns, ~report.rows.held
+    starts = report.rows.time[own]
+    ends = starts + report.durations()[own]
+    found = dict(unexplained(columns, starts, limits.picture_difference))
+    spans = [
+        (starts[r.start], ends[r.stop - 1]) for r in runs_of(np.any([*found.values()], axis=0))
+    ]
+    strays = [each for each in between if not each.is_black]
+    places = merged([*spans, *(each.span for each in strays)], FLICKER)
+    for failure in at_each("picture_differs", "", places):
+        span = failure.start or 0.0, failure.end or 0.0
+        is_inside = (starts >= span[0]) & (starts < span[1])
+        aspects = Counter({name: int((flags & is_inside).sum()) for name, flags in found.items()})
+        regions = columns["residual_region"][is_inside & np.any([*found.values()], axis=0)].tolist()
+        for each in (each for each in strays if span[0] <= each.span[0] < span[1]):
+            aspects[each.aspect] += 1
+            regions.append(each.region)
+        ((aspect, _),) = aspects.most_common(1)
+        width, height, left, top = region_in(np.array(regions), report.size)
+        region = f"{width}:{height}:{left}:{top}"
+        is_whole = width * height > _NEARLY_ALL * report.size[0] * report.size[1]
+        where = "all over" if is_whole else f"at {region} (W:H:X:Y)"
+        message = f"The picture {ASPECTS[aspect]}, {where},{failure.message}"
+        yield Finding.of(attrs.evolve(failure, message=message, region=region), aspect)
+
+
+def _named_faults(
+    report: Report, between: Sequence[Stray], rate: float, limits: Limits
+) -> Iterator[Failure]:
     own = ~report.rows.held
     starts = report.rows.time[own]
     ends = starts + report.durations()[own]
@@ -26,14 +69,19 @@ def picture_faults(report: Report, limits: Limits) -> Iterator[Failure]:
         found = ((starts[run.start], ends[run.stop - 1]) for run in runs_of(flags))
         return [each for each in found if each[1] - each[0] >= least - 1e-3]
 
-    is_black = columns["brightness"] < _BLACK
+    is_black = columns["brightness"] < BLACK
     if has_master:
-        is_lost = is_black & (columns["master_brightness"] > columns["brightness"] + _DARKER_BY)
-        yield from at_each("black", "The picture is black", spans(is_lost))
+        is_lost = is_black & (columns["master_brightness"] > columns["brightness"] + DARKER_BY)
+        flashes = [each.span for each in between if each.is_black]
+        lost = merged([*spans(is_lost), *flashes], FLICKER)
+        yield from at_each("black", "The picture is black", lost)
     else:
         yield from at_each("black", "The picture is black", spans(is_black, limits.black_seconds))
 
-    frozen = list(report.places.get("stall", ()))
+    # A gap where the master has pictures is named for those, unless repeats fill it.
+    gaps = () if "duplicated_frames" in report.places else report.places.get("dropped_frames", ())
+    stalls = report.places.get("stall", ())
+    frozen = [each for each in stalls if not any(overlap(each, gap) for gap in gaps)]
     for run in _stills(columns["change"], is_black):
         span = starts[run.start], ends[run.stop - 1]
         seconds, later = span[1] - span[0], slice(run.start + 1, run.stop)
@@ -43,7 +91,8 @@ def picture_faults(report: Report, limits: Limits) -> Iterator[Failure]:
                 seconds >= _LEAST_FREEZE and (moved > _MASTERS_MOTION).sum() > 1 + len(moved) / 10
             )
         else:
-            is_fault = seconds >= limits.frozen_seconds - 1e-3
+            # In a slide show each frame is a picture of its own, however long it stays.
+            is_fault = seconds >= limits.frozen_seconds - 1e-3 and rate > _SLIDE_SHOW_RATE
         frozen += [span] * bool(is_fault)
     yield from at_each("frozen", "The picture is frozen", merged(frozen, 0.1 * has_master))
 

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 
 import attrs
 import av
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Frame, Geometry, signature
+from vmaf_host_media.api import Colour, Frame, Geometry, signature
 from vmaf_host_qc.identity import code_digest
-from vmaf_host_qc.pictures import measures
+from vmaf_host_qc.pictures import measures, unexplained
+from vmaf_host_qc.pictures.residual import residual_of, within_gamut
+from vmaf_host_qc.pictures.sketch import Sketch, cells_of, sketch_of
 from vmaf_host_scoring.api import (
     Column,
     Feature,
@@ -27,25 +30,30 @@ from vmaf_host_scoring.api import (
 )
 
 NAME = "picture_checks"
+BLACK, DARKER_BY = 0.1, 0.06
+"""Of the way from black to white; the first is that of FFmpeg's blackdetect."""
 STILL = 1.5
 """Levels by which no part of a frozen picture changes."""
 _SAMPLES_A_SECOND = 3
 _SAMPLED = ("blocking", "blur", "banding")
 _COLUMNS = {name: Scale(name, None, False) for name in _SAMPLED}
 _COLUMNS |= {name: Scale(name, None, None) for name in ("brightness", "change")}
-_OF_PAIR = [*(f"master_{name}" for name in _COLUMNS), "picture_delay"]
+_OF_PAIR = [*(f"master_{name}" for name in _COLUMNS), "picture_delay", *unexplained.COLUMNS]
 _LEAST_FOR_CAMBI, _HALVED_FROM = (216, 64), 1080
 
 
 class PictureChecks(Metric):
     """Of the encode alone; with the option `master`, of its reference too."""
 
-    def __init__(self, *, has_master: bool = False) -> None:
+    def __init__(self, *, has_master: bool = False, gamut: Colour | None = None) -> None:
+        """`gamut` is the master's colour, if the encode was converted from other primaries."""
+        self._gamut = gamut
         more = {name: Scale(name, None, None) for name in _OF_PAIR if has_master}
+        more |= {"residual": Scale("residual", None, False)} if has_master else {}
         self.spec = MetricSpec(
             name=NAME,
             columns=_COLUMNS | more,
-            identity=f"{code_digest()}{'+master' * has_master}",
+            identity=f"{code_digest()}{'+master' * has_master} {gamut}",
             options=("master",),
             needs_reference=has_master,
             neighbours=(1, 0),
@@ -59,35 +67,57 @@ class PictureChecks(Metric):
             PictureChecks(has_master=feature.options.get("master") == "true") if feature else None
         )
 
+    def fit(self, format: Format, encoded: Geometry) -> Metric:
+        own, other = (each.colour for each in format.lights())
+        is_converted = self.spec.needs_reference and own.primaries != other.primaries
+        return PictureChecks(has_master=True, gamut=own) if is_converted else self
+
     def start(self, format: Format, encodes: int, threads: int) -> Run:
-        return _Run(list(self.spec.columns), format, encodes)
+        return _Run(list(self.spec.columns), format, encodes, self._gamut)
 
 
 class _Run(ExitStack):
     """The reference is watched once for all its encodes."""
 
-    def __init__(self, names: list[str], format: Format, encodes: int) -> None:
+    def __init__(
+        self, names: list[str], format: Format, encodes: int, gamut: Colour | None
+    ) -> None:
         super().__init__()
         self._names = names
         self._master, *self._encodes = (_Watcher(format, self) for _ in range(encodes + 1))
-        self._partners: list[list[tuple[int, float]]] = [[] for _ in range(encodes)]
+        self._partners: list[list[tuple[float, ...]]] = [[] for _ in range(encodes)]
+        self._gamut, geometry = gamut, format.geometry
+        self._sketch = partial(
+            sketch_of,
+            depth=geometry.depth,
+            cells=cells_of(geometry.width, geometry.height),
+            luma_only=format.luma_only,
+        )
+        self._before: list[Sketch | None] = [None] * encodes
 
     def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
+        master = reference and self._sketch(reference)
         if reference:
             self._master.see(reference, reference.time)
-        for watcher, partners, frame in zip(self._encodes, self._partners, distorted, strict=True):
+        for number, frame in enumerate(distorted):
             if frame:
-                watcher.see(frame, (reference or frame).time)
-                if reference:
-                    partners.append((len(self._master.rows) - 1, frame.time - reference.time))
+                self._encodes[number].see(frame, (reference or frame).time)
+            if frame and reference and master:
+                copy = self._sketch(frame)
+                copy = within_gamut(master, copy, self._gamut) if self._gamut else copy
+                found = unexplained.measures(residual_of(master, copy, self._before[number]))
+                row, delay = len(self._master.rows) - 1, frame.time - reference.time
+                self._partners[number].append((row, delay, *found))
+                self._before[number] = master
 
     def finish(self) -> list[FrameTable]:
         master, tables = self._master.columns(), []
         for watcher, partners in zip(self._encodes, self._partners, strict=True):
             columns = watcher.columns()
             if partners:
-                rows, delays = np.array(partners).T
+                rows, delays, *residuals = np.array(partners).T
                 columns += [*(each[rows.astype(int)] for each in master), delays.round(6)]
+                columns += [each.round(3) for each in residuals]
             tables.append(FrameTable(dict(zip(self._names, columns, strict=False))))
         return tables
 

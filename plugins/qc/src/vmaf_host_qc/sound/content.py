@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_qc.faults import Span, merged, runs_of
-from vmaf_host_qc.sound.tracks import STEP, Track
+from vmaf_host_qc.sound.tracks import STEP, MeasuredTrack
 
 _BLOCK, _BLOCKS_AT_ONCE = 25, 20
 """Rows that are averaged, so that a codec's noise and a few milliseconds do not count."""
@@ -32,7 +32,9 @@ class Content:
     names: list[str]
 
     @classmethod
-    def of(cls, source: Track, track: Track, when: Callable[[float], float]) -> "Content | None":
+    def of(
+        cls, source: MeasuredTrack, track: MeasuredTrack, when: Callable[[float], float]
+    ) -> "Content | None":
         """`when` gives the time at which the track plays a time of its source."""
         parts, size = [], _BLOCK * _BLOCKS_AT_ONCE
         for first in range(0, source.rows, size):
@@ -42,8 +44,10 @@ class Content:
             if (stop := stop - (stop - start) % _BLOCK) > start:
                 sides = (source, start, stop), (track, start + shift, stop + shift)
                 starts = [source.clock(row * STEP) for row in range(start, stop, _BLOCK)]
-                levels = (np.sqrt(_blocks(each.levels(a, b) ** 2)) for each, a, b in sides)
-                bands = (_blocks(each.bands(a, b)[:, :_KEPT_BANDS]) for each, a, b in sides)
+                levels = (np.sqrt(_blocks(each.levels.read(a, b) ** 2)) for each, a, b in sides)
+                bands = (
+                    _blocks(each.spectrogram.read(a, b)[:, :_KEPT_BANDS]) for each, a, b in sides
+                )
                 parts.append((np.array(starts), *levels, _unlikeness(*bands)))
         if not parts:
             return None

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_qc.faults import Span
-from vmaf_host_qc.sound.tracks import STEP, Track
+from vmaf_host_qc.sound.tracks import STEP, MeasuredTrack
 
 _WINDOW, _LEAST_WINDOW, _LAG = 150, 50, 2
 _MOST_WINDOWS = 1500
@@ -34,7 +34,7 @@ class Match:
 
 
 def matches(
-    master: Track, encode: Track, expected: Callable[[float], float]
+    master: MeasuredTrack, encode: MeasuredTrack, expected: Callable[[float], float]
 ) -> tuple[list[Match], list[Span]]:
     """Also the places that were distinct enough to look for, and were not found.
 
@@ -47,7 +47,7 @@ def matches(
     firsts = np.linspace(0, last, min(_MOST_WINDOWS, 1 + last // (size // 2))).astype(int)
     found, missed, offset = [], [], 0.0
     for first in firsts.tolist():
-        levels = master.bands(first, first + size + _LAG)
+        levels = master.spectrogram.read(first, first + size + _LAG)
         changes = _changes(levels)
         if levels.max() < _AUDIBLE or _size(changes) < _EVENTFUL * _size(levels[_LAG:]):
             continue  # silence, or a steady tone
@@ -73,11 +73,11 @@ def _size(values: NDArray[np.float32]) -> float:
 
 
 def _best(
-    changes: NDArray[np.float32], encode: Track, row: int, reach: int
+    changes: NDArray[np.float32], encode: MeasuredTrack, row: int, reach: int
 ) -> tuple[float, float, bool] | None:
     """The row, the likeness, and whether it repeats. A likeness of 0 is a fit all over."""
     first, size = max(0, row - reach), len(changes)
-    others = _changes(encode.bands(first, min(encode.rows, row + size + reach)))
+    others = _changes(encode.spectrogram.read(first, min(encode.rows, row + size + reach)))
     if len(others) < size:
         return None
     length = 1 << len(others).bit_length()

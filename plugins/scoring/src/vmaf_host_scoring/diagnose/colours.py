@@ -110,7 +110,7 @@ def is_guessed(pair: Pair, told: Told) -> bool:
 
 
 def _readings(pair: Pair, infos: tuple[VideoInfo, VideoInfo], planes: int) -> Iterator[Told]:
-    """Each tag is as it was read, or is overruled on one side; one that neither states also on both."""
+    """Each tag is as it was read, or is overruled on one side; if neither states it, on both."""
     by_tag = []
     for tag, usual in _CHOICES.items():
         names, now = [f"{side}_{tag}" for side in _SIDES], [_value(c, tag) for c in pair.colours]

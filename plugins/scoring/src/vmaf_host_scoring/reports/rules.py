@@ -32,11 +32,14 @@ class Failure:
     start: float | None = None
     end: float | None = None
     rule: str | None = None
+    region: str | None = None
+    """The part of the picture that it is about, as W:H:X:Y."""
 
     def as_json(self) -> dict[str, Any]:
         times = {"start": self.start, "end": self.end}
         found = {"code": self.code, "message": self.message}
         found |= {"rule": self.rule} if self.rule else {}
+        found |= {"region": self.region} if self.region else {}
         return found | {key: value and round(value, 3) for key, value in times.items()}
 
 

@@ -1,0 +1,117 @@
+"""One fault gives one failure, under the name that says most of its cause."""
+
+from collections.abc import Collection
+
+import attrs
+
+from vmaf_host_qc.faults import Finding
+
+_EDITS = ("dropped_frames", "duplicated_frames", "frame_offset", "length_mismatch")
+_FLAWS = ("blocking", "blur", "banding")
+_UNNAMED = ("picture_differs", "sound_differs", "ruined", "timing_differs")
+_OF_PICTURES = (*_FLAWS, *_UNNAMED[:1], "ruined", "wrong_pictures")
+_OF_TIME = (*_EDITS, "timing_differs")
+_OF_SOUND = (
+    "audio_length",
+    "audio_offset",
+    "audio_mismatch",
+    "audio_loudness",
+    "silent",
+    "sound_differs",
+)
+_UNTRUSTED = ("content_mismatch", "misread", "misregistered")
+
+_SYMPTOMS = {
+    "decode_errors": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED, "black", "frozen"),
+    "shape_differs": ("upscaled",),
+    "scan_differs": ("misread",),
+    "colour_differs": ("misread",),
+    "black": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
+    "frozen": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
+    "content_mismatch": (*_OF_PICTURES, *_OF_TIME, "audio_offset"),
+    "misregistered": (*_OF_PICTURES, *_OF_TIME, "misread"),
+    "misread": _OF_PICTURES,
+    "wrong_pictures": (*_FLAWS, "picture_differs", "ruined", *_OF_TIME),
+    "dropped_frames": (
+        "frozen",
+        "duplicated_frames",
+        "length_mismatch",
+        "timing_differs",
+        *_OF_SOUND,
+    ),
+    "duplicated_frames": ("length_mismatch", "timing_differs", "audio_length", "audio_offset"),
+    "frame_offset": ("length_mismatch", "timing_differs", "audio_length"),
+    "timing_differs": ("length_mismatch", *_OF_SOUND),
+    "length_mismatch": ("audio_length", "audio_loudness", "ruined"),
+    "blur": ("picture_differs", "banding", "ruined"),
+    "ruined": ("picture_differs", "blocking", "banding"),
+    "blocking": ("picture_differs", "banding"),
+    "banding": ("picture_differs",),
+    "audio_layout": ("audio_mismatch", "audio_loudness", "sound_differs"),
+    "audio_offset": ("audio_length", "audio_loudness", "audio_mismatch", "sound_differs"),
+    "audio_length": ("audio_loudness", "silent"),
+    "silent": ("audio_loudness", "audio_mismatch", "sound_differs"),
+    "audio_mismatch": ("audio_loudness", "sound_differs"),
+    "sound_differs": ("audio_loudness",),
+}
+"""What each fault brings with it. Of two that each could bring the other, the earlier stands."""
+_SPREAD = (
+    *_UNTRUSTED,
+    "ruined",
+    "timing_differs",
+    "length_mismatch",
+    "audio_length",
+    "audio_offset",
+    "audio_loudness",
+)
+"""They show elsewhere than where their cause is, or all along."""
+_ALL_OF_IT = (
+    "black",
+    "frozen",
+    "wrong_pictures",
+    "decode_errors",
+    "silent",
+    "audio_mismatch",
+    "ruined",
+    *_UNTRUSTED,
+)
+_ASPECTS = {
+    "blur": ("blur", "content"),
+    "blocking": ("noise", "content"),
+    "banding": ("noise", "content"),
+}
+_MARGIN = 0.5
+
+
+def without_symptoms(found: list[Finding], forbidden: Collection[str]) -> list[Finding]:
+    """Make a warning of each fault that another explains, or leave it out if it has no name."""
+    kept = list(found)
+    for code, symptoms in _SYMPTOMS.items():
+        for cause in [each for each in kept if each.code == code]:
+            for number, each in reversed(list(enumerate(kept))):
+                if each.code in symptoms and each.code not in forbidden and _explains(cause, each):
+                    if each.code in _UNNAMED:
+                        del kept[number]
+                    elif cause.is_fault:
+                        kept[number] = attrs.evolve(each, is_fault=False)
+    return kept
+
+
+def _explains(cause: Finding, symptom: Finding) -> bool:
+    """A fault that is allowed must not hide another, so it explains only its very own look."""
+    if symptom.code in _OF_SOUND and cause.subject not in (None, symptom.subject):
+        return False
+    if cause.code == "decode_errors" and cause.subject and symptom.code not in _OF_SOUND:
+        return False
+    is_own_look = cause.code in _ALL_OF_IT or symptom.subject in _ASPECTS.get(cause.code, ())
+    if not (cause.is_fault or is_own_look or symptom.code == "timing_differs"):
+        return False
+    start, end = (each or 0.0 for each in (cause.failure.start, cause.failure.end))
+    first, last = (each or 0.0 for each in (symptom.failure.start, symptom.failure.end))
+    is_inside = start - _MARGIN <= first and last <= end + _MARGIN
+    lasts = cause.code == "decode_errors" and start - _MARGIN <= first  # until a keyframe
+    return (
+        is_inside
+        or (cause.is_fault and (lasts or symptom.code in _SPREAD))
+        or symptom.code == "timing_differs"
+    )

@@ -1,0 +1,99 @@
+"""Looking at the frames of an encode that were paired with none of the master's.
+
+The frames around them have been held to the master, so those stand in for it here.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import attrs
+import numpy as np
+
+from vmaf_host_media.api import Presentation, Source
+from vmaf_host_qc.faults import Span
+from vmaf_host_qc.pictures.metric import BLACK, DARKER_BY
+from vmaf_host_qc.pictures.residual import nearby, residual_of
+from vmaf_host_qc.pictures.sketch import Grid, Sketch, cells_of, sketch_of
+from vmaf_host_qc.pictures.unexplained import ASPECTS, WHOLE_REGION, measures
+from vmaf_host_scoring.api import Report
+
+_SAME_TIME = 0.002
+_MOST_WAITING = 250
+"""A longer run has failed for its length."""
+_BLURRED = 0.5
+
+
+@attrs.frozen
+class Stray:
+    """A frame that is unlike both of its neighbours. Its span is on the master's clock."""
+
+    span: Span
+    is_black: bool
+    aspect: str
+    region: float
+
+
+def strays_in(source: Source, shown: Presentation, report: Report, slack: float) -> list[Stray]:
+    delays, times = report.columns["picture_delay"], shown.frame_times
+    paired = report.rows.time[~report.rows.held] + delays
+    places = np.searchsorted(times, paired - _SAME_TIME).clip(max=len(times) - 1)
+    is_paired = np.isin(np.arange(len(times)), places)
+    if is_paired.all():
+        return []
+    starts = times - delays[(np.searchsorted(paired, times) - 1).clip(0)]
+    spans = np.column_stack([starts, starts + np.diff(times, append=shown.seconds)]).clip(0)
+    return [
+        Stray((float(spans[number, 0]), float(spans[number, 1])), *found)
+        for number, frame, around in _with_neighbours(source, is_paired)
+        if (found := _fault(frame, around, slack, is_full_range=shown.range == "full"))
+    ]
+
+
+def _with_neighbours(
+    source: Source, is_paired: np.ndarray
+) -> Iterator[tuple[int, Sketch, list[Sketch]]]:
+    """Yield each frame that has no partner, with the nearest ones on each side that have."""
+    is_wanted = np.convolve(~is_paired, np.ones(3))[1:-1] > 0
+    first, last = np.flatnonzero(is_wanted)[[0, -1]].tolist()
+    waiting: deque[tuple[int, Sketch]] = deque(maxlen=_MOST_WAITING)
+    before: list[Sketch] = []
+    with closing(source.open(allow_errors=True)) as video, closing(video.frames(first)) as frames:
+        geometry = video.info.geometry
+        cells = cells_of(geometry.width, geometry.height)
+        for number, frame in zip(range(first, last + 1), frames, strict=False):
+            if not is_wanted[number]:
+                continue
+            sketch = sketch_of(frame, geometry.depth, cells, luma_only=video.info.luma_only)
+            if is_paired[number]:
+                yield from ((n, each, [*before, sketch]) for n, each in waiting)
+                waiting.clear()
+                before = [sketch]
+            else:
+                waiting.append((number, sketch))
+    yield from ((number, each, before) for number, each in waiting if before)
+
+
+def _fault(
+    frame: Sketch, around: Sequence[Sketch], slack: float, *, is_full_range: bool
+) -> tuple[bool, str, float] | None:
+    """A repeat, a blend and an interpolation all lie between what the neighbours show nearby."""
+    luma = _between(frame.luma[None], [each.luma[None] for each in around])[0]
+    chroma = _between(frame.chroma, [each.chroma for each in around])
+    expected = Sketch(luma, chroma, np.max([each.detail for each in around], axis=0))
+    worst, aspect, region, *_ = measures(residual_of(expected, frame, None))
+    if worst > slack:
+        black, white = (0, 255) if is_full_range else (16, 235)
+        own, *others = ((each.luma.max() - black) / (white - black) for each in (frame, *around))
+        return (
+            bool(own < BLACK and own + DARKER_BY < min(others)),
+            list(ASPECTS)[int(aspect)],
+            region,
+        )
+    least = min(each.detail.mean() for each in around)
+    return (False, "blur", WHOLE_REGION) if frame.detail.mean() + 0.2 < _BLURRED * least else None
+
+
+def _between(planes: Grid, others: Sequence[Grid]) -> Grid:
+    lowest, highest = np.min(others, axis=0), np.max(others, axis=0)
+    return planes.clip(-nearby(-lowest), nearby(highest))

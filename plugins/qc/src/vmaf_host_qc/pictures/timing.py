@@ -1,0 +1,85 @@
+"""Whether an encode shows its master's pictures when the master does."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vmaf_host_media.api import Presentation
+from vmaf_host_qc.faults import Limits, Span, at_each, merged, overlap
+from vmaf_host_qc.pictures.faults import FLICKER
+from vmaf_host_scoring.api import Failure, Report
+
+EDITS = {
+    "dropped_frames": "Pictures of the master are missing",
+    "duplicated_frames": "Pictures are repeated or inserted",
+    "frame_offset": "Only one of the encode and the master has pictures",
+    "length_mismatch": "Only one of the encode and the master has pictures",
+}
+_SPARE_FRAMES = 2.5
+"""A change of rate, or a muxer that waits for the sound, can add or lose two at an end."""
+_UNEVEN_SECONDS = 0.25
+_SEEN_DIP = 0.1
+
+
+class Timing:
+    """The pairing of one encode, judged by the two timelines."""
+
+    def __init__(
+        self, report: Report, master: Presentation, copy: Presentation, limits: Limits
+    ) -> None:
+        self._report, self._master, self._copy, self._limits = report, master, copy, limits
+        self._times = report.rows.time[~report.rows.held]
+        self._delays = report.columns["picture_delay"]
+        self._step = report.frame_seconds
+        self._spare = _SPARE_FRAMES * max(self._step, 1 / copy.rate)
+        is_steady = bool((abs(np.diff(report.rows.time) / self._step - 1) < 0.3).all())
+        is_converted = any(each.code == "frame_rate_mismatch" for each in report.warnings)
+        self._is_frame_for_frame = is_steady and not is_converted
+
+    def faults(self, gaps: Sequence[Span]) -> Iterator[Failure]:
+        """`gaps` are where a playlist says that pictures are missing, which is reported already."""
+        for code, what in EDITS.items():
+            places = [each for each in self._report.places.get(code, ()) if self._fails(code, each)]
+            places = [each for each in places if not any(overlap(each, gap) for gap in gaps)]
+            yield from at_each(code, what, merged(places, FLICKER))
+        had, has = self._master.seconds, self._copy.seconds
+        least = self._limits.edit_seconds or self._spare
+        lengths = f"It lasts {has:.2f} s, and the master {had:.2f} s."
+        if np.ptp(self._delays) > max(least, self._spare):
+            message = f"Its pictures drift by {np.ptp(self._delays):.2f} s from the master's."
+            yield Failure("timing_differs", f"{message} {lengths}", 0.0, had)
+        elif abs(has - had) > least and not self._report.places.get("length_mismatch"):
+            yield Failure("length_mismatch", lengths, min(had, has), max(had, has))
+
+    def _fails(self, code: str, span: Span) -> bool:
+        seconds, least = span[1] - span[0], self._limits.edit_seconds
+        if code in ("frame_offset", "length_mismatch"):
+            return seconds >= (min(self._spare, 1) if least is None else least)
+        moved = self._moved(span, on_own_clock=code == "duplicated_frames")
+        if least is not None or not self._is_frame_for_frame:
+            least = max(_UNEVEN_SECONDS, self._spare) if least is None else least
+            # A steady rate needs repeats wherever the master holds a picture.
+            return seconds >= least and (code == "dropped_frames" or moved > least / 2)
+        if seconds >= _UNEVEN_SECONDS:
+            return True
+        is_sure = self._report.alignment.confident or self._counts_differ()
+        return is_sure and (moved > self._step / 2 or self._is_seen(code, span))
+
+    def _moved(self, span: Span, *, on_own_clock: bool) -> float:
+        """Return by how much the pictures after a place are out of step with those before it."""
+        times = self._times + self._delays * on_own_clock
+        before, after = np.searchsorted(times, np.subtract(span, self._step / 2)) - (1, 0)
+        return float(abs(self._delays[min(after, len(times) - 1)] - self._delays[max(0, before)]))
+
+    def _is_seen(self, code: str, span: Span) -> bool:
+        """A frame may be left out where nothing moves, if the one before is held in its place."""
+        report = self._report
+        if code != "dropped_frames" or not report.key:
+            return False
+        first, stop = np.searchsorted(report.rows.time, np.subtract(span, self._step / 2))
+        scores = report.on_screen()
+        usual, gap = scores[max(0, first - 1)], scores[first:stop]
+        return bool((report.scale.sign * (usual - gap) > _SEEN_DIP * abs(usual)).any())
+
+    def _counts_differ(self) -> bool:
+        return self._report.alignment.reference_frames != self._report.alignment.distorted_frames

@@ -1,0 +1,129 @@
+"""Where a residual is more than compression explains.
+
+Each limit is about a third above the worst of the honest encodes in the tuning half of
+benchmarks/verdicts.py, which go down to starved low rungs. A frame is held to limits that rise with
+its own noise, and to the frames around it.
+"""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from vmaf_host_media.api import Times
+from vmaf_host_qc.pictures.residual import Residual, usual, widened
+from vmaf_host_qc.pictures.sketch import Grid
+from vmaf_host_scoring.api import Column
+
+ASPECTS = {
+    "level": "is brighter or darker than the master",
+    "colour": "has other colours than the master",
+    "content": "shows something else than the master",
+    "noise": "has noise or detail that the master lacks",
+    "blur": "has lost much of the master's detail",
+}
+WHOLE_REGION = 100 * 1000**2 + 100 * 1000**3
+_NAMES = list(ASPECTS)
+_AROUND_SECONDS, _LEAST_PEERS = 5.0, 8
+_AS_HARD = 0.6
+
+
+@attrs.frozen
+class _Jump:
+    """How far a measure may rise over its usual value in the frames around."""
+
+    aspect: str
+    times: float
+    plus: float
+    least: float
+
+    def limit(self, base: float) -> float:
+        return max(self.least, self.times * base + self.plus)
+
+
+_JUMPS = {
+    "luma_patch": _Jump("content", 3.5, 0, 0.9),
+    "luma_error": _Jump("content", 2.4, 0.04, 0.35),
+    "chroma_patch": _Jump("colour", 1.8, 0.7, 0.9),
+    "chroma_error": _Jump("colour", 1.9, 0.02, 0.3),
+    "detail_gain": _Jump("noise", 1, 1.1, 0.5),
+    "detail_loss": _Jump("blur", 4, 0.2, 0.7),
+}
+COLUMNS = (
+    "residual", "residual_aspect", "residual_region", *_JUMPS, "master_contrast", "master_motion"
+)  # fmt: skip
+"""The first is the frame's largest error, as a multiple of what its own noise allows."""
+
+
+def measures(residual: Residual) -> tuple[float, ...]:
+    """Return one frame's values of COLUMNS."""
+    luma, chroma, gain, loss = residual.luma, residual.chroma, residual.gain, residual.loss
+    noise, chroma_noise = usual(luma), usual(chroma)
+    luma_patches, chroma_patches = widened(np.array([luma, chroma]))
+    patch, chroma_patch = float(luma_patches.max()), float(chroma_patches.max())
+    most_gain, most_loss = float(gain.max()), float(loss.max())
+    of_frame = {
+        "level": residual.tone / min(2 + 0.3 * residual.luma_noise, 3.5),
+        "colour": max(residual.tint / min(1.8 + residual.chroma_noise, 4.5), chroma_noise / 1.1),
+        "content": noise / 1.4,
+        "noise": 2 ** (usual(gain) - min(0.8 * noise, 0.35) - 0.03),
+    }
+    of_cells = {
+        "content": max(luma.max() / min(3 + 5 * noise, 6.5), patch / min(1.2 + 3.3 * noise, 3.5)),
+        "colour": max(chroma.max() / 6, chroma_patch / min(2.4 + 1.5 * chroma_noise, 3.6)),
+        "noise": most_gain / min(0.8 + 1.2 * noise, 1.4),
+        "blur": most_loss / (1.6 + noise),
+    }
+    grids = {"content": luma, "colour": chroma, "noise": gain.clip(0), "blur": loss.clip(0)}
+    local = max(of_cells, key=of_cells.__getitem__)
+    whole = max(of_frame, key=of_frame.__getitem__)
+    is_whole = of_frame[whole] > max(1, of_cells[local] / 2) or (
+        whole == "level" and of_frame[whole] > 1
+    )
+    worst = float(max(of_frame[whole], of_cells[local]))
+    aspect, region = _NAMES.index(whole if is_whole else local), _region(grids[local])
+    jumps = patch, noise, chroma_patch, chroma_noise, most_gain, most_loss
+    return worst, aspect, region, *jumps, residual.contrast, residual.motion
+
+
+def _region(grid: Grid) -> int:
+    """Return the box around the cells that stand out, as four percentages in one number."""
+    peak, rest = grid.max(), usual(grid)
+    is_odd = grid >= (rest + (peak - rest) / 3 if peak > 3 * rest else -np.inf)
+    rows, columns = (np.flatnonzero(is_odd.any(axis=n)) for n in (1, 0))
+    height, width = grid.shape
+    edges = columns[0] / width, rows[0] / height, (columns[-1] + 1) / width, (rows[-1] + 1) / height
+    return sum(round(100 * float(each)) * 1000**place for place, each in enumerate(edges))
+
+
+def region_in(packed: Column, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Return the usual region of some frames in pixels: its width, height, left and top."""
+    shares = (np.median(packed // 1000**place % 1000) / 100 for place in range(4))
+    left, top, right, bottom = (round(s * side) for s, side in zip(shares, size * 2, strict=True))
+    return right - left, bottom - top, left, top
+
+
+def unexplained(
+    columns: dict[str, Column], times: Times, slack: float
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """Yield each aspect with the frames that are wrong in it. `slack` multiplies every limit."""
+    worst, aspects = columns["residual"].copy(), columns["residual_aspect"].copy()
+    is_plain = worst > slack
+    contrast, motion = columns["master_contrast"], columns["master_motion"]
+    firsts, stops = (np.searchsorted(times, times + n * _AROUND_SECONDS) for n in (-1, 1))
+    for name, jump in _JUMPS.items():
+        values = columns[name]
+        lowest = slack * jump.limit(float(np.percentile(values, 5)))
+        for row in np.flatnonzero((values > lowest) & ~is_plain).tolist():
+            near = slice(firsts[row], stops[row])
+            # A title card or a still scene says nothing of what a busy one may suffer.
+            is_peer = (contrast[near] >= _AS_HARD * contrast[row]) & (
+                motion[near] + 2 >= _AS_HARD * motion[row]
+            )
+            if len(peers := values[near][is_peer]) >= _LEAST_PEERS:
+                excess = values[row] / jump.limit(float(np.percentile(peers, 40)))
+                if excess > max(slack, worst[row]):
+                    worst[row], aspects[row] = excess, _NAMES.index(jump.aspect)
+    for number, aspect in enumerate(_NAMES):
+        yield aspect, (worst > slack) & (aspects == number)
