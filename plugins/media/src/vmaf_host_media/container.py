@@ -27,6 +27,8 @@ _DEMUXERS = (
     "dpx_pipe,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
 )
 _OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
+_BRIEF_LOOK = {"analyzeduration": "100000"}
+_HAS_HEADER = re.compile(rb"....ftyp|\x1aE\xdf\xa3", re.DOTALL)
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
 _CONTINUATION_BOXES = (b"styp", b"moof", b"sidx", b"emsg", b"prft")
 _NO_DECODER = [
@@ -118,8 +120,9 @@ class _JoinedFiles(io.RawIOBase):
 
 @contextmanager
 def open_container(
-    paths: Sequence[Piece], hardware: tuple[str, str] | None = None
+    paths: Sequence[Piece], hardware: tuple[str, str] | None = None, *, pictures: bool = True
 ) -> Iterator[InputContainer]:
+    """Without `pictures`, none is decoded to describe the video, which is most of the cost."""
     decoder = (
         HWAccel(hardware[0], hardware[1] or None, allow_software_fallback=False)
         if hardware
@@ -128,10 +131,13 @@ def open_container(
     with _JoinedFiles(paths) as file:
         try:
             source: Any = file
+            is_quick = not pictures and _HAS_HEADER.match(file.read(8))
+            file.seek(0)
             container = av.open(
                 source,
                 "r",
-                container_options=dict(_OPTIONS),
+                options={"skip_frame": "all"} if is_quick else {},
+                container_options=_OPTIONS | (_BRIEF_LOOK if is_quick else {}),
                 buffer_size=1 << 18,
                 metadata_errors="replace",
                 hwaccel=decoder,

@@ -29,7 +29,7 @@ def timed_packets(
     places: dict[tuple[str, int], int] = {}
     parts: list[list[Part]] = []
     for number, group in enumerate(sound.groups):
-        with open_container(group) as container:
+        with open_container(group, pictures=False) as container:
             is_broken = may_jump(container) or len(sound.groups) > 1
             parts = parts or (parts_of(sound.groups) if is_broken else [[]])
             own = parts[number]

@@ -38,7 +38,7 @@ class Limits:
     blocking: float = 2.5
     blur: float = 7.0
     banding: float = 15.0
-    added_blocking: float = 1.4
+    added_blocking: float = 2.0
     added_blur: float = 3.5
     added_banding: float = 11.0
     picture_difference: float = 1.0

@@ -119,7 +119,7 @@ class EncodedVideo:
             return None
         if len(self._parts[0]) > 1 or self._new_canvas().changes:
             return None
-        with open_container(self._groups[0]) as container:
+        with open_container(self._groups[0], pictures=False) as container:
             stream = first_video_stream(container, self.name)
             timeline = read_timeline(container, stream, self._first_stamp)
             if timeline is None:
@@ -143,7 +143,7 @@ class EncodedVideo:
     def _last_seconds(self) -> float | None:
         if not self._format.startswith(("mov", "matroska")):
             return None
-        with open_container(self._groups[-1]) as container:
+        with open_container(self._groups[-1], pictures=False) as container:
             return last_duration(container, first_video_stream(container, self.name))
 
     def can_seek(self) -> bool:

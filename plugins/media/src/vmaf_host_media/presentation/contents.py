@@ -68,7 +68,7 @@ def read_contents(parts: Sequence[Sound], origin: float, *, measure: bool = True
     contents, numbers = Contents(origin=origin), Counter[str]()
     for part in parts:
         own = contents.origin_of(part)
-        with open_container(part.groups[0]) as container:
+        with open_container(part.groups[0], pictures=False) as container:
             tracks = list(_tracks(container, part, numbers))
             main = next((each for each in tracks if each.kind == "video"), None)
             if part is parts[0]:

@@ -24,6 +24,7 @@ from vmaf_host_qc.delivery.inventory import Item
 from vmaf_host_qc.delivery.memory import Memory
 from vmaf_host_qc.delivery.policy import Policy
 from vmaf_host_qc.delivery.row import Row
+from vmaf_host_qc.delivery.ruin import ruin
 from vmaf_host_qc.delivery.titles import Title
 from vmaf_host_qc.delivery.verdict import is_untrusted, judge
 from vmaf_host_qc.faults import Finding, whole_of
@@ -184,7 +185,7 @@ class _TitleCheck(ExitStack):
             more.append(Failure("only_master", message))
         is_void = not master or is_untrusted(report, terms)
         if not (is_void or any(each.is_of_scores for each in terms.rules)):
-            more += self._ruin(source, report)
+            more += ruin(report, findings.size, self._policy, self._context, self._checker.cache)
         found = [*findings.found, *map(Finding.of, more)]
         failures, warnings = judge(report, attrs.evolve(findings, found=found), terms)
         score = report.summary.as_played
@@ -213,27 +214,6 @@ class _TitleCheck(ExitStack):
             elsewhere = subtitles.Elsewhere(item, self._title.encodes, self._context)
             if tracks := elsewhere.lacks(tracks, encode):
                 yield Failure("subtitles_missing", subtitles.in_words(tracks), *whole_of(report))
-
-    def _ruin(self, source: Source, report: Report) -> Iterator[Failure]:
-        """A low rung scores low for its size alone, so it is scored again at that size."""
-        least, score = self._policy.limits.ruined_score, report.summary.mean
-        if report.key and report.scale.is_vmaf and score is not None and score >= least:
-            return
-        given = attrs.asdict(report.pair.conform)
-        options = {name: value for name, value in given.items() if value is not None}
-        options |= {"scale_to": "distorted"} | {
-            name: self._policy.options[name]
-            for name in ("max_offset",)
-            if name in self._policy.options
-        }
-        scorer = Scorer(self._master, options, (), self._context, by_tags=True)
-        (own,) = scorer.reports([source], cache=self._checker.cache).values()
-        if isinstance(own, Exception):
-            if getattr(own, "code", "") != "frame_too_small":
-                raise own
-        elif own.summary.mean is not None and own.summary.mean < least:
-            message = f"It scores {own.summary.mean:.1f} even at its own size, under {least:g}."
-            yield Failure("ruined", message, *whole_of(report))
 
     def _pictures(
         self, report: Report, failures: list[Failure], scorer: Scorer

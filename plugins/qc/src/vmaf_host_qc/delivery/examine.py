@@ -31,6 +31,9 @@ from vmaf_host_qc.sound.faults import hear, joins
 from vmaf_host_qc.sound.tracks import MeasuredTrack, listen
 from vmaf_host_scoring.api import Failure, Report, fields_of
 
+_FIRST_FRAMES = 3
+"""Opening a video has decoded these already."""
+
 
 @attrs.frozen
 class Findings:
@@ -66,7 +69,7 @@ class Side:
     @classmethod
     def _read(cls, source: Source, video: Video) -> "Side":
         info, contents = video.info, contents_of(source, video.info)
-        shown = presentation_of(video, contents, picture_facts(video), video.times())
+        shown = presentation_of(video, contents, picture_facts(video, _FIRST_FRAMES), video.times())
         empty = [each for each in contents.of_kind("audio") if not each.packets]
         return cls(source, shown, info.first_timestamp, empty, info.sound is not None)
 

@@ -14,7 +14,7 @@ from vmaf_host_media.api import Presentation, Source
 from vmaf_host_qc.faults import Span
 from vmaf_host_qc.pictures.metric import BLACK, DARKER_BY
 from vmaf_host_qc.pictures.residual import nearby, residual_of
-from vmaf_host_qc.pictures.sketch import Grid, Sketch, cells_of, sketch_of
+from vmaf_host_qc.pictures.sketch import Grid, Sketch, cells_of, sketch_of, stacked
 from vmaf_host_qc.pictures.unexplained import ASPECTS, WHOLE_REGION, measures
 from vmaf_host_scoring.api import Report
 
@@ -81,7 +81,9 @@ def _fault(
     luma = _between(frame.luma[None], [each.luma[None] for each in around])[0]
     chroma = _between(frame.chroma, [each.chroma for each in around])
     expected = Sketch(luma, chroma, np.max([each.detail for each in around], axis=0))
-    worst, aspect, region, *_ = measures(residual_of(expected, frame, None))
+    worst, aspect, region, *_ = measures(
+        residual_of(stacked([expected]), stacked([frame]), luma[None])
+    )[0]
     if worst > slack:
         black, white = (0, 255) if is_full_range else (16, 235)
         own, *others = ((each.luma.max() - black) / (white - black) for each in (frame, *around))

@@ -14,7 +14,7 @@ from vmaf_host_media.api import Colour, Frame, Geometry, signature
 from vmaf_host_qc.identity import code_digest
 from vmaf_host_qc.pictures import measures, unexplained
 from vmaf_host_qc.pictures.residual import residual_of, within_gamut
-from vmaf_host_qc.pictures.sketch import Sketch, cells_of, sketch_of
+from vmaf_host_qc.pictures.sketch import Grid, Sketch, cells_of, sketch_of, stacked
 from vmaf_host_scoring.api import (
     Column,
     Feature,
@@ -34,7 +34,7 @@ BLACK, DARKER_BY = 0.1, 0.06
 """Of the way from black to white; the first is that of FFmpeg's blackdetect."""
 STILL = 1.5
 """Levels by which no part of a frozen picture changes."""
-_SAMPLES_A_SECOND = 3
+_SAMPLES_A_SECOND, _FRAMES_AT_ONCE = 3, 12
 _SAMPLED = ("blocking", "blur", "banding")
 _COLUMNS = {name: Scale(name, None, False) for name in _SAMPLED}
 _COLUMNS |= {name: Scale(name, None, None) for name in ("brightness", "change")}
@@ -85,7 +85,7 @@ class _Run(ExitStack):
         super().__init__()
         self._names = names
         self._master, *self._encodes = (_Watcher(format, self) for _ in range(encodes + 1))
-        self._partners: list[list[tuple[float, ...]]] = [[] for _ in range(encodes)]
+        self._partners: list[list[tuple[int, float]]] = [[] for _ in range(encodes)]
         self._gamut, geometry = gamut, format.geometry
         self._sketch = partial(
             sketch_of,
@@ -93,7 +93,7 @@ class _Run(ExitStack):
             cells=cells_of(geometry.width, geometry.height),
             luma_only=format.luma_only,
         )
-        self._before: list[Sketch | None] = [None] * encodes
+        self._residuals = [_Residuals() for _ in range(encodes)]
 
     def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
         master = reference and self._sketch(reference)
@@ -105,21 +105,48 @@ class _Run(ExitStack):
             if frame and reference and master:
                 copy = self._sketch(frame)
                 copy = within_gamut(master, copy, self._gamut) if self._gamut else copy
-                found = unexplained.measures(residual_of(master, copy, self._before[number]))
+                self._residuals[number].add(master, copy)
                 row, delay = len(self._master.rows) - 1, frame.time - reference.time
-                self._partners[number].append((row, delay, *found))
-                self._before[number] = master
+                self._partners[number].append((row, delay))
 
     def finish(self) -> list[FrameTable]:
         master, tables = self._master.columns(), []
-        for watcher, partners in zip(self._encodes, self._partners, strict=True):
+        for number, (watcher, partners) in enumerate(
+            zip(self._encodes, self._partners, strict=True)
+        ):
             columns = watcher.columns()
             if partners:
-                rows, delays, *residuals = np.array(partners).T
+                rows, delays = np.array(partners).T
                 columns += [*(each[rows.astype(int)] for each in master), delays.round(6)]
-                columns += [each.round(3) for each in residuals]
+                columns += self._residuals[number].columns()
             tables.append(FrameTable(dict(zip(self._names, columns, strict=False))))
         return tables
+
+
+class _Residuals:
+    """One encode's. Its frames are compared some at a time, which costs far less for each."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Sketch, Sketch]] = []
+        self._before: Grid | None = None
+        self._measured: list[Column] = []
+
+    def add(self, master: Sketch, copy: Sketch) -> None:
+        self._waiting.append((master, copy))
+        if len(self._waiting) == _FRAMES_AT_ONCE:
+            self._measure()
+
+    def columns(self) -> list[Column]:
+        if self._waiting:
+            self._measure()
+        return list(np.concatenate(self._measured).T.round(3))
+
+    def _measure(self) -> None:
+        master, copy = map(stacked, zip(*self._waiting, strict=True))
+        first = master.luma[0] if self._before is None else self._before
+        before = np.concatenate([first[None], master.luma[:-1]])
+        self._measured.append(unexplained.measures(residual_of(master, copy, before)))
+        self._waiting, self._before = [], master.luma[-1]
 
 
 @attrs.define

@@ -18,59 +18,58 @@ _NEAR_THE_EDGE = 0.1
 
 @attrs.frozen
 class Residual:
-    """One frame's errors. Those that are grids have a value for each cell or group of cells."""
+    """The errors of some frames, which lie along the first axis. Grids have the cells after it."""
 
-    tone: float
+    tone: Grid
     """The RMS of the error in luma that follows the master's levels, colours or position."""
-    tint: float
+    tint: Grid
     """The same in chroma."""
-    luma_noise: float
+    luma_noise: Grid
     """The error of a usual cell, without the tone."""
-    chroma_noise: float
+    chroma_noise: Grid
     luma: Grid
     """Each cell's error, over what its detail and its motion could hide."""
     chroma: Grid
     gain: Grid
-    """The detail that was added, in doublings."""
+    """The detail that was added around each cell, in doublings."""
     loss: Grid
-    """The contrast that was lost, in halvings."""
-    contrast: float
+    """The contrast that was lost there, in halvings."""
+    contrast: Grid
     """The master's, in a mean cell. With its motion, this says how hard it is to compress."""
-    motion: float
+    motion: Grid
 
 
-def residual_of(master: Sketch, copy: Sketch, before: Sketch | None) -> Residual:
-    """Compare two sketches. `before` is of the master's frame before this one."""
+def residual_of(master: Sketch, copy: Sketch, before: Grid) -> Residual:
+    """Compare stacked sketches. `before` has the luma of the master's frame before each."""
     had, has = master.luma, copy.luma
-    moved = had - (before or master).luma
-    grids = pooled(np.array([had, has, had * had, has * has, (has - had) ** 2, moved**2]), CELL)
-    level, other_level, _, _, errors, motion = grids
-    contrast, other_contrast = np.sqrt((grids[2:4] - grids[:2] ** 2).clip(0))
+    level, other_level = pooled(had, CELL), pooled(has, CELL)
+    squares = (pooled(np.square(each), CELL) for each in (had, has, has - had, had - before))
+    energy, other_energy, errors, motion = squares
+    contrast = np.sqrt((energy - level**2).clip(0))
+    other_contrast = np.sqrt((other_energy - other_level**2).clip(0))
     off = copy.chroma - master.chroma
-    colour, squares, shift, misses = pooled(
-        np.array([master.chroma, master.chroma**2, off, off**2]), 2
-    )
-    variety, misses = np.sqrt((squares - colour**2).sum(axis=0).clip(0)), misses.sum(axis=0)
+    colour, misses = pooled(master.chroma, 2), pooled(off**2, 2).sum(axis=1)
+    variety = np.sqrt((pooled(master.chroma**2, 2) - colour**2).sum(axis=1).clip(0))
     busy, varied, motion = nearby(np.array([contrast, variety, np.sqrt(motion)]))
     motion = motion.clip(max=_MOST_MOTION)
 
-    shifts = np.array([other_level - level, *shift])
+    shifts = np.concatenate([(other_level - level)[:, None], pooled(off, 2)], axis=1)
     trend = _trend(level, colour, shifts)
-    explained = shifts**2 - (shifts - trend) ** 2
+    explained, trend = shifts**2 - (shifts - trend) ** 2, np.square(trend).mean(axis=(2, 3))
     had_detail, has_detail, had_contrast, has_contrast, around = widened(
         np.array([master.detail, copy.detail, contrast, other_contrast, busy])
     )
     return Residual(
-        tone=float(np.sqrt(np.square(trend[0]).mean())),
-        tint=float(np.sqrt(np.square(trend[1:]).sum(axis=0).mean())),
-        luma_noise=usual(np.sqrt((errors - explained[0]).clip(0))),
-        chroma_noise=usual(np.sqrt((misses - explained[1:].sum(axis=0)).clip(0))),
+        tone=np.sqrt(trend[:, 0]),
+        tint=np.sqrt(trend[:, 1:].sum(axis=1)),
+        luma_noise=np.sqrt(usual(errors - explained[:, 0]).clip(0)),
+        chroma_noise=np.sqrt(usual(misses - explained[:, 1:].sum(axis=1)).clip(0)),
         luma=np.sqrt(errors) / (3 + 0.15 * busy + 0.1 * motion),
         chroma=np.sqrt(misses) / (3 + 0.3 * varied + 0.05 * busy + 0.05 * motion),
         gain=np.log2((has_detail + 1) / (had_detail + 1.5 + 0.05 * around)),
         loss=np.log2((had_contrast + 2) / (has_contrast + 2)),
-        contrast=float(contrast.mean()),
-        motion=float(motion.mean()),
+        contrast=contrast.mean(axis=(1, 2)),
+        motion=motion.mean(axis=(1, 2)),
     )
 
 
@@ -84,10 +83,11 @@ def within_gamut(master: Sketch, copy: Sketch, colour: Colour) -> Sketch:
     return Sketch(luma, np.where(in_chroma, master.chroma, copy.chroma), copy.detail)
 
 
-def usual(grid: Grid) -> float:
-    """Return a value a little over the median, which neither black bars nor one fault can set."""
-    place = grid.size * 3 // 5
-    return float(np.partition(grid.ravel(), place)[place])
+def usual(grids: Grid) -> Grid:
+    """Return a value a little over each median, which neither black bars nor one fault can set."""
+    values = grids.reshape(len(grids), -1)
+    place = values.shape[1] * 3 // 5
+    return np.partition(values, place)[:, place]
 
 
 def widened(grids: Grid) -> Grid:
@@ -101,20 +101,22 @@ def nearby(grids: Grid) -> Grid:
     """Return the highest of each cell and the eight around it, as a block's error spreads."""
     for _ in range(2):
         wider = grids.copy()
-        np.maximum(wider[:, 1:], grids[:, :-1], out=wider[:, 1:])
-        np.maximum(wider[:, :-1], grids[:, 1:], out=wider[:, :-1])
-        grids = wider.swapaxes(1, 2)
+        np.maximum(wider[..., 1:, :], grids[..., :-1, :], out=wider[..., 1:, :])
+        np.maximum(wider[..., :-1, :], grids[..., 1:, :], out=wider[..., :-1, :])
+        grids = wider.swapaxes(-1, -2)
     return grids
 
 
 def _trend(level: Grid, colour: Grid, shifts: Grid) -> Grid:
     """Return the part of the shifts that a smooth function of colour and position gives."""
-    light = (level.ravel() - 128) / 64
-    terms = np.vstack([_places(*level.shape), light, light**2, (colour.reshape(2, -1) - 128) / 16])
-    weights = np.linalg.solve(
-        terms @ terms.T + 2 * np.eye(len(terms)), terms @ shifts.reshape(3, -1).T
+    count, places = len(level), _places(*level.shape[1:])
+    light, hue = (level.reshape(count, 1, -1) - 128) / 64, (colour.reshape(count, 2, -1) - 128) / 16
+    terms = np.concatenate(
+        [np.broadcast_to(places, (count, *places.shape)), light, light**2, hue], 1
     )
-    return np.asarray(weights.T @ terms, np.float32).reshape(shifts.shape)
+    products = terms @ terms.mT + 2 * np.eye(terms.shape[1])
+    weights = np.linalg.solve(products, terms @ shifts.reshape(count, 3, -1).mT)
+    return np.asarray(weights.mT.astype(np.float32) @ terms).reshape(shifts.shape)
 
 
 @cache

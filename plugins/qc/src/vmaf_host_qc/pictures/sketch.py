@@ -1,5 +1,6 @@
 """A frame reduced to the few thousand numbers by which it is held to its master."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import attrs
@@ -43,6 +44,12 @@ def sketch_of(frame: Frame, depth: int, cells: tuple[int, int], *, luma_only: bo
     return Sketch(blocks, chroma, _detail(luma, rows, columns) * unit)
 
 
+def stacked(sketches: Sequence[Sketch]) -> Sketch:
+    """Return one sketch that has those of several frames along a new first axis."""
+    parts = zip(*((each.luma, each.chroma, each.detail) for each in sketches), strict=True)
+    return Sketch(*map(np.array, parts))
+
+
 def pooled(grid: Grid, side: int) -> Grid:
     """Return the means of squares of that side, along the last two axes."""
     *others, rows, columns = grid.shape
@@ -53,21 +60,31 @@ def pooled(grid: Grid, side: int) -> Grid:
 
 def _means(plane: Plane, rows: int, columns: int) -> Grid:
     lines = _lines(len(plane), rows)
-    wide = np.uint16 if plane.dtype.itemsize == 1 else np.uint32
-    bands = plane[lines.ravel()].reshape(rows, lines.shape[1], -1).sum(axis=1, dtype=wide)
-    edges = _edges(plane.shape[1], columns)
-    sums = np.add.reduceat(bands, edges[:-1], axis=1, dtype=np.float32)
-    return np.asarray(sums / (np.diff(edges).clip(1) * lines.shape[1]), np.float32)
+    bands: Plane = plane[lines[:, 0]].astype(np.uint16 if plane.itemsize == 1 else np.uint32)
+    for others in lines.T[1:]:
+        bands += plane[others]
+    return _across(bands, columns) / np.float32(lines.shape[1])
 
 
 def _detail(luma: Plane, rows: int, columns: int) -> Grid:
     """Steps across and down are measured on two lines of each cell."""
-    lines = ((np.arange(2 * rows) + 0.5) * (len(luma) - 1) / (2 * rows)).astype(np.intp)
-    own, below = (luma[each].astype(np.float32) for each in (lines, lines + 1))
-    steps = abs(own[:, 1:] - own[:, :-1]) + abs(below - own)[:, 1:]
-    edges = _edges(steps.shape[1], columns)
-    sums = np.add.reduceat(steps[::2] + steps[1::2], edges[:-1], axis=1)
-    return np.asarray(sums / (4 * np.diff(edges).clip(1)), np.float32)
+    lines = np.arange(1, 4 * rows, 2) * (len(luma) - 1) // (4 * rows)
+    signed = np.int16 if luma.itemsize == 1 else np.int32
+    own: Plane = luma[lines].astype(signed)
+    steps: Plane = abs(luma[lines + 1] - own)
+    steps[:, 1:] += abs(own[:, 1:] - own[:, :-1])
+    return _across(steps[::2] + steps[1::2], columns) / np.float32(4)
+
+
+def _across(bands: Plane, columns: int) -> Grid:
+    """Return the means of that many runs of columns."""
+    each, spare = divmod(bands.shape[1], columns)
+    if not spare:  # which is several times as fast
+        runs = bands.astype(np.float32).reshape(-1, each)
+        return (runs @ np.full(each, 1 / each, np.float32)).reshape(-1, columns)
+    edges = _edges(bands.shape[1], columns)
+    sums = np.add.reduceat(bands, edges[:-1], axis=1, dtype=np.float32)
+    return np.asarray(sums / np.diff(edges).clip(1), np.float32)
 
 
 @cache

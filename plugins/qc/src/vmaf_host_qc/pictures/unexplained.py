@@ -26,7 +26,7 @@ ASPECTS = {
 WHOLE_REGION = 100 * 1000**2 + 100 * 1000**3
 _NAMES = list(ASPECTS)
 _AROUND_SECONDS, _LEAST_PEERS = 5.0, 8
-_AS_HARD = 0.6
+_AS_HARD, _MOSTLY_WHOLE = 0.6, 0.45
 
 
 @attrs.frozen
@@ -48,6 +48,7 @@ _JUMPS = {
     "chroma_patch": _Jump("colour", 1.8, 0.7, 0.9),
     "chroma_error": _Jump("colour", 1.9, 0.02, 0.3),
     "detail_gain": _Jump("noise", 1, 1.1, 0.5),
+    "detail": _Jump("noise", 0.6, 0.6, 0.95),
     "detail_loss": _Jump("blur", 4, 0.2, 0.7),
 }
 COLUMNS = (
@@ -56,45 +57,55 @@ COLUMNS = (
 """The first is the frame's largest error, as a multiple of what its own noise allows."""
 
 
-def measures(residual: Residual) -> tuple[float, ...]:
-    """Return one frame's values of COLUMNS."""
+def measures(residual: Residual) -> Column:
+    """Return each frame's values of COLUMNS."""
     luma, chroma, gain, loss = residual.luma, residual.chroma, residual.gain, residual.loss
-    noise, chroma_noise = usual(luma), usual(chroma)
-    luma_patches, chroma_patches = widened(np.array([luma, chroma]))
-    patch, chroma_patch = float(luma_patches.max()), float(chroma_patches.max())
-    most_gain, most_loss = float(gain.max()), float(loss.max())
+    noise, chroma_noise, usual_gain = usual(luma), usual(chroma), usual(gain)
+    grids = np.array([luma, chroma, gain.clip(0), loss.clip(0)])
+    spot, chroma_spot, _, most_loss = grids.max(axis=(2, 3))
+    (patch, chroma_patch), most_gain = widened(grids[:2]).max(axis=(2, 3)), gain.max(axis=(1, 2))
     of_frame = {
-        "level": residual.tone / min(2 + 0.3 * residual.luma_noise, 3.5),
-        "colour": max(residual.tint / min(1.8 + residual.chroma_noise, 4.5), chroma_noise / 1.1),
+        "level": residual.tone / np.minimum(2 + 0.3 * residual.luma_noise, 3.5),
+        "colour": np.maximum(
+            residual.tint / np.minimum(1.8 + residual.chroma_noise, 4.5), chroma_noise / 1.1
+        ),
         "content": noise / 1.4,
-        "noise": 2 ** (usual(gain) - min(0.8 * noise, 0.35) - 0.03),
+        "noise": 2 ** (usual_gain - np.minimum(0.8 * noise, 0.35) - 0.03),
     }
-    of_cells = {
-        "content": max(luma.max() / min(3 + 5 * noise, 6.5), patch / min(1.2 + 3.3 * noise, 3.5)),
-        "colour": max(chroma.max() / 6, chroma_patch / min(2.4 + 1.5 * chroma_noise, 3.6)),
-        "noise": most_gain / min(0.8 + 1.2 * noise, 1.4),
+    of_cells = {  # in the order of the grids
+        "content": np.maximum(
+            spot / np.minimum(3 + 5 * noise, 6.5), patch / np.minimum(1.2 + 3.3 * noise, 3.5)
+        ),
+        "colour": np.maximum(
+            chroma_spot / 6, chroma_patch / np.minimum(2.4 + 1.5 * chroma_noise, 3.6)
+        ),
+        "noise": most_gain / np.minimum(0.8 + 1.2 * noise, 1.4),
         "blur": most_loss / (1.6 + noise),
     }
-    grids = {"content": luma, "colour": chroma, "noise": gain.clip(0), "blur": loss.clip(0)}
-    local = max(of_cells, key=of_cells.__getitem__)
-    whole = max(of_frame, key=of_frame.__getitem__)
-    is_whole = of_frame[whole] > max(1, of_cells[local] / 2) or (
-        whole == "level" and of_frame[whole] > 1
-    )
-    worst = float(max(of_frame[whole], of_cells[local]))
-    aspect, region = _NAMES.index(whole if is_whole else local), _region(grids[local])
-    jumps = patch, noise, chroma_patch, chroma_noise, most_gain, most_loss
-    return worst, aspect, region, *jumps, residual.contrast, residual.motion
+    (whole, of_whole, _), (local, of_local, grid) = _worst(of_frame), _worst(of_cells)
+    # A fault of the whole frame shows in its cells too, and a local one a little in the whole.
+    aspect = np.where(whole > np.maximum(1, local * _MOSTLY_WHOLE), of_whole, of_local)
+    region = _regions(grids[grid, np.arange(len(grid))])
+    jumps = patch, noise, chroma_patch, chroma_noise, most_gain, 2**usual_gain, most_loss
+    hardness = residual.contrast, residual.motion
+    return np.column_stack([np.maximum(whole, local), aspect, region, *jumps, *hardness])
 
 
-def _region(grid: Grid) -> int:
-    """Return the box around the cells that stand out, as four percentages in one number."""
-    peak, rest = grid.max(), usual(grid)
-    is_odd = grid >= (rest + (peak - rest) / 3 if peak > 3 * rest else -np.inf)
-    rows, columns = (np.flatnonzero(is_odd.any(axis=n)) for n in (1, 0))
-    height, width = grid.shape
-    edges = columns[0] / width, rows[0] / height, (columns[-1] + 1) / width, (rows[-1] + 1) / height
-    return sum(round(100 * float(each)) * 1000**place for place, each in enumerate(edges))
+def _worst(excesses: dict[str, Grid]) -> tuple[Grid, NDArray[np.intp], NDArray[np.intp]]:
+    """Return each frame's largest excess, the number of its aspect, and its place among these."""
+    table = np.array([*excesses.values()])
+    places = table.argmax(axis=0)
+    return table.max(axis=0), np.array([*map(_NAMES.index, excesses)])[places], places
+
+
+def _regions(grids: Grid) -> Column:
+    """Return the box around the cells that stand out in each, as four percentages in one number."""
+    peak, rest = grids.max(axis=(1, 2)), usual(grids)
+    is_odd = grids >= np.where(peak > 3 * rest, rest + (peak - rest) / 3, -np.inf)[:, None, None]
+    columns, rows = (np.asarray(is_odd.any(axis=n)) for n in (1, 2))
+    edges = [each.argmax(axis=1) / each.shape[1] for each in (columns, rows)]
+    edges += [1 - each[:, ::-1].argmax(axis=1) / each.shape[1] for each in (columns, rows)]
+    return np.asarray(1000.0 ** np.arange(4) @ np.round(100 * np.array(edges)))
 
 
 def region_in(packed: Column, size: tuple[int, int]) -> tuple[int, int, int, int]:

@@ -64,8 +64,12 @@ def resampled(rate: int, cutoff: float = 0.97) -> list[Step]:
 
     `cutoff` is the share that is kept of the highest frequency at that rate.
     """
-    whole_seconds = "asetnsamples", f"n={rate}:p=0"
-    return [("aresample", f"{rate}:cutoff={cutoff}"), ("aformat", "sample_fmts=flt"), whole_seconds]
+    return [
+        ("aresample", f"{rate}:cutoff={cutoff}"),
+        ("asetnsamples", f"n={rate}:p=0"),
+        ("highpass", "f=50"),  # some codecs remove rumble and any offset from zero
+        ("aformat", "sample_fmts=flt"),
+    ]
 
 
 def weighted_as_bs1770(names: Sequence[str]) -> list[Step]:

@@ -47,22 +47,17 @@ class Pair:
         if min(np.ptp(lengths), abs(source.span[1] - track.span[1])) > limits.audio_length_seconds:
             message = f"{name} lasts {lengths[1]:.2f} s, and the master's {lengths[0]:.2f} s."
             yield Failure("audio_length", message, min(lengths), max(lengths))
-        figures["master_loudness"] = source.loudness and round(source.loudness, 2)
-        had, has = source.loudness, track.loudness
-        # A downmix may be turned down until no sum of channels can clip.
-        mix = downmix_of(source, track)
-        room = 0.0 if mix is None else 20 * np.log10(mix.sum(axis=1).max()) + 3
-        limit = limits.audio_loudness_lu
-        if had and has and not is_regrouped and not -limit - room <= has - had <= limit + room / 3:
-            message = f"{name} is at {has:.1f} LUFS, and the master's at {had:.1f}."
-            yield Failure("audio_loudness", message, *whole)
         found, missed = matches(source, track, self._expected)
         times, offsets = self._offsets(found)
+        is_comparable = source.layout == track.layout or downmix_of(source, track) is not None
+        residual = self._residual(times, offsets) if is_comparable else None
+        figures["master_loudness"] = source.loudness and round(source.loudness, 2)
+        if not is_regrouped:
+            yield from self._loudness(residual.gain if residual else None, limits.audio_loudness_lu)
         figures["audio_offset_ms"] = None
         is_other = len(missed) > 2 * len(times) and len(missed) >= 2 and bool(track.loudness)
         yield from self._content(times, offsets, missed, is_like=not (is_other or is_regrouped))
-        if source.layout == track.layout or mix is not None:
-            yield from self._residual(times, offsets)
+        yield from failures_of(residual.residues(), name) if residual else ()
         if is_other:
             message = f"{name} is not the master's, has a channel inverted, or is over 15 s out."
             yield Failure("audio_mismatch", message, *whole)
@@ -75,6 +70,17 @@ class Pair:
                 message = f"{name} repeats itself, so its offset could be larger by whole repeats."
                 yield Failure("audio_sync_unknown", message, *whole)
             yield from self._sync(times, offsets, figures, limits, whole)
+
+    def _loudness(self, gain: float | None, limit: float) -> Iterator[Failure]:
+        had, has = self._source.loudness, self._track.loudness
+        # A downmix may be turned down until no sum of channels can clip.
+        mix = downmix_of(self._source, self._track)
+        room = 0.0 if mix is None else 20 * np.log10(mix.sum(axis=1).max()) + 3
+        # A low bitrate cuts the highest notes off, and so is quieter though its level is right.
+        is_level = mix is None and gain and abs(10 * np.log10(gain)) < limit / 2
+        if had and has and not (is_level or -limit - room <= has - had <= limit + room / 3):
+            message = f"{self._name} is at {has:.1f} LUFS, and the master's at {had:.1f}."
+            yield Failure("audio_loudness", message, *self._whole)
 
     def _when(self, time: float, times: Times, offsets: Times) -> float:
         """Return when the track plays a time of its source."""
@@ -105,7 +111,7 @@ class Pair:
         what = f"{name} is silent, and the master's is not,"
         yield from at_each("silent", what, merged(silent, 0.1))
 
-    def _residual(self, times: Times, offsets: Times) -> Iterator[Failure]:
+    def _residual(self, times: Times, offsets: Times) -> Residual:
         if not len(times):
             times = np.arange(0, self._whole[1] + _GRID_SECONDS, _GRID_SECONDS)
             offsets = np.zeros(len(times))
@@ -117,7 +123,7 @@ class Pair:
         def source_time(own: Times) -> Times:
             return np.asarray(own - np.interp(own, played, delays))
 
-        return failures_of(Residual(self._source, self._track, source_time).residues(), self._name)
+        return Residual(self._source, self._track, source_time)
 
     def _expected(self, time: float) -> float:
         """When the encode shows the picture that the master shows then."""

@@ -5,6 +5,7 @@ of any of those is something else's doing.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,18 @@ from vmaf_host_qc.sound.tracks import OCTAVE_EDGES, OCTAVE_STEP, STEP, WAVE_RATE
 _SECONDS_AT_ONCE, _EDGE_SECONDS = 20.0, 0.06
 """The second is left out at each end, where an encoder's priming and padding lie."""
 _AUDIBLE, _CLICK = 10 ** (-52 / 20), 10 ** (-40 / 20)
-_FAINT, _MASKED = 10 ** (-62 / 10), 10 ** (-27 / 10)
-"""Powers that are not heard: of full scale, and of the loudest band at that time."""
-_LEVEL_DB, _BAND_DB, _LASTING_BAND_DB = 3.0, 7.0, 4.0
+_FAINT = 10 ** (-62 / 10)
+_APART = abs(np.subtract.outer(*[np.arange(len(OCTAVE_EDGES) - 1)] * 2))
+_MASKED = (10 ** (-(20 + 6 * _APART) / 10)).astype(np.float32)
+"""The share of one octave's power that it hides in each other one."""
+_LEVEL_DB, _BAND_DB, _LASTING_BAND_DB = 4.0, 9.0, 4.5
+_STARVED_BITS = 20_000
+"""A second, for each channel. The next two are for a track with more, and with fewer."""
+_KEPT_HZ, _LEAST_LIKENESS = (6000, 2400), (0.85, 0.7)
 _BRIEF_ROWS, _LASTING_ROWS = 7, 35
 _DROPOUT, _BURST, _LEAST_GAP = 6.0, 4.0, 0.015
-_WINDOW, _REACH, _FINER = 512, 48, 4
-_LEAST_LIKENESS, _LEAST_SHARE, _NARROWED = 0.7, 0.1, 0.1
+_WINDOW, _REACH, _FINER = 1024, 96, 4
+_LEAST_SHARE, _NARROWED, _INVERTED = 0.12, 0.1, -0.7
 _DOWNMIX_SLACK = 2.5
 """Downmixes differ in their weights, and channels that share a sound add up unevenly."""
 _LEFT = {"FL": 1.0, "FC": 0.707, "BL": 0.707, "SL": 0.707, "BC": 0.5, "FLC": 1.0}
@@ -52,13 +58,13 @@ class Residual:
         mix = downmix_of(source, track)
         self._mix = np.eye(track.channels, dtype=np.float32) if mix is None else mix
         self._slack = 1.0 if mix is None else _DOWNMIX_SLACK
+        self._is_starved = track.bits_per_second < _STARVED_BITS * track.channels
         # Codecs keep only the lowest notes of the LFE.
         self._is_lfe = np.array([each.startswith("LFE") for each in track.channel_names])
 
     def residues(self) -> Iterator[Residue]:
-        if not (len(self._track.octaves) and len(self._source.octaves)):
+        if (gain := self.gain) is None:
             return
-        gain = self._usual_gain()
         yield from self._of_gaps()
         for start in np.arange(0, self._track.seconds, _SECONDS_AT_ONCE).tolist():
             part = start, min(self._track.seconds, start + _SECONDS_AT_ONCE + 1)
@@ -97,10 +103,15 @@ class Residual:
         had = sides[0] + (sides[1] - sides[0]) * share[:, None, None].astype(np.float32)
         had, has = self._mix**2 @ had, self._track.octaves.pick(rows) ** 2
         had[:, self._is_lfe, 1:] = has[:, self._is_lfe, 1:] = 0
+        top = np.s_[..., OCTAVE_EDGES.index(_KEPT_HZ[self._is_starved]) :]
+        had[top] = np.minimum(had[top], has[top])
         return clocks, had, has, is_inside
 
-    def _usual_gain(self) -> float:
-        """Return the ratio of powers that holds for the most part, which loudness answers for."""
+    @cached_property
+    def gain(self) -> float | None:
+        """The ratio of powers that holds for the most part; None with too little sound."""
+        if not (len(self._track.octaves) and len(self._source.octaves)):
+            return None
         ratios = []
         for start in np.arange(0, self._track.seconds, 3 * _SECONDS_AT_ONCE).tolist():
             part = start, min(self._track.seconds, start + _SECONDS_AT_ONCE)
@@ -117,10 +128,10 @@ class Residual:
             if len(clocks) < length:
                 continue
             was, now = (sliding_window_view(each, length, 0).mean(axis=3) for each in (had, has))
-            floor = np.maximum(_FAINT, _MASKED * np.maximum(was, now).max((1, 2), keepdims=True))
+            floor = _FAINT + np.maximum(was, now).max(axis=1, keepdims=True) @ _MASKED
             floor *= self._slack**2
             bands = _change(was, now, floor)
-            levels = _change(was.sum(axis=2), now.sum(axis=2), 4 * floor[..., 0])
+            levels = _change(was.sum(axis=2), now.sum(axis=2), floor.sum(axis=2))
             is_odd = abs(levels).max(axis=1) > _LEVEL_DB * self._slack
             is_odd |= abs(bands).max(axis=(1, 2)) > limit * self._slack
             for run in runs_of(is_odd):
@@ -170,13 +181,13 @@ class Residual:
         had, has = (each - each.mean(axis=2, keepdims=True) for each in (had, has))
         likeness, is_inverted = _likeness(had, has)
         power = np.square(had[..., _REACH:-_REACH]).mean(axis=2)
-        rows = (firsts / WAVE_RATE / OCTAVE_STEP).astype(np.intp)[:, None] + np.arange(12)
-        whole = np.square(self._track.octaves.pick(rows)).sum(axis=3).mean(axis=1).max(axis=1)
+        rows = (own / OCTAVE_STEP).astype(np.intp)[:, None] + np.arange(-7, 5)
+        whole = gain * np.square(self._source.octaves.pick(rows)).sum(3).mean(1).max(1)
         least = np.maximum(_AUDIBLE**2, _LEAST_SHARE * self._slack * whole)[:, None]
         is_odd = (
             (power > least)
             & ~self._is_lfe
-            & (likeness < 1 - (1 - _LEAST_LIKENESS) * self._slack**0.5)
+            & (likeness < 1 - (1 - _LEAST_LIKENESS[self._is_starved]) * self._slack)
         )
         half = _WINDOW / WAVE_RATE / 4
 
@@ -233,4 +244,4 @@ def _likeness(had: Rows, has: Rows) -> tuple[Rows, NDArray[np.bool_]]:
         (products / norms)[windows, :, each.sum(axis=1).argmax(axis=1)]
         for each in (shares, abs(shares))
     )
-    return signed, unsigned < -_LEAST_LIKENESS
+    return signed, unsigned < _INVERTED

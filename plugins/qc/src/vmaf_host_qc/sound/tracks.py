@@ -18,12 +18,12 @@ from vmaf_host_qc.sound.spool import Rows, Spool
 
 STEP, OCTAVE_STEP = 0.004, 0.02
 """Seconds between the rows of the spectrogram and the levels, and between those of the octaves."""
-WAVE_RATE = 2000
-OCTAVE_EDGES = (50, 150, 300, 600, 1200, 2400, 4000, 6000)
-"""In Hz. They end where the lowest bitrates begin to cut."""
+WAVE_RATE = 4000
+OCTAVE_EDGES = (50, 150, 300, 600, 1200, 2400, 4000, 6000, 14_000)
+"""In Hz."""
 BANDS = 32
 _RATE, _HOP, _WINDOW = 8000, 32, 256
-_OCTAVE_RATE, _OCTAVE_HOP = 16_000, 320
+_OCTAVE_RATE, _OCTAVE_HOP = 32_000, 640
 _JITTER = 0.004
 _LEAST_SILENCE = 0.1
 _GATED = -70
@@ -35,6 +35,7 @@ class MeasuredTrack:
     def __init__(self, track: Track, closer: ExitStack) -> None:
         self.language = track.language and track.language.lower()
         self.has_decoder, self.is_declared = track.is_decodable, track.part.is_declared
+        self.bits_per_second = 8 * track.size / track.seconds if track.seconds else 0.0
         self.channels, self.layout = 0, "undecodable"
         self.channel_names: list[str] = []
         self.seconds = 0.0
