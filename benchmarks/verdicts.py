@@ -55,7 +55,7 @@ HALVES = {
 }
 AS_SDR = "setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709,sidedata=delete"
 THERE_AND_BACK = "split[a][b];[b]reverse[c];[a][c]concat,loop=1:999,setpts=N/FRAME_RATE/TB"
-UNSEEN_DB, UNHEARD_DB = 36, 15
+UNSEEN_DB, UNHEARD_DB, RUINED = 36, 15, 40
 MUST_FAIL, MUST_PASS = 0.98, 0.99
 
 
@@ -98,6 +98,18 @@ def is_noticeable(master: Path, fault: Recipe) -> bool:
     return min(map(float, re.findall(r"psnr_[yuv]:(\S+)", said))) < UNSEEN_DB
 
 
+def is_ruined(master: Path, copy: Path, filters: str) -> bool:
+    """A cap on the rate can starve a copy to under 40, where check is right to fail it."""
+    by_index = "format=yuv420p,settb=1/25,setpts=N"
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log.json")
+        graph = f"[0:v]{by_index}[x];[1:v]{filters},{by_index}[m];[x][m]libvmaf=log_fmt=json"
+        _run(
+            "-i", copy, "-i", master, "-lavfi", f"{graph}:log_path={log}", "-an", "-f", "null", "-"
+        )
+        return json.loads(log.read_text())["pooled_metrics"]["vmaf"]["mean"] < RUINED
+
+
 def _samples(master: Path, filters: str) -> np.ndarray:
     return np.frombuffer(_run("-i", master, "-vn", "-af", filters, "-f", "f32le", "-"), "f4")
 
@@ -118,12 +130,17 @@ def make_copy(masters: list[Path], half: str, seed: int, number: int, kind: str)
             stream = container.streams.video[0]
             draw = Draw(f"{half} {name} {attempt}", stream.width, stream.height)
         fault = None if kind == "honest" else HALVES[half][0][kind](draw)
-        if not fault or is_noticeable(master, fault):
+        if fault and not is_noticeable(master, fault):
+            continue
+        recipe = broken(draw, fault) if fault else honest(draw)
+        path = folder / f"{master.stem}_{name}{recipe.suffix}"
+        filters = [",".join(recipe.picture) or "null", ",".join(recipe.sound) or "anull"]
+        ffmpeg(
+            "-i", master, "-vf", filters[0], "-af", filters[1], *recipe.options, "-threads", 1, path
+        )
+        if fault or "-maxrate" not in recipe.options or not is_ruined(master, path, filters[0]):
             break
-    recipe = broken(draw, fault) if fault else honest(draw)
-    path = folder / f"{master.stem}_{name}{recipe.suffix}"
-    filters = "-vf", ",".join(recipe.picture) or "null", "-af", ",".join(recipe.sound) or "anull"
-    ffmpeg("-i", master, *filters, *recipe.options, "-threads", 1, path)
+        path.unlink()
     path.with_suffix(".json").write_text(json.dumps(vars(recipe)))
     return path
 
@@ -159,10 +176,11 @@ def main() -> int:
             pool.map(lambda e: make_copy(masters, options.half, options.seed, *e), wanted)
         )
         rows = verdicts(masters, copies, Path(scratch, "home"))
-        right, several = Counter[bool](), 0
+        right, several = Counter[bool](), Counter[str]()
         for (_, kind), copy in zip(wanted, copies, strict=True):
             is_honest, failures = kind == "honest", rows[copy]["failures"]
-            several += len({each["code"] for each in failures}) > 1
+            if len(codes := sorted({each["code"] for each in failures})) > 1:
+                several[f"{kind}: {' and '.join(codes)}"] += 1
             right[is_honest] += is_honest != bool(failures)
             if is_honest == bool(failures):
                 said = " ".join(each["message"] for each in failures) or "It passes."
@@ -171,7 +189,7 @@ def main() -> int:
     for name, is_honest in (("Broken, must fail", False), ("Honest, must pass", True)):
         share = right[is_honest] / options.count
         print(f"| {name} | {options.count} | {right[is_honest]} ({share:.1%}) |")
-    print(f"{several} failed with more than one code.")
+    print(f"{several.total()} failed with more than one code.", *sorted(several), sep="\n  ")
     return right[False] < MUST_FAIL * options.count or right[True] < MUST_PASS * options.count
 
 

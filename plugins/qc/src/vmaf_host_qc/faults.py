@@ -38,7 +38,8 @@ class Limits:
     blocking: float = 2.5
     blur: float = 7.0
     banding: float = 15.0
-    added_blocking: float = 2.0
+    added_blocking: float | None = None
+    """Blocks are compression's own, so with None they only give another fault its name."""
     added_blur: float = 3.5
     added_banding: float = 11.0
     picture_difference: float = 1.0
@@ -91,6 +92,10 @@ def merged(spans: Iterable[Span], gap: float) -> list[Span]:
         else:
             found.append((start, end))
     return found
+
+
+def span_of(failure: Failure) -> Span:
+    return failure.start or 0.0, failure.end or 0.0
 
 
 def overlap(one: Span, other: Span) -> bool:

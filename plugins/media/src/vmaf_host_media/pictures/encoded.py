@@ -37,7 +37,12 @@ _MAX_FAULTS = 20
 _STUCK_AFTER = 3
 _LARGE_PICTURE = 3840 * 1600
 # Without "explode", some decoders paper over damage and report nothing.
-DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
+# Without "unaligned", they leave in some columns that the stream crops off its left.
+DECODER_OPTIONS = {
+    "err_detect": "crccheck+explode",
+    "flags": "+unaligned",
+    "max_pixels": str(MAX_PIXELS),
+}
 _SPARE_BYTES, _SPARE_BYTES_A_PIXEL = 256 << 20, 48
 _SPARE_BITS = re.compile(r"(yuva?4\d\dp|gbra?p|gray)(?P<depth>9|10|12|14)(?P<order>le|be)")
 # H.264 calls its entry into an open group of pictures an error. It still marks the frames that it
@@ -124,6 +129,8 @@ class EncodedVideo:
             timeline = read_timeline(container, stream, self._first_stamp)
             if timeline is None:
                 return None
+            if self._states_durations:  # while the file is open
+                self._last_seconds = last_duration(container, stream)
             self._check_whole(
                 self._groups[0], stream, len(timeline.stamps), timeline.tally.end_of_last_packet
             )
@@ -141,7 +148,7 @@ class EncodedVideo:
 
     @cached_property
     def _last_seconds(self) -> float | None:
-        if not self._format.startswith(("mov", "matroska")):
+        if not self._states_durations:
             return None
         with open_container(self._groups[-1], pictures=False) as container:
             return last_duration(container, first_video_stream(container, self.name))
@@ -173,7 +180,8 @@ class EncodedVideo:
             ):
                 stream = first_video_stream(container, self.name)
                 if not hasattr(self, "info"):
-                    self._header, self._format = read_header(stream), container.format.name
+                    self._header = read_header(stream)
+                    self._states_durations = container.format.name.startswith(("mov", "matroska"))
                     self._parts = parts_of(self._groups) if may_jump(container) else self._parts
                 is_open, packets = _enters_open_gop(stream, container.demux(stream))
                 _configure(stream, self._threads, self._options | (_LENIENT if is_open else {}))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import attrs
 
-from vmaf_host_qc.faults import Finding
+from vmaf_host_qc.faults import Finding, span_of
 
 _EDITS = ("dropped_frames", "duplicated_frames", "frame_offset", "length_mismatch")
 _FLAWS = ("blocking", "blur", "banding")
@@ -106,8 +106,7 @@ def _explains(cause: Finding, symptom: Finding) -> bool:
     is_own_look = cause.code in _ALL_OF_IT or symptom.subject in _ASPECTS.get(cause.code, ())
     if not (cause.is_fault or is_own_look or symptom.code == "timing_differs"):
         return False
-    start, end = (each or 0.0 for each in (cause.failure.start, cause.failure.end))
-    first, last = (each or 0.0 for each in (symptom.failure.start, symptom.failure.end))
+    (start, end), (first, last) = span_of(cause.failure), span_of(symptom.failure)
     is_inside = start - _MARGIN <= first and last <= end + _MARGIN
     lasts = cause.code == "decode_errors" and start - _MARGIN <= first  # until a keyframe
     return (

@@ -23,7 +23,7 @@ from vmaf_host_media.api import (
 from vmaf_host_qc.declared import Package
 from vmaf_host_qc.delivery.allowed import Allowance, of_copy_alone
 from vmaf_host_qc.delivery.subtitles import lacking
-from vmaf_host_qc.faults import Finding, Limits, whole_of
+from vmaf_host_qc.faults import Finding, Limits, span_of, whole_of
 from vmaf_host_qc.pictures.between import strays_in
 from vmaf_host_qc.pictures.faults import picture_faults
 from vmaf_host_qc.pictures.timing import Timing
@@ -109,7 +109,7 @@ class Examiner(ExitStack):
                 self._packages[manifest] = Package(manifest)
             failures += self._packages[manifest].faults(rendition)
         if master:
-            marked = [(e.start or 0, e.end or 0) for e in failures if e.code == "dropped_frames"]
+            marked = [span_of(e) for e in failures if e.code == "dropped_frames"]
             failures += Timing(report, master.shown, shown, limits).faults(marked)
             failures += self._allowance(master, encode, report).failures(whole)
         for name, side in (("The master's", master), ("Its", encode)):

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_qc.faults import Finding, Limits, Span, at_each, merged, overlap, runs_of
+from vmaf_host_qc.faults import Finding, Limits, Span, at_each, merged, overlap, runs_of, span_of
 from vmaf_host_qc.pictures.between import Stray
 from vmaf_host_qc.pictures.metric import BLACK, DARKER_BY, STILL
 from vmaf_host_qc.pictures.unexplained import ASPECTS, region_in, unexplained
@@ -18,6 +18,7 @@ FLICKER = 0.3
 _NEARLY_ALL, _SLIDE_SHOW_RATE = 0.8, 2
 _LEAST_FREEZE, _MASTERS_MOTION = 0.25, 8 * STILL
 _REST = 12
+_ADDED_BLOCKING, _BLOCKY = 1.4, ("content", "noise", "blur")
 _WORDS = {"blocking": "blocky", "blur": "blurred", "banding": "banded"}
 
 
@@ -25,9 +26,16 @@ def picture_faults(
     report: Report, between: Sequence[Stray], rate: float, limits: Limits
 ) -> Iterator[Finding]:
     """`between` has the odd ones of the frames with no partner, and `rate` is the encode's."""
-    yield from map(Finding.of, _named_faults(report, between, rate, limits))
-    if report.has_reference:
-        yield from _differences(report, between, limits)
+    differences = list(_differences(report, between, limits)) if report.has_reference else []
+    only_names = ["blocking"] if report.has_reference and limits.added_blocking is None else []
+    for failure in _named_faults(report, between, rate, limits):
+        is_borne_out = any(
+            overlap(span_of(failure), span_of(e.failure))
+            for e in differences
+            if e.subject in _BLOCKY
+        )
+        yield Finding(failure, failure.code not in only_names or is_borne_out)
+    yield from differences
 
 
 def _differences(report: Report, between: Sequence[Stray], limits: Limits) -> Iterator[Finding]:
@@ -41,7 +49,7 @@ def _differences(report: Report, between: Sequence[Stray], limits: Limits) -> It
     strays = [each for each in between if not each.is_black]
     places = merged([*spans, *(each.span for each in strays)], FLICKER)
     for failure in at_each("picture_differs", "", places):
-        span = failure.start or 0.0, failure.end or 0.0
+        span = span_of(failure)
         is_inside = (starts >= span[0]) & (starts < span[1])
         aspects = Counter({name: int((flags & is_inside).sum()) for name, flags in found.items()})
         regions = columns["residual_region"][is_inside & np.any([*found.values()], axis=0)].tolist()
@@ -104,7 +112,7 @@ def _named_faults(
                 values /= columns["master_blocking"].clip(1)
             # A master with no edge has no width of edges to go by.
             is_known &= (columns[f"master_{name}"] > 0) | (name != "blur")
-        limit = getattr(limits, figure)
+        limit = _ADDED_BLOCKING if (stated := getattr(limits, figure)) is None else stated
         if (is_over := is_known & (values > limit)).any():
             how = f"{figure} up to {values[is_over].max():.1f}, over {limit:g}"
             yield from at_each(name, f"The picture is {word} ({how})", spans(is_over))

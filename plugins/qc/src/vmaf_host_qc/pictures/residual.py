@@ -8,12 +8,13 @@ from functools import cache
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from vmaf_host_media.api import Colour, to_rgb
 from vmaf_host_qc.pictures.sketch import CELL, Grid, Sketch, pooled
 
 _MOST_MOTION = 40.0
-_NEAR_THE_EDGE = 0.1
+_NEAR_THE_EDGE = 0.3
 
 
 @attrs.frozen
@@ -34,6 +35,8 @@ class Residual:
     """The detail that was added around each cell, in doublings."""
     loss: Grid
     """The contrast that was lost there, in halvings."""
+    softening: Grid
+    """The same, in so far as the finest detail went too, as it does under a blur."""
     contrast: Grid
     """The master's, in a mean cell. With its motion, this says how hard it is to compress."""
     motion: Grid
@@ -67,20 +70,30 @@ def residual_of(master: Sketch, copy: Sketch, before: Grid) -> Residual:
         luma=np.sqrt(errors) / (3 + 0.15 * busy + 0.1 * motion),
         chroma=np.sqrt(misses) / (3 + 0.3 * varied + 0.05 * busy + 0.05 * motion),
         gain=np.log2((has_detail + 1) / (had_detail + 1.5 + 0.05 * around)),
-        loss=np.log2((had_contrast + 2) / (has_contrast + 2)),
+        loss=(loss := np.log2((had_contrast + 2) / (has_contrast + 2))),
+        softening=np.minimum(2 * loss, np.log2((had_detail + 1) / (has_detail + 1))),
         contrast=contrast.mean(axis=(1, 2)),
         motion=motion.mean(axis=(1, 2)),
     )
 
 
 def within_gamut(master: Sketch, copy: Sketch, colour: Colour) -> Sketch:
-    """Return the copy with the master's own values where a change of gamut would clip those."""
+    """Return the copy with only ordinary errors in vivid colours, which a change of gamut strains."""
     blocks = master.chroma.repeat(2, axis=1).repeat(2, axis=2)
     rgb = to_rgb(np.array([master.luma, *blocks]), 8, colour)
-    is_clipped = (rgb.min(axis=0) < _NEAR_THE_EDGE * rgb.max(axis=0)) & (np.ptp(rgb, axis=0) > 0.3)
-    in_chroma = pooled(is_clipped.astype(np.float32), 2) > 0
-    luma = np.where(is_clipped, master.luma, copy.luma)
-    return Sketch(luma, np.where(in_chroma, master.chroma, copy.chroma), copy.detail)
+    is_vivid = (rgb.min(axis=0) < _NEAR_THE_EDGE * rgb.max(axis=0)) & (np.ptp(rgb, axis=0) > 0.3)
+    in_chroma = pooled(is_vivid.astype(np.float32), 2) > 0
+
+    def eased(had: Grid, has: Grid, where: NDArray[np.bool_]) -> Grid:
+        errors = abs(has - had)
+        most = 3 * float(errors[..., ~where].mean()) if not where.all() else 0.0
+        return np.where(where, has.clip(had - most, had + most), has)
+
+    luma, chroma = (
+        eased(master.luma, copy.luma, is_vivid),
+        eased(master.chroma, copy.chroma, in_chroma),
+    )
+    return Sketch(luma, chroma, copy.detail)
 
 
 def usual(grids: Grid) -> Grid:

@@ -64,6 +64,7 @@ def measures(residual: Residual) -> Column:
     grids = np.array([luma, chroma, gain.clip(0), loss.clip(0)])
     spot, chroma_spot, _, most_loss = grids.max(axis=(2, 3))
     (patch, chroma_patch), most_gain = widened(grids[:2]).max(axis=(2, 3)), gain.max(axis=(1, 2))
+    softening = residual.softening.max(axis=(1, 2))
     of_frame = {
         "level": residual.tone / np.minimum(2 + 0.3 * residual.luma_noise, 3.5),
         "colour": np.maximum(
@@ -80,7 +81,7 @@ def measures(residual: Residual) -> Column:
             chroma_spot / 6, chroma_patch / np.minimum(2.4 + 1.5 * chroma_noise, 3.6)
         ),
         "noise": most_gain / np.minimum(0.8 + 1.2 * noise, 1.4),
-        "blur": most_loss / (1.6 + noise),
+        "blur": np.maximum(most_loss / (1.6 + noise), softening / (1.4 + 2.8 * noise)),
     }
     (whole, of_whole, _), (local, of_local, grid) = _worst(of_frame), _worst(of_cells)
     # A fault of the whole frame shows in its cells too, and a local one a little in the whole.

@@ -67,7 +67,7 @@ def resampled(rate: int, cutoff: float = 0.97) -> list[Step]:
     return [
         ("aresample", f"{rate}:cutoff={cutoff}"),
         ("asetnsamples", f"n={rate}:p=0"),
-        ("highpass", "f=50"),  # some codecs remove rumble and any offset from zero
+        ("highpass", "f=30"),  # some codecs remove rumble and any offset from zero
         ("aformat", "sample_fmts=flt"),
     ]
 

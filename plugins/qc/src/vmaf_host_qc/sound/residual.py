@@ -25,11 +25,12 @@ _FAINT = 10 ** (-62 / 10)
 _APART = abs(np.subtract.outer(*[np.arange(len(OCTAVE_EDGES) - 1)] * 2))
 _MASKED = (10 ** (-(20 + 6 * _APART) / 10)).astype(np.float32)
 """The share of one octave's power that it hides in each other one."""
-_LEVEL_DB, _BAND_DB, _LASTING_BAND_DB = 4.0, 9.0, 4.5
+_LIMITS = (2, 6.5, np.inf), (7, 4.0, 9.0), (35, 3.0, 4.5)
+"""Over so many rows, the decibels by which a channel and one of its octaves may change."""
+_UNEVEN_DB = 3.0
 _STARVED_BITS = 20_000
 """A second, for each channel. The next two are for a track with more, and with fewer."""
 _KEPT_HZ, _LEAST_LIKENESS = (6000, 2400), (0.85, 0.7)
-_BRIEF_ROWS, _LASTING_ROWS = 7, 35
 _DROPOUT, _BURST, _LEAST_GAP = 6.0, 4.0, 0.015
 _WINDOW, _REACH, _FINER = 1024, 96, 4
 _LEAST_SHARE, _NARROWED, _INVERTED = 0.12, 0.1, -0.7
@@ -124,7 +125,7 @@ class Residual:
     def _of_octaves(self, part: Span, gain: float) -> Iterator[Residue]:
         clocks, had, has, is_inside = self._powers(part)
         had, has = had * gain * is_inside[:, None, None], has * is_inside[:, None, None]
-        for length, limit in ((_BRIEF_ROWS, _BAND_DB), (_LASTING_ROWS, _LASTING_BAND_DB)):
+        for length, level_limit, band_limit in _LIMITS:
             if len(clocks) < length:
                 continue
             was, now = (sliding_window_view(each, length, 0).mean(axis=3) for each in (had, has))
@@ -132,8 +133,8 @@ class Residual:
             floor *= self._slack**2
             bands = _change(was, now, floor)
             levels = _change(was.sum(axis=2), now.sum(axis=2), floor.sum(axis=2))
-            is_odd = abs(levels).max(axis=1) > _LEVEL_DB * self._slack
-            is_odd |= abs(bands).max(axis=(1, 2)) > limit * self._slack
+            is_odd = abs(levels).max(axis=1) > level_limit * self._slack
+            is_odd |= abs(bands).max(axis=(1, 2)) > band_limit * self._slack
             for run in runs_of(is_odd):
                 middle = clocks[run.start + length // 2], clocks[run.stop - 1 + length // 2]
                 span = float(middle[0]), float(middle[1]) + 2 * OCTAVE_STEP
@@ -144,7 +145,7 @@ class Residual:
         change, where = bands[row, channel, band], self._channel(int(channel))
         if abs(levels[row, channel]) > 0.7 * abs(change):
             change = levels[row, channel]
-            where *= bool(np.ptp(levels[row, ~self._is_lfe]) > _LEVEL_DB)
+            where *= bool(np.ptp(levels[row, ~self._is_lfe]) > _UNEVEN_DB)
         else:
             where = f" from {OCTAVE_EDGES[band]} to {OCTAVE_EDGES[band + 1]} Hz{where}"
         return f"is {abs(change):.0f} dB {'louder' if change > 0 else 'quieter'}{where}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-from vmaf_host_qc.faults import Span, at_each, merged
+from vmaf_host_qc.faults import Span, at_each, merged, span_of
 from vmaf_host_scoring.api import Failure, moment
 
 DROPS_OUT, CLICKS, INVERTED = "drops out", "clicks", "is inverted"
@@ -43,6 +43,6 @@ def failures_of(residues: Iterable[Residue], name: str) -> Iterator[Failure]:
             listed += f" and {len(times) - _LISTED} more times" * (len(times) > _LISTED)
             yield Failure(_CODE, f"{name} {what} at {listed}.", times[0][0], times[-1][1])
     for failure in at_each(_CODE, "", places):
-        inside = [each for each in every if each.lies_in((failure.start or 0, failure.end or 0))]
+        inside = [each for each in every if each.lies_in(span_of(failure))]
         plainest = max(inside, key=lambda each: (each.what.startswith(INVERTED), each.seconds))
         yield attrs.evolve(failure, message=f"{name} {plainest.what}{failure.message}")

@@ -19,7 +19,7 @@ from vmaf_host_qc.sound.spool import Rows, Spool
 STEP, OCTAVE_STEP = 0.004, 0.02
 """Seconds between the rows of the spectrogram and the levels, and between those of the octaves."""
 WAVE_RATE = 4000
-OCTAVE_EDGES = (50, 150, 300, 600, 1200, 2400, 4000, 6000, 14_000)
+OCTAVE_EDGES = (25, 150, 300, 600, 1200, 2400, 4000, 6000, 14_000)
 """In Hz."""
 BANDS = 32
 _RATE, _HOP, _WINDOW = 8000, 32, 256

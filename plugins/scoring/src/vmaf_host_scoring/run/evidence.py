@@ -63,26 +63,25 @@ def inspect(reference: Frame, distorted: Frame, format: Format) -> Evidence:
     found[COLOUR_ERROR] = np.square(colours[0] - colours[1]).mean()
     votes = list(_displacements(reference.plane(0), distorted.plane(0), depth))
     found[PATCHES], found[DISPLACED_PATCHES] = len(votes), sum(votes)
-    if slopes := list(_slopes(reference.plane(0), distorted.plane(0), depth)):
-        found[SLOPES] = np.ravel(slopes)
+    found[SLOPES] = _slopes(reference.plane(0), distorted.plane(0), depth).ravel()
     found[COLOUR_MAP] = _colour_map(reference, distorted, format).ravel()
     return found
 
 
-def _slopes(reference: Plane, distorted: Plane, depth: int) -> Iterator[NDArray[np.float32]]:
+def _slopes(reference: Plane, distorted: Plane, depth: int) -> NDArray[np.float32]:
     """A displacement of less than a pixel makes the error follow the picture's slopes."""
-    side = min(_PATCH, min(reference.shape) // 3)
-    places = ([(size - side) * n // 10 for n in (1, 5, 9)] for size in reference.shape)
-    for top, left in product(*places) if side > 4 else ():
-        patches = [
-            plane[top : top + side, left : left + side] / np.float32(2 ** (depth - 8))
-            for plane in (reference, distorted)
-        ]
-        terms = np.reshape(
-            [*np.gradient(patches[0]), *np.gradient(patches[1]), patches[1] - patches[0]], (5, -1)
-        )
-        terms -= terms.mean(axis=1, keepdims=True)
-        yield terms @ terms.T
+    if (side := min(_PATCH, min(reference.shape) // 3)) <= 4:
+        return np.zeros((9, 5, 5), np.float32)
+    places = list(product(*([(n - side) * k // 10 for k in (1, 5, 9)] for n in reference.shape)))
+    had, has = (
+        np.array([plane[top : top + side, left : left + side] for top, left in places])
+        / np.float32(2 ** (depth - 8))
+        for plane in (reference, distorted)
+    )
+    slopes = (each for patches in (had, has) for each in np.gradient(patches, axis=(1, 2)))
+    terms = np.stack([*slopes, has - had], axis=1).reshape(9, 5, -1)
+    terms -= terms.mean(axis=2, keepdims=True)
+    return np.asarray(terms @ terms.mT)
 
 
 def _colour_map(reference: Frame, distorted: Frame, format: Format) -> Evidence:
