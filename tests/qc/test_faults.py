@@ -64,7 +64,7 @@ def test_damage_and_a_lost_end_say_where(shop, check):
     rows = check([shop.master], damaged, shop.make("alpha_short.mp4", "-t 3"))["named"]
     assert rows[damaged.name]["times"]["decode_errors"] == near(2, 2, 0.8)
     short = rows["alpha_short.mp4"]["times"]
-    assert short["length_mismatch"] == near(3, 4) and short["audio_length"] == near(3, 4)
+    assert short == {"length_mismatch": near(3, 4)}
     assert "decode_errors" in check([], damaged)["rows"][0]["codes"]
 
 
@@ -74,6 +74,8 @@ def test_offsets_are_measured_against_the_picture(shop, check):
         shop.with_sound("sync/alpha_0.ts"): 0,
         shop.with_sound("sync/alpha_30.mkv", "-af adelay=30:all=1 -c:a libopus"): 30,
         shop.with_sound("sync/alpha_55.mp4", "-af adelay=55:all=1 -b:a 32k -ar 22050"): 55,
+        shop.with_sound("sync/alpha_70.mp4", "-af adelay=70:all=1"): 70,
+        shop.with_sound("sync/alpha_ahead.mp4", "-af", ahead.format(0.046)): -46,
         shop.with_sound("sync/alpha_early.mp4", "-af", ahead.format(0.08)): -80,
         shop.with_sound("sync/alpha_stamps.mkv", "-af asetpts=PTS+0.2/TB -c:a flac"): 200,
         shop.with_sound("sync/alpha_far.mp4", "-af adelay=2500:all=1"): 2500,
@@ -84,7 +86,9 @@ def test_offsets_are_measured_against_the_picture(shop, check):
     for path, offset in made.items():
         row = rows[path.name]
         assert row["sound"][0]["audio_offset_ms"] == pytest.approx(offset, abs=5), path.name
-        assert ("audio_offset" in row["codes"]) == (abs(offset) >= 45)
+        # EBU R 37. The picture that starts late is the cause of its own offset.
+        found = "audio_offset" in row["codes"] | codes(row)
+        assert found == (not -40 <= offset <= 60), path.name
 
 
 def test_drift_a_jump_and_another_soundtrack(shop, check):
@@ -95,9 +99,9 @@ def test_drift_a_jump_and_another_soundtrack(shop, check):
         "drift/alpha_wrong.mp4", video=f"-i {shop.other.as_posix()} -map 0:v -map 1:a {X264}"
     )
     rows = check([shop.master], drift, jump, wrong)["named"]
-    # 2% slow: 81.6 ms late after 4 s, and 45 ms late from 2.2 s.
+    # 2% slow: 81.6 ms late after 4 s, and 60 ms late from 2.94 s.
     assert rows[drift.name]["sound"][0]["audio_offset_ms"] == pytest.approx(81.6, abs=10)
-    assert rows[drift.name]["times"]["audio_offset"] == near(2.2, 4, 0.3)
+    assert rows[drift.name]["times"]["audio_offset"] == near(2.94, 4, 0.3)
     assert rows[jump.name]["sound"][0]["audio_offset_ms"] == pytest.approx(-100, abs=5)
     assert rows[jump.name]["times"]["audio_offset"] == near(2.1, 4, 0.5)
     assert "audio_mismatch" in rows[wrong.name]["codes"]

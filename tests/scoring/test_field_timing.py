@@ -277,7 +277,8 @@ def test_an_insert_longer_than_what_follows(server, studio, small, filler):
     graph = f"split=3[ai][bi][ci];{graph}[ao][bo][co]concat=n=3,{RETIME}"
     encode = encoded(studio, f"insert_{filler[0]}.mp4", graph, small)
     reply = server.score(small, encode)
-    assert codes(reply) == {"duplicated_frames"} and ": 36-60." in said(reply, "duplicated_frames")
+    assert codes(reply) == {"duplicated_frames", "wrong_pictures"}
+    assert ": 36-60." in said(reply, "duplicated_frames")
     assert mean(reply) == played(small, encode, dis="select='not(between(n,36,60))'")
 
 

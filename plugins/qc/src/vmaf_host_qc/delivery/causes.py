@@ -28,7 +28,7 @@ _SYMPTOMS = {
     "colour_differs": ("misread",),
     "black": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
     "frozen": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
-    "content_mismatch": (*_OF_PICTURES, *_OF_TIME, "audio_offset"),
+    "content_mismatch": (*_FLAWS, "picture_differs", "wrong_pictures", *_OF_TIME, "audio_offset"),
     "misregistered": (*_OF_PICTURES, *_OF_TIME, "misread"),
     "misread": _OF_PICTURES,
     "wrong_pictures": (*_FLAWS, "picture_differs", "ruined", *_OF_TIME),
@@ -44,7 +44,7 @@ _SYMPTOMS = {
     "timing_differs": ("length_mismatch", *_OF_SOUND),
     "length_mismatch": ("audio_length", "audio_loudness", "ruined"),
     "blur": ("picture_differs", "banding", "ruined"),
-    "ruined": ("picture_differs", "blocking", "banding"),
+    "ruined": ("picture_differs", "blocking", "banding", "content_mismatch"),
     "blocking": ("picture_differs", "banding"),
     "banding": ("picture_differs",),
     "audio_layout": ("audio_mismatch", "audio_loudness", "sound_differs"),
@@ -66,20 +66,15 @@ _SPREAD = (
 )
 """They show elsewhere than where their cause is, or all along."""
 _ALL_OF_IT = (
-    "black",
-    "frozen",
-    "wrong_pictures",
-    "decode_errors",
-    "silent",
-    "audio_mismatch",
-    "ruined",
+    "black", "frozen", "wrong_pictures", "decode_errors", "silent", "audio_mismatch", "ruined",
     *_UNTRUSTED,
-)
+)  # fmt: skip
 _ASPECTS = {
     "blur": ("blur", "content"),
     "blocking": ("noise", "content"),
     "banding": ("noise", "content"),
 }
+"""How each looks as `picture_differs`."""
 _MARGIN = 0.5
 
 

@@ -184,7 +184,7 @@ class _TitleCheck(ExitStack):
             message = "Its name fits no master's, so it was held to the only one."
             more.append(Failure("only_master", message))
         is_void = not master or is_untrusted(report, terms)
-        if not (is_void or any(each.is_of_scores for each in terms.rules)):
+        if master and not any(each.is_of_scores for each in terms.rules):
             more += ruin(report, findings.size, self._policy, self._context, self._checker.cache)
         found = [*findings.found, *map(Finding.of, more)]
         failures, warnings = judge(report, attrs.evolve(findings, found=found), terms)

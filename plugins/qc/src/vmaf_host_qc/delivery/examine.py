@@ -23,7 +23,7 @@ from vmaf_host_media.api import (
 from vmaf_host_qc.declared import Package
 from vmaf_host_qc.delivery.allowed import Allowance, of_copy_alone
 from vmaf_host_qc.delivery.subtitles import lacking
-from vmaf_host_qc.faults import Finding, Limits, span_of, whole_of
+from vmaf_host_qc.faults import Finding, Limits, overlap, span_of, whole_of
 from vmaf_host_qc.pictures.between import strays_in
 from vmaf_host_qc.pictures.faults import picture_faults
 from vmaf_host_qc.pictures.timing import Timing
@@ -108,8 +108,15 @@ class Examiner(ExitStack):
             if manifest not in self._packages:
                 self._packages[manifest] = Package(manifest)
             failures += self._packages[manifest].faults(rendition)
+        marked = [span_of(e) for e in failures if e.code == "dropped_frames"]
+        found = [
+            each
+            for each in found
+            if not (
+                each.code == "frozen" and any(overlap(span_of(each.failure), e) for e in marked)
+            )
+        ]
         if master:
-            marked = [span_of(e) for e in failures if e.code == "dropped_frames"]
             failures += Timing(report, master.shown, shown, limits).faults(marked)
             failures += self._allowance(master, encode, report).failures(whole)
         for name, side in (("The master's", master), ("Its", encode)):

@@ -7,7 +7,7 @@ import attrs
 from vmaf_host import Context, ToolError
 from vmaf_host_qc.delivery.policy import Policy
 from vmaf_host_qc.faults import Limits, whole_of
-from vmaf_host_scoring.api import Failure, Report, Scorer
+from vmaf_host_scoring.api import UNTRUSTWORTHY, Failure, Report, Scorer
 
 _PLAINLY_SOUND = {"luma_patch": 0.55, "detail_loss": 0.3}
 """Of the ruined encodes that were tried, none came within one and a half times of either."""
@@ -17,6 +17,8 @@ def ruin(
     report: Report, size: tuple[int, int], policy: Policy, context: Context, cache: bool
 ) -> Iterator[Failure]:
     """A low rung scores low for its size alone, so it is scored again at that size."""
+    if not _is_of_the_master(report):
+        return
     least, is_vmaf = policy.limits.ruined_score, bool(report.key and report.scale.is_vmaf)
     score = report.summary.mean if is_vmaf else None
     if score is None or (score < least and size != report.size):
@@ -27,6 +29,13 @@ def ruin(
     if score is not None and score < least:
         message = f"It scores {score:.1f} at its own size, which is under {least:g}."
         yield Failure("ruined", message, *whole_of(report))
+
+
+def _is_of_the_master(report: Report) -> bool:
+    """Ruin makes many frames hard to recognise, but leaves few that show something else."""
+    doubts = {each.code for each in report.warnings} & {*UNTRUSTWORTHY}
+    wrong = sum(end - start for start, end in report.places.get("wrong_pictures", ()))
+    return not doubts or (doubts == {"content_mismatch"} and wrong < whole_of(report)[1] / 5)
 
 
 def _at_own_size(report: Report, policy: Policy, context: Context, cache: bool) -> float | None:

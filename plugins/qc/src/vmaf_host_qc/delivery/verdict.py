@@ -20,13 +20,8 @@ _PLACED = {
 
 def judge(report: Report, findings: Findings, terms: Terms) -> tuple[list[Failure], list[Failure]]:
     """Return a row's failures and its warnings."""
-    found = [
-        attrs.evolve(
-            each,
-            is_fault=each.code in terms.forbid or (each.is_fault and each.code not in terms.allow),
-        )
-        for each in (*findings.found, *_of_the_score(report, findings))
-    ]
+    every = (*findings.found, *_of_the_score(report, findings))
+    found = [attrs.evolve(each, is_fault=_fails(each, terms)) for each in every]
     found = without_symptoms(found, terms.forbid)
     failures = [each.failure for each in found if each.is_fault]
     # A score that means nothing breaks no rule, and keeps none.
@@ -40,6 +35,12 @@ def judge(report: Report, findings: Findings, terms: Terms) -> tuple[list[Failur
         for each in (each.failure for each in found if not each.is_fault)
     ]
     return broken + failures, warnings
+
+
+def _fails(finding: Finding, terms: Terms) -> bool:
+    # To allow blur is to allow it however it was found.
+    names = {finding.code, finding.subject if finding.code == "picture_differs" else None}
+    return finding.code in terms.forbid or (finding.is_fault and not names & terms.allow)
 
 
 def is_untrusted(report: Report, terms: Terms) -> bool:

@@ -21,7 +21,7 @@ from vmaf_host_scoring.api import Report
 _SAME_TIME = 0.002
 _MOST_WAITING = 250
 """A longer run has failed for its length."""
-_BLURRED = 0.5
+_BLURRED, _AT_AN_END = 0.5, 10
 
 
 @attrs.frozen
@@ -84,7 +84,9 @@ def _fault(
     worst, aspect, region, *_ = measures(
         residual_of(stacked([expected]), stacked([frame]), luma[None])
     )[0]
-    if worst > slack:
+    # At an end there is one neighbour, and no telling how far the picture has moved from it.
+    means = [[each.luma.mean(), *each.chroma.mean(axis=(1, 2))] for each in (frame, around[0])]
+    if worst > slack and (len(around) > 1 or np.ptp(means, axis=0).max() > _AT_AN_END):
         black, white = (0, 255) if is_full_range else (16, 235)
         own, *others = ((each.luma.max() - black) / (white - black) for each in (frame, *around))
         return (

@@ -42,7 +42,8 @@ def _differences(report: Report, between: Sequence[Stray], limits: Limits) -> It
     columns, own = report.columns, ~report.rows.held
     starts = report.rows.time[own]
     ends = starts + report.durations()[own]
-    found = dict(unexplained(columns, starts, limits.picture_difference))
+    vmaf = columns[report.key] if report.key and report.scale.is_vmaf else None
+    found = dict(unexplained(columns, vmaf, starts, limits.picture_difference))
     spans = [
         (starts[r.start], ends[r.stop - 1]) for r in runs_of(np.any([*found.values()], axis=0))
     ]

@@ -78,7 +78,7 @@ def residual_of(master: Sketch, copy: Sketch, before: Grid) -> Residual:
 
 
 def within_gamut(master: Sketch, copy: Sketch, colour: Colour) -> Sketch:
-    """Return the copy with only ordinary errors in vivid colours, which a change of gamut strains."""
+    """Return the copy with only ordinary errors in vivid colours, which a new gamut strains."""
     blocks = master.chroma.repeat(2, axis=1).repeat(2, axis=2)
     rgb = to_rgb(np.array([master.luma, *blocks]), 8, colour)
     is_vivid = (rgb.min(axis=0) < _NEAR_THE_EDGE * rgb.max(axis=0)) & (np.ptp(rgb, axis=0) > 0.3)

@@ -26,7 +26,7 @@ ASPECTS = {
 WHOLE_REGION = 100 * 1000**2 + 100 * 1000**3
 _NAMES = list(ASPECTS)
 _AROUND_SECONDS, _LEAST_PEERS = 5.0, 8
-_AS_HARD, _MOSTLY_WHOLE = 0.6, 0.45
+_AS_HARD, _MOSTLY_WHOLE, _PLAIN = 0.6, 0.45, 1.5
 
 
 @attrs.frozen
@@ -51,6 +51,8 @@ _JUMPS = {
     "detail": _Jump("noise", 0.6, 0.6, 0.95),
     "detail_loss": _Jump("blur", 4, 0.2, 0.7),
 }
+_FALL = _Jump("blur", 1, 42, 0)
+"""Of the VMAF points that a frame lacks."""
 COLUMNS = (
     "residual", "residual_aspect", "residual_region", *_JUMPS, "master_contrast", "master_motion"
 )  # fmt: skip
@@ -65,11 +67,10 @@ def measures(residual: Residual) -> Column:
     spot, chroma_spot, _, most_loss = grids.max(axis=(2, 3))
     (patch, chroma_patch), most_gain = widened(grids[:2]).max(axis=(2, 3)), gain.max(axis=(1, 2))
     softening = residual.softening.max(axis=(1, 2))
+    tint = residual.tint / np.minimum(1.8 + residual.chroma_noise, 4.5)
     of_frame = {
         "level": residual.tone / np.minimum(2 + 0.3 * residual.luma_noise, 3.5),
-        "colour": np.maximum(
-            residual.tint / np.minimum(1.8 + residual.chroma_noise, 4.5), chroma_noise / 1.1
-        ),
+        "colour": np.maximum(tint, chroma_noise / 1.1),
         "content": noise / 1.4,
         "noise": 2 ** (usual_gain - np.minimum(0.8 * noise, 0.35) - 0.03),
     }
@@ -86,6 +87,9 @@ def measures(residual: Residual) -> Column:
     (whole, of_whole, _), (local, of_local, grid) = _worst(of_frame), _worst(of_cells)
     # A fault of the whole frame shows in its cells too, and a local one a little in the whole.
     aspect = np.where(whole > np.maximum(1, local * _MOSTLY_WHOLE), of_whole, of_local)
+    # A wrong grade is named whatever else is wrong, so that no allowed blur can hide it.
+    grade, of_grade, _ = _worst({"level": of_frame["level"], "colour": tint})
+    aspect = np.where(grade > np.maximum(_PLAIN, local / 4), of_grade, aspect)
     region = _regions(grids[grid, np.arange(len(grid))])
     jumps = patch, noise, chroma_patch, chroma_noise, most_gain, 2**usual_gain, most_loss
     hardness = residual.contrast, residual.motion
@@ -117,15 +121,15 @@ def region_in(packed: Column, size: tuple[int, int]) -> tuple[int, int, int, int
 
 
 def unexplained(
-    columns: dict[str, Column], times: Times, slack: float
+    columns: dict[str, Column], vmaf: Column | None, times: Times, slack: float
 ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     """Yield each aspect with the frames that are wrong in it. `slack` multiplies every limit."""
     worst, aspects = columns["residual"].copy(), columns["residual_aspect"].copy()
     is_plain = worst > slack
     contrast, motion = columns["master_contrast"], columns["master_motion"]
     firsts, stops = (np.searchsorted(times, times + n * _AROUND_SECONDS) for n in (-1, 1))
-    for name, jump in _JUMPS.items():
-        values = columns[name]
+    jumps = [(columns[name], jump) for name, jump in _JUMPS.items()]
+    for values, jump in jumps if vmaf is None else [*jumps, (100 - vmaf, _FALL)]:
         lowest = slack * jump.limit(float(np.percentile(values, 5)))
         for row in np.flatnonzero((values > lowest) & ~is_plain).tolist():
             near = slice(firsts[row], stops[row])
@@ -135,7 +139,7 @@ def unexplained(
             )
             if len(peers := values[near][is_peer]) >= _LEAST_PEERS:
                 excess = values[row] / jump.limit(float(np.percentile(peers, 40)))
-                if excess > max(slack, worst[row]):
+                if excess > max(slack, 0 if jump is _FALL else worst[row]):
                     worst[row], aspects[row] = excess, _NAMES.index(jump.aspect)
     for number, aspect in enumerate(_NAMES):
         yield aspect, (worst > slack) & (aspects == number)

@@ -9,7 +9,7 @@ from vmaf_host_media.api import Times
 from vmaf_host_qc.faults import Limits, Span, at_each, during, merged, runs_of, whole_of
 from vmaf_host_qc.sound.content import Content
 from vmaf_host_qc.sound.residual import Residual, downmix_of
-from vmaf_host_qc.sound.residues import failures_of
+from vmaf_host_qc.sound.residues import INVERTED, failures_of
 from vmaf_host_qc.sound.sync import Match, matches
 from vmaf_host_qc.sound.tracks import STEP, MeasuredTrack
 from vmaf_host_scoring.api import Failure, Report
@@ -19,6 +19,7 @@ _SURE, _SAME_OFFSET = 0.7, 0.05
 _LEAST_DRIFT = 0.02
 _HEARD, _LEAST_DROPOUT = 0.06, 0.15
 _GRID_SECONDS = 0.25
+_ROUNDED_FRAMES = 1.6
 
 
 def silences_of(track: MeasuredTrack) -> list[Span]:
@@ -39,6 +40,9 @@ class Pair:
         self._source, self._track, self._name, self._whole = source, track, name, whole_of(report)
         self._times = report.rows.time[~report.rows.held]
         self._delays = report.columns["picture_delay"]
+        is_converted = any(each.code == "frame_rate_mismatch" for each in report.warnings)
+        steps = np.diff(self._times)
+        self._rounding = _ROUNDED_FRAMES * float(steps.mean()) if is_converted and len(steps) else 0
 
     def faults(self, figures: Figures, limits: Limits, *, is_regrouped: bool) -> Iterator[Failure]:
         source, track, name, whole = self._source, self._track, self._name, self._whole
@@ -55,11 +59,15 @@ class Pair:
         if not is_regrouped:
             yield from self._loudness(residual.gain if residual else None, limits.audio_loudness_lu)
         figures["audio_offset_ms"] = None
+        residues = list(residual.residues()) if residual else []
         is_other = len(missed) > 2 * len(times) and len(missed) >= 2 and bool(track.loudness)
+        # Channels that are alike cancel each other if one is inverted, and leave nothing to match.
+        inverted = sum(np.ptp(each.span) for each in residues if each.what.startswith(INVERTED))
+        is_other &= inverted < track.seconds / 2
         yield from self._content(times, offsets, missed, is_like=not (is_other or is_regrouped))
-        yield from failures_of(residual.residues(), name) if residual else ()
+        yield from failures_of(residues, name)
         if is_other:
-            message = f"{name} is not the master's, has a channel inverted, or is over 15 s out."
+            message = f"{name} is not the master's, or is over 15 s out."
             yield Failure("audio_mismatch", message, *whole)
         elif not len(times):
             if source.loudness and track.loudness:
@@ -69,7 +77,15 @@ class Pair:
             if all(each.repeats for each in found):
                 message = f"{name} repeats itself, so its offset could be larger by whole repeats."
                 yield Failure("audio_sync_unknown", message, *whole)
-            yield from self._sync(times, offsets, figures, limits, whole)
+            yield from self._sync(
+                times, self._without_rounding(times, offsets), figures, limits, whole
+            )
+
+    def _without_rounding(self, times: Times, offsets: Times) -> Times:
+        """A change of rate shows frames a little early or late, and rightly leaves the sound be."""
+        delays = np.array([self._expected(each) for each in times]) - times
+        others = offsets + delays.clip(-self._rounding, self._rounding)
+        return np.zeros(len(times)).clip(np.minimum(offsets, others), np.maximum(offsets, others))
 
     def _loudness(self, gain: float | None, limit: float) -> Iterator[Failure]:
         had, has = self._source.loudness, self._track.loudness

@@ -28,9 +28,10 @@ _MASKED = (10 ** (-(20 + 6 * _APART) / 10)).astype(np.float32)
 _LIMITS = (2, 6.5, np.inf), (7, 4.0, 9.0), (35, 3.0, 4.5)
 """Over so many rows, the decibels by which a channel and one of its octaves may change."""
 _UNEVEN_DB = 3.0
-_STARVED_BITS = 20_000
-"""A second, for each channel. The next two are for a track with more, and with fewer."""
-_KEPT_HZ, _LEAST_LIKENESS = (6000, 2400), (0.85, 0.7)
+_CODED_WITH = (20_000, 2400, 0.45), (48_000, 6000, 0.55), (np.inf, 6000, 0.8)
+"""With under so many bits a second for each channel, a codec still keeps the octaves up to that
+frequency, and the waveform of even noise that alike."""
+_LIKE_ENOUGH, _TIMES_AS_UNLIKE = 0.88, 5
 _DROPOUT, _BURST, _LEAST_GAP = 6.0, 4.0, 0.015
 _WINDOW, _REACH, _FINER = 1024, 96, 4
 _LEAST_SHARE, _NARROWED, _INVERTED = 0.12, 0.1, -0.7
@@ -59,7 +60,8 @@ class Residual:
         mix = downmix_of(source, track)
         self._mix = np.eye(track.channels, dtype=np.float32) if mix is None else mix
         self._slack = 1.0 if mix is None else _DOWNMIX_SLACK
-        self._is_starved = track.bits_per_second < _STARVED_BITS * track.channels
+        bits = track.bits_per_second / track.channels
+        self._kept_hz, self._least_likeness = next(e[1:] for e in _CODED_WITH if bits < e[0])
         # Codecs keep only the lowest notes of the LFE.
         self._is_lfe = np.array([each.startswith("LFE") for each in track.channel_names])
 
@@ -75,7 +77,10 @@ class Residual:
 
     def _of_gaps(self) -> Iterator[Residue]:
         """Yield the places where packets are missing, and the source has sound."""
+        restarts = self._track.clocks(np.array(self._track.restarts))
         for gap in self._track.gaps(_LEAST_GAP):
+            if gap[1] - gap[0] < _EDGE_SECONDS and (abs(restarts - gap[0]) < _EDGE_SECONDS).any():
+                continue
             clocks = self._source_time(np.array(gap))
             first, stop = (self._source.contents(clocks) / STEP).round().astype(int).tolist()
             had = self._source.levels.read(max(0, first), min(stop, first + 2500))[..., 0]
@@ -93,7 +98,10 @@ class Residual:
             np.minimum(self._source.seconds - own, self._track.seconds - contents)
             >= seconds + _EDGE_SECONDS
         )
-        return clocks, own, is_inside
+        # A player starts its decoder anew at a discontinuity, so each is two more ends.
+        edges = contents - _EDGE_SECONDS, contents + seconds + _EDGE_SECONDS
+        before, after = (np.searchsorted(self._track.restarts, each) for each in edges)
+        return clocks, own, is_inside & (before == after)
 
     def _powers(self, part: Span) -> tuple[Times, Rows, Rows, NDArray[np.bool_]]:
         """Return the times, and each side's power by row, channel and octave."""
@@ -104,7 +112,7 @@ class Residual:
         had = sides[0] + (sides[1] - sides[0]) * share[:, None, None].astype(np.float32)
         had, has = self._mix**2 @ had, self._track.octaves.pick(rows) ** 2
         had[:, self._is_lfe, 1:] = has[:, self._is_lfe, 1:] = 0
-        top = np.s_[..., OCTAVE_EDGES.index(_KEPT_HZ[self._is_starved]) :]
+        top = np.s_[..., OCTAVE_EDGES.index(self._kept_hz) :]
         had[top] = np.minimum(had[top], has[top])
         return clocks, had, has, is_inside
 
@@ -185,18 +193,17 @@ class Residual:
         rows = (own / OCTAVE_STEP).astype(np.intp)[:, None] + np.arange(-7, 5)
         whole = gain * np.square(self._source.octaves.pick(rows)).sum(3).mean(1).max(1)
         least = np.maximum(_AUDIBLE**2, _LEAST_SHARE * self._slack * whole)[:, None]
-        is_odd = (
-            (power > least)
-            & ~self._is_lfe
-            & (likeness < 1 - (1 - _LEAST_LIKENESS[self._is_starved]) * self._slack)
-        )
+        is_heard, unlikeness = (power > least) & ~self._is_lfe, (1 - likeness) / self._slack
+        usual = float(np.median(unlikeness[is_heard])) if is_heard.any() else 1.0
+        most = min(1 - self._least_likeness, max(1 - _LIKE_ENOUGH, _TIMES_AS_UNLIKE * usual))
+        is_odd = is_heard & (unlikeness > most)
         half = _WINDOW / WAVE_RATE / 4
 
         def span(run: slice) -> Span:
             return float(middles[run.start] - half), float(middles[run.stop - 1] + half)
 
         for run in runs_of(is_odd.any(axis=1)):
-            if (turned := (is_inverted & (power > least))[run].mean(axis=0) > 0.5).any():
+            if (turned := (is_inverted & is_heard)[run].mean(axis=0) > 0.5).any():
                 where = "" if turned.all() else self._channel(int(turned.argmax()))
                 yield Residue(span(run), INVERTED + where)
             else:

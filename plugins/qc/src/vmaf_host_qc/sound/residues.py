@@ -1,5 +1,7 @@
 """From the places where a track differs from its source to a few failures."""
 
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -8,7 +10,7 @@ from vmaf_host_qc.faults import Span, at_each, merged, span_of
 from vmaf_host_scoring.api import Failure, moment
 
 DROPS_OUT, CLICKS, INVERTED = "drops out", "clicks", "is inverted"
-_ONE_FAULT, _BRIEF, _LISTED = 0.5, 0.08, 8
+_ONE_FAULT, _BRIEF, _LISTED = 0.5, 0.45, 8
 _CODE = "sound_differs"
 
 
@@ -20,29 +22,29 @@ class Residue:
     what: str
     """What the track does there, such as "is inverted in channel FR"."""
 
-    @property
-    def seconds(self) -> float:
-        return self.span[1] - self.span[0]
-
-    def lies_in(self, span: Span) -> bool:
-        return span[0] <= self.span[0] <= span[1]
-
 
 def failures_of(residues: Iterable[Residue], name: str) -> Iterator[Failure]:
     """`name` is the track's, as the subject of a sentence."""
-    every = list(residues)
-    places = merged((each.span for each in every), _ONE_FAULT)
-    # Seams and clicks come again and again from one cause, and show in the spectrum as well.
-    for what in (DROPS_OUT, CLICKS):
-        own = [each for each in every if each.what == what]
-        brief = merged((each.span for each in own if each.seconds < _BRIEF), _BRIEF)
-        short = [each for each in places if each[1] - each[0] < 2 * _ONE_FAULT]
-        if times := [(a, b) for a, b in brief if any(first <= a <= last for first, last in short)]:
-            places = [(a, b) for a, b in places if not any(a <= time <= b for time, _ in times)]
-            listed = ", ".join(moment(start) for start, _ in times[:_LISTED])
-            listed += f" and {len(times) - _LISTED} more times" * (len(times) > _LISTED)
-            yield Failure(_CODE, f"{name} {what} at {listed}.", times[0][0], times[-1][1])
+    every = sorted(residues, key=lambda each: each.span)
+    places, starts = merged((e.span for e in every), _ONE_FAULT), [e.span[0] for e in every]
+
+    def plainest(span: Span) -> Residue:
+        inside = every[bisect_left(starts, span[0]) : bisect_right(starts, span[1])]
+        is_brief = span[1] - span[0] < _BRIEF
+
+        def rank(each: Residue) -> tuple[bool, bool, float]:
+            is_seam = is_brief and each.what in (DROPS_OUT, CLICKS)
+            return each.what.startswith(INVERTED), is_seam, each.span[1] - each.span[0]
+
+        return max(inside, key=rank)
+
+    # Seams and clicks come again and again, from one cause.
+    if len(brief := [each for each in places if each[1] - each[0] < _BRIEF]) > 1:
+        found, places = list(map(plainest, brief)), sorted(set(places) - set(brief))
+        ((what, _),) = Counter(each.what for each in found).most_common(1)
+        listed = ", ".join(moment(sum(each.span) / 2) for each in found[:_LISTED])
+        listed += f" and {len(found) - _LISTED} more times" * (len(found) > _LISTED)
+        yield Failure(_CODE, f"{name} {what} at {listed}.", found[0].span[0], found[-1].span[1])
     for failure in at_each(_CODE, "", places):
-        inside = [each for each in every if each.lies_in(span_of(failure))]
-        plainest = max(inside, key=lambda each: (each.what.startswith(INVERTED), each.seconds))
-        yield attrs.evolve(failure, message=f"{name} {plainest.what}{failure.message}")
+        what = plainest(span_of(failure)).what
+        yield attrs.evolve(failure, message=f"{name} {what}{failure.message}")

@@ -43,6 +43,8 @@ class MeasuredTrack:
         self.silences: list[Span] = []
         """In content time."""
         self.errors: list[float] = []
+        self.restarts: list[float] = []
+        """The content times of the discontinuities that a manifest declares."""
         self.spectrogram = Spool(closer)
         """The square roots of the amplitudes in narrow bands, of all channels together."""
         self.levels = Spool(closer)
@@ -201,8 +203,12 @@ def listen(
         for own, run in measured.items()
         if len(run) > 1
     }
+    containers: dict[MeasuredTrack, object] = {}
     for index, packet in timed_packets(tracks[0].part, list(known), origin) if known else ():
         own, channel = known[index]
+        if containers.setdefault(own, packet.stream.container) is not packet.stream.container:
+            containers[own] = packet.stream.container
+            own.restarts.append(own.seconds)
         try:
             frames: list[Any] = packet.decode()
         except MemoryError:
