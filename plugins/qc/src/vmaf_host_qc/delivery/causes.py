@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import attrs
 
-from vmaf_host_qc.faults import Finding, span_of
+from vmaf_host_qc.faults import Finding, overlap, span_of
 
 _EDITS = ("dropped_frames", "duplicated_frames", "frame_offset", "length_mismatch")
 _FLAWS = ("blocking", "blur", "banding")
@@ -22,18 +22,18 @@ _OF_SOUND = (
 _UNTRUSTED = ("content_mismatch", "misread", "misregistered")
 
 _SYMPTOMS = {
-    "decode_errors": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED, "black", "frozen"),
+    "decode_errors": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED, "black", "frozen", "audio_offset"),
     "shape_differs": ("upscaled",),
     "scan_differs": ("misread",),
     "colour_differs": ("misread",),
     "black": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
-    "frozen": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
+    "frozen": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED, "audio_offset"),
     "content_mismatch": (*_FLAWS, "picture_differs", "wrong_pictures", *_OF_TIME, "audio_offset"),
     "misregistered": (*_OF_PICTURES, *_OF_TIME, "misread"),
     "misread": _OF_PICTURES,
     "wrong_pictures": (*_FLAWS, "picture_differs", "ruined", *_OF_TIME),
     "dropped_frames": (
-        "frozen",
+        "picture_differs",
         "duplicated_frames",
         "length_mismatch",
         "timing_differs",
@@ -47,11 +47,12 @@ _SYMPTOMS = {
     "ruined": ("picture_differs", "blocking", "banding", "content_mismatch"),
     "blocking": ("picture_differs", "banding"),
     "banding": ("picture_differs",),
+    "picture_differs": ("blocking", "banding"),
     "audio_layout": ("audio_mismatch", "audio_loudness", "sound_differs"),
     "audio_offset": ("audio_length", "audio_loudness", "audio_mismatch", "sound_differs"),
     "audio_length": ("audio_loudness", "silent"),
     "silent": ("audio_loudness", "audio_mismatch", "sound_differs"),
-    "audio_mismatch": ("audio_loudness", "sound_differs"),
+    "audio_mismatch": ("audio_length", "audio_loudness", "sound_differs"),
     "sound_differs": ("audio_loudness",),
 }
 """What each fault brings with it. Of two that each could bring the other, the earlier stands."""
@@ -75,7 +76,7 @@ _ASPECTS = {
     "banding": ("noise", "content"),
 }
 """How each looks as `picture_differs`."""
-_MARGIN = 0.5
+_MARGIN, _BY_DEGREES = 0.5, 1.5
 
 
 def without_symptoms(found: list[Finding], forbidden: Collection[str]) -> list[Finding]:
@@ -104,8 +105,10 @@ def _explains(cause: Finding, symptom: Finding) -> bool:
     (start, end), (first, last) = span_of(cause.failure), span_of(symptom.failure)
     is_inside = start - _MARGIN <= first and last <= end + _MARGIN
     lasts = cause.code == "decode_errors" and start - _MARGIN <= first  # until a keyframe
+    # A fault may come and go by degrees, and be plain enough for its name only at its worst.
+    leads_up = overlap((start, end), (first, last)) and last - first < end - start + _BY_DEGREES
     return (
         is_inside
-        or (cause.is_fault and (lasts or symptom.code in _SPREAD))
+        or (cause.is_fault and (lasts or leads_up or symptom.code in _SPREAD))
         or symptom.code == "timing_differs"
     )

@@ -81,9 +81,10 @@ def _fault(
     luma = _between(frame.luma[None], [each.luma[None] for each in around])[0]
     chroma = _between(frame.chroma, [each.chroma for each in around])
     expected = Sketch(luma, chroma, np.max([each.detail for each in around], axis=0))
-    worst, aspect, region, *_ = measures(
-        residual_of(stacked([expected]), stacked([frame]), luma[None])
-    )[0]
+    still = np.zeros_like(frame.detail)[None]
+    worst, aspect, region, *_ = measures(residual_of(stacked([expected]), stacked([frame]), still))[
+        0
+    ]
     # At an end there is one neighbour, and no telling how far the picture has moved from it.
     means = [[each.luma.mean(), *each.chroma.mean(axis=(1, 2))] for each in (frame, around[0])]
     if worst > slack and (len(around) > 1 or np.ptp(means, axis=0).max() > _AT_AN_END):

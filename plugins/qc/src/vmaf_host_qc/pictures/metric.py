@@ -13,8 +13,8 @@ from vmaf_host import ToolError
 from vmaf_host_media.api import Colour, Frame, Geometry, signature
 from vmaf_host_qc.identity import code_digest
 from vmaf_host_qc.pictures import measures, unexplained
-from vmaf_host_qc.pictures.residual import residual_of, within_gamut
-from vmaf_host_qc.pictures.sketch import Grid, Sketch, cells_of, sketch_of, stacked
+from vmaf_host_qc.pictures.residual import Motion, residual_of, within_gamut
+from vmaf_host_qc.pictures.sketch import Sketch, cells_of, sketch_of, stacked
 from vmaf_host_scoring.api import (
     Column,
     Feature,
@@ -128,7 +128,7 @@ class _Residuals:
 
     def __init__(self) -> None:
         self._waiting: list[tuple[Sketch, Sketch]] = []
-        self._before: Grid | None = None
+        self._motion = Motion()
         self._measured: list[Column] = []
 
     def add(self, master: Sketch, copy: Sketch) -> None:
@@ -143,10 +143,9 @@ class _Residuals:
 
     def _measure(self) -> None:
         master, copy = map(stacked, zip(*self._waiting, strict=True))
-        first = master.luma[0] if self._before is None else self._before
-        before = np.concatenate([first[None], master.luma[:-1]])
-        self._measured.append(unexplained.measures(residual_of(master, copy, before)))
-        self._waiting, self._before = [], master.luma[-1]
+        residual = residual_of(master, copy, self._motion.of(master))
+        self._measured.append(unexplained.measures(residual))
+        self._waiting = []
 
 
 @attrs.define

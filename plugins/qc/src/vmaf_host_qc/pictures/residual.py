@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from vmaf_host_media.api import Colour, to_rgb
 from vmaf_host_qc.pictures.sketch import CELL, Grid, Sketch, pooled
 
-_MOST_MOTION = 40.0
+_MOST_MOTION, _CUT, _FADING = 40.0, 30.0, 0.93
 _NEAR_THE_EDGE = 0.3
 
 
@@ -38,23 +38,43 @@ class Residual:
     softening: Grid
     """The same, in so far as the finest detail went too, as it does under a blur."""
     contrast: Grid
-    """The master's, in a mean cell. With its motion, this says how hard it is to compress."""
+    """The master's, in a mean cell. With the next, it says how hard a frame is to compress."""
     motion: Grid
+    """The master's, where it has most."""
 
 
-def residual_of(master: Sketch, copy: Sketch, before: Grid) -> Residual:
-    """Compare stacked sketches. `before` has the luma of the master's frame before each."""
+class Motion:
+    """Follows how much each cell of a master has moved of late. Ghosts outlast what cast them."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Grid, Grid] | None = None
+
+    def of(self, master: Sketch) -> Grid:
+        """Return it for the stacked frames that come next."""
+        before, recent = self._last or (master.luma[0], np.zeros_like(master.detail[0]))
+        moved = np.diff(master.luma, axis=0, prepend=before[None])
+        motion = nearby(np.sqrt(pooled(np.square(moved), CELL))).clip(max=_MOST_MOTION)
+        for each in motion:
+            # A cut moves every cell, and leaves no ghost.
+            is_cut = usual(each[None])[0] > _CUT
+            each[:] = np.maximum(each, _FADING * recent)
+            recent = np.zeros_like(recent) if is_cut else each
+        self._last = master.luma[-1], recent
+        return motion
+
+
+def residual_of(master: Sketch, copy: Sketch, motion: Grid) -> Residual:
+    """Compare stacked sketches."""
     had, has = master.luma, copy.luma
     level, other_level = pooled(had, CELL), pooled(has, CELL)
-    squares = (pooled(np.square(each), CELL) for each in (had, has, has - had, had - before))
-    energy, other_energy, errors, motion = squares
+    squares = (pooled(np.square(each), CELL) for each in (had, has, has - had))
+    energy, other_energy, errors = squares
     contrast = np.sqrt((energy - level**2).clip(0))
     other_contrast = np.sqrt((other_energy - other_level**2).clip(0))
     off = copy.chroma - master.chroma
     colour, misses = pooled(master.chroma, 2), pooled(off**2, 2).sum(axis=1)
     variety = np.sqrt((pooled(master.chroma**2, 2) - colour**2).sum(axis=1).clip(0))
-    busy, varied, motion = nearby(np.array([contrast, variety, np.sqrt(motion)]))
-    motion = motion.clip(max=_MOST_MOTION)
+    busy, varied = nearby(np.array([contrast, variety]))
 
     shifts = np.concatenate([(other_level - level)[:, None], pooled(off, 2)], axis=1)
     trend = _trend(level, colour, shifts)
@@ -73,7 +93,7 @@ def residual_of(master: Sketch, copy: Sketch, before: Grid) -> Residual:
         loss=(loss := np.log2((had_contrast + 2) / (has_contrast + 2))),
         softening=np.minimum(2 * loss, np.log2((had_detail + 1) / (has_detail + 1))),
         contrast=contrast.mean(axis=(1, 2)),
-        motion=motion.mean(axis=(1, 2)),
+        motion=widened(motion).max(axis=(1, 2)),
     )
 
 

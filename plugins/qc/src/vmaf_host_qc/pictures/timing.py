@@ -56,14 +56,13 @@ class Timing:
         if code in ("frame_offset", "length_mismatch"):
             return seconds >= (min(self._spare, 1) if least is None else least)
         moved = self._moved(span, on_own_clock=code == "duplicated_frames")
+        # A steady rate repeats what its master holds, and a variable one holds what does not move.
+        is_seen = moved > self._step / 2 or self._is_seen(code, span)
         if least is not None or not self._is_frame_for_frame:
             least = max(_UNEVEN_SECONDS, self._spare) if least is None else least
-            # A steady rate needs repeats wherever the master holds a picture.
-            return seconds >= least and (code == "dropped_frames" or moved > least / 2)
-        if seconds >= _UNEVEN_SECONDS:
-            return True
+            return seconds >= least and (moved > least / 2 or self._is_seen(code, span))
         is_sure = self._report.alignment.confident or self._counts_differ()
-        return is_sure and (moved > self._step / 2 or self._is_seen(code, span))
+        return is_seen and (is_sure or seconds >= _UNEVEN_SECONDS)
 
     def _moved(self, span: Span, *, on_own_clock: bool) -> float:
         """Return by how much the pictures after a place are out of step with those before it."""
@@ -75,7 +74,7 @@ class Timing:
         """A frame may be left out where nothing moves, if the one before is held in its place."""
         report = self._report
         if code != "dropped_frames" or not report.key:
-            return False
+            return code == "dropped_frames"
         first, stop = np.searchsorted(report.rows.time, np.subtract(span, self._step / 2))
         scores = report.on_screen()
         usual, gap = scores[max(0, first - 1)], scores[first:stop]

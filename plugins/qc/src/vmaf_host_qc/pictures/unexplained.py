@@ -26,6 +26,7 @@ ASPECTS = {
 WHOLE_REGION = 100 * 1000**2 + 100 * 1000**3
 _NAMES = list(ASPECTS)
 _AROUND_SECONDS, _LEAST_PEERS = 5.0, 8
+_LASTING, _IF_BRIEF = 3, 1.6
 _AS_HARD, _MOSTLY_WHOLE, _PLAIN = 0.6, 0.45, 1.5
 
 
@@ -43,13 +44,13 @@ class _Jump:
 
 
 _JUMPS = {
-    "luma_patch": _Jump("content", 3.5, 0, 0.9),
-    "luma_error": _Jump("content", 2.4, 0.04, 0.35),
+    "luma_patch": _Jump("content", 3.5, 0, 1.1),
+    "luma_error": _Jump("content", 2.4, 0.04, 0.48),
     "chroma_patch": _Jump("colour", 1.8, 0.7, 0.9),
-    "chroma_error": _Jump("colour", 1.9, 0.02, 0.3),
+    "chroma_error": _Jump("colour", 1.9, 0.1, 0.27),
     "detail_gain": _Jump("noise", 1, 1.1, 0.5),
     "detail": _Jump("noise", 0.6, 0.6, 0.95),
-    "detail_loss": _Jump("blur", 4, 0.2, 0.7),
+    "detail_loss": _Jump("blur", 4, 0.3, 0.8),
 }
 _FALL = _Jump("blur", 1, 42, 0)
 """Of the VMAF points that a frame lacks."""
@@ -91,7 +92,9 @@ def measures(residual: Residual) -> Column:
     grade, of_grade, _ = _worst({"level": of_frame["level"], "colour": tint})
     aspect = np.where(grade > np.maximum(_PLAIN, local / 4), of_grade, aspect)
     region = _regions(grids[grid, np.arange(len(grid))])
-    jumps = patch, noise, chroma_patch, chroma_noise, most_gain, 2**usual_gain, most_loss
+    # Compression that worsens takes luma with it.
+    only_chroma = (chroma_noise - noise / 2).clip(0)
+    jumps = patch, noise, chroma_patch, only_chroma, most_gain, 2**usual_gain, most_loss
     hardness = residual.contrast, residual.motion
     return np.column_stack([np.maximum(whole, local), aspect, region, *jumps, *hardness])
 
@@ -125,7 +128,7 @@ def unexplained(
 ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     """Yield each aspect with the frames that are wrong in it. `slack` multiplies every limit."""
     worst, aspects = columns["residual"].copy(), columns["residual_aspect"].copy()
-    is_plain = worst > slack
+    is_plain = worst > slack * _IF_BRIEF
     contrast, motion = columns["master_contrast"], columns["master_motion"]
     firsts, stops = (np.searchsorted(times, times + n * _AROUND_SECONDS) for n in (-1, 1))
     jumps = [(columns[name], jump) for name, jump in _JUMPS.items()]
@@ -141,5 +144,8 @@ def unexplained(
                 excess = values[row] / jump.limit(float(np.percentile(peers, 40)))
                 if excess > max(slack, 0 if jump is _FALL else worst[row]):
                     worst[row], aspects[row] = excess, _NAMES.index(jump.aspect)
+    # An encoder may stumble on a frame or two in fast motion, which nobody sees.
+    lasting = np.convolve(worst > slack, np.ones(2 * _LASTING + 1))[_LASTING:-_LASTING] >= _LASTING
+    is_wrong = worst > slack * np.where(lasting, 1, _IF_BRIEF)
     for number, aspect in enumerate(_NAMES):
-        yield aspect, (worst > slack) & (aspects == number)
+        yield aspect, is_wrong & (aspects == number)

@@ -31,6 +31,7 @@ _PLAIN = [
     "SDL",
     "SDR",
 ]
+_ANY = [each.name for each in av.AudioLayout("22.2").channels]
 
 
 class Branches:
@@ -42,7 +43,13 @@ class Branches:
         self._source = graph.add_abuffer(
             format="dbl", layout=layout.name, sample_rate=rate, time_base=Fraction(1, rate)
         )
-        self._source.link_to(split := graph.add("asplit", str(len(branches))))
+        split, first = graph.add("asplit", str(len(branches))), self._source
+        if layout.name.endswith("channels") and layout.nb_channels <= len(_ANY):
+            # Some filters pass over the channels of a track that does not name them.
+            order = "|".join(map(str, range(layout.nb_channels)))
+            names = "+".join(_ANY[: layout.nb_channels])
+            first.link_to(first := graph.add("channelmap", f"map={order}:channel_layout={names}"))
+        first.link_to(split)
         self._sinks = []
         for number, (steps, take) in enumerate(branches):
             nodes = [*(graph.add(*step) for step in steps), graph.add("abuffersink")]

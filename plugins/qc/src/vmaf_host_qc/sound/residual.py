@@ -28,7 +28,7 @@ _MASKED = (10 ** (-(20 + 6 * _APART) / 10)).astype(np.float32)
 _LIMITS = (2, 6.5, np.inf), (7, 4.0, 9.0), (35, 3.0, 4.5)
 """Over so many rows, the decibels by which a channel and one of its octaves may change."""
 _UNEVEN_DB = 3.0
-_CODED_WITH = (20_000, 2400, 0.45), (48_000, 6000, 0.55), (np.inf, 6000, 0.8)
+_CODED_WITH = (20_000, 2400, 0.6), (48_000, 6000, 0.75), (np.inf, 6000, 0.85)
 """With under so many bits a second for each channel, a codec still keeps the octaves up to that
 frequency, and the waveform of even noise that alike."""
 _LIKE_ENOUGH, _TIMES_AS_UNLIKE = 0.88, 5
@@ -195,8 +195,11 @@ class Residual:
         least = np.maximum(_AUDIBLE**2, _LEAST_SHARE * self._slack * whole)[:, None]
         is_heard, unlikeness = (power > least) & ~self._is_lfe, (1 - likeness) / self._slack
         usual = float(np.median(unlikeness[is_heard])) if is_heard.any() else 1.0
-        most = min(1 - self._least_likeness, max(1 - _LIKE_ENOUGH, _TIMES_AS_UNLIKE * usual))
-        is_odd = is_heard & (unlikeness > most)
+        is_odd = is_heard & (unlikeness > 1 - self._least_likeness)
+        # A codec can stumble in one window, so to be worse than usual it takes two in a row.
+        is_worse = is_heard & (unlikeness > max(1 - _LIKE_ENOUGH, _TIMES_AS_UNLIKE * usual))
+        is_odd[1:] |= (twice := is_worse[1:] & is_worse[:-1])
+        is_odd[:-1] |= twice
         half = _WINDOW / WAVE_RATE / 4
 
         def span(run: slice) -> Span:
