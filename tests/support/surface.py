@@ -12,6 +12,7 @@ from vmaf_host import _cli, _commands, _hooks, _packs
 ROOT = Path(__file__).parents[2]
 MODULES = (
     "vmaf_host",
+    "vmaf_host_media",
     "vmaf_host_scoring",
     "vmaf_host_scoring.api",
     "vmaf_host_sidecars.api",

@@ -1,6 +1,35 @@
-"""What a file is and how it plays. Packs use `vmaf_host_media.api`; these names load no library."""
+"""What a file is and how it plays. docs/library.md describes these names, and those of `api`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from vmaf_host_media.offers import class_name, offered, pack_fault
 from vmaf_host_media.raw_side import RawSide
 
-__all__ = ["RawSide", "class_name", "offered", "pack_fault"]
+if TYPE_CHECKING:
+    from vmaf_host_media.api import (
+        Difference,
+        Presentation,
+        describe_difference,
+        differences,
+        present,
+    )
+
+__all__ = [
+    "Difference",
+    "Presentation",
+    "RawSide",
+    "class_name",
+    "describe_difference",
+    "differences",
+    "offered",
+    "pack_fault",
+    "present",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The host imports this package at every start, and must not wait for PyAV."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.api"), name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -144,8 +145,10 @@ def _track_as_json(track: Track) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value}
 
 
-def present(source: Source, *, allow_errors: bool = False) -> Presentation:
+def present(source: Source | str | Path, *, allow_errors: bool = False) -> Presentation:
     """Read what a player would present of a source. It is decoded only if its packets mislead."""
+    if not isinstance(source, Source):
+        source = Source((Path(source),))
     with closing(source.open(allow_errors=allow_errors)) as video:
         contents = contents_of(source, video.info)
         return presentation_of(video, contents, picture_facts(video), video.times())

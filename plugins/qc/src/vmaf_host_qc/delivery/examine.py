@@ -101,24 +101,25 @@ class Examiner(ExitStack):
             whole_of(report),
             split_name(source.paths[0]),
         )
-        strays = strays_in(source, shown, report, limits.picture_difference) if master else []
-        found = list(picture_faults(report, strays, shown.rate, limits))
         failures = list(of_copy_alone(shown, whole))
         if is_manifest(manifest):
             if manifest not in self._packages:
                 self._packages[manifest] = Package(manifest)
             failures += self._packages[manifest].faults(rendition)
         marked = [span_of(e) for e in failures if e.code == "dropped_frames"]
+        strays = []
+        if master:
+            failures += Timing(report, master.shown, shown, limits).faults(marked)
+            edits = {each.code for each in failures}
+            strays = strays_in(source, shown, report, limits.picture_difference, edits)
+            failures += self._allowance(master, encode, report).failures(whole)
         found = [
             each
-            for each in found
+            for each in picture_faults(report, strays, shown.rate, limits)
             if not (
                 each.code == "frozen" and any(overlap(span_of(each.failure), e) for e in marked)
             )
         ]
-        if master:
-            failures += Timing(report, master.shown, shown, limits).faults(marked)
-            failures += self._allowance(master, encode, report).failures(whole)
         for name, side in (("The master's", master), ("Its", encode)):
             for track in side.empty_tracks if side else ():
                 failures.append(Failure("empty_track", f"{name} {track} holds no sound.", *whole))

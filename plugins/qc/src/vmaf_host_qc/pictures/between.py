@@ -4,7 +4,7 @@ The frames around them have been held to the master, so those stand in for it he
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 
 import attrs
@@ -34,15 +34,22 @@ class Stray:
     region: float
 
 
-def strays_in(source: Source, shown: Presentation, report: Report, slack: float) -> list[Stray]:
+def strays_in(
+    source: Source, shown: Presentation, report: Report, slack: float, edits: Collection[str]
+) -> list[Stray]:
+    """`edits` has the codes of the timing's faults: a lead-in or a tail that is one is no stray."""
     delays, times = report.columns["picture_delay"], shown.frame_times
     paired = report.rows.time[~report.rows.held] + delays
     places = np.searchsorted(times, paired - _SAME_TIME).clip(max=len(times) - 1)
     is_paired = np.isin(np.arange(len(times)), places)
+    is_paired[: places[0]] = "frame_offset" in edits
+    is_paired[places[-1] + 1 :] = "length_mismatch" in edits
     if is_paired.all():
         return []
     starts = times - delays[(np.searchsorted(paired, times) - 1).clip(0)]
     spans = np.column_stack([starts, starts + np.diff(times, append=shown.seconds)]).clip(0)
+    # A frame before the master's first has no place on its clock, and keeps its own.
+    spans[: places[0]] = np.column_stack([times, [*times[1:], shown.seconds]])[: places[0]]
     return [
         Stray((float(spans[number, 0]), float(spans[number, 1])), *found)
         for number, frame, around in _with_neighbours(source, is_paired)

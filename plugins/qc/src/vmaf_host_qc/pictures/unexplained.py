@@ -92,6 +92,7 @@ def measures(residual: Residual) -> Column:
     grade, of_grade, _ = _worst({"level": of_frame["level"], "colour": tint})
     aspect = np.where(grade > np.maximum(_PLAIN, local / 4), of_grade, aspect)
     region = _regions(grids[grid, np.arange(len(grid))])
+    region[whole > np.maximum(1, local)] = WHOLE_REGION
     # Compression that worsens takes luma with it.
     only_chroma = (chroma_noise - noise / 2).clip(0)
     jumps = patch, noise, chroma_patch, only_chroma, most_gain, 2**usual_gain, most_loss
