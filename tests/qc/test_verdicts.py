@@ -81,6 +81,19 @@ def test_accepting_a_code_restores_the_pass_and_hides_no_other_fault(shop, check
     assert check([shop.master], files[2], rules=["as_played>=0"])["rows"][0]["codes"] != {"ruined"}
 
 
+@pytest.mark.parametrize(
+    ("code", "options"),
+    [
+        ("frame_offset", "-vf tpad=start_duration=1 -af adelay=1000:all=1"),
+        ("length_mismatch", "-vf tpad=stop_duration=1 -af apad=pad_dur=1"),
+    ],
+)
+def test_a_lead_in_or_a_tail_is_one_failure(shop, check, code, options):
+    padded = shop.make(f"earned/alpha_{code}.mp4", options)
+    assert only(check([shop.master], padded))["codes"] == {code}
+    assert check([shop.master], padded, allow=[code])["passed"]
+
+
 def test_a_difference_has_its_time_and_its_region(shop, check):
     boxed = shop.make("earned/alpha_box.mp4", f'-vf "drawbox=200:40:48:32:red:fill:{DURING}"')
     (failure,) = only(check([shop.master], boxed))["failures"]

@@ -70,6 +70,16 @@ def test_the_pictures_tell_a_matrix_that_no_tag_does(server, studio, vivid):
     assert 'distorted_matrix: "bt709"' in said(reply, "inferred")
 
 
+def test_an_untagged_srgb_transfer_is_found_under_heavy_compression(server, studio):
+    master = studio.lossless("tagged_709.mp4", BT709)
+    filters = f"-vf zscale=t=iec61966-2-1,format=yuv420p,{UNTAGGED}"
+    encode = studio.make("untagged_srgb.mp4", filters, X264, "-crf 34", source=master)
+    reply = server.score(master, encode)
+    stated = server.score(master, encode, distorted_transfer="srgb")
+    assert 'distorted_transfer: "srgb"' in said(reply, "inferred") and mean(reply) == mean(stated)
+    assert f"{mean(judge(master, encode, ref=UNTAGGED)):.2f}" in said(reply, "inferred")
+
+
 def test_a_tag_that_the_pictures_contradict_stands_but_is_not_trusted(server, studio, vivid):
     wrong = studio.make(
         "said_limited.mp4",

@@ -76,7 +76,7 @@ _ASPECTS = {
     "banding": ("noise", "content"),
 }
 """How each looks as `picture_differs`."""
-_MARGIN, _BY_DEGREES = 0.5, 1.5
+_MARGIN, _BY_DEGREES, _SAME_LENGTH = 0.5, 1.5, 0.15
 
 
 def without_symptoms(found: list[Finding], forbidden: Collection[str]) -> list[Finding]:
@@ -85,12 +85,22 @@ def without_symptoms(found: list[Finding], forbidden: Collection[str]) -> list[F
     for code, symptoms in _SYMPTOMS.items():
         for cause in [each for each in kept if each.code == code]:
             for number, each in reversed(list(enumerate(kept))):
-                if each.code in symptoms and each.code not in forbidden and _explains(cause, each):
-                    if each.code in _UNNAMED:
-                        del kept[number]
-                    elif cause.is_fault:
-                        kept[number] = attrs.evolve(each, is_fault=False)
+                if each.code not in symptoms or each.code in forbidden:
+                    continue
+                is_explained = _explains(cause, each)
+                if is_explained and each.code in _UNNAMED:
+                    del kept[number]
+                elif (is_explained and cause.is_fault) or _is_its_length(cause, each):
+                    kept[number] = attrs.evolve(each, is_fault=False)
     return kept
+
+
+def _is_its_length(edit: Finding, symptom: Finding) -> bool:
+    """To allow an edit is to allow just the change of length that it makes."""
+    if edit.code not in _EDITS or symptom.code not in ("length_mismatch", "audio_length"):
+        return False
+    (start, end), (first, last) = span_of(edit.failure), span_of(symptom.failure)
+    return abs((end - start) - (last - first)) < _SAME_LENGTH
 
 
 def _explains(cause: Finding, symptom: Finding) -> bool:
