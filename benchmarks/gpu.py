@@ -11,9 +11,10 @@ from pathlib import Path
 from footage import Footage, ffmpeg
 
 from vmaf_host import Context
+from vmaf_host_media.api import sample_frames
 from vmaf_host_media.pictures.video import DecodedFrame
 from vmaf_host_scoring import RawSide, read_frames, score
-from vmaf_host_scoring.api import Format, Geometry, sample_frames
+from vmaf_host_scoring.api import Format, Geometry
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.trial import usual_recipe
 

@@ -111,7 +111,7 @@ def test_each_of_vmafxs_variables_is_read_or_listed_as_ignored():
 
 def test_the_default_listing_leaves_room_in_a_context(tmp_path):
     with Server(
-        tmp_path, VMAF_HOST_PLUGINS="scoring,kernels,metrics,qc,sidecars,tinyai,controlplane"
+        tmp_path, VMAF_HOST_PLUGINS="scoring,kernels,metrics,qc,viewer,sidecars,tinyai,controlplane"
     ) as server:
         listing = server.ask("list_tools")
     assert len(listing.model_dump_json(by_alias=True, exclude_none=True)) <= 50_000

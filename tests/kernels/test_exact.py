@@ -20,7 +20,8 @@ from support.exactness import compare, every_trial, frame_of
 from vmaf_host import ToolError
 from vmaf_host_kernels.api import Kernels
 from vmaf_host_kernels.library import KERNELS, libraries
-from vmaf_host_scoring.api import Feature, Format, Geometry, plane_of
+from vmaf_host_media.api import plane_of
+from vmaf_host_scoring.api import Feature, Format, Geometry
 
 HERE = Path(__file__).parent
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]

@@ -11,7 +11,7 @@ from support.media import X264, close, ffmpeg, judge, make_once, mean
 from support.server import codes
 from vmaf_host import ToolError
 from vmaf_host_media import Presentation, describe_difference, differences, present
-from vmaf_host_sidecars.shipping.dropped import refuse_if_wrong
+from vmaf_host_sidecars.encoding.shipping.dropped import refuse_if_wrong
 
 QUICK = {"encoders": "libx264", "target": 80, "preset": "ultrafast", "overwrite": True}
 OPEN_GOP = "-crf 14 -x264-params open-gop=1:keyint=12:scenecut=0:bframes=4:b-adapt=0"

@@ -8,10 +8,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.pictures import THEIR_SCORES, picture_pair
+from vmaf_host_media.api import Colour
 from vmaf_host_metrics.kernel import COMPILED, Kernel, Picture
-from vmaf_host_scoring.api import Colour, Light
+from vmaf_host_scoring.api import Light
 
-RGB = Light(colour=Colour(True, curve="srgb"), depth=8, rgb=True)
+RGB = Light(colour=Colour(True, transfer="srgb"), depth=8, rgb=True)
 
 
 def check(libraries, seed):

@@ -13,7 +13,7 @@ import pytest
 from support.media import X264, ffmpeg
 from support.server import Server, run
 from vmaf_host import Context
-from vmaf_host_scoring.api import PathShortener
+from vmaf_host_scoring.display import PathShortener
 
 PRIVATE = "Jane Doe/acme merger"
 

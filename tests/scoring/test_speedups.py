@@ -66,16 +66,16 @@ def test_a_stopped_call_resumes(server, studio, long_pair, model, tmp_path):
     }
     with Server(tmp_path, "--allow", studio.folder) as own:
         running = own.start("vmaf_score_encoded", call)
-        wait_for(lambda: list(tmp_path.glob("cache/stretches/[!.]*")), 100)
+        wait_for(lambda: list(tmp_path.glob("cache/chunks/[!.]*")), 100)
         running.cancel()
         resumed = own.call("vmaf_score_encoded", **call)
-    assert resumed["resumed_frames"] >= 1500 and not list(tmp_path.glob("cache/stretches/*"))
+    assert resumed["resumed_frames"] >= 1500 and not list(tmp_path.glob("cache/chunks/*"))
     plain = judge(*longer, f"model=version={model}:n_threads=2")
     assert per_frame(resumed) == pytest.approx(per_frame(plain), abs=EXACT)
 
 
 @pytest.mark.slow
-def test_subsampling_keeps_its_grid_across_stretches(server, long_pair):
+def test_subsampling_keeps_its_grid_across_chunks(server, long_pair):
     reply = server.score(*long_pair, subsample=7, **EVERYTHING)
     assert per_frame(reply) == pytest.approx(
         per_frame(judge(*long_pair, "n_subsample=7")), abs=1e-6

@@ -12,9 +12,10 @@ import pytest
 from support import masters
 from support.media import close, judge, mean
 from support.server import body, images, run
-from vmaf_host_scoring.api import Chart, content_stamp
+from vmaf_host_media.api import content_stamp
+from vmaf_host_scoring.display import Chart
 from vmaf_host_sidecars.api import Encoder
-from vmaf_host_sidecars.tuning.search import search
+from vmaf_host_sidecars.encoding.tuning.search import search
 
 FAST = {"encoders": "libx264", "preset": "veryfast"}
 

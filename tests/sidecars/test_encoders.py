@@ -122,9 +122,9 @@ def test_an_encoder_that_cannot_run_says_why(server, short, tmp_path):
 @pytest.mark.slow
 def test_ffmpeg_knows_every_option_that_hardware_is_given():
     from vmaf_host_scoring.api import Geometry
-    from vmaf_host_sidecars.encoders.own import own_encoders
-    from vmaf_host_sidecars.encoders.runner import Wheel
-    from vmaf_host_sidecars.encoders.settings import EncoderSettings
+    from vmaf_host_sidecars.encoding.encoders.own import own_encoders
+    from vmaf_host_sidecars.encoding.encoders.runner import Wheel
+    from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
 
     for encoder in (each for each in own_encoders() if re.search("nvenc|qsv|amf", each.name)):
         stated = av.CodecContext.create(encoder.name, "w").supported_options

@@ -15,7 +15,7 @@ import pytest
 from support.media import FFMPEG, ffmpeg, judge, mean, run_command
 from support.server import body, first_only, images, per_frame, run
 from vmaf_host_sidecars.api import Encoder
-from vmaf_host_sidecars.tuning.search import search
+from vmaf_host_sidecars.encoding.tuning.search import search
 
 ENCODERS = ["libx264", "libx265", "libsvtav1", "libvpx-vp9"]
 FAST = {"preset": "veryfast"}

@@ -1,6 +1,7 @@
 """The pack API. Every other module of this package, except `testing`, is private."""
 
 from vmaf_host._addresses import is_loopback, split_address
+from vmaf_host._cache import Cache
 from vmaf_host._context import Context, Tool
 from vmaf_host._declarations import (
     APP_TYPE,
@@ -16,6 +17,7 @@ from vmaf_host._declarations import (
 from vmaf_host._envelope import MAX_IMAGE_BYTES
 from vmaf_host._errors import StartError, ToolError, nearest
 from vmaf_host._fields import (
+    Flag,
     InputFile,
     InputFolder,
     InputSource,
@@ -24,6 +26,7 @@ from vmaf_host._fields import (
     argument,
 )
 from vmaf_host._files import trim_folder
+from vmaf_host._flags import Flags, finite_number
 from vmaf_host._guard import Guard
 from vmaf_host._hooks import API_VERSION
 from vmaf_host._host import Host
@@ -32,18 +35,24 @@ from vmaf_host._leftovers import temporary_path
 from vmaf_host._plugins import hookimpl, hookspec
 from vmaf_host._reading import open_regular
 from vmaf_host._settings import Access, Settings
+from vmaf_host._tables import CsvHeader, csv_headers
 from vmaf_host._terminal import Command, Terminal
 from vmaf_host._transports import Serving, Transport
+from vmaf_host._variables import variable
 
 __all__ = [
     "API_VERSION",
     "APP_TYPE",
     "MAX_IMAGE_BYTES",
     "Access",
+    "Cache",
     "Check",
     "ClientFilter",
     "Command",
     "Context",
+    "CsvHeader",
+    "Flag",
+    "Flags",
     "Guard",
     "Host",
     "Image",
@@ -66,6 +75,8 @@ __all__ = [
     "ToolError",
     "Transport",
     "argument",
+    "csv_headers",
+    "finite_number",
     "hookimpl",
     "hookspec",
     "is_loopback",
@@ -74,4 +85,5 @@ __all__ = [
     "split_address",
     "temporary_path",
     "trim_folder",
+    "variable",
 ]

@@ -68,6 +68,8 @@ class Resource:
     description: str
     read: Callable[[], str]
     mime_type: str = "application/json"
+    app_of: tuple[str, ...] = ()
+    """Other packs' tools that show this App beside their replies, if they are loaded."""
 
 
 @attrs.frozen(kw_only=True)

@@ -36,6 +36,13 @@ class ToolError(Exception):
         cures = [cure for names, cure in self.advice.items() if known.keys() >= {*names.split()}]
         return ToolError(self.code, self.message, " ".join([*cures, hint]), self.advice)
 
+    def renamed(self, names: Mapping[str, str]) -> "ToolError":
+        """Return this error for a caller who knows some of the arguments by other names."""
+        message = self.message
+        for old, new in names.items():
+            message = message.replace(f"{old}: ", f"{new}: " if new else "")
+        return ToolError(self.code, message, self.hint, self.advice)
+
     def as_json(self) -> dict[str, str]:
         return {
             "error": shortened(self.message, _LONGEST_TEXT),

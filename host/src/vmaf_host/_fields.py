@@ -18,6 +18,21 @@ PATH_TYPES = (InputFile, InputSource, InputFolder, OutputFile, OutputFolder)
 
 _SCHEMA = "vmaf_host.schema"
 _UNLISTED = "vmaf_host.unlisted"
+_FLAG = "vmaf_host.flag"
+
+
+@attrs.frozen(kw_only=True)
+class Flag:
+    """How a command spells an argument, where its name and description alone will not do."""
+
+    names: tuple[str, ...] = ()
+    """The default is the argument's name with dashes, after `no-` if it is true unless given."""
+    metavar: str | None = None
+    help: str | None = None
+    separator: str | None = None
+    """It parts the items of a list in one word. Without one, the flag is given for each item."""
+    dest: str | None = None
+    """It is the name among the parsed options, where a flag of the host has the argument's."""
 
 
 def argument(
@@ -30,6 +45,7 @@ def argument(
     max_items: int | None = None,
     shown_default: object = None,
     listed: bool = True,
+    flag: Flag | None = None,
     metadata: Mapping[str, Any] | None = None,
 ) -> Any:
     """Declare a field; one with no default is required.
@@ -49,7 +65,7 @@ def argument(
     return attrs.field(
         default=default,
         kw_only=True,
-        metadata={**(metadata or {}), _SCHEMA: stated, _UNLISTED: not listed},
+        metadata={**(metadata or {}), _SCHEMA: stated, _UNLISTED: not listed, _FLAG: flag},
     )
 
 
@@ -62,6 +78,7 @@ class Field:
     default: Any
     keywords: Mapping[str, Any]
     listed: bool
+    flag: Flag | None
 
     @property
     def required(self) -> bool:
@@ -78,6 +95,7 @@ def fields_of(cls: type) -> list[Field]:
             field.default,
             field.metadata.get(_SCHEMA, {}),
             not field.metadata.get(_UNLISTED),
+            field.metadata.get(_FLAG),
         )
         for field in attrs.fields(cls)
     ]

@@ -76,8 +76,8 @@ class Packs:
                 self._load(entry_point)
         self.plugins = [*built_in, *self.loaded]
         """The names of all that implement hooks."""
-        adding = (self._add_tools, self._add_transports, self._add_others, self._check_apps)
-        for step in (self._add_hookspecs, self._check_hooks, *adding):
+        adding = (self._add_tools, self._add_transports, self._add_others)
+        for step in (self._add_hookspecs, self._check_hooks, *adding, self._check_apps):
             for pack in self.plugins:
                 with self._blame(pack):
                     step(pack)
@@ -225,6 +225,9 @@ class Packs:
             if resource.uri in self.resources:
                 self._fault(pack, f"duplicate resource {resource.uri!r}")
             self.resources[resource.uri] = resource
+            for name in self.tools.keys() & resource.app_of:
+                self.tools[name] = attrs.evolve(self.tools[name], app=resource.uri)
+                self._all_tools[name] = self.tools[name]
         for prompt in self.call_pack(pack, "vmaf_host_prompts") or ():
             if prompt.name in self.prompts:
                 self._fault(pack, f"duplicate prompt {prompt.name!r}")

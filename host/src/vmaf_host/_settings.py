@@ -14,6 +14,7 @@ import attrs
 
 from vmaf_host._errors import StartError
 from vmaf_host._plugins import call_built_in
+from vmaf_host._variables import HostVariables
 
 MAX_REQUEST_BYTES = 4 << 20
 _LEAST_REPLY_LIMIT = 1000
@@ -116,18 +117,23 @@ class Settings:
         _call_hook: Callable[[str], list[Any]] = call_built_in,
     ) -> Settings:
         """Roots from flags are added to those from variables."""
-        read_roots = _roots([os.environ.get("VMAF_MCP_ALLOW", ""), *allow])
+        variables = HostVariables()
+        read_roots = _roots([variables.read_roots, *allow])
         for folders in _call_hook("vmaf_host_read_roots"):
             read_roots += tuple(map(_resolved, folders))
         return cls(
-            home=_resolved(os.environ.get("VMAF_HOST_HOME") or _default_home()),
+            home=_resolved(variables.home or _default_home()),
             read_roots=read_roots,
-            write_roots=_roots([os.environ.get("VMAF_HOST_ALLOW_WRITE", ""), *allow_write]),
+            write_roots=_roots([variables.write_roots, *allow_write]),
             trusted=trusted,
             packs=named_packs(),
-            max_concurrent=math.ceil(_positive("VMAF_MCP_MAX_CONCURRENT", 8)),
-            timeout=_positive("VMAF_MCP_SUBPROCESS_TIMEOUT_S", math.inf if trusted else 600),
-            reply_limit=0 if trusted else _reply_limit(),
+            max_concurrent=math.ceil(
+                _positive("VMAF_MCP_MAX_CONCURRENT", variables.max_concurrent, 8)
+            ),
+            timeout=_positive(
+                "VMAF_MCP_SUBPROCESS_TIMEOUT_S", variables.timeout, math.inf if trusted else 600
+            ),
+            reply_limit=0 if trusted else _reply_limit(variables.reply_limit),
         )
 
 
@@ -141,7 +147,7 @@ def make_private(home: Path) -> None:
 
 
 def named_packs() -> tuple[str, ...] | None:
-    return tuple(os.environ.get("VMAF_HOST_PLUGINS", "").replace(",", " ").split()) or None
+    return tuple(HostVariables().packs.replace(",", " ").split()) or None
 
 
 def _common(ours: Sequence[Path], theirs: Sequence[Path]) -> tuple[Path, ...]:
@@ -165,9 +171,9 @@ def _roots(lists: Sequence[str]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(_resolved(name) for names in split for name in names if name))
 
 
-def _positive(variable: str, default: float) -> float:
+def _positive(variable: str, text: str, default: float) -> float:
     """A bad value gives the default, as in `vmaf-mcp`, but not silently."""
-    if not (text := os.environ.get(variable)):
+    if not text:
         return default
     try:
         if 0 < float(text) < math.inf:
@@ -178,8 +184,7 @@ def _positive(variable: str, default: float) -> float:
     return default
 
 
-def _reply_limit() -> int:
-    text = os.environ.get("VMAF_HOST_REPLY_LIMIT", "").strip() or "25000"
+def _reply_limit(text: str) -> int:
     if not text.isdecimal() or 0 < int(text) < _LEAST_REPLY_LIMIT:
         raise StartError(
             [f"VMAF_HOST_REPLY_LIMIT is {text!r}; give 0 (none) or {_LEAST_REPLY_LIMIT} or more"]

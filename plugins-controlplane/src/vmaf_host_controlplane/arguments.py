@@ -1,21 +1,13 @@
 """The tools' arguments. This loads at every start, so it imports nothing heavy."""
 
-import os
 from typing import Any, Literal
 
 import attrs
 
 from vmaf_host import argument
 
-CONTROLLER, SERVER = "VMAFX_CONTROLLER_ADDR", "VMAFX_SERVER_ADDR"
-
 Status = Literal["PENDING", "RUNNING", "COMPLETED", "FAILED", "CANCELLED"]
 UNFINISHED: tuple[Status, ...] = ("PENDING", "RUNNING")
-
-
-def address_in(variable: str) -> str:
-    """Empty if the variable names none."""
-    return os.environ.get(variable, "").strip()
 
 
 @attrs.frozen

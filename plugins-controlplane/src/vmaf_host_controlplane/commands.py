@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from vmaf_host import Command, Terminal
-from vmaf_host_controlplane.arguments import CONTROLLER, UNFINISHED, address_in
+from vmaf_host_controlplane.arguments import UNFINISHED
+from vmaf_host_controlplane.settings import ControlPlaneSettings
 
 _AN_HOUR = 3600
 
@@ -104,7 +105,7 @@ def _run(ids: list[str], terminal: Terminal) -> int:
 
     for job_id in ids:
         _job(job_id, terminal)
-    if not address_in(CONTROLLER):
+    if not ControlPlaneSettings().controller:
         service.start(terminal.host, only={job_id.strip() for job_id in ids})
     try:
         ended = [_awaited(job_id, terminal) for job_id in ids]

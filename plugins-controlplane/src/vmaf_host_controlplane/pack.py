@@ -1,12 +1,12 @@
 """What the control-plane pack hands to the host. It imports no gRPC."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
 from vmaf_host import Command, Host, Tool, hookimpl
 from vmaf_host_controlplane import arguments
 from vmaf_host_controlplane.commands import commands
+from vmaf_host_controlplane.settings import CONTROLLER, SERVER, ControlPlaneSettings
 
 VMAF_HOST_API = 1
 
@@ -18,7 +18,7 @@ def _tool(name: str, takes: type, description: str, **traits: Any) -> Tool:
         arguments=takes,
         run=f"vmaf_host_controlplane.tools:{name}",
         inline=True,
-        open_world=bool(os.environ.get(arguments.CONTROLLER) or os.environ.get(arguments.SERVER)),
+        open_world=any(map(ControlPlaneSettings().address_in, (CONTROLLER, SERVER))),
         **traits,
     )
 
@@ -65,7 +65,7 @@ def vmaf_host_commands() -> Iterable[Command]:
 
 @hookimpl
 def vmaf_host_start(host: Host) -> None:
-    if not arguments.address_in(arguments.CONTROLLER):
+    if not ControlPlaneSettings().controller:
         from vmaf_host_controlplane.jobs import service
 
         service.start(host)

@@ -37,8 +37,7 @@ def require_scoring_pack(here: Host | Context) -> None:
 
 def in_pair_terms(error: ToolError) -> ToolError:
     """The caller said `reference`, not `reference_encoded`."""
-    message = re.sub(r"\b(reference|distorted)_encoded: ", r"\1: ", error.message)
-    return ToolError(error.code, message, error.hint, error.advice)
+    return error.renamed({"reference_encoded": "reference", "distorted_encoded": "distorted"})
 
 
 def check_remote_paths(scoring: Scoring) -> None:

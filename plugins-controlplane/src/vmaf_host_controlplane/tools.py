@@ -11,8 +11,6 @@ import attrs
 from vmaf_host import Context, Reply, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.arguments import (
-    CONTROLLER,
-    SERVER,
     UNFINISHED,
     GetJob,
     ListJobs,
@@ -21,10 +19,10 @@ from vmaf_host_controlplane.arguments import (
     Scoring,
     Status,
     SubmitJob,
-    address_in,
 )
 from vmaf_host_controlplane.jobs import service
 from vmaf_host_controlplane.jobs.desk import EMBEDDED, Desk
+from vmaf_host_controlplane.settings import CONTROLLER, SERVER, ControlPlaneSettings
 
 _LONGEST_PAUSE = 0.25
 
@@ -100,7 +98,7 @@ def list_jobs(arguments: ListJobs, context: Context) -> dict[str, Any]:
 def vmaf_score_remote(arguments: ScoreRemote, context: Context) -> dict[str, Any]:
     scoring = Scoring(arguments.reference, arguments.distorted, arguments.model or "")
     sent = {"model": scoring.model, "reference": scoring.reference, "distorted": scoring.distorted}
-    if variable := next(filter(address_in, (SERVER, CONTROLLER)), None):
+    if variable := next(filter(ControlPlaneSettings().address_in, (SERVER, CONTROLLER)), None):
         from vmaf_host_controlplane.wire.client import Client
 
         client = Client(variable, context.pause)
@@ -115,7 +113,7 @@ def vmaf_score_remote(arguments: ScoreRemote, context: Context) -> dict[str, Any
 
 
 def _controller(context: Context) -> Controller:
-    if not address_in(CONTROLLER):
+    if not ControlPlaneSettings().controller:
         return Desk(context, context.home)
     from vmaf_host_controlplane.wire.client import Client
 

@@ -3,17 +3,16 @@
 from collections.abc import Callable
 
 from vmaf_host import Context
-from vmaf_host_media.api import Video
-from vmaf_host_sidecars.encoders.facts import Encoder
-from vmaf_host_sidecars.encoders.registry import encoder_named
-from vmaf_host_sidecars.shipping.cues import CueWriter
-from vmaf_host_sidecars.shipping.dropped import Dropped, dropped_of, refuse_if_wrong
-from vmaf_host_sidecars.shipping.messages import add_messages
-from vmaf_host_sidecars.shipping.mux import add_chapters, add_video
-from vmaf_host_sidecars.shipping.stream_map import OutputTrack
-from vmaf_host_sidecars.shipping.tracks import describe
-from vmaf_host_sidecars.shots import scan
-from vmaf_host_sidecars.tuning.search import Found, search
+from vmaf_host_media.api import find_shots
+from vmaf_host_sidecars.encoding.encoders.facts import Encoder
+from vmaf_host_sidecars.encoding.encoders.registry import encoder_named
+from vmaf_host_sidecars.encoding.shipping.cues import CueWriter
+from vmaf_host_sidecars.encoding.shipping.dropped import Dropped, dropped_of, refuse_if_wrong
+from vmaf_host_sidecars.encoding.shipping.messages import add_messages
+from vmaf_host_sidecars.encoding.shipping.mux import add_chapters, add_video
+from vmaf_host_sidecars.encoding.shipping.stream_map import OutputTrack
+from vmaf_host_sidecars.encoding.shipping.tracks import describe
+from vmaf_host_sidecars.encoding.tuning.search import Found, search
 
 __all__ = [
     "CueWriter",
@@ -30,11 +29,6 @@ __all__ = [
     "highest_crf",
     "refuse_if_wrong",
 ]
-
-
-def find_shots(video: Video, tick: Callable[[], None] = lambda: None) -> list[range]:
-    """The frames of each shot, as `vmaf_per_shot` finds them. `tick` is called for each frame."""
-    return scan(video, tick).shots()
 
 
 def highest_crf(score_at: Callable[[float], float], target: float, encoder: str) -> Found:

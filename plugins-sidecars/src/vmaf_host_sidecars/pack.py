@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from vmaf_host import Command, Context, Prompt, Tool, hookimpl, hookspec
-from vmaf_host_sidecars import arguments
-from vmaf_host_sidecars.commands.declared import commands
+from vmaf_host_sidecars.encoding import arguments
+from vmaf_host_sidecars.encoding.commands.declared import commands
+from vmaf_host_sidecars.vmafx.arguments import Bench, PerShot, Roi, Vpl
 
 VMAF_HOST_API = 1
 
@@ -24,7 +25,7 @@ class Hooks(Protocol):
 
 
 def _tool(name: str, module: str, takes: type, description: str, **traits: Any) -> Tool:
-    run = f"vmaf_host_sidecars.tools.{module}:{name}"
+    run = f"vmaf_host_sidecars.{module}:{name}"
     return Tool(name=name, description=description, arguments=takes, run=run, **traits)
 
 
@@ -35,7 +36,7 @@ def vmaf_host_hookspecs() -> object:
 
 @hookimpl
 def sidecars__encoders() -> Iterable[Any]:
-    from vmaf_host_sidecars.encoders.own import own_encoders
+    from vmaf_host_sidecars.encoding.encoders.own import own_encoders
 
     return own_encoders()
 
@@ -46,7 +47,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
     return [
         _tool(
             "run_compare",
-            "compare",
+            "encoding.tools.compare",
             arguments.Compare,
             "Find the smallest encode that reaches a target (of VMAF, or of metric), for each "
             "encoder; with output, write it and measure all of it. Slow: it encodes about 3 times "
@@ -58,7 +59,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
         ),
         _tool(
             "run_ladder",
-            "ladder",
+            "encoding.tools.ladder",
             arguments.Ladder,
             "Build a bitrate ladder from the convex hull over resolutions, each scored at the "
             "source's size; with output_dir, write it with all sound and subtitles. "
@@ -67,40 +68,44 @@ def vmaf_host_tools() -> Iterable[Tool]:
         ),
         _tool(
             "run_tune_per_shot",
-            "tune_per_shot",
+            "encoding.tools.tune_per_shot",
             arguments.TunePerShot,
             "Measure the CRF that brings each shot to the target; with render, write and score the "
             "joined file. dropped lists what it lacks. end_frame is exclusive. Slow.",
             **writes,
         ),
         _tool(
-            "list_encoders", "encoders", arguments.NoArguments, "Try each encoder.", internal=True
+            "list_encoders",
+            "encoding.tools.encoders",
+            arguments.NoArguments,
+            "Try each encoder.",
+            internal=True,
         ),
         _tool(
             "vmaf_per_shot",
-            "per_shot",
-            arguments.PerShot,
+            "vmafx.per_shot",
+            PerShot,
             "List a video's shots; end_frame is inclusive. predicted_crf is only a heuristic: "
             "run_tune_per_shot measures it.",
         ),
         _tool(
             "vmaf_roi",
-            "roi",
-            arguments.Roi,
+            "vmafx.roi",
+            Roi,
             "A map of QP offsets that moves quality to a frame's salient part, or with no model to "
             "its centre. Encoders take the addroi or svt_roi_map key.",
         ),
         _tool(
             "vmaf_bench",
-            "bench",
-            arguments.Bench,
+            "vmafx.bench",
+            Bench,
             "Time each feature extractor, or with validate compare SIMD, scalar and GPU results.",
             idempotent=False,
         ),
         _tool(
             "vmaf_vpl",
-            "vpl",
-            arguments.Vpl,
+            "vmafx.vpl",
+            Vpl,
             "Score two encoded videos with hardware decoding. Prefer vmaf_score_encoded.",
         ),
     ]

@@ -1,23 +1,29 @@
 """A caller's file, raw or not."""
 
 from pathlib import Path
+from typing import Literal
+
+import attrs
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Source, geometry_hint, is_encoded, is_plain
+from vmaf_host_media.api import (
+    Geometry,
+    Source,
+    VideoInfo,
+    geometry_hint,
+    is_encoded,
+    is_plain,
+    turned,
+)
 from vmaf_host_scoring import RawSide
-from vmaf_host_sidecars.arguments import Chroma, Depth, PerShot, Roi
-
-
-def reference_of(given: PerShot | Roi) -> Source:
-    return source_of(given.reference, given.width, given.height, given.pixel_format, given.bitdepth)
 
 
 def source_of(
     path: Path,
     width: int | None,
     height: int | None,
-    chroma: Chroma,
-    depth: Depth,
+    chroma: Literal["420", "422", "444"],
+    depth: Literal[8, 10, 12, 16],
     fps: float | None = None,
 ) -> Source:
     has_size = width is not None or height is not None
@@ -41,3 +47,8 @@ def source_of(
     return Source(
         (path,), RawSide(width=width, height=height, pixfmt=chroma, bitdepth=depth, fps=fps)
     )
+
+
+def displayed(info: VideoInfo) -> Geometry:
+    width, height = turned((info.geometry.width, info.geometry.height), info.orientation)
+    return attrs.evolve(info.geometry, width=width, height=height)

@@ -85,10 +85,10 @@ def vmaf_host_checks() -> Iterable[Check]:
 
 
 @hookimpl
-def scoring__tiny_model(options: Any, context: Context) -> object:
-    from vmaf_host_tinyai.scorer import Scorer
+def scoring__metrics() -> Iterable[object]:
+    from vmaf_host_tinyai.metric import TinyModels
 
-    return Scorer(options, context)
+    return [TinyModels()]
 
 
 @hookimpl

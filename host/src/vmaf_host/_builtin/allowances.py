@@ -1,15 +1,20 @@
 """Allowances for callers that were written for VMAFx's servers."""
 
 import json
-import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
 
-from vmaf_host import ClientFilter, Reply, StartError, Tool, hookimpl, nearest
+from vmaf_host import ClientFilter, Reply, StartError, Tool, hookimpl, nearest, variable
 
 _DEFAULTS, _UNKNOWN = "VMAF_HOST_DEFAULTS", "VMAF_HOST_UNKNOWN_ARGUMENTS"
+
+
+@attrs.frozen
+class _AllowanceSettings:
+    defaults: str = variable(_DEFAULTS, default="{}")
+    unknown_arguments: str = variable(_UNKNOWN, default="refuse")
 
 
 @hookimpl
@@ -23,7 +28,7 @@ class Allowances:
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self._tools = tools
         self._defaults = self._read_defaults()
-        policy = os.environ.get(_UNKNOWN, "").strip().lower() or "refuse"
+        policy = _AllowanceSettings().unknown_arguments.lower()
         if policy not in ("refuse", "ignore"):
             raise StartError([f"{_UNKNOWN} is {policy!r}; give refuse or ignore"])
         self._ignores_unknown = policy == "ignore"
@@ -52,7 +57,7 @@ class Allowances:
 
     def _read_defaults(self) -> dict[str, dict[str, Any]]:
         try:
-            defaults = json.loads(os.environ.get(_DEFAULTS) or "{}")
+            defaults = json.loads(_AllowanceSettings().defaults)
             given = {tool: dict(arguments.items()) for tool, arguments in defaults.items()}
         except (ValueError, AttributeError):
             raise StartError([f'{_DEFAULTS} must be JSON: {{"TOOL": {{"ARGUMENT": 1}}}}']) from None

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vmaf_host import Check, StartError, hookimpl
+import attrs
+
+from vmaf_host import Check, StartError, hookimpl, variable
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -33,22 +35,31 @@ _IGNORED = {
 }
 
 
+@attrs.frozen
+class _VmafxSettings:
+    log_level: str = variable("VMAFX_LOG_LEVEL")
+    transport: str = variable("VMAFX_MCP_TRANSPORT")
+    model_folder: str = variable("VMAFX_MODEL_DIR")
+    checkout: str = variable("VMAF_ROOT")
+
+
 @hookimpl
 def vmaf_host_options(options: Namespace) -> None:
-    options.log_level = options.log_level or os.environ.get("VMAFX_LOG_LEVEL", "").lower()
-    if not options.transport and (transport := os.environ.get("VMAFX_MCP_TRANSPORT")):
+    settings = _VmafxSettings()
+    options.log_level = options.log_level or settings.log_level.lower()
+    if not options.transport and (transport := settings.transport):
         if not options.command and transport not in options.transports:
             choices = " or ".join(options.transports)
             raise StartError([f"VMAFX_MCP_TRANSPORT is {transport!r}; give {choices}"])
         # The flag is vmaf-mcp's and the variable vmafx-mcp's; each keeps its own default port.
         options.transport, options.default_port = transport, 3000
     if options.transport == "http":
-        options.allow.append(os.environ.get("VMAFX_MODEL_DIR", ""))
+        options.allow.append(settings.model_folder)
 
 
 @hookimpl
 def vmaf_host_read_roots() -> list[Path]:
-    if not (checkout := os.environ.get("VMAF_ROOT")):
+    if not (checkout := _VmafxSettings().checkout):
         return []
     folders = (Path(os.path.expanduser(checkout), name) for name in _CHECKOUT_ROOTS)
     return [folder for folder in folders if folder.is_dir()]

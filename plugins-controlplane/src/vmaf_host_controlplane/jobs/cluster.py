@@ -16,7 +16,7 @@ from vmaf_host import Host, Reply, StartError, ToolError
 from vmaf_host_controlplane.jobs.cluster_task import Task, run_task
 from vmaf_host_controlplane.jobs.executor import Progress
 from vmaf_host_controlplane.jobs.job import Order
-from vmaf_host_controlplane.jobs.presence import Presence
+from vmaf_host_controlplane.jobs.runner_lock import RunnerLock
 
 _PARTS_FOR_A_SLOT = 8
 _CONNECT_SECONDS = 10
@@ -38,7 +38,7 @@ class Cluster:
             self._client = self._connect()
         except Exception as error:
             raise StartError([f"no Dask scheduler answers at {address}: {error}"]) from None
-        self._marker = Presence(host.settings.home / "jobs")
+        self._marker = RunnerLock(host.settings.home / "jobs")
 
     def close(self) -> None:
         self._client.close(timeout=2)

@@ -14,8 +14,8 @@ from vmaf_host_controlplane.arguments import Scoring, Status
 from vmaf_host_controlplane.jobs import service
 from vmaf_host_controlplane.jobs.job import Job, Order, files_in, unknown_job
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
-from vmaf_host_controlplane.jobs.presence import requeue_orphans
-from vmaf_host_controlplane.settings import positive_integer
+from vmaf_host_controlplane.jobs.runner_lock import requeue_orphans
+from vmaf_host_controlplane.settings import ControlPlaneSettings
 
 EMBEDDED = "embedded"
 
@@ -88,6 +88,6 @@ class Desk:
         order = Order(
             tool=tool, arguments=arguments, access=guard.access, scoring=scoring, source=source
         )
-        job_id = self._ledger.add(order, files, positive_integer("VMAF_HOST_MAX_QUEUED", 10_000))
+        job_id = self._ledger.add(order, files, ControlPlaneSettings().most_queued)
         service.wake(self._home, if_idle=True)
         return job_id

@@ -14,7 +14,7 @@ from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.jobs.executor import Executor
 from vmaf_host_controlplane.jobs.job import DAMAGED, Job, Order
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
-from vmaf_host_controlplane.jobs.presence import Presence, requeue_orphans
+from vmaf_host_controlplane.jobs.runner_lock import RunnerLock, requeue_orphans
 
 _TICK_SECONDS = 0.25
 _PROGRESS_SECONDS = 0.5
@@ -30,7 +30,7 @@ class Dispatcher:
         self._host, self._executor, self._only = host, executor, only
         self._ledger = ledger_in(host.settings.home)
         self._visible = visible_to(host.guard)
-        self._presence: Presence | None = None
+        self._runner_lock: RunnerLock | None = None
         self._cancels: dict[str, threading.Event] = {}
         self._not_ours: set[str] = set()
         self._held_up: dict[str, Job] = {}
@@ -57,8 +57,8 @@ class Dispatcher:
         for cancel in list(self._cancels.values()):
             cancel.set()
         self._await_jobs(5)
-        if self._presence and not self._cancels:
-            self._presence.close()
+        if self._runner_lock and not self._cancels:
+            self._runner_lock.close()
 
     def _await_jobs(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -80,11 +80,11 @@ class Dispatcher:
 
     def _tick(self) -> None:
         running = self._ledger.running()
-        presence = self._present()
+        lock = self._locked()
         for job_id, cancel in list(self._cancels.items()):
-            if running.get(job_id) != presence.name:
+            if running.get(job_id) != lock.name:
                 cancel.set()
-        requeue_orphans(self._ledger, running, presence.name)
+        requeue_orphans(self._ledger, running, lock.name)
         self._slots = max(1, self._executor.slots())
         if self.is_full:
             return
@@ -92,17 +92,17 @@ class Dispatcher:
             if not self._takes_jobs or self.is_full:
                 break
             if job_id not in self._not_ours and (self._only is None or job_id in self._only):
-                self._try(job_id, presence.name)
+                self._try(job_id, lock.name)
 
-    def _present(self) -> Presence:
+    def _locked(self) -> RunnerLock:
         """Made again if its folder has gone, since others would take this server for dead."""
-        if not (self._presence and self._presence.path.exists()):
-            if self._presence:
-                self._presence.close()
-            self._presence = Presence(self._ledger.folder)
+        if not (self._runner_lock and self._runner_lock.path.exists()):
+            if self._runner_lock:
+                self._runner_lock.close()
+            self._runner_lock = RunnerLock(self._ledger.folder)
             for journal in self._ledger.journals.glob("*"):  # left by a kill just after an end
                 self._ledger.forget_journal(journal.name)
-        return self._presence
+        return self._runner_lock
 
     def _try(self, job_id: str, runner: str) -> None:
         known = self._held_up.get(job_id)

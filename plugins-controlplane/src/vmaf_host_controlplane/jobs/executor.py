@@ -8,7 +8,7 @@ from typing import Protocol
 
 from vmaf_host import Host, Reply
 from vmaf_host_controlplane.jobs.job import Order
-from vmaf_host_controlplane.settings import positive_integer
+from vmaf_host_controlplane.settings import ControlPlaneSettings
 
 Progress = Callable[[float, float | None, str], None]
 
@@ -32,7 +32,7 @@ class LocalExecutor:
     def __init__(self, host: Host) -> None:
         self.name = socket.gethostname()
         self._host = host
-        self._slots = min(positive_integer("VMAF_HOST_JOBS", 2), host.settings.max_concurrent)
+        self._slots = min(ControlPlaneSettings().job_slots, host.settings.max_concurrent)
 
     def slots(self) -> int:
         return self._slots

@@ -20,6 +20,7 @@ import cattrs
 from vmaf_host import Guard, Image, Journal, Reply, ToolError
 from vmaf_host_controlplane.jobs.database import Database
 from vmaf_host_controlplane.jobs.job import DAMAGED, Job, Order
+from vmaf_host_controlplane.settings import ControlPlaneSettings
 
 Visible = Callable[[str], bool]
 """Judges a job's `files` column."""
@@ -36,7 +37,7 @@ class Ledger:
     """The jobs of one home."""
 
     def __init__(self, home: Path) -> None:
-        elsewhere = os.environ.get("VMAF_HOST_LEDGER_DIR")
+        elsewhere = ControlPlaneSettings().ledger_folder
         self.folder = Path(elsewhere).expanduser().absolute() if elsewhere else home / "jobs"
         self.journals = home / "jobs/journals"
         """In the home, as a cluster's workers write them."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
@@ -12,15 +11,15 @@ import grpc
 from vmaf_host import Image, Reply, ToolError
 from vmaf_host_controlplane import arguments
 from vmaf_host_controlplane.scores import check_remote_paths
-from vmaf_host_controlplane.settings import positive_integer
+from vmaf_host_controlplane.settings import CONTROLLER, TOKEN, ControlPlaneSettings
 from vmaf_host_controlplane.wire import protocol
 from vmaf_host_controlplane.wire.channel import (
-    TOKEN,
     authorization,
     check_address,
     destination,
     local_authorization,
     open_channel,
+    uses_tls,
 )
 
 _SERVICES = (protocol.CONTROLLER, protocol.SCORING, protocol.EXTENSION)
@@ -47,10 +46,10 @@ _MEANINGS = {
 class Client:
     def __init__(self, variable: str, pause: Callable[[float], None]) -> None:
         """`pause` raises when the caller has cancelled."""
-        self.address = arguments.address_in(variable)
+        self.address = ControlPlaneSettings().address_in(variable)
         check_address(variable, self.address)
         self._pause = pause
-        self._timeout = positive_integer("VMAFX_GRPC_TIMEOUT", 30)
+        self._timeout = ControlPlaneSettings().call_seconds
         self._is_ours = True
 
     @property
@@ -112,12 +111,12 @@ class Client:
             response = self._send("Score", fields, metadata)
         except ToolError as error:
             # The token is the controller's: it goes only there, and only when it is asked for.
-            is_controller = self.address == arguments.address_in(arguments.CONTROLLER)
+            is_controller = self.address == ControlPlaneSettings().controller
             if error.code != "unauthenticated":
                 raise
             credentials = (authorization if is_controller else local_authorization)(self.address)
             if not (is_controller or credentials):
-                hint = f"Set {arguments.CONTROLLER} to this address too, and {TOKEN}."
+                hint = f"Set {CONTROLLER} to this address too, and {TOKEN}."
                 raise ToolError(error.code, error.message, hint) from None
             response = self._send("Score", fields, metadata + credentials)
         notes = {each.key: each.value for each in response.provenance.library.annotations}
@@ -165,8 +164,8 @@ class Client:
         if ours := protocol.unpacked(envelope):
             return ToolError(ours.code, f"{where}: {ours.message}", ours.hint)
         code, hint = _MEANINGS.get(status, ("remote_error", "See that server's log."))
-        if status == "UNAVAILABLE" and re.search("(?i)verif|peer name", error.details()):
-            hint = "Name its authority in VMAF_HOST_GRPC_CA, and use a name in its certificate."
+        if status == "UNAVAILABLE" and uses_tls():
+            hint += " Name its authority in VMAF_HOST_GRPC_CA, and use a name in its certificate."
         if status == "NOT_FOUND" and method in ("GetJob", "CancelJob"):
             code = "unknown_job"
         return ToolError(code, f"{where}: {error.details()}", hint)

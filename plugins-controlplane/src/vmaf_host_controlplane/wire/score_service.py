@@ -17,7 +17,7 @@ from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.arguments import Scoring
 from vmaf_host_controlplane.jobs.executor import Executor
 from vmaf_host_controlplane.jobs.job import Order
-from vmaf_host_controlplane.settings import positive_integer
+from vmaf_host_controlplane.settings import ControlPlaneSettings
 from vmaf_host_controlplane.wire.frame_stream import score_stream
 from vmaf_host_controlplane.wire.patience import Patience
 from vmaf_host_controlplane.wire.protocol import READS_WARNINGS_KEY, invalid, refuse_if_draining
@@ -32,7 +32,7 @@ class ScoreService:
         self._host, self._executor, self._draining = host, executor, draining
         # Apart, because a stream holds its slot while it waits for its client.
         self._scores, self._streams = (threading.Semaphore(MOST_SCORES) for _ in range(2))
-        self._idle = positive_integer("VMAF_HOST_STREAM_IDLE_S", 60)
+        self._idle = ControlPlaneSettings().stream_idle_seconds
 
     def health(self, *_: Any) -> dict[str, Any]:
         if self._draining.is_set():

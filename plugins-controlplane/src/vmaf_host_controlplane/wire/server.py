@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import logging
-import os
 import re
 import secrets
 import signal
@@ -26,8 +25,8 @@ from vmaf_host import Host, StartError, ToolError, is_loopback, split_address
 from vmaf_host_controlplane.jobs import service
 from vmaf_host_controlplane.jobs.executor import Executor, LocalExecutor
 from vmaf_host_controlplane.jobs.ledger import ledger_in
+from vmaf_host_controlplane.settings import TOKEN, ControlPlaneSettings
 from vmaf_host_controlplane.wire import protocol
-from vmaf_host_controlplane.wire.channel import TOKEN
 from vmaf_host_controlplane.wire.job_service import JobService
 from vmaf_host_controlplane.wire.local_token import LocalToken, published
 from vmaf_host_controlplane.wire.score_service import MOST_SCORES, ScoreService
@@ -51,7 +50,7 @@ _log = logging.getLogger(__name__)
 
 
 def serve(host: Host, options: Namespace) -> None:
-    token = os.environ.get(TOKEN, "").strip()
+    token = ControlPlaneSettings().token
     if token and options.no_auth:
         raise StartError([f"--no-auth contradicts {TOKEN}; give one of them"])
     name, port = _listening_address(options.listen, token)

@@ -1,6 +1,5 @@
 """Reading Parquet, and CSV as people save it."""
 
-import csv
 import posixpath
 import re
 import unicodedata
@@ -15,14 +14,14 @@ import pyarrow.parquet
 from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
-from vmaf_host import ToolError, nearest, open_regular
+from vmaf_host import CsvHeader, ToolError, csv_headers, nearest, open_regular
 from vmaf_host_tinyai.models.model import notice, short_name
 
 Rows = NDArray[np.intp]
 
 _MAX_BYTES = 2_000_000_000
 _MAX_ROWS = 20_000_000
-_TITLE_BYTES, _TITLE_LINES = 1 << 18, 50
+_TITLE_BYTES = 1 << 18
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|average|avg|mean):?\s*", re.IGNORECASE)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -228,20 +227,16 @@ class Table:
                     )
 
     def _find_header(self, data: bytes, expected: str) -> tuple[list[str], str, int]:
-        lines = data[:_TITLE_BYTES].splitlines(keepends=True)[:_TITLE_LINES]
-        splits, end = [], 0
-        for line in lines:
-            end += len(line)
-            text = line[:100_000].decode(errors="ignore").rstrip("\r\n")
-            for delimiter in ",;\t|":
-                cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-                splits.append(([re.sub(_MARKED, r"\1", c.strip()) for c in cells], delimiter, end))
-        fitting = [s for s in splits if short_name(expected) in map(short_name, s[0])]
+        """Return its names, its delimiter, and the byte at which the rows begin."""
+        lines = data[:_TITLE_BYTES].splitlines(keepends=True)
+        headers = list(csv_headers(line.decode(errors="ignore") for line in lines))
+        fitting = [e for e in headers if short_name(expected) in map(short_name, _names_in(e))]
         # A title may hold the word too, but it has fewer cells.
-        best = max(fitting or splits or [([], "", 0)], key=lambda split: sum(map(bool, split[0])))
-        if not fitting:
-            raise self._no_column(expected, best[0], "", "missing_column")
-        return best
+        best = max(fitting or headers, key=lambda e: sum(map(bool, e.cells)), default=None)
+        names = _names_in(best) if best else []
+        if not (best and fitting):
+            raise self._no_column(expected, names, "", "missing_column")
+        return names, best.delimiter, sum(map(len, lines[: best.line]))
 
     def _no_column(self, name: str, headers: list[str], hint: str, code: str) -> ToolError:
         listed = ", ".join(header[:80] for header in headers[:60] if header)
@@ -253,6 +248,10 @@ class Table:
 
     def _fault(self, problem: str, hint: str) -> ToolError:
         return ToolError("invalid_table", f"{self.path} {problem}", hint)
+
+
+def _names_in(header: CsvHeader) -> list[str]:
+    return [re.sub(_MARKED, r"\1", each) for each in header.cells]
 
 
 def _folded(text: str) -> str:

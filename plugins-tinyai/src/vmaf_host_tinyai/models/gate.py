@@ -12,6 +12,7 @@ import onnx.inliner
 
 from vmaf_host import Context, ToolError, open_regular
 from vmaf_host_tinyai.models.operators import check_operators, refusal
+from vmaf_host_tinyai.settings import TinyAiSettings
 
 MAX_BYTES = 50 * 1024 * 1024
 
@@ -87,7 +88,7 @@ def pass_gate(path: str | Path, context: Context) -> Checked:
 
 def _admitted(path: str | Path, context: Context) -> Path:
     resolved = context.guard.input_file(path)
-    folder = os.environ.get("VMAF_TINY_MODEL_DIR")
+    folder = TinyAiSettings().model_folder
     if folder and not resolved.is_relative_to(Path(folder).expanduser().resolve()):
         raise refusal(
             "model_folder",

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from vmaf_host import ToolError
 from vmaf_host_tinyai.models.gate import Checked
+from vmaf_host_tinyai.settings import TinyAiSettings
 
 _CPU = "CPUExecutionProvider"
 _ROCM = "ROCMExecutionProvider"
@@ -54,7 +55,7 @@ class _Child:
                 stdout=subprocess.PIPE,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             )
-            self._facts = self.ask(("start", _megabytes()), _SECONDS_TO_START)
+            self._facts = self.ask(("start", TinyAiSettings().megabytes), _SECONDS_TO_START)
         return self._facts
 
     def ask(self, request: tuple[Any, ...], seconds: float) -> Any:
@@ -87,7 +88,7 @@ class _Child:
             self._stop()
             raise ToolError(
                 "model_limit",
-                f"The model asks for more than {_megabytes():g} MB (rule: memory)",
+                f"The model asks for more than {TinyAiSettings().megabytes:g} MB (rule: memory)",
                 "If it is meant to need that, raise VMAF_TINY_MEMORY_MB.",
             )
         if failure:
@@ -138,14 +139,17 @@ class Session:
             _child.start()
             if _child.holds is not self and not self._load():
                 raise _failed(f"{self.provider} no longer starts")
-            outputs: list[NDArray[Any]] = _child.ask(("run", typed), _seconds())
+            outputs: list[NDArray[Any]] = _child.ask(("run", typed), TinyAiSettings().seconds)
         return outputs
 
     def _load(self) -> bool:
         _child.holds = None
         request = "load", self._model.runnable, self._device, self._threads
         # Other providers compile the graph first.
-        if _child.ask(request, _seconds() * (1 if self.provider == _CPU else 10)) != self.provider:
+        if (
+            _child.ask(request, TinyAiSettings().seconds * (1 if self.provider == _CPU else 10))
+            != self.provider
+        ):
             return False
         _child.holds = self
         return True
@@ -157,18 +161,3 @@ def _failed(reason: str) -> ToolError:
         f"The model cannot run: {reason[:600]}",
         "describe_model shows its inputs; check the export and the sidecar.",
     )
-
-
-def _seconds() -> float:
-    return _setting("VMAF_TINY_TIMEOUT_S", 20)
-
-
-def _megabytes() -> float:
-    return _setting("VMAF_TINY_MEMORY_MB", 4096)
-
-
-def _setting(variable: str, default: int) -> float:
-    text = os.environ.get(variable) or str(default)
-    if not (re.fullmatch(r"\d{1,7}(\.\d+)?", text) and float(text)):
-        raise ToolError("invalid_setting", f"{variable} is {text!r}", "Set a positive number.")
-    return float(text)

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +11,7 @@ from typing import Any
 from vmaf_host import Context, ToolError
 from vmaf_host_tinyai.models.gate import Checked
 from vmaf_host_tinyai.models.sidecar import read_json
+from vmaf_host_tinyai.settings import TinyAiSettings
 
 _IDENTITY = (
     r"^https://github\.com/VMAFx/vmafx/\.github/workflows/supply-chain\.yml"
@@ -43,9 +43,10 @@ def verify(model: Checked, context: Context) -> None:
 
 
 def check_signature(signed: bytes, bundle: dict[str, Any]) -> None:
-    identity = os.environ.get("VMAF_TINY_IDENTITY")
+    settings = TinyAiSettings()
+    identity = settings.signer
     owner = _owner_of(bundle)
-    wanted = os.environ.get("VMAF_TINY_OWNER_ID") or (None if identity else _OWNER_ID)
+    wanted = settings.owner_id or (None if identity else _OWNER_ID)
     if wanted and owner != wanted:
         raise _refused(
             f"its certificate is for the repository owner {owner}, not {wanted}",
@@ -60,9 +61,9 @@ def check_signature(signed: bytes, bundle: dict[str, Any]) -> None:
         blob.write_bytes(signed)
         proof.write_text(json.dumps(bundle))
         argv = [cosign, "verify-blob", "--bundle", str(proof)]
-        argv += ["--certificate-oidc-issuer", os.environ.get("VMAF_TINY_ISSUER") or _ISSUER]
+        argv += ["--certificate-oidc-issuer", settings.issuer or _ISSUER]
         argv += ["--certificate-identity-regexp", f"^(?:{identity})$" if identity else _IDENTITY]
-        if root := os.environ.get("VMAF_TINY_TRUSTED_ROOT"):
+        if root := settings.trusted_root:
             argv += ["--trusted-root", root]
         hint = "Check the bundle and VMAF_TINY_IDENTITY. Offline, set VMAF_TINY_TRUSTED_ROOT."
         try:

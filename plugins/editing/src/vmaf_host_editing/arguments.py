@@ -7,7 +7,6 @@ import attrs
 from vmaf_host import InputFile, InputSource, argument
 
 MOST_KEYFRAMES = 12
-WHISPER_MODEL, CAPTION_MODEL = "VMAF_HOST_WHISPER_MODEL", "VMAF_HOST_CAPTION_MODEL"
 
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"]
 

@@ -1,12 +1,12 @@
 """What the editing pack hands to the host. It imports no video library."""
 
 import json
-import os
 from collections.abc import Iterable
 from typing import Any
 
 from vmaf_host import Resource, Tool, hookimpl
 from vmaf_host_editing import arguments
+from vmaf_host_editing.settings import EditingSettings
 
 VMAF_HOST_API = 1
 
@@ -38,7 +38,8 @@ def _tool(name: str, module: str, takes: type, description: str, **traits: Any) 
 
 @hookimpl
 def vmaf_host_tools() -> Iterable[Tool]:
-    reaches_out = any(map(os.environ.get, (arguments.WHISPER_MODEL, arguments.CAPTION_MODEL)))
+    settings = EditingSettings()
+    reaches_out = bool(settings.whisper_model or settings.caption_model)
     return [
         _tool(
             "analyze_video",

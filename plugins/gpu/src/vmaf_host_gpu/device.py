@@ -12,6 +12,7 @@ import wgpu
 from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from vmaf_host import ToolError
+from vmaf_host_gpu.settings import GpuSettings
 
 _APIS = ("Vulkan", "Metal", "D3D12")
 _KINDS = ("DiscreteGPU", "IntegratedGPU", "Unknown", "CPU")
@@ -75,7 +76,7 @@ class Device:
             yield
         except (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError) as error:
             _shared, said = None, " ".join(str(error).split())[-300:]
-            if isinstance(error, MemoryError) or "memory" in said.lower():
+            if isinstance(error, MemoryError):
                 hint = f"Free some, or score fewer encodes at once. {_ON_THE_CPU}"
                 raise ToolError(
                     "gpu_out_of_memory", f"{self.name} is out of memory", hint
@@ -92,16 +93,17 @@ def shared_device() -> Device:
 
 
 def _adapter() -> Any:
-    if "XDG_RUNTIME_DIR" not in os.environ:
+    settings = GpuSettings()
+    if not settings.desktop:
         # Mesa would look for a desktop to order the adapters by, and print an error.
         os.environ.setdefault("NODEVICE_SELECT", "1")
     with suppress(RuntimeError):  # it can be set only once
         set_instance_extras(backends=["Primary"])
     found = [e for e in wgpu.gpu.enumerate_adapters_sync() if e.info["backend_type"] in _APIS]
     found.sort(key=lambda each: _KINDS.index(each.info["adapter_type"]))
-    wanted = os.environ.get("VMAF_HOST_GPU_ADAPTER", "").strip().lower()
+    wanted = settings.adapter.lower()
     named = [each for each in found if wanted in each.info["device"].lower()]
-    takes_software = os.environ.get("VMAF_HOST_GPU_SOFTWARE", "").strip() == "1"
+    takes_software = settings.takes_software == "1"
     for adapter in (each for each in named if takes_software or each.info["adapter_type"] != "CPU"):
         return adapter
     listed = ", ".join(each.info["device"] for each in found)

@@ -1,13 +1,10 @@
 """The engine that `backend: "gpu"` names."""
 
-import hashlib
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 from vmaf_host import ToolError
 from vmaf_host_kernels.api import KERNELS, NativeRun, checked_library, source_digest
-from vmaf_host_media.api import Geometry
+from vmaf_host_media.api import Geometry, code_digest
 from vmaf_host_scoring.api import Extraction, Format, PartialEngine, Run
 
 _FEATURES = ("adm", "motion", "vif")
@@ -21,7 +18,7 @@ class GpuEngine(PartialEngine):
     def __init__(self) -> None:
         super().__init__()
         # Without the adapter: all give the same bits, so a cluster can mix them.
-        self.identity += f" {source_digest()} {_own_digest()}"
+        self.identity += f" {source_digest()} {code_digest('vmaf_host_gpu')}"
 
     def covers(self, extraction: Extraction, geometry: Geometry | None) -> bool:
         name = extraction.name
@@ -51,9 +48,3 @@ class GpuEngine(PartialEngine):
 
         # One thread records the commands, while the caller's and the decoders' bring frames.
         return NativeRun(Shaders(checked_library(cpumask)), extractions, format, encodes, 1)
-
-
-@cache
-def _own_digest() -> str:
-    files = sorted(e for e in Path(__file__).parent.rglob("*") if e.suffix in (".py", ".wgsl"))
-    return hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()[:16]

@@ -1,15 +1,13 @@
 """The engine that `engine: "native"` names, and that `auto` prefers."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 from vmaf_host import Check, ToolError
 from vmaf_host_kernels.check import disagreement
 from vmaf_host_kernels.library import COMPILED, Library, libraries
 from vmaf_host_kernels.run import KERNELS, NativeRun
-from vmaf_host_media.api import Geometry
+from vmaf_host_media.api import Geometry, code_digest
 from vmaf_host_scoring.api import Extraction, Format, PartialEngine, Run
 
 _NAMES = {
@@ -78,5 +76,4 @@ def checked_library(cpumask: int) -> Library:
 
 @cache
 def source_digest() -> str:
-    python = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(python + COMPILED.record().get("source", "").encode()).hexdigest()[:16]
+    return f"{code_digest('vmaf_host_kernels')} {COMPILED.record().get('source', '')}"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from vmaf_host_media.offers import class_name, offered, pack_fault
 from vmaf_host_media.raw_side import RawSide
+from vmaf_host_media.words import moment, plural
 
 if TYPE_CHECKING:
     from vmaf_host_media.api import (
@@ -22,8 +23,10 @@ __all__ = [
     "class_name",
     "describe_difference",
     "differences",
+    "moment",
     "offered",
     "pack_fault",
+    "plural",
     "present",
 ]
 

@@ -4,9 +4,11 @@ Nothing here checks the allowlist for a video: pass only paths that the guard ha
 """
 
 from vmaf_host_media.container import ByteRange, Piece, Sound, first_video_stream, open_container
+from vmaf_host_media.folders import FolderEntry, search_folder
 from vmaf_host_media.geometry import Geometry
 from vmaf_host_media.identity import (
     changed_while_read,
+    code_digest,
     code_identity,
     content_stamp,
     fingerprint,
@@ -17,6 +19,7 @@ from vmaf_host_media.packages.manifest import Rendition, Stream, guarded
 from vmaf_host_media.packages.reader import is_manifest, members_of, renditions_of, split_name
 from vmaf_host_media.packages.survey import UNKNOWN_CODEC, Coding, Survey, survey
 from vmaf_host_media.packages.texts import SUBTITLE_SUFFIXES, cues_in_file
+from vmaf_host_media.pictures.area import View, area_of, cropped_view, find_picture
 from vmaf_host_media.pictures.arrays import ArrayVideo
 from vmaf_host_media.pictures.colour import (
     HDR_CURVES,
@@ -34,8 +37,16 @@ from vmaf_host_media.pictures.colour import (
     usual_matrix,
 )
 from vmaf_host_media.pictures.combing import field_order, is_combed
-from vmaf_host_media.pictures.describe import channels_in, is_full_range
+from vmaf_host_media.pictures.conversion import Box, Conformed, Conversion
+from vmaf_host_media.pictures.describe import channels_in
 from vmaf_host_media.pictures.encoded import EncodedVideo
+from vmaf_host_media.pictures.fields import (
+    FIELD_RUN,
+    fields_at,
+    fields_of,
+    has_fields,
+    unstated_fields,
+)
 from vmaf_host_media.pictures.filters import buffer_for, graph_of
 from vmaf_host_media.pictures.guess import (
     doubt_about,
@@ -114,7 +125,9 @@ from vmaf_host_media.presentation.track import (
     track_differences,
 )
 from vmaf_host_media.presentation.wording import describe_difference
+from vmaf_host_media.shots import Scan, find_shots, scan
 from vmaf_host_media.sound.channels import MonoJoiner, layout_of, usual_layout
+from vmaf_host_media.sound.decoding import Resampler, SoundDecoder
 from vmaf_host_media.source import (
     RAW_SUFFIXES,
     Source,
@@ -133,6 +146,7 @@ __all__ = [
     "CAPTIONS",
     "COLUMNS",
     "EXTRAS",
+    "FIELD_RUN",
     "HDR_CURVES",
     "HLG_PEAK",
     "LEVEL",
@@ -148,15 +162,19 @@ __all__ = [
     "UNRELATED",
     "WHITE",
     "ArrayVideo",
+    "Box",
     "ByteRange",
     "Chapter",
     "Coding",
     "Colour",
+    "Conformed",
     "Contents",
+    "Conversion",
     "Cue",
     "DecodedFrame",
     "Difference",
     "EncodedVideo",
+    "FolderEntry",
     "Frame",
     "Frames",
     "Geometry",
@@ -169,10 +187,13 @@ __all__ = [
     "Profile",
     "RawVideo",
     "Rendition",
+    "Resampler",
     "Samples",
+    "Scan",
     "SeekFailed",
     "Signatures",
     "Sound",
+    "SoundDecoder",
     "Source",
     "SourceReader",
     "Stream",
@@ -183,6 +204,8 @@ __all__ = [
     "Vectors",
     "Video",
     "VideoInfo",
+    "View",
+    "area_of",
     "ass_header",
     "at_rate",
     "base_language",
@@ -191,10 +214,12 @@ __all__ = [
     "changed_while_read",
     "channels_in",
     "close_up",
+    "code_digest",
     "code_identity",
     "content_stamp",
     "contents_of",
     "converted",
+    "cropped_view",
     "cues_in",
     "cues_in_file",
     "describe_difference",
@@ -204,6 +229,10 @@ __all__ = [
     "durations_of",
     "encode_sample",
     "field_order",
+    "fields_at",
+    "fields_of",
+    "find_picture",
+    "find_shots",
     "fingerprint",
     "fingerprints",
     "first_video_stream",
@@ -211,11 +240,11 @@ __all__ = [
     "geometry_hint",
     "graph_of",
     "guarded",
+    "has_fields",
     "hlg_scene_light",
     "identity",
     "is_combed",
     "is_encoded",
-    "is_full_range",
     "is_manifest",
     "is_plain",
     "is_sequence",
@@ -245,6 +274,8 @@ __all__ = [
     "refuse_if_not_raw",
     "renditions_of",
     "sample_frames",
+    "scan",
+    "search_folder",
     "sequences_among",
     "service_tags",
     "side_data",
@@ -258,6 +289,7 @@ __all__ = [
     "to_rgb",
     "track_differences",
     "turned",
+    "unstated_fields",
     "uses_alpha",
     "usual_layout",
     "usual_matrix",

@@ -69,3 +69,11 @@ def code_identity(plugin: object) -> list[str]:
 def _module_digest(name: str) -> str:
     file = getattr(sys.modules[name], "__file__", None)
     return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else name
+
+
+@cache
+def code_digest(package: str) -> str:
+    """Return a digest of a package's code, since an install from git can change it unannounced."""
+    files = sorted(Path(str(sys.modules[package].__file__)).parent.rglob("*"))
+    code = (each.read_bytes() for each in files if each.suffix in (".py", ".wgsl"))
+    return hashlib.sha256(b"".join(code)).hexdigest()[:16]

@@ -64,14 +64,14 @@ class _Side:
     """The display's light for one video. The file gives the transfer, and the display the rest."""
 
     def __init__(self, light: Light, display: Any) -> None:
-        colour, is_hdr = light.colour, light.colour.curve in _SPACES
+        colour, is_hdr = light.colour, light.colour.transfer in _SPACES
         # As the makers' command does: chroma in the centre, and BT.709 where no matrix is stated.
         usual = "bt2020" if is_hdr else "bt709"
         colour = attrs.evolve(colour, **dict.fromkeys(light.unstated, usual))  # type: ignore[arg-type]
         self._light = light = attrs.evolve(light, colour=colour, siting="center")
         self._display = pycvvdp.vvdp_display_photo_eotf(
             display.Y_peak,
-            source_colorspace=_SPACES.get(colour.curve, "sRGB"),
+            source_colorspace=_SPACES.get(colour.transfer, "sRGB"),
             **{
                 key: getattr(display, key)
                 for key in ("contrast", "E_ambient", "k_refl", "exposure")
@@ -81,12 +81,12 @@ class _Side:
         if light.profile or colour.primaries != usual:
             self._display.rgb2xyz_list = (_configuration_matrix("sRGB") @ gamut).tolist()
         # Its displays show SDR video with the sRGB curve. Other curves are converted to that.
-        is_usual = is_hdr or colour.curve in ("bt709", "srgb")
+        is_usual = is_hdr or colour.transfer in ("bt709", "srgb")
         self._curves = None if is_usual and not (light.profile or light.gamma) else _in_srgb(curves)
 
     def __str__(self) -> str:
         colour = self._light.colour
-        shown = attrs.evolve(colour, curve="srgb") if colour.curve == "bt709" else colour
+        shown = attrs.evolve(colour, transfer="srgb") if colour.transfer == "bt709" else colour
         return str(attrs.evolve(self._light, colour=shown))
 
     def opponent(self, frame: Frame, device: Any) -> Any:

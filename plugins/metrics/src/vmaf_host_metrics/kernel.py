@@ -122,7 +122,7 @@ def tables_of(light: Light, top: int) -> tuple[list[NDArray[np.float32]], NDArra
     """The light of each code, for each channel; and the matrix to sRGB's primaries."""
     signal = np.arange(top + 1, dtype=np.float32) * np.float32(1 / top)
     curves, gamut = light.of_signal(signal.astype(np.float64))
-    srgb, _ = Light(colour=Colour(curve="srgb"), depth=8).of_signal(signal.astype(np.float64))
+    srgb, _ = Light(colour=Colour(transfer="srgb"), depth=8).of_signal(signal.astype(np.float64))
     # An embedded sRGB profile gives sRGB only to a few digits.
     gamut = np.eye(3) if abs(gamut - np.eye(3)).max() < _AS_SRGB else gamut
     if abs(curves - srgb).max() < _AS_SRGB / 10:

@@ -1,19 +1,17 @@
 """SSIMULACRA 2.1, as a metric."""
 
 import ctypes
-import hashlib
 import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import Check, ToolError
-from vmaf_host_media.api import Frame, Geometry, Light, Plane
+from vmaf_host_media.api import Frame, Geometry, Light, Plane, code_digest
 from vmaf_host_metrics.kernel import COMPILED, Kernel, Picture, tables_of
 from vmaf_host_metrics.weights import LEAST_SIDE
 from vmaf_host_scoring.api import (
@@ -51,8 +49,7 @@ class Ssimulacra2(Metric):
             return None
         cpumask = selection.options.cpumask or 0
         COMPILED.libraries(cpumask)
-        python = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-        identity = hashlib.sha256(python + COMPILED.record()["source"].encode()).hexdigest()
+        identity = f"{code_digest('vmaf_host_metrics')} {COMPILED.record()['source']}"
         return Ssimulacra2(attrs.evolve(_SPEC, identity=identity), cpumask)
 
     def fit(self, format: Format, encoded: Geometry) -> Metric:

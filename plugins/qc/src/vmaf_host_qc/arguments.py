@@ -4,36 +4,62 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import InputFile, OutputFile, argument
+from vmaf_host import Flag, InputFile, OutputFile, argument
 
 
 @attrs.frozen(kw_only=True)
 class CheckDelivery:
     # Plain text, guarded one by one, so that a bad path fails only its own row.
     masters: tuple[str, ...] = argument(
-        "Files or folders. With none, each file is checked alone", default=()
+        "Files or folders. With none, each file is checked alone",
+        default=(),
+        flag=Flag(names=("--masters", "--master"), metavar="PATH"),
     )
     encodes: tuple[str, ...] = argument("Files, folders, or HLS and DASH manifests", default=())
-    pairs_file: InputFile | None = argument("CSV with the columns master and encode", default=None)
+    pairs_file: InputFile | None = argument(
+        "CSV with the columns master and encode",
+        default=None,
+        flag=Flag(names=("--pairs-file", "--pairs"), metavar="CSV"),
+    )
     rules: tuple[str, ...] = argument(
         'Such as "as_played>=93", "worst_second>=70", "cambi.max<=5", "bitrate_kbps<=6000"',
         default=(),
         max_items=100,
+        flag=Flag(names=("--rule",), metavar="RULE", help="as 'worst_second>=70', in quotes"),
     )
-    rules_file: InputFile | None = argument("TOML, for rules by rendition", default=None)
-    allow: tuple[str, ...] = argument("Codes that only warn", default=())
-    forbid: tuple[str, ...] = argument("Warning codes that fail", default=())
+    rules_file: InputFile | None = argument(
+        "TOML, for rules by rendition",
+        default=None,
+        flag=Flag(names=("--rules-file", "--rules"), metavar="TOML"),
+    )
+    allow: tuple[str, ...] = argument(
+        "Codes that only warn",
+        default=(),
+        flag=Flag(
+            names=("--accept",),
+            metavar="CODE",
+            dest="accept",
+            help="let this fault pass, as a warning",
+        ),
+    )
+    forbid: tuple[str, ...] = argument(
+        "Warning codes that fail",
+        default=(),
+        flag=Flag(metavar="CODE", help="fail on this warning"),
+    )
     options: dict[str, Any] = argument(
         'Of vmaf_score_encoded, such as {"model": "auto", "crop": "auto"}',
         default=attrs.Factory(dict),
     )
-    csv: OutputFile | None = None
-    junit: OutputFile | None = None
+    csv: OutputFile | None = argument(default=None, flag=Flag(help="write a row for each encode"))
+    junit: OutputFile | None = argument(
+        default=None, flag=Flag(help="write a test case for each encode")
+    )
     html: OutputFile | None = argument(
         "A page to send, with each failure's worst moment", default=None
     )
-    overwrite: bool = False
-    cache: bool = True
+    overwrite: bool = argument(default=False, flag=Flag(help="replace those files"))
+    cache: bool = argument(default=True, flag=Flag(help="check afresh"))
     first_row: int = argument(default=0, minimum=0)
 
     def __attrs_post_init__(self) -> None:

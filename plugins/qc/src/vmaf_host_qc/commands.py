@@ -6,11 +6,10 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from vmaf_host import Command, Terminal, ToolError
+from vmaf_host import Command, Flags, Terminal, ToolError
+from vmaf_host_qc.arguments import CheckDelivery
 
-_PASSED_ON = (
-    "pairs_file", "rules", "rules_file", "forbid", "csv", "junit", "html", "overwrite", "cache",
-)  # fmt: skip
+_FLAGS = Flags(CheckDelivery, without=("encodes", "options", "first_row"))
 _INDENTED = textwrap.TextWrapper(
     100, " " * 8, " " * 10, break_long_words=False, break_on_hyphens=False
 )
@@ -22,35 +21,12 @@ def commands() -> list[Command]:
 
 
 def _configure(parser: argparse.ArgumentParser) -> None:
-    def repeated(*flags: str, **options: Any) -> None:
-        options["help"] += "; repeatable"
-        parser.add_argument(*flags, action="append", default=[], **options)
-
-    parser.add_argument(
-        "encodes", nargs="*", metavar="ENCODES", help="files, folders and manifests"
-    )
-    repeated(
-        "--masters",
-        "--master",
-        metavar="PATH",
-        help="a file or folder; with none, files are checked alone",
-    )
-    parser.add_argument(
-        "--pairs-file", "--pairs", metavar="CSV", help="with the columns master and encode"
-    )
-    repeated("--rule", dest="rules", metavar="RULE", help="as 'worst_second>=70', in quotes")
-    parser.add_argument("--rules-file", "--rules", metavar="TOML", help="rules by rendition")
-    repeated("--accept", metavar="CODE", help="let this fault pass, as a warning")
-    repeated("--forbid", metavar="CODE", help="fail on this warning")
-    repeated("--set", metavar="KEY=VALUE", help="an argument of vmaf_score_encoded, as crop=auto")
+    about = "files, folders and manifests"
+    parser.add_argument("encodes", nargs="*", metavar="ENCODES", help=about)
+    _FLAGS.add_to(parser)
+    about = "an argument of vmaf_score_encoded, as crop=auto; repeatable"
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=about)
     parser.add_argument("--model", help="a name, a JSON file or auto (default: vmaf_v0.6.1)")
-    parser.add_argument("--csv", metavar="FILE", help="write a row for each encode")
-    parser.add_argument("--junit", metavar="FILE", help="write a test case for each encode")
-    parser.add_argument(
-        "--html", metavar="FILE", help="write a page with each failure's worst moment"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="replace those files")
-    parser.add_argument("--no-cache", dest="cache", action="store_false", help="check afresh")
     parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
 
 
@@ -60,11 +36,11 @@ def _check(options: argparse.Namespace, terminal: Terminal) -> int:
             message = "--allow names a server's folders, and check reads any file"
             raise ToolError("invalid_arguments", message, "To let a fault pass, use --accept CODE.")
         model = [f"model={options.model}"] if options.model else []
-        files = terminal.files(*options.masters, *options.encodes)
-        arguments = {name: getattr(options, name) for name in _PASSED_ON} | {
-            "masters": files[: len(options.masters)],
-            "encodes": files[len(options.masters) :],
-            "allow": options.accept,
+        masters = options.masters or []
+        files = terminal.files(*masters, *options.encodes)
+        arguments = _FLAGS.given(options) | {
+            "masters": files[: len(masters)],
+            "encodes": files[len(masters) :],
             "options": terminal.arguments("vmaf_score_encoded", options.set + model),
         }
         reply = terminal.call("check_delivery", arguments).data

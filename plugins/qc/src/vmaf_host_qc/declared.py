@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media import moment
 from vmaf_host_media.api import (
     UNKNOWN_CODEC,
     Coding,
@@ -20,9 +21,10 @@ from vmaf_host_media.api import (
     VideoInfo,
     renditions_of,
     survey,
+    turned,
 )
 from vmaf_host_qc.faults import Span, at_each, during
-from vmaf_host_scoring.api import Failure, moment, turned
+from vmaf_host_scoring.api import Failure
 
 _SPARE = 1.1
 """Apple's authoring rules let a measured rate be 10% from the declared one."""

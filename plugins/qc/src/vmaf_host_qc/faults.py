@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_scoring.api import Failure, Report, moment
+from vmaf_host_media import moment
+from vmaf_host_scoring.api import Failure, Report
 
 Span = tuple[float, float]
 

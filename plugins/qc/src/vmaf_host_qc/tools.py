@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media import plural
 from vmaf_host_media.api import Source
 from vmaf_host_qc.arguments import CheckDelivery, CheckInParts
 from vmaf_host_qc.delivery.check import Checker
-from vmaf_host_qc.delivery.memory import Memory
 from vmaf_host_qc.delivery.policy import Policy, Selector
 from vmaf_host_qc.delivery.row import Row
+from vmaf_host_qc.delivery.row_cache import RowCache
 from vmaf_host_qc.delivery.titles import Delivery, Title, sort_delivery
 from vmaf_host_qc.outputs.page import write_page
 from vmaf_host_qc.outputs.tables import write_csv, write_junit
-from vmaf_host_scoring.api import Failure, plural
+from vmaf_host_scoring.api import Failure
 
 _SHOWN = 3
 _SPARE_CHARACTERS = 2500
@@ -46,7 +47,7 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
                 else:
                     write_csv(temporary, rows)
             outputs[kind] = path
-    checker.memory.trim()
+    checker.row_cache.trim()
     shown = context.leading(
         (row.as_json() for row in rows[arguments.first_row :]), _SPARE_CHARACTERS
     )
@@ -76,16 +77,19 @@ def check_in_parts(step: CheckInParts, context: Context) -> dict[str, Any]:
     own = delivery.titles[step.share[0] :: step.share[1]]
     for number, title in enumerate(own):
         checker.rows(title, context.part(number, len(own)))
-    checker.memory.trim()
+    checker.row_cache.trim()
     return {}
 
 
 def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Checker, Delivery]:
     """All that is wrong with the call itself is raised here, before any score."""
     policy = Policy.of(arguments, context)
-    memory = Memory(context, "" if arguments.cache else run or secrets.token_hex(8))
+    row_cache = RowCache(context, "" if arguments.cache else run or secrets.token_hex(8))
     checker = Checker(
-        policy=policy, memory=memory, cache=arguments.cache, with_pictures=bool(arguments.html)
+        policy=policy,
+        row_cache=row_cache,
+        cache=arguments.cache,
+        with_pictures=bool(arguments.html),
     )
     has_masters = bool(arguments.masters or arguments.pairs_file)
     for rule in policy.rules():

@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 import attrs
 
-from vmaf_host import InputFile, InputSource, OutputFile, ToolError, argument
+from vmaf_host import Flag, InputFile, InputSource, OutputFile, ToolError, argument
 from vmaf_host_media import RawSide
 
 DEFAULT_MODEL = "version=vmaf_v0.6.1"
-MOST_VIEWED = 8
 
 Chroma = Literal["420", "422", "444"]
 Depth = Literal[8, 10, 12, 16]
@@ -36,8 +35,9 @@ class ModelOptions:
         "version=NAME, path=FILE.json, or auto (the v1 model for the size and rate)",
         default=None,
         shown_default=DEFAULT_MODEL,
+        flag=Flag(help="a name, a JSON file or auto; default: vmaf_v0.6.1"),
     )
-    backend: Backend = "auto"
+    backend: Backend = argument(default="auto", flag=Flag(help="gpu scores on the graphics card"))
     metric: str | None = argument(
         "The column that decides, such as psnr_y; then VMAF runs only if model is given",
         default=None,
@@ -80,8 +80,7 @@ class MetricOptions(FeatureOptions):
 
     def backend_and_device(self) -> tuple[str, int | None]:
         given = {"sycl": self.sycl_device, "hip": self.hip_device, "metal": self.metal_device}
-        is_implied = self.backend == "auto" and self.engine.strip().lower() == "gpu"
-        backend: str = "gpu" if is_implied else self.backend
+        backend: str = self.backend
         for name in (name for name in given if given[name] is not None):
             if backend not in ("auto", name):
                 message = f"{name}_device does not go with the {backend} backend"
@@ -104,6 +103,12 @@ class TinyOptions:
     tiny_resize: Literal["bilinear", "nearest", "bicubic", "disabled"] | None = None
     no_reference: bool | None = None
 
+    def given(self) -> list[str]:
+        """Return the names of the arguments that were given and that only an ONNX model reads."""
+        values = {name: getattr(self, name) for name in attrs.fields_dict(TinyOptions)}
+        del values["no_reference"]
+        return [name for name, value in values.items() if value is not None and value is not False]
+
 
 @attrs.frozen(kw_only=True, slots=False)
 class FrameRange:
@@ -124,7 +129,7 @@ class EstimateOptions:
 
 @attrs.frozen(kw_only=True, slots=False)
 class ReplyOptions:
-    cache: bool = True
+    cache: bool = argument(default=True, flag=Flag(help="score afresh"))
     detail: Literal["auto", "summary", "frames"] = argument(
         "Per-frame scores: if they fit, never, or always", default="auto"
     )
@@ -168,11 +173,16 @@ class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, EstimateOptions, Metri
 
 @attrs.frozen(kw_only=True, slots=False)
 class RawGeometry:
-    width: int | None = argument(default=None, minimum=1)
-    height: int | None = argument(default=None, minimum=1)
-    pixfmt: Chroma | None = None
-    bitdepth: Depth | None = None
-    fps: float | None = argument(default=None, minimum=0.01, maximum=1000)
+    width: int | None = argument(default=None, minimum=1, flag=Flag())
+    height: int | None = argument(default=None, minimum=1, flag=Flag())
+    pixfmt: Chroma | None = argument(default=None, flag=Flag(help="default: 420"))
+    bitdepth: Depth | None = argument(default=None, flag=Flag(help="default: 8"))
+    fps: float | None = argument(
+        default=None,
+        minimum=0.01,
+        maximum=1000,
+        flag=Flag(help="also of numbered pictures, such as f%04d.png"),
+    )
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -200,8 +210,19 @@ class _EncodedFiles:
     distorted_segments: tuple[InputFile, ...] = ()
     reference_raw: RawSide | None = argument("If that file is raw YUV", default=None)
     distorted_raw: RawSide | None = None
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class RuleOptions:
     rules: tuple[str, ...] = argument(
-        'Such as "worst_second>=70"; the reply gains passed and failures', default=(), max_items=100
+        'Such as "worst_second>=70"; the reply gains passed and failures',
+        default=(),
+        max_items=100,
+        flag=Flag(
+            names=("--rule",),
+            metavar="RULE",
+            help="exit with 1 unless it holds, as 'worst_second>=70' or 'cambi.max<=5'",
+        ),
     )
 
 
@@ -216,7 +237,14 @@ Fields = Literal["progressive", "tff", "bff", "mixed"]
 class TagOptions:
     """How the videos are to be read, in place of what they state."""
 
-    reference_range: Range | None = argument("These overrule a file's tags", default=None)
+    reference_range: Range | None = argument(
+        "These overrule a file's tags",
+        default=None,
+        flag=Flag(
+            help="overrule a tag; so do --distorted-range, and the same with matrix, primaries, "
+            "transfer or fields"
+        ),
+    )
     distorted_range: Range | None = None
     reference_matrix: Matrix | None = None
     distorted_matrix: Matrix | None = None
@@ -254,11 +282,13 @@ class PairingOptions:
     )
     max_offset: float = argument("Seconds searched", default=10, minimum=0, maximum=120)
     start: float | None = argument("Seconds into the reference", default=None, minimum=0)
-    end: float | None = argument(default=None, minimum=0)
+    end: float | None = argument(
+        default=None, minimum=0, flag=Flag(help="seconds into the reference")
+    )
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class ScoreEncoded(ScoreOptions, PairingOptions, ConformOptions, _EncodedFiles):
+class ScoreEncoded(ScoreOptions, PairingOptions, ConformOptions, RuleOptions, _EncodedFiles):
     def contradictions(self) -> list[str]:
         faults = super().contradictions()
         for side in ("reference", "distorted"):
@@ -354,9 +384,9 @@ class ProbeMedia:
 class ListReports:
     path: str | None = argument("Only those about this file, or files in this folder", default=None)
     since: str | None = argument("A date or ISO time, today, yesterday, 36h or 7d", default=None)
-    until: str | None = None
-    limit: int = argument(default=20, minimum=1, maximum=1000)
-    offset: int = argument(default=0, minimum=0, maximum=10**9)
+    until: str | None = argument(default=None, flag=Flag(help="written in the same way"))
+    limit: int = argument(default=20, minimum=1, maximum=1000, flag=Flag())
+    offset: int = argument(default=0, minimum=0, maximum=10**9, flag=Flag(help="skip this many"))
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -389,13 +419,6 @@ class DescribeWorstFrames(ScoredPair):
 @attrs.frozen(kw_only=True, slots=False)
 class ViewFrame(ScoredPair):
     frame: int | None = argument("A frameNum; default: the worst", default=None, minimum=0)
-
-
-@attrs.frozen(kw_only=True, slots=False)
-class ViewerData:
-    report_ids: tuple[str, ...] = argument(min_items=1, max_items=MOST_VIEWED)
-    name: str = argument("about, scores/ENCODE/COLUMN or picture/ENCODE/ROW/SIDE")
-    part: int = argument(default=0, minimum=0)
 
 
 @attrs.frozen(kw_only=True, slots=False)

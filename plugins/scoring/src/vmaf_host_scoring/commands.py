@@ -8,12 +8,15 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import Command, Terminal, ToolError
-from vmaf_host_scoring import view_command
-from vmaf_host_scoring.arguments import ScorerOptions
-from vmaf_host_scoring.flags import add_scoring_flags, finite, scoring_arguments
-from vmaf_host_scoring.notices import UNTRUSTWORTHY, plural
+from vmaf_host import Command, Flags, Terminal, ToolError, finite_number
+from vmaf_host_media import plural
+from vmaf_host_scoring.arguments import ListReports, RuleOptions, ScorerOptions
+from vmaf_host_scoring.flags import add_scoring_flags, scoring_arguments
+from vmaf_host_scoring.notices import UNTRUSTWORTHY
 from vmaf_host_scoring.shell import listed, readable
+
+_RULES = Flags(RuleOptions)
+_LISTING = Flags(ListReports, without=("path",))
 
 
 def commands() -> list[Command]:
@@ -24,7 +27,6 @@ def commands() -> list[Command]:
             configure=_configure,
             run=_score,
         ),
-        view_command.command(),
         Command(
             name="reports",
             help="list earlier scores, newest first",
@@ -43,9 +45,8 @@ def _configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
     for flag, side in (("--fail-under", "below"), ("--fail-over", "above")):
         about = f"exit with 1 if as_played is {side} N"
-        parser.add_argument(flag, type=finite, metavar="N", help=about)
-    about = "exit with 1 unless it holds, as 'worst_second>=70' or 'cambi.max<=5'; repeatable"
-    parser.add_argument("--rule", dest="rules", action="append", metavar="RULE", help=about)
+        parser.add_argument(flag, type=finite_number, metavar="N", help=about)
+    _RULES.add_to(parser)
     parser.add_argument(
         "--html", metavar="FILE", help="write a page with the plot and worst frames"
     )
@@ -130,18 +131,14 @@ def _failure(reply: Mapping[str, Any], floor: float | None, ceiling: float | Non
 
 def _configure_reports(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", help="only those about this file or folder")
-    parser.add_argument("--since", help="a date or ISO time, today, yesterday, 36h or 7d")
-    parser.add_argument("--until")
-    parser.add_argument("--limit", type=int, help="default: 20")
-    parser.add_argument("--offset", type=int, help="skip this many")
+    _LISTING.add_to(parser)
     about = "delete those that the path and times choose; or else the oldest beyond 500 MB"
     parser.add_argument("--prune", action="store_true", help=about)
     parser.add_argument("--json", action="store_true", help="print the whole reply as JSON")
 
 
 def _reports(options: argparse.Namespace, terminal: Terminal) -> int:
-    names = "path", "since", "until", "limit", "offset"
-    arguments = {name: getattr(options, name) for name in names}
+    arguments = _LISTING.given(options) | {"path": options.path}
     if not options.prune:
         reply = terminal.call("list_reports", arguments).data
     elif (options.limit, options.offset) == (None, None):

@@ -1,30 +1,10 @@
 """The hooks through which packs bring metrics, engines, sources and ONNX models."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
 
 from vmaf_host import Context, ToolError, hookspec
-from vmaf_host_scoring.arguments import TinyOptions
-
-
-class TinyModel(Protocol):
-    """A loaded ONNX model."""
-
-    identity: str
-    """Changes with anything but the options that could change a score."""
-    names: Sequence[str]
-    """Of its scores."""
-    features: Sequence[str]
-    """What it reads, such as `adm2`; none for a model that reads pictures."""
-    facts: Mapping[str, Any]
-    warnings: Sequence[Mapping[str, str]]
-
-    def score_features(self, rows: Any) -> Any:
-        """From an array of frames by features to one of frames by names."""
-
-    def score_picture(self, luma: Any, depth: int) -> Any:
-        """One score for each name."""
 
 
 class Hooks(Protocol):
@@ -41,10 +21,6 @@ class Hooks(Protocol):
     @hookspec
     def scoring__sources(self, context: Context) -> Iterable[Any]:
         """The pack's SourceReaders."""
-
-    @hookspec(firstresult=True)
-    def scoring__tiny_model(self, options: TinyOptions, context: Context) -> TinyModel:
-        """Load `options.tiny_model`, which has passed the guard."""
 
     @hookspec(firstresult=True)
     def scoring__describe_onnx(self, path: Path, context: Context) -> dict[str, Any]:

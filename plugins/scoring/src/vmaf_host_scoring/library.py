@@ -1,7 +1,6 @@
 """Scoring from a script: no server, no roots, and nothing is stored."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
@@ -136,7 +135,7 @@ def _in_our_words(*, alone: bool = False) -> Iterator[None]:
     try:
         yield
     except ToolError as error:
-        message = re.sub(r"\b(ref|dis)(?:erence|torted)_encoded:", r"\1:", error.message)
+        message = error.renamed({"reference_encoded": "ref", "distorted_encoded": "dis"}).message
         hint = error.for_arguments(ScoreEncoded).hint
         if alone:
             message = message.removeprefix("dis: ").replace("distorted_raw", "raw")

@@ -27,17 +27,6 @@ class Notice:
     message: str
 
 
-def plural(count: int, noun: str = "frame") -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def moment(seconds: float) -> str:
-    minutes, rest = divmod(round(max(0.0, seconds), 2), 60)
-    if minutes >= 60:
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:05.2f}"
-    return f"{minutes:.0f}:{rest:05.2f}"
-
-
 def headline(summary: Mapping[str, Any]) -> list[str]:
     """The figures of a summary that are worth showing: the means, and the bad end."""
     tail = (

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from vmaf_host import APP_TYPE, Check, Command, Context, Prompt, Resource, Route, Tool, hookimpl
+from vmaf_host import Check, Command, Context, Prompt, Route, Tool, hookimpl
 from vmaf_host_scoring import arguments
 from vmaf_host_scoring.commands import commands
 from vmaf_host_scoring.hooks import Hooks
 
 VMAF_HOST_API = 1
 
-_VIEWER = "ui://vmaf-host/viewer"
 _BULKY = {
     "frames": 'get_report with view="frames" pages them; detail="frames" sends them all.',
     "output": 'detail="frames" sends it; get_report pages or exports the same scores.',
@@ -65,7 +64,6 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "Rank many encodes of one reference by as_played, with their bitrates; faster than "
             "scoring each. beaten_by names an encode that wins on both. A negative bd_rate percent "
             "means that the group needs fewer bits. Each row has a report_id, or its own error.",
-            app=_VIEWER,
         ),
         _tool(
             "probe_media",
@@ -99,15 +97,6 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.ViewFrame,
             "Show one frame as an image: reference, distorted and error map, with a 1:1 crop of "
             "the worst region. Give report_id if you have one.",
-            app=_VIEWER,
-        ),
-        _tool(
-            "viewer_data",
-            "viewer",
-            arguments.ViewerData,
-            "The viewer's frames and scores, in parts.",
-            light=True,
-            app_only=True,
         ),
         _tool(
             "run_benchmark",
@@ -151,17 +140,6 @@ def vmaf_host_tools() -> Iterable[Tool]:
         ),
         _listing("vmaf_version", "The versions of libvmaf, FFmpeg and any external vmaf program."),
     ]
-
-
-@hookimpl
-def vmaf_host_resources() -> Iterable[Resource]:
-    def read() -> str:
-        from vmaf_host_scoring.viewer.page import page
-
-        return page({"source": "app"})
-
-    about = "The App that flips between a reference and its encodes"
-    return [Resource(uri=_VIEWER, name="viewer", description=about, read=read, mime_type=APP_TYPE)]
 
 
 @hookimpl

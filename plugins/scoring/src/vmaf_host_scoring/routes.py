@@ -69,9 +69,7 @@ def _parsed(text: bytes) -> dict[str, Any]:
 
 def _without_paths(error: ToolError, body: Mapping[str, Any]) -> str:
     """These replies travel further than a tool's, so the server's log alone names files."""
-    message = error.as_json()["error"]
-    for side, argument in _SIDES.items():
-        message = re.sub(rf"\b{argument}: ", f"{side}: ", message)
+    message = error.renamed({name: side for side, name in _SIDES.items()}).as_json()["error"]
     if error.code in _PATH_FAULTS:
         named = re.findall(r"(?:^|; )(\w+): ", message) or ["A file"]
         return "; ".join(f"{name} {_PATH_FAULTS[error.code]}" for name in named)

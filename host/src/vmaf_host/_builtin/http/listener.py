@@ -1,17 +1,29 @@
 """Where the HTTP server listens and whom it lets in, from VMAFx's variables."""
 
 import logging
-import os
 import socket
 import ssl
 from typing import Self
 
 import attrs
 
-from vmaf_host import StartError, is_loopback, split_address
+from vmaf_host import StartError, is_loopback, split_address, variable
 
 _TLS_VARIABLES = ("VMAFX_MCP_HTTP_TLS_CERT", "VMAFX_MCP_HTTP_TLS_KEY")
 _log = logging.getLogger(__name__)
+
+
+@attrs.frozen
+class _HttpSettings:
+    address: str = variable("VMAFX_MCP_HTTP_ADDR")
+    bind: str = variable("VMAFX_MCP_HTTP_BIND")
+    port: str = variable("VMAFX_PORT")
+    token: str = variable("VMAFX_MCP_HTTP_TOKEN")
+    no_auth: str = variable("VMAFX_MCP_HTTP_NO_AUTH")
+    certificate: str = variable(_TLS_VARIABLES[0])
+    key: str = variable(_TLS_VARIABLES[1])
+    hosts: str = variable("VMAF_HOST_HTTP_HOSTS")
+    origins: str = variable("VMAF_HOST_HTTP_ORIGINS")
 
 
 @attrs.frozen(kw_only=True)
@@ -28,19 +40,20 @@ class Listener:
 
     @classmethod
     def from_environment(cls, port: int | None, default_port: int) -> Self:
+        settings = _HttpSettings()
         try:
-            host, stated_port = split_address(_variable("VMAFX_MCP_HTTP_ADDR"))
+            host, stated_port = split_address(settings.address)
         except ValueError as error:
             raise StartError([f"VMAFX_MCP_HTTP_ADDR: {error}"]) from None
-        ports = (port, stated_port, _port_variable(), default_port)
+        ports = (port, stated_port, _port_in(settings.port), default_port)
         return cls(
-            host=host or _variable("VMAFX_MCP_HTTP_BIND").strip("[]") or "127.0.0.1",
+            host=host or settings.bind.strip("[]") or "127.0.0.1",
             port=next(each for each in ports if each is not None),
-            token=_variable("VMAFX_MCP_HTTP_TOKEN"),
-            needs_token=_variable("VMAFX_MCP_HTTP_NO_AUTH") != "1",
-            tls=_tls_files(),
-            hosts=_listed("VMAF_HOST_HTTP_HOSTS"),
-            origins=_listed("VMAF_HOST_HTTP_ORIGINS"),
+            token=settings.token,
+            needs_token=settings.no_auth != "1",
+            tls=_tls_files(settings.certificate, settings.key),
+            hosts=_listed(settings.hosts),
+            origins=_listed(settings.origins),
         )
 
     def bind(self) -> socket.socket:
@@ -61,24 +74,19 @@ class Listener:
         return bound
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(text.lower().replace(",", " ").split())
 
 
-def _listed(name: str) -> tuple[str, ...]:
-    return tuple(_variable(name).lower().replace(",", " ").split())
-
-
-def _port_variable() -> int | None:
-    if (text := _variable("VMAFX_PORT")).isdecimal():
+def _port_in(text: str) -> int | None:
+    if text.isdecimal():
         return int(text)
     if text:
         _log.warning("VMAFX_PORT=%r is not a number, so it is ignored", text)
     return None
 
 
-def _tls_files() -> tuple[str, str] | None:
-    certificate, key = map(_variable, _TLS_VARIABLES)
+def _tls_files(certificate: str, key: str) -> tuple[str, str] | None:
     if not (certificate or key):
         return None
     both = " and ".join(_TLS_VARIABLES)

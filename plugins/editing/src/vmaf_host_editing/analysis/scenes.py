@@ -13,7 +13,8 @@ from vmaf_host_editing.analysis import store
 from vmaf_host_editing.analysis.names import name_for, path_named
 from vmaf_host_editing.analysis.passages import passages
 from vmaf_host_editing.analysis.store import Analysis, Shot
-from vmaf_host_editing.arguments import WHISPER_MODEL, Speech
+from vmaf_host_editing.arguments import Speech
+from vmaf_host_editing.settings import WHISPER_MODEL
 
 _CUTS = f"{store.FOLDER}/speech"
 _SLIVER = 0.05

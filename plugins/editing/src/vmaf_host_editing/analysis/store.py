@@ -11,8 +11,7 @@ import attrs
 import cattrs
 
 from vmaf_host import Context, ToolError, open_regular
-from vmaf_host_media.api import Colour, Source, Video, content_stamp, identity
-from vmaf_host_scoring.api import has_fields, turned
+from vmaf_host_media.api import Colour, Source, Video, content_stamp, has_fields, identity, turned
 
 FORMAT, VERSION = "vmaf-host-analysis", 2
 FOLDER = "analyses"
@@ -89,8 +88,8 @@ def picture_facts(video: Video) -> dict[str, Any]:
         "colour": info.colour(),
         "chroma_siting": info.chroma_siting if stored.chroma == "420" and not info.grey else None,
         "primaries": int(first.color_primaries) if info.primaries else _UNSTATED,
-        "transfer": int(first.color_trc) if info.curve else _UNSTATED,
-        "dynamic_range": info.transfer or "sdr",
+        "transfer": int(first.color_trc) if info.transfer else _UNSTATED,
+        "dynamic_range": info.dynamic_range or "sdr",
         "interlaced": has_fields(video),
     }
 

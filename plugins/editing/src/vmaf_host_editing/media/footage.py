@@ -18,8 +18,7 @@ from vmaf_host_editing.media.lineup import Lineup
 from vmaf_host_editing.media.marks import Mark, marks_of, within
 from vmaf_host_editing.media.pictures import MATRIX_CODES, Filter, Pictures
 from vmaf_host_editing.media.sound import Reader, Sound, read_sound, stacked
-from vmaf_host_media.api import Colour, Geometry, Source, Video, last_hold
-from vmaf_host_scoring.api import Conformed, Conversion
+from vmaf_host_media.api import Colour, Conformed, Conversion, Geometry, Source, Video, last_hold
 
 _OPEN_VIDEOS = 3
 _SAME_SHAPE = 0.01

@@ -16,10 +16,10 @@ from vmaf_host_media.api import (
     Source,
     Track,
     VideoInfo,
+    fields_of,
     picture_facts,
     read_contents,
 )
-from vmaf_host_scoring.api import fields_of
 from vmaf_host_sidecars.api import OutputTrack
 
 _MOST_CHANNELS = 8

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Track, timed_packets
+from vmaf_host_media.api import Resampler, SoundDecoder, Track, timed_packets
 
 Samples = NDArray[np.float32]
 Sound = Iterator[Samples]
@@ -134,24 +134,20 @@ def _resampled(
     packets: Iterable[Any], layout: str, run_up: float, rate: int
 ) -> Iterator[tuple[int, Samples]]:
     channels = av.AudioLayout(layout).nb_channels
-    resampler, kind, clock, has_begun = None, None, 0, False
+    # Mono is copied to both sides, where a remix would make it quieter.
+    resampler = Resampler("fltp", layout, rate, lambda count: count == 1 and channels <= 2)
+    decoder, clock = SoundDecoder(), 0
     for packet in packets:
         if packet.pts * packet.time_base < run_up:
             continue
         try:
-            frames = packet.decode()
+            frames = decoder.decode(packet)
         except av.FFmpegError:
-            if has_begun:
+            if resampler.has_begun:
                 raise
             continue  # the first packets after a cut or a seek may be partial
         for frame in frames:
-            has_begun = True
-            if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                # Mono is copied to both sides, where a remix would make it quieter.
-                is_copied = frame.layout.nb_channels == 1 and channels <= 2
-                resampler = av.AudioResampler("fltp", frame.layout if is_copied else layout, rate)
-            assert resampler
-            for piece in resampler.resample(frame):
+            for piece in resampler.push(frame):
                 clock = clock if piece.time is None else round(piece.time * rate)
                 yield clock, np.broadcast_to(piece.to_ndarray(), (channels, piece.samples))
                 clock += piece.samples

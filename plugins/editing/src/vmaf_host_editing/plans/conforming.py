@@ -94,7 +94,7 @@ def _check_colour(name: str, facts: Facts, canvas: Canvas, review: Review) -> No
         "from full range to limited": own.full_range,
         f"from the {own.matrix} matrix to {wanted.matrix}": own.matrix != wanted.matrix,
         f"from {own.primaries} primaries to {wanted.primaries}": own.primaries != wanted.primaries,
-        f"from the {own.curve} transfer to {wanted.curve}": own.curve != wanted.curve,
+        f"from the {own.transfer} transfer to {wanted.transfer}": own.transfer != wanted.transfer,
         f"from {facts.chroma_siting} chroma siting to {canvas.chroma_siting}": (
             canvas.moves_chroma_of(facts)
         ),

@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 
 from vmaf_host_editing.analysis.store import Word
-from vmaf_host_editing.arguments import WHISPER_MODEL
 from vmaf_host_editing.media import sound
 from vmaf_host_editing.media.clip import Clip, picked
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.review import Fault, Review
+from vmaf_host_editing.settings import WHISPER_MODEL
 
 _DECLICK_SECONDS = 0.003
 

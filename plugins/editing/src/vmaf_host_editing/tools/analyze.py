@@ -1,6 +1,5 @@
 """analyze_video. Each step is stored when it ends, and is not done again."""
 
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from importlib.util import find_spec
@@ -24,17 +23,18 @@ from vmaf_host_editing.analysis.store import (
 )
 from vmaf_host_editing.analysis.timing import read_timing
 from vmaf_host_editing.analysis.whisper import Transcriber
-from vmaf_host_editing.arguments import CAPTION_MODEL, WHISPER_MODEL, AnalyzeVideo
+from vmaf_host_editing.arguments import AnalyzeVideo
 from vmaf_host_editing.media.footage import Footage
 from vmaf_host_editing.media.keyframes import keyframe
+from vmaf_host_editing.settings import CAPTION_MODEL, WHISPER_MODEL, EditingSettings
 from vmaf_host_media.api import (
     Source,
     Video,
     changed_while_read,
+    find_shots,
     first_video_stream,
     open_container,
 )
-from vmaf_host_sidecars.api import find_shots
 
 Outcome = dict[str, str | None]
 
@@ -119,7 +119,7 @@ def facts_of(path: Path, video: Video, frames: int) -> tuple[Facts, Sequence[flo
 
 
 def _transcribe(analysis: Analysis, path: Path, keeps: bool, context: Context) -> Outcome:
-    model, facts = os.environ.get(WHISPER_MODEL, "").strip(), analysis.facts
+    model, facts = EditingSettings().whisper_model, analysis.facts
     if not facts.has_audio:
         return _skipped("The video has no sound.")
     if analysis.speech_model and model in ("", analysis.speech_model):
@@ -149,7 +149,8 @@ def _caption(
     analysis: Analysis, path: Path, keeps: bool, context: Context
 ) -> tuple[Outcome, str | None]:
     """Also says where frames went in this call."""
-    host, model = (os.environ.get(name, "").strip() for name in ("OLLAMA_HOST", CAPTION_MODEL))
+    settings = EditingSettings()
+    host, model = settings.ollama_host, settings.caption_model
     is_whole = all(shot.caption is not None for shot in analysis.shots)
     if is_whole and model in ("", analysis.caption_model):
         return _completed(str(analysis.caption_model)), None

@@ -58,16 +58,16 @@ class Colour:
     full_range: bool = False
     matrix: str = "bt709"
     primaries: str = "bt709"
-    curve: str = "bt709"
+    transfer: str = "bt709"
 
     def has_light_of(self, other: "Colour") -> bool:
-        return (self.primaries, self.curve) == (other.primaries, other.curve)
+        return (self.primaries, self.transfer) == (other.primaries, other.transfer)
 
     def on_screen(self) -> "Colour":
         """With the light that an untagged image is shown in. HDR stays as it is."""
-        curve = self.curve if self.curve in ("srgb", "gamma22") else "bt709"
-        shown = attrs.evolve(self, primaries="bt709", curve=curve)
-        return self if self.curve in HDR_CURVES or obstacle(self, shown) else shown
+        curve = self.transfer if self.transfer in ("srgb", "gamma22") else "bt709"
+        shown = attrs.evolve(self, primaries="bt709", transfer=curve)
+        return self if self.transfer in HDR_CURVES or obstacle(self, shown) else shown
 
 
 def usual_matrix(width: int, height: int) -> str:
@@ -84,8 +84,8 @@ def obstacle(source: Colour, target: Colour) -> str | None:
             return f"the {each.matrix} matrix"
         if source.primaries != target.primaries and each.primaries not in _GAMUTS:
             return f"{each.primaries} primaries"
-        if not (source.has_light_of(target) or each.curve in (*_GAMMAS, "srgb", "pq")):
-            return f"the {each.curve} transfer"
+        if not (source.has_light_of(target) or each.transfer in (*_GAMMAS, "srgb", "pq")):
+            return f"the {each.transfer} transfer"
     return None
 
 
@@ -95,8 +95,10 @@ def converted(yuv: Samples, depth: int, source: Colour, target: Colour) -> Sampl
         source, target = (Colour(each.full_range) for each in (source, target))
     rgb = to_rgb(yuv, depth, source)
     if not source.has_light_of(target):
-        light = _times(gamut_map(source.primaries, target.primaries), light_of(rgb, source.curve))
-        rgb = signal_of(light, target.curve)
+        light = _times(
+            gamut_map(source.primaries, target.primaries), light_of(rgb, source.transfer)
+        )
+        rgb = signal_of(light, target.transfer)
     scales, offsets = _levels(depth, target.full_range)
     return (_times(scales[:, None] * _from_rgb(target.matrix), rgb).T + offsets).T
 

@@ -11,7 +11,7 @@ from av.container import Container
 
 from vmaf_host import ToolError
 from vmaf_host_media.container import video_streams
-from vmaf_host_media.pictures.colour import CURVES, HDR_CURVES, MATRICES, PRIMARIES
+from vmaf_host_media.pictures.colour import CURVES, MATRICES, PRIMARIES
 from vmaf_host_media.pictures.header import Header
 from vmaf_host_media.pictures.side_data import side_data
 from vmaf_host_media.pictures.video import VideoInfo, planar_geometry
@@ -38,7 +38,7 @@ def describe_stream(
     layout = first.format
     rgb = layout.is_rgb or layout.has_palette
     grey = not rgb and len(layout.components) < 3
-    rate, curve = _rate(stream, frames), CURVES.get(first.color_trc)
+    rate = _rate(stream, frames)
     return VideoInfo(
         geometry=planar_geometry(first),
         pix_fmt=layout.name,
@@ -52,8 +52,7 @@ def describe_stream(
         range_basis="tag" if first.color_range or is_full_range(first) else "default",
         matrix=None if rgb or grey else MATRICES.get(first.colorspace),
         primaries=None if grey else PRIMARIES.get(first.color_primaries),
-        curve=curve,
-        transfer=curve if curve in HDR_CURVES else "sdr",
+        transfer=CURVES.get(first.color_trc),
         icc_profile=side_data(first, "ICC_PROFILE").get("ICC_PROFILE"),
         gamma=_gamma(first),
         has_alpha=layout.has_palette or any(each.is_alpha for each in layout.components),

@@ -46,7 +46,7 @@ class Light:
 
     def __str__(self) -> str:
         colour = self.colour
-        curve = _CURVE_NAMES.get(colour.curve, f"the {colour.curve} curve")
+        curve = _CURVE_NAMES.get(colour.transfer, f"the {colour.transfer} curve")
         curve = f"gamma {self.gamma:.3g}" if self.gamma else curve
         light = "its ICC profile" if self.profile else f"{colour.primaries} primaries and {curve}"
         return f"{'RGB' if self.rgb else f'{colour.matrix} YUV'} with {light}"
@@ -84,9 +84,11 @@ class Light:
         if self.profile:
             return self.profile.read(signal)
         colour = (
-            attrs.evolve(self.colour, curve="pq") if self.colour.curve == "hlg" else self.colour
+            attrs.evolve(self.colour, transfer="pq")
+            if self.colour.transfer == "hlg"
+            else self.colour
         )
-        if tag := colours.obstacle(colour, Colour(curve="linear")):
+        if tag := colours.obstacle(colour, Colour(transfer="linear")):
             raise ToolError(
                 "unsupported_colour",
                 f"This metric works in linear light, and {tag} cannot be converted to that",
@@ -94,11 +96,11 @@ class Light:
             )
         if self.gamma:
             light = signal**self.gamma
-        elif self.colour.curve == "hlg":
+        elif self.colour.transfer == "hlg":
             light = colours.hlg_scene_light(signal) ** 1.2 * colours.HLG_PEAK / colours.WHITE
         else:
-            light = np.array(colours.light_of(signal.copy(), colour.curve))  # type: ignore[arg-type]
-            light *= 10_000 / colours.WHITE if colour.curve == "pq" else 1
+            light = np.array(colours.light_of(signal.copy(), colour.transfer))  # type: ignore[arg-type]
+            light *= 10_000 / colours.WHITE if colour.transfer == "pq" else 1
         return np.array([light] * 3), colours.gamut_map(colour.primaries, "bt709")
 
 

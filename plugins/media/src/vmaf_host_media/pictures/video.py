@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_media.geometry import DEPTHS, Geometry
-from vmaf_host_media.pictures.colour import Colour, usual_matrix
+from vmaf_host_media.pictures.colour import HDR_CURVES, Colour, usual_matrix
 
 Plane = NDArray[Any]
 Times = NDArray[np.float64]
@@ -115,12 +115,9 @@ class VideoInfo:
     interlaced: bool = False
     full_range: bool | None = None
     matrix: str | None = None
-    transfer: str | None = None
-    """"sdr", "pq" or "hlg"."""
     range_basis: Literal["default", "tag", "caller"] = "default"
     primaries: str | None = None
-    curve: str | None = None
-    """The transfer function by its own name, where `transfer` has only its kind."""
+    transfer: str | None = None
     icc_profile: bytes | None = attrs.field(default=None, repr=False)
     gamma: float | None = None
     """The power that a PNG's gAMA chunk asks of a display."""
@@ -153,6 +150,13 @@ class VideoInfo:
     def is_raw(self) -> bool:
         return self.codec == "raw"
 
+    @property
+    def dynamic_range(self) -> str | None:
+        """Its kind of transfer: "sdr", "pq" or "hlg". Raw video with none stated may be any."""
+        if self.transfer in HDR_CURVES:
+            return self.transfer
+        return None if self.is_raw and not self.transfer else "sdr"
+
     def colour(self, fallback: Colour | None = None) -> Colour:
         """With what it does not state taken from `fallback`, or else as a player would guess."""
         guessed = usual_matrix(self.geometry.width, self.geometry.height)
@@ -161,7 +165,7 @@ class VideoInfo:
             usual.full_range if self.rgb or self.full_range is None else self.full_range,
             self.matrix or usual.matrix,
             self.primaries or usual.primaries,
-            self.curve or usual.curve,
+            self.transfer or usual.transfer,
         )
 
 

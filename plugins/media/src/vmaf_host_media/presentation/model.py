@@ -205,7 +205,7 @@ def presentation_of(
         range="full" if info.full_range else "limited",
         matrix="rgb" if info.rgb else info.matrix,
         primaries=info.primaries,
-        transfer=info.curve,
+        transfer=info.transfer,
         mastering_display=pictures.mastering,
         light_levels=pictures.light_levels,
         extras=frozenset(EXTRAS[each][0] for each in pictures.extras),

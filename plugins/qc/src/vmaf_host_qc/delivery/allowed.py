@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import attrs
 from av.stream import Disposition
 
+from vmaf_host_media import plural
 from vmaf_host_media.api import (
     HDR_CURVES,
     SAME_CUE_TIME,
@@ -18,7 +19,7 @@ from vmaf_host_media.api import (
     usual_matrix,
 )
 from vmaf_host_qc.faults import Span, during
-from vmaf_host_scoring.api import Failure, Report, plural
+from vmaf_host_scoring.api import Failure, Report
 
 _WHAT_AN_ENCODE_IS_FOR = (
     "container", "codec", "video_codec", "audio_codec", "audio_sample_rate", "subtitle_codec",

@@ -21,9 +21,9 @@ from vmaf_host_media.api import (
 from vmaf_host_qc.delivery import subtitles
 from vmaf_host_qc.delivery.examine import Examiner, Findings, Side
 from vmaf_host_qc.delivery.inventory import Item
-from vmaf_host_qc.delivery.memory import Memory
 from vmaf_host_qc.delivery.policy import Policy
 from vmaf_host_qc.delivery.row import Row
+from vmaf_host_qc.delivery.row_cache import RowCache
 from vmaf_host_qc.delivery.ruin import ruin
 from vmaf_host_qc.delivery.titles import Title
 from vmaf_host_qc.delivery.verdict import is_untrusted, judge
@@ -41,7 +41,7 @@ class Checker:
     """What stays the same from title to title."""
 
     policy: Policy
-    memory: Memory
+    row_cache: RowCache
     cache: bool
     with_pictures: bool
 
@@ -70,7 +70,7 @@ class _TitleCheck(ExitStack):
     def __init__(self, checker: Checker, title: Title, context: Context) -> None:
         super().__init__()
         self._checker, self._title, self._context = checker, title, context
-        self._policy, self._memory = checker.policy, checker.memory
+        self._policy, self._row_cache = checker.policy, checker.row_cache
         self._master: Source | None = None
         self._members: dict[Path, str] = {}
 
@@ -90,7 +90,7 @@ class _TitleCheck(ExitStack):
         for encode in encodes:
             try:
                 source = self._source(encode)
-                key = self._memory.key(
+                key = self._row_cache.key(
                     scorer.key(source), self._siblings(source), self._policy.limits
                 )
             except _FAULTS as error:
@@ -113,7 +113,7 @@ class _TitleCheck(ExitStack):
                 yield self._failed(encode, error)
             else:
                 if is_keyed:
-                    self._memory.put(self._row_key(encode, key), row)
+                    self._row_cache.put(self._row_key(encode, key), row)
                 yield row
 
     def _source(self, item: Item) -> Source:
@@ -129,7 +129,7 @@ class _TitleCheck(ExitStack):
             for path in sorted(members_of(manifest)):
                 with suppress(ToolError, OSError):
                     known.append(identity(self._context.guard.input_file(path)))
-            self._members[manifest] = self._memory.key(known)
+            self._members[manifest] = self._row_cache.key(known)
         return self._members.get(manifest, "")
 
     def _row_key(self, encode: Item, key: str) -> str:
@@ -140,13 +140,13 @@ class _TitleCheck(ExitStack):
             for who, each in terms
         ]
         names = encode.path, encode.name, title.master and title.master.path, title.is_assumed
-        return self._memory.key(
+        return self._row_cache.key(
             key, said, names, self._checker.with_pictures, self._context.lasting
         )
 
     def _known_row(self, encode: Item, key: str, scorer: Scorer) -> Row | None:
-        row = self._memory.get(self._row_key(encode, key), Row)
-        if not (row and all(self._memory.path(each).exists() for each in row.pictures if each)):
+        row = self._row_cache.get(self._row_key(encode, key), Row)
+        if not (row and all(self._row_cache.picture(each) for each in row.pictures if each)):
             return None
         # A long delivery outgrows the store of reports, and must not be scored again for that.
         is_stored = row.report_id and scorer.is_stored(row.report_id)
@@ -176,8 +176,8 @@ class _TitleCheck(ExitStack):
         self, encode: Item, source: Source, key: str, report: Report, scorer: Scorer
     ) -> tuple[Row, bool]:
         """Also tell whether the row depends on nothing but what is in its key."""
-        if not (findings := self._memory.get(key, Findings)):
-            self._memory.put(key, findings := self._examiner.findings(source, report))
+        if not (findings := self._row_cache.get(key, Findings)):
+            self._row_cache.put(key, findings := self._examiner.findings(source, report))
         terms, master = self._policy.terms_for(encode.name, findings.size[1]), self._title.master
         more = [*self._missing_subtitles(encode, source, findings, report)]
         if self._title.is_assumed:
@@ -222,7 +222,9 @@ class _TitleCheck(ExitStack):
         names = {}
         for row in list(dict.fromkeys(rows))[:_MOST_PICTURES]:
             with suppress(ToolError):  # such as a frame that is too damaged to show
-                names[row] = self._memory.keep(scorer.picture(report, row, _PICTURE_BYTES))
+                names[row] = self._row_cache.keep_picture(
+                    scorer.picture(report, row, _PICTURE_BYTES)
+                )
         return [names.get(row) for row in rows]
 
     def _failed(self, encode: Item, error: Exception) -> Row:

@@ -15,6 +15,7 @@ from vmaf_host_media.api import (
     Track,
     Video,
     contents_of,
+    fields_of,
     is_manifest,
     picture_facts,
     presentation_of,
@@ -29,7 +30,7 @@ from vmaf_host_qc.pictures.faults import picture_faults
 from vmaf_host_qc.pictures.timing import Timing
 from vmaf_host_qc.sound.faults import hear, joins
 from vmaf_host_qc.sound.tracks import MeasuredTrack, listen
-from vmaf_host_scoring.api import Failure, Report, fields_of
+from vmaf_host_scoring.api import Failure, Report
 
 _FIRST_FRAMES = 3
 """Opening a video has decoded these already."""

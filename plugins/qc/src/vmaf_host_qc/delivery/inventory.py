@@ -1,7 +1,7 @@
 """From files, folders and manifests to a list of videos."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
@@ -12,9 +12,9 @@ from vmaf_host_media.api import (
     is_manifest,
     members_of,
     renditions_of,
+    search_folder,
     sequences_among,
     split_name,
-    video_suffixes,
 )
 
 _THUMBNAILS, _LEAST_FRAMES = (".jpg", ".jpeg", ".webp"), 10
@@ -52,29 +52,48 @@ def take_inventory(names: Sequence[str], context: Context, *, of_masters: bool) 
     """A master's manifest stands for its best rendition, and an encode's for all of them."""
     found, videos = Inventory(), dict[Path, Item]()
     for name in names:
-        item, is_folder = locate(name, context)
+        named, is_folder = locate(name, context)
         if not is_folder:
-            videos[item.path] = item
+            videos[named.path] = named
             continue
-        walked, suffixes, others = (
-            list(_walk(item.path, item.root, context, set())),
-            video_suffixes(),
-            [],
-        )
-        hidden = [each for each in walked if each.path.name[0] == "." and not each.error]
-        found.others += (each.path for each in hidden if _may_hold_video(each.path, suffixes))
-        walked = [each for each in walked if each.path.name[0] != "." or each.error]
-        for each in walked:
-            if each.error or each.path.name.lower().endswith(suffixes):
-                known = videos.get(each.path, each)
-                videos[each.path] = max(known, each, key=lambda one: len(one.root.parts))
-            else:
-                others.append(each.path)
-        sequences = sequences_among(others)
-        if not of_masters and len(others) < len(walked):
-            sequences = {p: each for p, each in sequences.items() if not _are_thumbnails(each)}
-        videos |= {pattern: Item(pattern, item.root) for pattern in sequences}
-        found.others += set(others).difference(*sequences.values())
+        items, others = _search(named.path, context, of_masters=of_masters)
+        found.others += others
+        for item in items:
+            known = videos.get(item.path, item)
+            videos[item.path] = max(known, item, key=lambda each: len(each.root.parts))
+    _add_videos(found, videos, of_masters=of_masters)
+    return found
+
+
+def _search(folder: Path, context: Context, *, of_masters: bool) -> tuple[list[Item], list[Path]]:
+    """Return the videos under a folder, and the other files that are worth a note."""
+    items, hidden, others = [], [], []
+    for entry in search_folder(folder, context.guard, lambda each: not each.is_hidden):
+        if entry.error:
+            items.append(Item(entry.path, folder, _unlisted(entry.path, entry.error)))
+        elif entry.is_hidden:
+            # macOS keeps a file's attributes in another, whose name starts with `._`.
+            if entry.is_folder or (entry.is_video and not entry.path.name.startswith("._")):
+                hidden.append(entry.path)
+        elif entry.is_video:
+            items.append(Item(entry.path, folder))
+        elif not entry.is_folder:
+            others.append(entry.path)
+    sequences = sequences_among(others)
+    if items and not of_masters:
+        sequences = {p: each for p, each in sequences.items() if not _are_thumbnails(each)}
+    items += [Item(pattern, folder) for pattern in sequences]
+    return items, [*hidden, *set(others).difference(*sequences.values())]
+
+
+def _unlisted(folder: Path, error: ToolError | OSError) -> ToolError:
+    if isinstance(error, ToolError):
+        return error
+    return ToolError("io_error", f"{folder} cannot be listed: {error}", "Check its permissions.")
+
+
+def _add_videos(found: Inventory, videos: dict[Path, Item], *, of_masters: bool) -> None:
+    """Add the videos to the inventory, but for those that are only parts of a package."""
     manifests = [path for path, each in videos.items() if is_manifest(path) and not each.error]
     members = {path: members_of(path) for path in manifests}
     owned = set().union(*members.values())
@@ -103,7 +122,6 @@ def take_inventory(names: Sequence[str], context: Context, *, of_masters: bool) 
         error = ToolError("stray_segments", message, "Remove them, or add their manifest.")
         found.items[item.path] = attrs.evolve(item, error=error)
     found.others = [each for each in found.others if each not in owned]
-    return found
 
 
 def locate(name: str | Path, context: Context) -> tuple[Item, bool]:
@@ -149,12 +167,6 @@ def _as_named(name: str | Path, resolved: Path, context: Context) -> Path:
     return Path(os.path.realpath(whole.parent), whole.name) if whole.is_symlink() else resolved
 
 
-def _may_hold_video(hidden: Path, suffixes: tuple[str, ...]) -> bool:
-    """macOS keeps a file's attributes in another, whose name starts with `._`."""
-    is_video = hidden.name.lower().endswith(suffixes) and not hidden.name.startswith("._")
-    return is_video or os.path.isdir(hidden)
-
-
 def _are_thumbnails(pictures: list[Path]) -> bool:
     return len(pictures) < _LEAST_FRAMES or pictures[0].suffix.lower() in _THUMBNAILS
 
@@ -165,25 +177,3 @@ def _is_media(path: Path) -> bool:
 
 def _is_init(path: Path) -> bool:
     return "init" in path.stem.lower() and path.suffix.lower() == ".mp4"
-
-
-def _walk(folder: Path, root: Path, context: Context, seen: set[Path]) -> Iterator[Item]:
-    try:
-        if (real := context.guard.input_folder(folder)) in seen:
-            return
-        seen.add(real)
-        with os.scandir(real) as found:
-            entries = sorted((e.is_symlink(), e.name, os.path.isdir(e)) for e in found)
-    except (ToolError, OSError) as error:
-        fault = ToolError(
-            "io_error", f"{folder} cannot be listed: {error}", "Check its permissions."
-        )
-        yield Item(folder, root, error if isinstance(error, ToolError) else fault)
-        return
-    for is_link, name, is_folder in entries:
-        if not (is_link or context.guard.allows(folder / name)):
-            continue  # another server's output in the shared home, whose name is private too
-        if is_folder and not name.startswith("."):
-            yield from _walk(folder / name, root, context, seen)
-        else:
-            yield Item(folder / name, root)

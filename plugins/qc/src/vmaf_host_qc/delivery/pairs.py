@@ -6,26 +6,24 @@ import os
 import re
 from pathlib import Path
 
-from vmaf_host import ToolError
+from vmaf_host import CsvHeader, ToolError, csv_headers
 from vmaf_host_qc.delivery.text import read_text
 
 _HEADERS = {
     "master": r"masters?|ref(erence)?s?|sources?|src|originals?|mezzanine",
     "encode": r"encode[ds]?|distorted|dist?|renditions?|outputs?|path",
 }
-_TITLE_LINES = 50
 _HINT = "Give it the header master,encode, and one pair on each line."
 
 
 def read_pairs(path: Path) -> list[tuple[Path | None, Path | None]]:
     """Relative paths start at the file's folder. None stands for an empty cell."""
     lines = io.StringIO(read_text(path, "invalid_table", "CSV"), newline=None).readlines()
-    number, delimiter, width, columns = _header(path, lines)
-    reader, pairs = csv.reader(lines[number + 1 :], delimiter=delimiter, skipinitialspace=True), []
+    header, columns = _header(path, lines)
+    delimiter, width, pairs = header.delimiter, len(header.cells), []
     try:
-        for row in reader:
-            cells, line = [each.strip() for each in row], number + 1 + reader.line_num
-            if not any(cells) or row[0].startswith("# "):
+        for line, cells in header.rows(lines):
+            if not any(cells) or cells[0].startswith("# "):
                 continue
             if any(cells[width:]):
                 raise _fault(
@@ -48,18 +46,15 @@ def read_pairs(path: Path) -> list[tuple[Path | None, Path | None]]:
     return list(dict.fromkeys(pairs))
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, int, list[int]]:
-    for number, line in enumerate(lines[:_TITLE_LINES]):
-        for delimiter in ",;\t|":
-            cells = next(
-                csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), []
-            )
-            if all(found := _columns(cells)):
-                for name, places in zip(_HEADERS, found, strict=True):
-                    if len(places) > 1:
-                        named = " and ".join(cells[each].strip() for each in places)
-                        raise _fault(path, f"has two columns for the {name}: {named}", "Keep one.")
-                return number, delimiter, len(cells), [each[0] for each in found]
+def _header(path: Path, lines: list[str]) -> tuple[CsvHeader, list[int]]:
+    """Return the header, and the places of the master's and the encode's columns."""
+    for header in csv_headers(lines):
+        if all(found := _columns(header.cells)):
+            for name, places in zip(_HEADERS, found, strict=True):
+                if len(places) > 1:
+                    named = " and ".join(header.cells[each] for each in places)
+                    raise _fault(path, f"has two columns for the {name}: {named}", "Keep one.")
+            return header, [each[0] for each in found]
     raise _fault(path, "has no header that names a master and an encode", _HINT)
 
 

@@ -83,9 +83,10 @@ class Policy:
 
     @classmethod
     def _read(cls, path: Path) -> Self:
+        text = read_text(path, "invalid_rule", "UTF-8 text")
         try:
             table = _known(
-                tomllib.loads(read_text(path, "invalid_rule", "UTF-8 text")),
+                tomllib.loads(text),
                 (*_TERMS, "require", "rendition", "limits", "options", "version"),
             )
             if str(table.get("version", _FORMAT)).strip().removesuffix(".0") != str(_FORMAT):
@@ -119,8 +120,6 @@ class Policy:
             )
             raise ToolError("invalid_rule", f"{path} is not TOML: {error}", hint) from None
         except ToolError as error:
-            if str(path) in error.message:
-                raise
             raise ToolError(error.code, f"In {path}: {error.message}", error.hint) from None
 
     def terms_for(self, name: str, height: int | None) -> Terms:

@@ -7,7 +7,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from vmaf_host_qc.delivery.row import Row
-from vmaf_host_scoring.api import Failure, spreadsheet_cell
+from vmaf_host_scoring.api import Failure
+from vmaf_host_scoring.display import spreadsheet_cell
 
 _COLUMNS = (
     "reference",

@@ -10,8 +10,7 @@ import av
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Colour, Frame, Geometry, signature
-from vmaf_host_qc.identity import code_digest
+from vmaf_host_media.api import Colour, Frame, Geometry, code_digest, signature
 from vmaf_host_qc.pictures import measures, unexplained
 from vmaf_host_qc.pictures.residual import Motion, residual_of, within_gamut
 from vmaf_host_qc.pictures.sketch import Sketch, cells_of, sketch_of, stacked
@@ -53,7 +52,7 @@ class PictureChecks(Metric):
         self.spec = MetricSpec(
             name=NAME,
             columns=_COLUMNS | more,
-            identity=f"{code_digest()}{'+master' * has_master} {gamut}",
+            identity=f"{code_digest('vmaf_host_qc')}{'+master' * has_master} {gamut}",
             options=("master",),
             needs_reference=has_master,
             neighbours=(1, 0),

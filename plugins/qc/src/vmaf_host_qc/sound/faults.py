@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from vmaf_host_media import plural
 from vmaf_host_media.api import base_language, paired
 from vmaf_host_qc.faults import Finding, Limits, Span, at_each, whole_of
 from vmaf_host_qc.sound.pair import Pair, silences_of
 from vmaf_host_qc.sound.residual import downmix_of
 from vmaf_host_qc.sound.tracks import MeasuredTrack
-from vmaf_host_scoring.api import Failure, Report, plural
+from vmaf_host_scoring.api import Failure, Report
 
 FIGURES = ("loudness", "loudness_range", "true_peak", "audio_offset_ms", "audio_channels")
 """Those that a rule can name."""

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from vmaf_host_media import moment
 from vmaf_host_qc.faults import Span, at_each, merged, span_of
-from vmaf_host_scoring.api import Failure, moment
+from vmaf_host_scoring.api import Failure
 
 DROPS_OUT, CLICKS, INVERTED = "drops out", "clicks", "is inverted"
 _ONE_FAULT, _BRIEF, _LISTED = 0.5, 0.45, 8

@@ -11,7 +11,15 @@ from typing import Any
 import av
 import numpy as np
 
-from vmaf_host_media.api import MonoJoiner, Times, Track, layout_of, timed_packets
+from vmaf_host_media.api import (
+    MonoJoiner,
+    Resampler,
+    SoundDecoder,
+    Times,
+    Track,
+    layout_of,
+    timed_packets,
+)
 from vmaf_host_qc.faults import Span
 from vmaf_host_qc.sound.meters import Branches, Windows, resampled, samples_of, weighted_as_bs1770
 from vmaf_host_qc.sound.spool import Rows, Spool
@@ -55,7 +63,6 @@ class MeasuredTrack:
         """Each channel's low notes, whose very shape a codec keeps."""
         self._anchors: list[tuple[float, float]] = []
         self._branches: Branches | None = None
-        self._kind: tuple[object, ...] = ()
         self._samples = 0
         self._silent_since: float | None = None
 
@@ -104,10 +111,8 @@ class MeasuredTrack:
         ):
             self._anchors.append((self.seconds, time - self.seconds))
         branches = self._branches = self._branches or self._begin(frame)
-        if self._kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
-            self._kind, self._resampler = kind, av.AudioResampler("dbl", self._layout, self._rate)
         frame.pts = None
-        for piece in self._resampler.resample(frame):
+        for piece in self._resampler.push(frame):
             piece.pts, piece.time_base = self._samples, Fraction(1, self._rate)
             self._samples += piece.samples
             branches.push(piece)
@@ -122,6 +127,7 @@ class MeasuredTrack:
 
     def _begin(self, frame: av.AudioFrame) -> Branches:
         self._rate, self._layout = frame.sample_rate, frame.layout
+        self._resampler = Resampler("dbl", self._layout, self._rate)
         self.channels = frame.layout.nb_channels
         self.layout = layout_of(frame.layout.name, self.channels)
         self.channel_names = [each.name for each in av.AudioLayout(self.layout).channels]
@@ -198,10 +204,9 @@ def listen(
         for channel, each in enumerate(run)
         if each.is_decodable
     }
-    joiners = {
-        own: MonoJoiner(f"{len(run)}c", run[0].sample_rate)
+    decoders = {
+        own: SoundDecoder(MonoJoiner(f"{len(run)}c", run[0].sample_rate) if run[1:] else None)
         for own, run in measured.items()
-        if len(run) > 1
     }
     containers: dict[MeasuredTrack, object] = {}
     for index, packet in timed_packets(tracks[0].part, list(known), origin) if known else ():
@@ -210,7 +215,7 @@ def listen(
             containers[own] = packet.stream.container
             own.restarts.append(own.seconds)
         try:
-            frames: list[Any] = packet.decode()
+            frames = decoders[own].decode(packet, channel)
         except MemoryError:
             raise
         except av.FFmpegError:
@@ -218,8 +223,7 @@ def listen(
             own.errors += [own.span[1]] if own.seconds else []
             continue
         for frame in frames:
-            for heard in joiners[own].push(channel, frame) if own in joiners else [frame]:
-                own.hear(heard)
+            own.hear(frame)
         tick(own.seconds)
     for own in measured:
         own.end()

@@ -5,8 +5,16 @@ from pathlib import Path
 
 import attrs
 
-from vmaf_host_media.api import SITINGS, Colour, Light, Profile, Source, VideoInfo, open_still
-from vmaf_host_scoring.conform.conformed import Conformed
+from vmaf_host_media.api import (
+    SITINGS,
+    Colour,
+    Conformed,
+    Light,
+    Profile,
+    Source,
+    VideoInfo,
+    open_still,
+)
 from vmaf_host_scoring.conform.pair import Pair
 
 _STILLS = (".png", ".jpg", ".jpeg", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif", ".jxl")
@@ -22,8 +30,11 @@ def lights_of(pair: Pair) -> tuple[Light, Light]:
     are_stills = all(map(_is_still, sources, infos))
     if are_stills:  # a browser knows nothing of the other picture
         colours = _as_still(colours[0], infos[0]), _as_still(colours[1], infos[1])
-    elif all(_is_a_picture(each) and not each.curve for each in infos):
-        colours = attrs.evolve(colours[0], curve="srgb"), attrs.evolve(colours[1], curve="srgb")
+    elif all(_is_a_picture(each) and not each.transfer for each in infos):
+        colours = (
+            attrs.evolve(colours[0], transfer="srgb"),
+            attrs.evolve(colours[1], transfer="srgb"),
+        )
     unstated = tuple(t for t in ("matrix", "primaries") if not any(getattr(i, t) for i in infos))
     # The encode's tag is believed only where the pictures bore it out.
     siting = (
@@ -46,7 +57,9 @@ def _is_still(source: Source, info: VideoInfo) -> bool:
 
 
 def _as_still(colour: Colour, info: VideoInfo) -> Colour:
-    return attrs.evolve(colour, primaries=info.primaries or "bt709", curve=info.curve or "srgb")
+    return attrs.evolve(
+        colour, primaries=info.primaries or "bt709", transfer=info.transfer or "srgb"
+    )
 
 
 def _as_browsers_decode(source: Source, info: VideoInfo) -> tuple[Path | None, str]:
@@ -65,10 +78,10 @@ def _as_browsers_decode(source: Source, info: VideoInfo) -> tuple[Path | None, s
 
 def _gamma_of(source: Source, info: VideoInfo) -> float | None:
     """BT.709's curve is a camera's, so a PNG that states it also says what to show it with."""
-    if info.codec == "png" and info.curve == "bt709" and _is_still(source, info):
+    if info.codec == "png" and info.transfer == "bt709" and _is_still(source, info):
         with suppress(OSError, KeyError, ZeroDivisionError), open_still(source.paths[0]) as image:
             return 1 / float(image.info["gamma"])
-    return None if info.curve else info.gamma
+    return None if info.transfer else info.gamma
 
 
 def _light(
@@ -88,7 +101,7 @@ def _light(
         depth=target.depth,
         siting=siting if siting in SITINGS else "left",
         unstated=unstated,
-        profile=Profile(info.icc_profile) if info.icc_profile and not info.curve else None,
+        profile=Profile(info.icc_profile) if info.icc_profile and not info.transfer else None,
         gamma=_gamma_of(source, info),
     )
     is_kept = (own, info.geometry.chroma) == (common, target.chroma)

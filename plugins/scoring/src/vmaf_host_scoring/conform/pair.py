@@ -7,11 +7,19 @@ from fractions import Fraction
 import attrs
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Colour, Geometry, Source, Video, VideoInfo
+from vmaf_host_media.api import (
+    Colour,
+    Conformed,
+    Conversion,
+    Geometry,
+    Source,
+    Video,
+    VideoInfo,
+    View,
+)
 from vmaf_host_scoring.arguments import ConformOptions
-from vmaf_host_scoring.conform.conformed import Conformed, Conversion
 from vmaf_host_scoring.conform.fields import match_fields
-from vmaf_host_scoring.conform.framing import Framing, View, choose_framing
+from vmaf_host_scoring.conform.framing import Framing, choose_framing
 from vmaf_host_scoring.conform.reading import as_told, colour_steps, colours_of, match_siting
 from vmaf_host_scoring.notices import Notice
 
@@ -176,7 +184,7 @@ def _steps_in_words(view: View, target: Geometry, of_colour: Iterator[str]) -> I
 
 
 def _hdr_mismatch(reference: VideoInfo, distorted: VideoInfo, *, allowed: bool) -> list[Notice]:
-    transfers = [info.transfer.upper() for info in (reference, distorted) if info.transfer]
+    transfers = [e.dynamic_range.upper() for e in (reference, distorted) if e.dynamic_range]
     if len(set(transfers)) < 2:
         return []
     message = f"The reference is {transfers[0]} and the distorted video is {transfers[1]}"

@@ -9,9 +9,8 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import HDR_CURVES, Colour, VideoInfo
+from vmaf_host_media.api import Colour, Conformed, VideoInfo
 from vmaf_host_scoring.arguments import ConformOptions
-from vmaf_host_scoring.conform.conformed import Conformed
 
 _RANGES = {True: "full", False: "limited"}
 _SITING_FRAMES = 4
@@ -25,8 +24,8 @@ def as_told(info: VideoInfo, options: ConformOptions, side: str) -> VideoInfo:
         raise ToolError("invalid_arguments", message, "Give those of the other video.")
     if told["range"]:
         changes |= {"full_range": told["range"] == "full", "range_basis": "caller"}
-    if curve := getattr(options, f"{side}_transfer"):
-        changes |= {"curve": curve, "transfer": curve if curve in HDR_CURVES else "sdr"}
+    if transfer := getattr(options, f"{side}_transfer"):
+        changes["transfer"] = transfer
     return attrs.evolve(info, **changes)
 
 
@@ -36,9 +35,9 @@ def colours_of(reference: VideoInfo, distorted: VideoInfo) -> tuple[Colour, Colo
     usual = Colour(matrix="bt601") if reference.rgb or distorted.rgb else None
     first = reference.colour(distorted.colour(usual or reference.colour()))
     second = distorted.colour(first)
-    if len({each.transfer for each in (reference, distorted) if each.transfer}) > 1:
+    if len({reference.dynamic_range, distorted.dynamic_range} - {None}) > 1:
         # HDR against SDR is refused, or else compared as stored.
-        second = attrs.evolve(second, primaries=first.primaries, curve=first.curve)
+        second = attrs.evolve(second, primaries=first.primaries, transfer=first.transfer)
     return first, second
 
 
@@ -52,8 +51,8 @@ def colour_steps(side: Conformed, own: Colour, wanted: Colour) -> Iterator[str]:
         yield f"converted from {_RANGES[own.full_range]} range to {_RANGES[wanted.full_range]}"
     if own.primaries != wanted.primaries:
         yield f"converted from {own.primaries} primaries to {wanted.primaries}"
-    if own.curve != wanted.curve:
-        yield f"converted from the {own.curve} transfer to {wanted.curve}"
+    if own.transfer != wanted.transfer:
+        yield f"converted from the {own.transfer} transfer to {wanted.transfer}"
     if info.grey:
         yield f"grey in {_RANGES[own.full_range]} range, given neutral chroma"
 

@@ -6,13 +6,14 @@ from contextlib import closing
 import attrs
 import numpy as np
 
+from vmaf_host_media import moment
 from vmaf_host_media.api import StreamedVideo, changed_while_read
 from vmaf_host_scoring.conform.cursor import Cursor
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.protocol import Column
 from vmaf_host_scoring.metrics.recipe import Recipe
 from vmaf_host_scoring.metrics.scales import columns_of
-from vmaf_host_scoring.notices import Notice, moment
+from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run.comparison import Comparison, Result
 
 _VISIBLE = 5.0  # where CAMBI's makers say that banding starts to annoy

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from vmaf_host_media.api import RawVideo, StreamedVideo, doubt_about, geometry_hint
-from vmaf_host_scoring.conform.conformed import Conformed
+from vmaf_host_media import plural
+from vmaf_host_media.api import Conformed, RawVideo, StreamedVideo, doubt_about, geometry_hint
 from vmaf_host_scoring.diagnose.banding import banding_notices
 from vmaf_host_scoring.diagnose.pairing import pairing_notices
 from vmaf_host_scoring.diagnose.pictures import content_notices, picture_notices
 from vmaf_host_scoring.diagnose.presentation import presentation_notices
 from vmaf_host_scoring.diagnose.stalls import stall_notices
 from vmaf_host_scoring.metrics.protocol import MetricSpec
-from vmaf_host_scoring.notices import Notice, plural
+from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run.comparison import Result
 
 
 def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]:
-    """`of_reading` has those of the rival readings."""
+    """Yield a result's warnings. `of_reading` has those from the test of its reading."""
     comparison = result.comparison
     pair, transfer = comparison.pair, comparison.format.transfer
     if pair.has_reference:
@@ -48,8 +48,8 @@ def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]
 def _hdr_notice(transfer: str, specs: Sequence[MetricSpec]) -> Iterator[Notice]:
     unsuited = [each for each in specs if not each.suits_hdr and each.columns]
     if unsuited:
-        names = ["VMAF" if each.name == "vmaf" else each.name for each in unsuited]
-        suited = [each.name for each in specs if each.name == "cvvdp"]
+        names = ["VMAF" if each.is_vmaf else each.name for each in unsuited]
+        suited = [each for each in specs if each.rates_hdr]
         yield Notice(
             "hdr_uncalibrated",
             f"The video is HDR ({transfer.upper()}), and {' and '.join(names)} "

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
+from vmaf_host_media import plural
 from vmaf_host_scoring.alignment.pairing import Pairing, consecutive_runs
 from vmaf_host_scoring.alignment.track import Positions
-from vmaf_host_scoring.notices import Notice, plural
+from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run.comparison import Result, Sampling
 from vmaf_host_scoring.run.window import Window
 

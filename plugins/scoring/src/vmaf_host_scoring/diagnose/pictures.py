@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from vmaf_host_media import plural
 from vmaf_host_media.api import UNRELATED
 from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.conform.framing import shape_mismatch
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.diagnose.pairing import listed_runs
 from vmaf_host_scoring.metrics.presets import NEG
-from vmaf_host_scoring.notices import Notice, plural
+from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.comparison import Result
 from vmaf_host_scoring.run.plan import scales_of

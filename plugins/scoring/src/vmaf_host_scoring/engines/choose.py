@@ -1,12 +1,15 @@
 """Which engine serves a call. A GPU is used only when it is asked for."""
 
+from typing import cast
+
 import attrs
 
 from vmaf_host import Context, ToolError, nearest
 from vmaf_host_media import class_name, offered, pack_fault
-from vmaf_host_scoring.arguments import MetricOptions
+from vmaf_host_scoring.arguments import Backend, MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.external import GPU_INSTALL, ExternalEngine
+from vmaf_host_scoring.engines.program import GPU_BACKENDS
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
 _FAULTS = ("engine_not_built", "engine_failed")
@@ -32,10 +35,14 @@ def engines_for(options: MetricOptions, context: Context) -> list[Engine]:
 
 
 def with_engine(recipe: Recipe, options: MetricOptions, context: Context) -> Recipe:
-    backend = options.backend_and_device()[0]
     refusals: dict[str, ToolError] = {}
     offers = engines_for(options, context)
-    if backend == "gpu":  # no program has it, so only such an engine's refusal can help
+    is_named = options.engine.strip().lower() != "auto"
+    if is_named and options.backend == "auto" and offers[0].backend != "cpu":
+        options = attrs.evolve(options, backend=cast(Backend, offers[0].backend))
+    backend = options.backend_and_device()[0]
+    if backend not in ("cpu", *GPU_BACKENDS):
+        # The external program cannot have it, so only the refusal of an engine for it can help.
         offers = [each for each in offers if each.backend == backend]
     if not offers:
         message = "The gpu backend runs only on the engine of the gpu pack"

@@ -13,6 +13,7 @@ from typing import Literal
 import attrs
 
 from vmaf_host import ToolError
+from vmaf_host_scoring.settings import ScoringSettings
 
 GPU_BACKENDS = ("cuda", "sycl", "hip", "metal")
 _HINT = "Point VMAF_BIN at a vmaf program built from Netflix/vmaf or VMAFx."
@@ -37,11 +38,12 @@ class Program:
 
 def program_path() -> Path | None:
     """A set variable is final, even if its file is missing."""
-    if named := os.environ.get("VMAF_BIN") or os.environ.get("VMAFX_VMAF_BINARY"):
+    settings = ScoringSettings()
+    if named := settings.program:
         return Path(shutil.which(named) or named).absolute()
     folders = ["/usr/local/bin"]
     # The checkout must be named: one found from the working directory could be anybody's.
-    if checkout := os.environ.get("VMAF_ROOT"):
+    if checkout := settings.checkout:
         folders += [f"{checkout}/core/build/tools", f"{checkout}/build/tools"]
     found = shutil.which("vmaf", path=os.pathsep.join(folders)) or shutil.which("vmaf")
     return Path(found).absolute() if found else None

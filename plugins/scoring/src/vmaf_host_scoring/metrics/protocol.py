@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from vmaf_host import Context, ToolError
 from vmaf_host_media import class_name, pack_fault
 from vmaf_host_media.api import ASSUMED_RATE, HDR_CURVES, Colour, Frame, Geometry, Light
-from vmaf_host_scoring.arguments import MetricOptions, TinyOptions
-from vmaf_host_scoring.metrics.grammar import Feature
+from vmaf_host_scoring.arguments import DEFAULT_MODEL, MetricOptions, TinyOptions
+from vmaf_host_scoring.metrics.grammar import Feature, parse_model
 from vmaf_host_scoring.notices import Notice
 
 Column = NDArray[np.float64]
@@ -104,6 +104,16 @@ class MetricSpec:
     installed: bool = True
     """False keeps it out of the lists of features, while something that it needs is missing."""
 
+    @property
+    def is_vmaf(self) -> bool:
+        """Whether one of its columns is a VMAF model's score."""
+        return any(each.is_vmaf for each in self.columns.values())
+
+    @property
+    def rates_hdr(self) -> bool:
+        """Whether it suits HDR, and has a column with a scale of its own to go by."""
+        return self.suits_hdr and any(each.range for each in self.columns.values())
+
 
 @attrs.frozen
 class Format:
@@ -122,7 +132,7 @@ class Format:
     def lights(self) -> tuple[Light, Light]:
         """How to read the reference and the encode, each in its own colour."""
         curve = self.transfer if self.transfer in HDR_CURVES else None
-        colour = Colour(self.full_range, self.matrix or "bt709", curve=curve or "bt709")
+        colour = Colour(self.full_range, self.matrix or "bt709", transfer=curve or "bt709")
         plain = Light(colour=colour, depth=self.geometry.depth)
         return self.sides or (plain, plain)
 
@@ -159,6 +169,11 @@ class Selection:
     context: Context
     known: Mapping[str, MetricSpec] = attrs.field(factory=dict)
     """Every column that some metric gives, with that metric's spec."""
+
+    def scores_with(self, model: str | None) -> bool:
+        """Return whether the call's VMAF model is this one. None stands for the default."""
+        own = self.options.model or DEFAULT_MODEL
+        return parse_model(own) == parse_model(model or DEFAULT_MODEL)
 
 
 class Run(Protocol):

@@ -7,11 +7,11 @@ import attrs
 
 from vmaf_host import Context, ToolError, nearest
 from vmaf_host_media import class_name, offered
+from vmaf_host_scoring.hooks import no_onnx_pack
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, parse_feature
 from vmaf_host_scoring.metrics.presets import NEG
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
-from vmaf_host_scoring.metrics.tiny import TinyModels
 from vmaf_host_scoring.metrics.vmaf import LibvmafFeature, Vmaf
 from vmaf_host_scoring.metrics.xpsnr import Xpsnr
 from vmaf_host_scoring.notices import is_inner
@@ -21,7 +21,7 @@ ALIASES = {"ms_ssim": "float_ms_ssim"} | {f"integer_{n}": n for n in ("adm", "vi
 
 @cache
 def own_metrics() -> list[Metric]:
-    return [Vmaf(), *map(LibvmafFeature, libvmaf.EXTRACTOR_NAMES), TinyModels(), Xpsnr()]
+    return [Vmaf(), *map(LibvmafFeature, libvmaf.EXTRACTOR_NAMES), Xpsnr()]
 
 
 def catalogue(context: Context) -> dict[str, Metric]:
@@ -46,6 +46,8 @@ def choose_metrics(
     selection: Selection, may_exist: Callable[[str], bool], columns: Iterable[str] = ()
 ) -> tuple[list[Metric], str | None]:
     """`may_exist` says whether an engine might know a name that no pack lists."""
+    if (given := selection.tiny.given()) and not selection.context.has_pack("tinyai"):
+        raise no_onnx_pack(", ".join(given))
     known, wanted = catalogue(selection.context), selection.options.metric
     by_column = {name: each.spec for each in known.values() for name in each.spec.columns}
     selection = attrs.evolve(selection, known=by_column)
@@ -80,8 +82,12 @@ def choose_metrics(
         options = attrs.evolve(selection.options, neg=selection.options.neg or column == NEG)
         added = name and known[name].select(Feature(name), attrs.evolve(selection, options=options))
         if added and column in added.spec.columns:
-            twin = [n for n, each in enumerate(chosen) if name == each.spec.name == "vmaf"]
-            chosen[slice(twin[0], twin[0] + 1) if twin else slice(len(chosen), None)] = [added]
+            # The call's VMAF models are one metric, so one with NEG takes the other's place.
+            places = [n for n, each in enumerate(chosen) if each.spec.name == added.spec.name]
+            if places and isinstance(known[str(name)], Vmaf):
+                chosen[places[0]] = added
+            else:
+                chosen.append(added)
             return column
         scales = {c: s for each in (*chosen, *known.values()) for c, s in each.spec.columns.items()}
         deciding = (c for c, scale in scales.items() if scale.higher_is_better is not None)

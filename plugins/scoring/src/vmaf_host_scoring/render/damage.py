@@ -7,8 +7,7 @@ import attrs
 import numpy as np
 from PIL import Image
 
-from vmaf_host_media.api import UNRELATED, Samples, normalised, signature
-from vmaf_host_scoring.conform.conformed import Box
+from vmaf_host_media.api import UNRELATED, Box, Samples, normalised, signature
 
 _PLACES = (
     ("top left", "top", "top right"),

@@ -47,7 +47,7 @@ class Screen:
         self._geometry, self._colour, self._lights = pair.geometry, pair.colours[0], lights_of(pair)
         self._graphs: list[tuple[av.VideoFrame, av.filter.Graph]] = []
         """Idle ones. Each keeps its memory, and fresh memory costs as much as the conversion."""
-        self.is_hdr = self._colour.curve in HDR_CURVES
+        self.is_hdr = self._colour.transfer in HDR_CURVES
 
     def pixels(self, frame: Frame, *, is_reference: bool) -> Pixels:
         colour, light = self._colour, self._lights[not is_reference]
@@ -97,10 +97,10 @@ class Screen:
 def _shown(codes: NDArray[np.uint16], colour: Colour) -> Pixels:
     into, gamut, out = _tables(colour)
     light = into.take(codes)
-    if colour.curve == "hlg":
+    if colour.transfer == "hlg":
         light *= np.tensordot(_HLG_LUMINANCE, light, 1) ** 0.2 * (HLG_PEAK / WHITE)
     light = np.tensordot(gamut, light, 1).clip(0)
-    if colour.curve in HDR_CURVES:
+    if colour.transfer in HDR_CURVES:
         # By the brightest channel, which keeps the hue.
         peak = light.max(0).clip(_KNEE)
         light *= (1 - (1 - _KNEE) ** 2 / (peak + 1 - 2 * _KNEE)) / peak
@@ -111,13 +111,13 @@ def _shown(codes: NDArray[np.uint16], colour: Colour) -> Pixels:
 def _tables(colour: Colour) -> tuple[Samples, Samples, Pixels]:
     """The light of each code; the matrix to BT.709; and the pixel for each root of light."""
     steps = np.linspace(0, 1, _TOP + 1)
-    if colour.curve == "hlg":
+    if colour.transfer == "hlg":
         light = hlg_scene_light(steps).astype(np.float32)
     else:
-        light = light_of(steps.astype(np.float32), colour.curve)
-        light *= 10_000 / WHITE if colour.curve == "pq" else 1
+        light = light_of(steps.astype(np.float32), colour.transfer)
+        light *= 10_000 / WHITE if colour.transfer == "pq" else 1
     is_known = not obstacle(Colour(primaries=colour.primaries), Colour())
     gamut = gamut_map(colour.primaries if is_known else "bt709", "bt709")
-    curve = colour.curve if colour.curve in ("srgb", "gamma22") else "bt709"
+    curve = colour.transfer if colour.transfer in ("srgb", "gamma22") else "bt709"
     shown = signal_of((steps**2).astype(np.float32), curve)
     return light, gamut.astype(np.float32), np.rint(shown * 255).astype(np.uint8)

@@ -7,8 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from vmaf_host import Image as ReplyImage
-from vmaf_host_media.api import Samples
-from vmaf_host_scoring.conform.conformed import Box
+from vmaf_host_media.api import Box, Samples
 from vmaf_host_scoring.render.damage import error_map, worst_region
 from vmaf_host_scoring.render.screen import Pixels
 from vmaf_host_scoring.render.stills import StillPair

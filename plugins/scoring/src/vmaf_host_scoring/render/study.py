@@ -1,18 +1,18 @@
 """A comparison of encodes or encoders, as a plot, a page that runs no script, or a table."""
 
-import base64
 import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from vmaf_host import Context, ToolError
+from vmaf_host import Context, Image, ToolError
 from vmaf_host_scoring.metrics.protocol import Scale
 from vmaf_host_scoring.render.chart import COLOURS, Chart, Point, axis_label, score_span
 from vmaf_host_scoring.render.formats import spreadsheet_cell
+from vmaf_host_scoring.render.html import TEMPLATES, filled_page
 from vmaf_host_scoring.render.paths import PathShortener
 from vmaf_host_scoring.reports.bd_rate import bd_rates
 
@@ -129,17 +129,11 @@ class Study:
                     writer.writerow(map(spreadsheet_cell, cells))
 
     def _write_page(self, path: Path) -> None:
-        import jinja2
-
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__, "."),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
+        rates = {each["group"]: each for each in self.bd_rates()}
+        plot = self.plot()
+        page = filled_page(
+            TEMPLATES / "study.html", study=self, rates=rates, plot=plot and Image(plot)
         )
-        rates: Mapping[str, Any] = {each["group"]: each for each in self.bd_rates()}
-        plot = base64.b64encode(self.plot() or b"").decode()
-        page = environment.get_template("study.html").stream(study=self, rates=rates, plot=plot)
         page.dump(str(path), "utf-8", "replace")
 
 

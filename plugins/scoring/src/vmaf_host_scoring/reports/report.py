@@ -12,15 +12,16 @@ import cattrs
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media import plural
 from vmaf_host_media.api import Times, durations_of
 from vmaf_host_scoring.conform.pair import PairRequest
 from vmaf_host_scoring.diagnose.notices import notices_of
 from vmaf_host_scoring.diagnose.pairing import Alignment, describe_alignment
 from vmaf_host_scoring.diagnose.places import Span, places_of
-from vmaf_host_scoring.metrics.protocol import Column, Columns, Scale
+from vmaf_host_scoring.metrics.protocol import Column, Columns, Metric, Scale
 from vmaf_host_scoring.metrics.registry import check_decides
 from vmaf_host_scoring.metrics.scales import scale_of
-from vmaf_host_scoring.notices import UNTRUSTWORTHY, Notice, plural
+from vmaf_host_scoring.notices import UNTRUSTWORTHY, Notice
 from vmaf_host_scoring.reports.summary import Summary, figures, pooled, sentence
 from vmaf_host_scoring.run.comparison import Result, Rows, Sampling
 from vmaf_host_scoring.run.plan import scales_of
@@ -173,12 +174,6 @@ def make_report(
         o for o, m in zip(origins, comparison.metrics, strict=True) if plan.column in m.spec.columns
     )
     main = next(deciding, origins[0])
-    tiny = next((dict(each.tiny_model) for each in origins if each.tiny_model), None)
-    if tiny is not None:
-        (spec,) = (each.spec for each in comparison.metrics if each.spec.name == "tiny_model")
-        tiny["means"] = {name: float(own[name].mean()) for name in spec.columns}
-        if whole := {n: aggregates[f"{n}_clip"] for n in spec.columns if f"{n}_clip" in aggregates}:
-            tiny["clip"] = whole
     is_whole = window.is_whole and not any(window.skipped)
     part = None if is_whole else range(int(rows.distorted.min()), int(rows.distorted.max()) + 1)
     bitrate = pair.distorted.video.bitrate_kbps(part)
@@ -199,7 +194,7 @@ def make_report(
         engine_note=main.engine_note,
         backend_used=main.backend,
         version=main.version,
-        tiny_model=tiny,
+        tiny_model=_tiny_model_facts(comparison.metrics, own, aggregates),
         estimate=Estimate(0, 0, 0, alignment.frames_scored, not isinstance(result.method, Sampling))
         if plan.request.estimate.tolerance
         else None,
@@ -226,6 +221,19 @@ def make_report(
         places=places_of(result),
     )
     return _summarised(report, result.method if isinstance(result.method, Sampling) else None)
+
+
+def _tiny_model_facts(
+    metrics: Sequence[Metric], columns: Columns, aggregates: Mapping[str, float]
+) -> dict[str, Any] | None:
+    """Return the reply's `tiny_model`: what such a metric says of itself, and its mean scores."""
+    for metric in metrics:
+        if facts := metric.provenance().tiny_model:
+            names = metric.spec.columns
+            means = {name: float(columns[name].mean()) for name in names}
+            clip = {n: aggregates[f"{n}_clip"] for n in names if f"{n}_clip" in aggregates}
+            return {**facts, "means": means} | ({"clip": clip} if clip else {})
+    return None
 
 
 def is_trusted(warnings: tuple[Notice, ...]) -> bool:

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError, nearest
-from vmaf_host_scoring.notices import moment
+from vmaf_host_media import moment
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.reports.summary import figures, worst_seconds
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import os
 import re
 import time
 from collections.abc import Iterable
@@ -21,6 +20,7 @@ from vmaf_host_scoring.metrics.scales import VMAF, scale_of
 from vmaf_host_scoring.reports.index import Entry, Index
 from vmaf_host_scoring.reports.report import Report, converter, finite, is_trusted
 from vmaf_host_scoring.run.comparison import Rows
+from vmaf_host_scoring.settings import ScoringSettings
 
 FORMAT, VERSION = "vmaf-host-report", 3
 _SEAL = ',"sha256":"'
@@ -175,7 +175,7 @@ def parse_report(text: bytes, report_id: str) -> Report:
 
 
 def _size_limit(otherwise: float) -> float:
-    if not (text := os.environ.get("VMAF_HOST_REPORTS_MB")):
+    if not (text := ScoringSettings().reports_megabytes):
         return otherwise
     if not re.fullmatch(r"\d+(\.\d+)?", text):
         raise ToolError(

@@ -7,9 +7,10 @@ from typing import Any
 import attrs
 import numpy as np
 
+from vmaf_host_media import plural
 from vmaf_host_media.api import Times
 from vmaf_host_scoring.metrics.protocol import Column, Scale
-from vmaf_host_scoring.notices import Notice, plural
+from vmaf_host_scoring.notices import Notice
 
 _BANDS = ((93, "excellent"), (80, "good"), (60, "fair"), (40, "poor"), (-np.inf, "bad"))
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 
+from vmaf_host_media.api import Conformed
 from vmaf_host_scoring.alignment.track import Track
-from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Numbers, Stage, packed, unpacked
 from vmaf_host_scoring.run.comparison import Comparison, Round
 from vmaf_host_scoring.run.plan import Plan
@@ -67,7 +67,9 @@ class Batch(ExitStack):
     def track(self, side: Conformed, first: int) -> Track:
         return self.enter_context(closing(Track(first, side.frame_seconds)))
 
-    def sign(self, comparison: Comparison, side: Conformed, track: Track, stop: int) -> None:
+    def take_signatures(
+        self, comparison: Comparison, side: Conformed, track: Track, stop: int
+    ) -> None:
         """Bring a track up to frame `stop`, or to its video's end."""
         for start in range(track.stop, stop, _LONGEST):
             part = range(start, min(start + _LONGEST, stop))

@@ -1,19 +1,17 @@
 """The unit of work: some pairs of frames of one encode, scored on their own."""
 
 import hashlib
+import io
 import json
 import logging
-import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 from typing import Any, Literal
 
 import attrs
 import numpy as np
 
-from vmaf_host import Context, trim_folder
+from vmaf_host import Cache, Context
 from vmaf_host_scoring.alignment.track import Signed
 from vmaf_host_scoring.metrics.protocol import FrameTable
 from vmaf_host_scoring.run.evidence import Evidence
@@ -22,8 +20,7 @@ Numbers = tuple[int, int]
 """A reference frame and a distorted one."""
 Stage = Literal["first", "aligned", "held", "sample"]
 
-_FOLDER = "cache/stretches"  # the name that released versions left files under, which are trimmed
-_MAX_BYTES = 2_000_000_000
+_MOST_BYTES = 2_000_000_000
 
 
 @attrs.frozen
@@ -77,35 +74,29 @@ class Checkpoints:
     """Finished work on disk, so that a call that was stopped resumes. With no key, none is kept."""
 
     def __init__(self, context: Context, key: str | None) -> None:
-        self._context, self._key = context, key
+        self._cache, self._key = Cache(context, "chunks", _MOST_BYTES), key
 
     def holds(self, name: str) -> bool:
-        return bool(self._key) and self._path(name).exists()
+        return bool(self._key) and f"{self._key}-{name}" in self._cache
 
     def load(self, name: str) -> dict[str, Any] | None:
-        # The archive's checksums catch a damaged entry.
-        damage = OSError, ValueError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile
-        if self.holds(name):
-            with suppress(*damage), np.load(self._path(name)) as arrays:
-                return dict(arrays)
-        return None
+        if not (self._key and (stored := self._cache.get(f"{self._key}-{name}"))):
+            return None
+        with np.load(io.BytesIO(stored)) as arrays:
+            return dict(arrays)
 
     def save(self, name: str, arrays: dict[str, Any]) -> None:
         if self._key:
+            np.savez(archive := io.BytesIO(), **arrays)
             try:
-                with self._context.store(_FOLDER, self._path(name).name) as temporary:
-                    np.savez(temporary, **arrays)
+                self._cache.put(f"{self._key}-{name}", archive.getvalue())
             except OSError as error:
                 logging.getLogger(__name__).warning("This call will not be resumable: %s", error)
-            trim_folder(self._context.home / _FOLDER, _MAX_BYTES)
 
     def discard(self) -> None:
-        for path in (self._context.home / _FOLDER).glob(f"{self._key}-*") if self._key else ():
-            with suppress(OSError):
-                path.unlink()
-
-    def _path(self, name: str) -> Path:
-        return self._context.home / _FOLDER / f"{self._key}-{name}.npz"
+        if self._key:
+            for entry in self._cache.keys_from(f"{self._key}-"):
+                self._cache.remove(entry)
 
 
 def packed(result: ChunkResult) -> dict[str, Any]:

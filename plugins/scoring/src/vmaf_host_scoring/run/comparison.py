@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import ASSUMED_RATE, SeekFailed, Source, Times, Vectors
+from vmaf_host_media.api import ASSUMED_RATE, Box, SeekFailed, Source, Times, Vectors
 from vmaf_host_scoring.alignment.pairing import Pairing
 from vmaf_host_scoring.alignment.stalls import Stall
 from vmaf_host_scoring.alignment.strangers import Strangers
 from vmaf_host_scoring.alignment.track import Positions
-from vmaf_host_scoring.conform.conformed import Box
 from vmaf_host_scoring.conform.lights import lights_of
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.metrics.protocol import Columns, Format, Metric
@@ -51,7 +50,7 @@ class Comparison:
             pair.reference.rate or ASSUMED_RATE,
             pair.colours[0].matrix,
             pair.colours[0].full_range,
-            infos[0].transfer or infos[1].transfer,
+            infos[0].dynamic_range or infos[1].dynamic_range,
             any(each.luma_only for each in infos),
             sides=lights_of(pair),
         )

@@ -8,12 +8,20 @@ from itertools import chain
 import attrs
 import numpy as np
 
-from vmaf_host_media.api import SIZE, UNRELATED, SeekFailed, Times, Video, distances, normalised
+from vmaf_host_media.api import (
+    SIZE,
+    UNRELATED,
+    Conformed,
+    SeekFailed,
+    Times,
+    Video,
+    distances,
+    normalised,
+)
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
 from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.track import Track
-from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.metrics.registry import no_such_column
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.batch import Batch
@@ -237,7 +245,7 @@ class _Sampler:
         reach = math.ceil(window.reach / pair.reference.frame_seconds)
         for length in (_OPENING_FRAMES, 2 * _OPENING_FRAMES + reach):
             for side, track in ((pair.reference, whole), (pair.distorted, distorted)):
-                batch.sign(self._comparison, side, track, track.first + length)
+                batch.take_signatures(self._comparison, side, track, track.first + length)
             if not (len(whole) and len(distorted)):
                 return 0
             self._overlaid = overlaid_cells(whole.head(length), distorted, window.frame_offset)

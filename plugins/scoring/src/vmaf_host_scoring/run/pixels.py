@@ -2,10 +2,18 @@
 
 import numpy as np
 
-from vmaf_host_media.api import Plane, Signatures, Vectors, changed_while_read, close_up, normalised
+from vmaf_host_media.api import (
+    Box,
+    Conformed,
+    Plane,
+    Signatures,
+    Vectors,
+    changed_while_read,
+    close_up,
+    normalised,
+)
 from vmaf_host_scoring.alignment.overlay import overlaid_areas
 from vmaf_host_scoring.alignment.track import Cells, Positions
-from vmaf_host_scoring.conform.conformed import Box, Conformed
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.run.reader import Reader
 

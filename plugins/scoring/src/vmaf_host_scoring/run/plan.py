@@ -5,14 +5,12 @@ import json
 from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 
 import attrs
 import av
 
-import vmaf_host_media
 from vmaf_host import Context, ToolError
-from vmaf_host_media.api import Source, code_identity, fingerprints, reader_of
+from vmaf_host_media.api import Source, code_digest, code_identity, fingerprints, reader_of
 from vmaf_host_scoring.arguments import FrameRange
 from vmaf_host_scoring.engines.choose import engines_for, with_engine
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
@@ -131,7 +129,5 @@ def _refusal(message: str) -> ToolError:
 
 @cache
 def _core_identity() -> list[str]:
-    """An install from git can bring new code under the same version."""
-    folders = Path(__file__).parents[1], Path(vmaf_host_media.__file__).parent
-    code = b"".join(path.read_bytes() for each in folders for path in sorted(each.rglob("*.py")))
-    return [metadata.version("vmaf-host-scoring"), hashlib.sha256(code).hexdigest(), av.__version__]
+    code = map(code_digest, ("vmaf_host_scoring", "vmaf_host_media"))
+    return [metadata.version("vmaf-host-scoring"), *code, av.__version__]

@@ -9,10 +9,9 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Frame, Frames, Signatures, Video, signature
+from vmaf_host_media.api import Conformed, Frame, Frames, Signatures, Video, signature
 from vmaf_host_scoring.alignment.content import looks_misaligned
 from vmaf_host_scoring.alignment.track import SIGNED, Signed
-from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.conform.cursor import Cursor
 from vmaf_host_scoring.metrics.protocol import FrameTable, Metric
 from vmaf_host_scoring.metrics.recipe import same_name

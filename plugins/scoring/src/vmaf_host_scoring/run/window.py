@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.api import Conformed
 from vmaf_host_scoring.arguments import FrameRange, PairingOptions
-from vmaf_host_scoring.conform.conformed import Conformed
 from vmaf_host_scoring.conform.pair import Pair
 
 END = 2**31

@@ -14,6 +14,7 @@ from vmaf_host_scoring.engines.choose import engines_for
 from vmaf_host_scoring.engines.partial import PartialEngine
 from vmaf_host_scoring.engines.program import optional_program
 from vmaf_host_scoring.engines.trial import run_frames, usual_recipe
+from vmaf_host_scoring.settings import ScoringSettings
 
 _FIXTURES = ((576, 324, 48), (1920, 1080, 24), (3840, 2160, 8))
 _PATIENCE = 5.0
@@ -52,7 +53,7 @@ def run_benchmark(_: NoArguments, context: Context) -> dict[str, Any]:
         "stderr": "\n".join(failures),
     }
     reply |= {"threads": context.cores, "rows": rows}
-    if folder := os.environ.get("VMAF_BENCH_OUTDIR"):
+    if folder := ScoringSettings().benchmark_folder:
         path = Path(
             folder, f"benchmark-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.json"
         ).absolute()
@@ -77,7 +78,8 @@ def _timed(
 ) -> dict[str, Any]:
     try:
         recipe = usual_recipe(options, context)
-        if options.backend == "gpu":  # its shaders are compiled at their first use
+        if isinstance(recipe.engine, PartialEngine) and recipe.engine.backend != "cpu":
+            # Shaders are compiled at their first use.
             started = time.perf_counter()
             run_frames(recipe, pairs[:2])
             if time.perf_counter() - started > _PATIENCE:  # a software adapter

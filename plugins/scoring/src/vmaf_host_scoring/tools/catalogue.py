@@ -26,6 +26,7 @@ from vmaf_host_scoring.metrics import libvmaf, models
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
 from vmaf_host_scoring.metrics.recipe import Recipe
 from vmaf_host_scoring.metrics.registry import ALIASES, catalogue, is_external
+from vmaf_host_scoring.metrics.vmaf import Vmaf
 
 _LISTED = ("kind", "inputs", "operators", "gate", "unusable")
 
@@ -85,7 +86,7 @@ def list_extractors(_: NoArguments, context: Context) -> dict[str, Any]:
             source = str(program.path)
         else:
             continue
-        if name and name != "vmaf" and metric.spec.installed:
+        if name and not isinstance(metric, Vmaf) and metric.spec.installed:
             columns = [each for each in metric.spec.columns if not re.search("_num|_den", each)]
             entry = {"name": name, "backend": "cpu", "source": source}
             entries.append(entry | {"options": metric.spec.options, "columns": columns})
@@ -127,7 +128,7 @@ def _probe(backend: Any, context: Context) -> dict[str, Any]:
     try:
         recipe = usual_recipe(options, context)
         reply["compiled_in"] = True
-        if backend == "gpu" and isinstance(recipe.engine, PartialEngine):
+        if isinstance(recipe.engine, PartialEngine) and recipe.engine.backend != "cpu":
             reply["engine"] = recipe.engine.describe(0)
         started = time.perf_counter()
         frame = flat_frame(64)

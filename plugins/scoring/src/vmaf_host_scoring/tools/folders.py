@@ -1,6 +1,5 @@
 """What probe_media says of a folder."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -11,12 +10,13 @@ import av
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import (
     RAW_SUFFIXES,
+    FolderEntry,
     Source,
     first_video_stream,
     is_plain,
     open_container,
+    search_folder,
     sequences_among,
-    video_suffixes,
 )
 
 _OTHER_SUFFIXES = (
@@ -27,8 +27,7 @@ _PAGE = 60
 
 
 def list_folder(folder: Path, page: int, context: Context, *, recursive: bool) -> dict[str, Any]:
-    suffixes = video_suffixes()
-    kinds = dict(_walk(folder, suffixes, context, recursive))
+    kinds = dict(_kinds(folder, context, recursive))
     sequences = sequences_among(path for path, kind in kinds.items() if kind != _FOLDER)
     if recursive:
         # Thousands of segments and pictures would bury the rest.
@@ -57,18 +56,21 @@ def list_folder(folder: Path, page: int, context: Context, *, recursive: bool) -
     }
 
 
-def _walk(
-    folder: Path, suffixes: tuple[str, ...], context: Context, recursive: bool
-) -> Iterator[tuple[Path, int]]:
-    """A link to a folder is listed, and not followed."""
-    with os.scandir(folder) as found:
-        entries = [each for each in found if not each.name.startswith(".")]
-    for entry in entries:
-        if (entry.is_dir() or entry.is_file()) and context.guard.allows(entry.path):
-            kind = _MEDIA if entry.name.lower().endswith(suffixes) else _OTHER
-            yield Path(entry.path), _FOLDER if entry.is_dir() else kind
-            if recursive and entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK):
-                yield from _walk(Path(entry.path), suffixes, context, recursive)
+def _kinds(folder: Path, context: Context, recursive: bool) -> Iterator[tuple[Path, int]]:
+    """Yield each path with its kind. A link to a folder is listed, and not followed."""
+
+    def enters(entry: FolderEntry) -> bool:
+        return recursive and not (entry.is_link or entry.is_hidden)
+
+    for entry in search_folder(folder, context.guard, enters):
+        if entry.error and entry.path == folder:
+            raise entry.error
+        if entry.is_hidden or (entry.is_link and not context.guard.allows(entry.path)):
+            continue
+        if entry.is_folder:
+            yield entry.path, _FOLDER
+        elif entry.path.is_file():
+            yield entry.path, _MEDIA if entry.is_video else _OTHER
 
 
 def _members(path: Path) -> Iterator[Path]:

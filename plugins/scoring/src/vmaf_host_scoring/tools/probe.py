@@ -13,10 +13,13 @@ from av.stream import Disposition
 
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import (
+    FIELD_RUN,
     RAW_SUFFIXES,
     Source,
     Video,
+    View,
     contents_of,
+    find_picture,
     is_encoded,
     is_plain,
     likely_geometries,
@@ -24,10 +27,9 @@ from vmaf_host_media.api import (
     picture_facts,
     presentation_of,
     spread_frames,
+    unstated_fields,
 )
 from vmaf_host_scoring.arguments import ProbeMedia
-from vmaf_host_scoring.conform.fields import FIELD_RUN, unstated_fields
-from vmaf_host_scoring.conform.framing import View, find_picture
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.tools.folders import list_folder
 
@@ -117,9 +119,9 @@ def _video(video: Video) -> dict[str, Any]:
         "seconds": info.frame_count and round(info.frame_count * info.frame_seconds, 3),
         "range": "full" if info.full_range else "limited",
         "matrix": info.matrix,
-        "transfer": info.transfer,
+        "transfer": info.dynamic_range,
         "primaries": info.primaries,
-        "curve": info.curve,
+        "curve": info.transfer,
         "chroma_siting": info.chroma_siting,
         "audio_channels": info.sound,
         "container_crop": dict(zip(_EDGES, info.container_crop, strict=False)) or None,

@@ -20,8 +20,8 @@ from vmaf_host_scoring.render.formats import Precision, frame_entries, render, w
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.reports.rules import Failure, Rule
-from vmaf_host_scoring.run.execute import score_chunks
 from vmaf_host_scoring.run.executors import OnCluster
+from vmaf_host_scoring.run.opening import score_chunks
 from vmaf_host_scoring.run.plan import make_plan
 from vmaf_host_scoring.tools.requests import pair_request, raw_request
 

@@ -1,0 +1,1 @@
+"""Making encodes: encoders, the search for a CRF, finished files and packages."""

@@ -1,0 +1,99 @@
+"""Writing a package's files, and reading them back for its manifest."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import attrs
+import av
+
+from vmaf_host_media.api import (
+    Sound,
+    Source,
+    cues_in_file,
+    open_container,
+    present,
+    read_contents,
+)
+from vmaf_host_sidecars.encoding.packaging import dash, hls
+from vmaf_host_sidecars.encoding.packaging.codecs import audio_codec_string
+from vmaf_host_sidecars.encoding.packaging.rendition import Package, Rendition
+from vmaf_host_sidecars.encoding.shipping.dropped import Dropped
+from vmaf_host_sidecars.encoding.shipping.mux import add_video
+from vmaf_host_sidecars.encoding.shipping.planned import PlannedFile
+from vmaf_host_sidecars.encoding.shipping.read_back import read_back
+from vmaf_host_sidecars.encoding.shipping.stream_map import OutputTrack, StreamMap
+from vmaf_host_sidecars.encoding.shipping.tracks import Carrier
+
+FORMATS = {"hls": hls, "dash": dash}
+
+
+def write_package(
+    format: str,
+    plan: Package,
+    encodes: Sequence[tuple[Path, PlannedFile]],
+    streams: StreamMap,
+    folder: Path,
+) -> tuple[Package, list[Dropped]]:
+    """Write all but the manifest. `encodes` are the plan's video, each with its own plan."""
+    writer, source, video = FORMATS[format], encodes[0][1].contents, []
+    for rung, (encode, _) in zip(plan.video, encodes, strict=True):
+        with writer.open_rendition(path := folder / f"{rung.name}.mp4", None) as output:
+            for packet in add_video(output, [(encode, 0)], plan.rate, plan.seconds)[1]:
+                output.mux(packet)
+        video.append(writer.measured(rung, path))
+    paths = _paths(streams, folder)
+    with ExitStack() as stack:
+        outputs = {
+            track: stack.enter_context(
+                av.open(f"file:{path}", "w", "webvtt")
+                if path.suffix == ".vtt"
+                else writer.open_rendition(path, plan.segment_seconds)
+            )
+            for track, path in paths.items()
+        }
+        carrier = stack.enter_context(Carrier(source, outputs, 0, is_package=True))
+        for output in outputs.values():
+            output.start_encoding()  # a track with no cue is a file too
+        for packet in carrier.packets():
+            packet.stream.container.mux(packet)
+    tracks, audio, subtitles = [], [], []
+    for track, path in paths.items():
+        first = track.first
+        labels = {"title": track.title, "flags": first.flags & writer.FLAGS}
+        rendition = Rendition(name=path.stem, language=first.language_tag, **labels)
+        if first.kind == "audio":
+            audio.append(writer.measured(_as_heard(rendition, path), path))
+            (found,) = read_contents([Sound(((path,),))], 0).tracks
+        else:
+            subtitles.append(rendition)
+            found = attrs.evolve(first, codec="webvtt", cues=cues_in_file(path))
+            if format == "hls":
+                hls.list_subtitles(path, plan.seconds)
+        tracks.append(attrs.evolve(found, language=rendition.language, tags={}, **labels))
+    dropped: list[Dropped] = []
+    for rung, (_, planned) in zip(plan.video, encodes, strict=True):
+        alone = present(Source((folder / f"{rung.name}.mp4",)))
+        written = attrs.evolve(alone, tracks=(planned.presentation.tracks[0], *tracks))
+        written = attrs.evolve(written, title=source.title)
+        dropped += read_back(written, planned, streams, carrier.damaged)
+    whole = attrs.evolve(plan, video=video, audio=audio, subtitles=subtitles, title=source.title)
+    return whole, list(dict.fromkeys(dropped))
+
+
+def _paths(streams: StreamMap, folder: Path) -> Mapping[OutputTrack, Path]:
+    names = {"audio": ("audio", "mp4"), "subtitle": ("subtitles", "vtt")}
+    return {
+        track: folder / f"{stem}{f'_{number}' * (number > 1)}.{suffix}"
+        for kind, (stem, suffix) in names.items()
+        for number, track in enumerate(streams.of_kind(kind), 1)
+    }
+
+
+def _as_heard(rendition: Rendition, path: Path) -> Rendition:
+    with open_container([path]) as container:
+        decoder = container.streams.audio[0].codec_context
+        sound: dict[str, Any] = {"channels": decoder.channels, "sample_rate": decoder.sample_rate}
+        sound["layout"] = decoder.layout.name
+        return attrs.evolve(rendition, codecs=audio_codec_string(decoder), **sound)

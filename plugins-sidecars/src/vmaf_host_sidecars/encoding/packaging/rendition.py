@@ -1,0 +1,73 @@
+"""What a manifest says of a package and its parts."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import attrs
+import numpy as np
+from av.stream import Disposition
+
+from vmaf_host_media.api import open_container
+from vmaf_host_sidecars.encoding.shipping.boxes import Box
+
+_RANGES = {16: "PQ", 18: "HLG"}
+
+
+@attrs.frozen(kw_only=True)
+class Rendition:
+    """One file: a rung of video, an audio track or a subtitle track."""
+
+    name: str
+    codecs: str = ""
+    peak_bps: int = 0
+    average_bps: int = 0
+    size: tuple[int, int] = (0, 0)
+    pixel_aspect: Fraction = Fraction(1)
+    language: str | None = None
+    title: str | None = None
+    flags: Disposition = Disposition(0)  # noqa: RUF009
+    layout: str = ""
+    channels: int = 0
+    sample_rate: int = 0
+    header: Box | None = None
+    index: Box | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Package:
+    """All of a package. A plan has only video."""
+
+    video: Sequence[Rendition]
+    audio: Sequence[Rendition] = ()
+    subtitles: Sequence[Rendition] = ()
+    seconds: float
+    segment_seconds: float
+    rate: Fraction
+    colour: Mapping[str, int]
+    title: str | None = None
+
+    @property
+    def video_range(self) -> str:
+        return _RANGES.get(self.colour["color_trc"], "SDR")
+
+
+def peak_bits_per_second(sizes: Sequence[int], durations: Sequence[float]) -> int:
+    """HLS's peak: a last segment under half the usual length counts with the one before."""
+    if len(sizes) > 1 and durations[-1] < min(np.median(durations), round(max(durations))) / 2:
+        sizes, durations = [*sizes[:-2], sum(sizes[-2:])], [*durations[:-2], sum(durations[-2:])]
+    return max(int(8 * size / seconds) + 1 for size, seconds in zip(sizes, durations, strict=True))
+
+
+def segment_lengths(path: Path, starts: Sequence[int]) -> list[float]:
+    """The seconds of the segments that start at these bytes, by the timestamps in them."""
+    with open_container([path]) as container:
+        packets = (each for each in container.demux() if each.size)
+        known = [
+            (e.pos, *(float((n or 0) * e.time_base) for n in (e.pts, e.duration))) for e in packets
+        ]
+    places, times, durations = np.array(known).T
+    end = times.max() + (durations[times.argmax()] or np.ptp(times) / len(times) or 1)
+    return list(
+        np.diff([*np.minimum.reduceat(times, np.searchsorted(places, starts)), end]).tolist()
+    )

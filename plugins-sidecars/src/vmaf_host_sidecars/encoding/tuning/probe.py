@@ -1,0 +1,108 @@
+"""Encodes of some frames at one CRF after another, measured and remembered."""
+
+import secrets
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from vmaf_host import Context
+from vmaf_host_media.api import Source, open_container
+from vmaf_host_sidecars.encoding.packaging.codecs import video_codec_string
+from vmaf_host_sidecars.encoding.packaging.rendition import peak_bits_per_second
+from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
+from vmaf_host_sidecars.encoding.tuning.goal import Scored
+from vmaf_host_sidecars.encoding.tuning.history import History, Probe, Series, digest
+from vmaf_host_sidecars.progress import Ticker
+
+_VERSION = metadata.version("vmaf-host-sidecars")
+
+
+class Prober:
+    """Probes some spans of the source. With `keep`, the files of fresh probes stay in `folder`."""
+
+    def __init__(
+        self,
+        recipe: EncodeRecipe,
+        spans: Sequence[range],
+        history: History,
+        folder: Path,
+        context: Context,
+        tick: Ticker,
+        *,
+        keep: bool = False,
+        is_shot: bool = False,
+    ) -> None:
+        self.recipe, self.spans = recipe, spans
+        master, geometry, settings = recipe.master, recipe.geometry, recipe.settings
+        job, scored = recipe.job(1), master.video.info.geometry
+        options = {key: value for key, value in job.options.items() if key != "threads"}
+        facts = settings.runner.identity, attrs.evolve(job, options=options), list(spans)
+        self.series = Series(
+            key=digest(repr((_VERSION, master.treatment, facts))),
+            encoder=settings.encoder.name,
+            preset=settings.real_preset(geometry),
+            frames=repr(spans) if is_shot else "",
+            pixels=geometry.width * geometry.height,
+            scored_pixels=scored.width * scored.height,
+        )
+        # An earlier call may have taken finer steps than this one may.
+        self.probes = {
+            crf: probe
+            for crf, probe in history.of(self.series).items()
+            if abs(crf / settings.step - round(crf / settings.step)) < 1e-6
+        }
+        self.files: dict[float, Path] = {}
+        self.encodes = 0
+        self._history, self._folder, self._keep = history, folder, keep
+        self._context, self._tick = context, tick
+
+    def probe(self, crf: float) -> Probe:
+        return self.probes.get(crf) or self.encode(crf)
+
+    def encode(self, crf: float) -> Probe:
+        recipe, master = self.recipe, self.recipe.master
+        self._tick.stage = f"{recipe.settings.encoder.name} {recipe.geometry.size}, CRF {crf:g}"
+        scores, size, opening, peak, spent, codecs = [], 0, 0, 0, 0.0, ""
+        for span in self.spans:
+            path = self._folder / f"{secrets.token_hex(6)}.mp4"
+            spent += recipe.encode(crf, span, path, self._tick)
+            scores.append(self.measure(path, span))
+            starts, sizes, first = keyframe_groups(path)
+            durations = np.diff([*starts, master.seconds(span)]).tolist()
+            size, peak = size + sum(sizes), max(peak, peak_bits_per_second(sizes, durations))
+            codecs, opening = video_codec_string(path, recipe.pictures.tags), opening + first
+            if self._keep:
+                self.files[crf] = path
+            else:
+                path.unlink()
+        self.encodes += 1
+        probe = self.probes[crf] = Probe(
+            crf=crf,
+            scores=master.goal.statistics(np.concatenate(scores)),
+            bitrate_kbps=round(size * 8 / 1000 / sum(map(master.seconds, self.spans)), 3),
+            peak_bps=peak,
+            opening_bytes=opening,
+            codecs=codecs,
+            encode_time_ms=round(spent * 1000, 1),
+        )
+        self._history.add(self.series, probe)
+        return probe
+
+    def measure(self, path: Path, span: range) -> Scored:
+        return self.recipe.master.scores(Source((path,)), span, self._context, self._tick)
+
+
+def keyframe_groups(path: Path) -> tuple[list[float], list[int], int]:
+    """The start time and the bytes of each group of pictures, and the bytes of the first frame."""
+    starts, sizes, first = list[float](), list[int](), 0
+    with open_container([path]) as container:
+        for packet in container.demux(video=0):
+            if packet.size and packet.pts is not None and packet.time_base:
+                if packet.is_keyframe or not starts:
+                    starts.append(float(packet.pts * packet.time_base))
+                    sizes.append(0)
+                sizes[-1], first = sizes[-1] + packet.size, first or packet.size
+    return starts, sizes, first

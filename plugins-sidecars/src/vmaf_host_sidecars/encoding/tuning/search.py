@@ -1,0 +1,158 @@
+"""Finding the highest CRF that still meets a target."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+
+import attrs
+
+from vmaf_host_scoring.api import Scale
+from vmaf_host_sidecars.encoding.encoders.facts import Encoder
+
+WINDOW = 0.5
+_MOST_PROBES = 12
+_LEVELS_IN_A_POINT = math.log(10) / 40  # a quarter of a decibel of squared error
+_LONGEST_STRIDE = 0.35
+"""Of the CRF range, beyond the probes so far."""
+NEAR = 0.25
+"""In levels: about two steps of x264's CRF."""
+
+
+@attrs.frozen
+class Found:
+    """Where a search ended."""
+
+    crf: float
+    """The answer; or, if the target is not met, the best that was seen."""
+    is_met: bool
+
+
+@attrs.frozen
+class Levels:
+    """The log of the distance from a perfect score, which is near linear in CRF."""
+
+    scale: Scale | None = None
+    """That of a metric other than VMAF."""
+    top: float = 101
+
+    @property
+    def perfect(self) -> float:
+        if (scale := self.scale) is None:
+            return 100
+        return max(scale.sign * end for end in scale.range) if scale.range else math.inf
+
+    def of(self, merit: float) -> float:
+        if (scale := self.scale) is None:
+            # Towards zero the curve flattens again, as a logit does.
+            return math.log(max(0.1, self.top - merit) / (max(merit, 0) + 5))
+        if scale.unit == "dB" or not scale.range:
+            return -merit / scale.point * _LEVELS_IN_A_POINT
+        return math.log(max(scale.point / 100, self.perfect - merit))
+
+    def reaching(self, merits: Iterable[float]) -> "Levels":
+        """Some models go on to 110."""
+        return attrs.evolve(self, top=101 if max(merits) <= 100.5 else 111)
+
+
+def search(
+    score_at: Callable[[float], float],
+    known: Mapping[float, float],
+    target: float,
+    encoder: Encoder,
+    step: float,
+    start: float | None = None,
+    scale: Scale | None = None,
+    *,
+    guide: Mapping[float, float] = {},
+    roughly: bool = False,
+) -> Found:
+    """`guide` has the scores of a like encode. `roughly` takes any probe that is NEAR."""
+    sign, point = (scale.sign, scale.point) if scale else (1, 1.0)
+    turn, target, (lowest, highest) = encoder.as_crf, sign * target, encoder.quality_range
+    points, like = ({turn(q): sign * s for q, s in each.items()} for each in (known, guide))
+    # Close to the top of the scale, half a point would be a great many bits.
+    window = min(WINDOW * point, max(0.05 * point, abs(Levels(scale).perfect - target) / 3))
+    aim, start = target + window / 2, None if start is None else turn(start)
+    usual = turn(encoder.usual_quality)
+    for tried in range(_MOST_PROBES + 1):
+        levels = Levels(scale).reaching([aim, *points.values(), *like.values()])
+        own = {crf: levels.of(merit) - levels.of(aim) for crf, merit in points.items()}
+        passing = max((crf for crf in points if points[crf] >= target), default=None)
+        failing = min((crf for crf in points if passing is None or crf > passing), default=None)
+        if roughly and own and abs(own[nearest := min(own, key=lambda crf: abs(own[crf]))]) < NEAR:
+            return Found(turn(nearest), True)
+        if passing is not None:
+            is_next_to_failing = failing is not None and failing - passing < 1.5 * step
+            if (
+                points[passing] <= target + window
+                or is_next_to_failing
+                or passing >= highest
+                or tried == _MOST_PROBES
+            ):
+                return Found(turn(passing), True)
+        elif failing is not None and (failing <= lowest or tried == _MOST_PROBES):
+            best = max(points, key=lambda crf: (round(points[crf] / point, 2), crf))
+            return Found(turn(best), False)
+        hinted = {crf: levels.of(merit) - levels.of(aim) for crf, merit in like.items()}
+        slope = _slope(hinted) or encoder.slope
+        if own:
+            guess = _guess(own, passing, failing, slope, encoder)
+        elif start is not None:
+            guess = start
+        elif hinted:
+            nearest = min(hinted, key=lambda crf: abs(hinted[crf]))
+            guess = nearest - hinted[nearest] / slope
+        else:
+            guess = usual + (0 if scale else (levels.of(aim) - levels.of(93)) / slope)
+        low = lowest if passing is None else passing + step
+        high = highest if failing is None else failing - step
+        crf = round(min(high, max(low, round(guess / step) * step)), 2)
+        crf = lowest if tried == _MOST_PROBES - 1 and passing is None else crf
+        points[crf] = sign * score_at(turn(crf))
+    raise AssertionError("the last round returns")
+
+
+def _slope(misses: Mapping[float, float]) -> float | None:
+    """Near the aim, between two probes that lie far enough apart to tell it."""
+    first, *others = sorted(misses, key=lambda crf: abs(misses[crf])) or [0]
+    other = next((crf for crf in others if abs(misses[crf] - misses[first]) > 0.1), None)
+    slope = 0 if other is None else (misses[other] - misses[first]) / (other - first)
+    return slope if slope > 0 else None
+
+
+def _guess(
+    misses: Mapping[float, float],
+    passing: float | None,
+    failing: float | None,
+    slope: float,
+    encoder: Encoder,
+) -> float:
+    """`misses` are the probes' levels less that of the aim."""
+    closest = sorted(misses, key=lambda crf: abs(misses[crf]))[:3]
+    levels = [misses[crf] for crf in closest]
+    if passing is not None and failing is not None:
+        is_monotone = len(closest) == 3 and all(
+            (closest[a] - closest[b]) * (levels[a] - levels[b]) > 0
+            for a, b in ((0, 1), (0, 2), (1, 2))
+        )
+        if is_monotone and passing < (curved := _through(levels, closest, 0)) < failing:
+            return curved
+        if misses[passing] == misses[failing]:
+            return (passing + failing) / 2
+        return _through([misses[passing], misses[failing]], [passing, failing], 0)
+    edge = passing if passing is not None else failing
+    assert edge is not None
+    if others := [crf for crf in misses if abs(crf - edge) >= max(0.5, 2 * encoder.quality_step)]:
+        other = min(others, key=lambda crf: abs(crf - edge))
+        slope = (misses[edge] - misses[other]) / (edge - other)
+        if slope < encoder.slope / 6 and passing is None:
+            return encoder.quality_range[0]  # more bits have stopped helping, so try the most
+    stride = _LONGEST_STRIDE * (encoder.quality_range[1] - encoder.quality_range[0])
+    return edge + min(stride, max(-stride, -misses[edge] / max(slope, encoder.slope / 6)))
+
+
+def _through(xs: list[float], ys: list[float], x: float) -> float:
+    """The polynomial through the points, at x."""
+    return sum(
+        y * math.prod((x - other) / (own - other) for other in xs if other != own)
+        for own, y in zip(xs, ys, strict=True)
+    )

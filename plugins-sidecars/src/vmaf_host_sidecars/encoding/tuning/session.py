@@ -1,0 +1,155 @@
+"""What the three tuning tools share."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from vmaf_host import Context, ToolError
+from vmaf_host_media.api import scan
+from vmaf_host_scoring.api import mismatched_model_warning
+from vmaf_host_sidecars.encoding.arguments import Tuning
+from vmaf_host_sidecars.encoding.shipping.output import streams_for
+from vmaf_host_sidecars.encoding.shipping.stream_map import FORMATS, StreamMap
+from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
+from vmaf_host_sidecars.encoding.tuning.goal import Goal
+from vmaf_host_sidecars.encoding.tuning.history import History, Probe
+from vmaf_host_sidecars.encoding.tuning.master import Master, open_master
+from vmaf_host_sidecars.encoding.tuning.probe import Prober
+from vmaf_host_sidecars.encoding.tuning.search import Found, Levels, search
+from vmaf_host_sidecars.progress import Ticker
+from vmaf_host_sidecars.sources import displayed
+
+_USUAL_PROBES = 2.7
+_LEVELS_OF_SCALING, _LEVELS_OF_SIZE = 0.6, 0.15
+"""What the score loses with the log of the pixels: if it is scaled back up, and if it is not."""
+
+
+@attrs.frozen
+class Session:
+    """One tuning call's source, scratch folder and progress."""
+
+    arguments: Tuning
+    master: Master
+    history: History
+    folder: Path
+    context: Context
+    tick: Ticker
+
+    @property
+    def goal(self) -> Goal:
+        return self.master.goal
+
+    @property
+    def levels(self) -> Levels:
+        return Levels(None if self.goal.scale.is_vmaf else self.goal.scale)
+
+    def prober(self, recipe: EncodeRecipe, spans: Sequence[range] = (), **kind: bool) -> Prober:
+        spans = spans or [self.master.frames]
+        return Prober(recipe, spans, self.history, self.folder, self.context, self.tick, **kind)
+
+    def streams(self, recipe: EncodeRecipe, path: Path, *, is_written: bool) -> StreamMap:
+        """A plan is not refused for sound that it need not write."""
+        try:
+            streams = streams_for(path, recipe.planned_file, is_written=is_written)
+        except ToolError as error:
+            if is_written or error.code not in ("unsupported_format", "unsupported_codec"):
+                raise
+            self.master.note(f"{error.message}, so commands and sizes are of the video alone.")
+            return StreamMap(FORMATS.get(path.suffix.lower(), "matroska"), [], [])
+        for note in streams.notes:
+            self.master.note(note)
+        return streams
+
+    def expect(self, searches: float, frames: int) -> None:
+        """For progress: each probe encodes the frames, then scores them."""
+        self.tick.expect(round(searches * _USUAL_PROBES * 2 * frames))
+
+    def score(self, probe: Probe) -> float:
+        return probe.scores[self.arguments.statistic]
+
+    def find(
+        self,
+        prober: Prober,
+        target: float,
+        start: float | None = None,
+        *,
+        check: Callable[[Prober], None] = lambda prober: None,
+        roughly: bool = False,
+    ) -> Found:
+        """`check` is called before each encode, and may raise to end the search."""
+
+        def score_at(crf: float) -> float:
+            check(prober)
+            return self.score(prober.probe(crf))
+
+        known = {crf: self.score(probe) for crf, probe in prober.probes.items()}
+        settings, guide = prober.recipe.settings, self._guide(prober)
+        encoder, step, scale = settings.encoder, settings.step, self.levels.scale
+        return search(
+            score_at, known, target, encoder, step, start, scale, guide=guide, roughly=roughly
+        )
+
+    def find_with_file(
+        self, prober: Prober, target: float, start: float | None = None, **options: Any
+    ) -> Found:
+        """The answer is then the very file that was measured, never a remembered probe."""
+        while (found := self.find(prober, target, start, **options)).is_met:
+            if found.crf in prober.files:
+                break
+            prober.encode(found.crf)
+        return found
+
+    def _guide(self, prober: Prober) -> dict[float, float]:
+        """The most alike probes of this source, moved to where they would lie at this size."""
+        own, encoder = prober.series, prober.recipe.settings.encoder
+        if not (other := self.history.nearest(own)):
+            return {}
+        size = math.log(own.scored_pixels / other.scored_pixels)
+        scaling = math.log(own.pixels / other.pixels) - size
+        shift = (_LEVELS_OF_SCALING * scaling + _LEVELS_OF_SIZE * size) / encoder.slope
+        shift *= -1 if encoder.higher_is_better else 1
+        return {crf + shift: self.score(each) for crf, each in self.history.of(other).items()}
+
+    def shots(self, threshold: float | None = None) -> list[range]:
+        self.tick.stage = "finding shots"
+        return scan(self.master.video, self.tick).shots(threshold)
+
+    def why_unmet(self, prober: Prober, found: Found, target: float) -> str:
+        master, goal, span = self.master, self.goal, prober.spans[0]
+        best = goal.scale.text(self.score(prober.probes[found.crf]))
+        itself = goal.statistics(master.scores(master.reference, span, self.context, self.tick))
+        ceiling, is_whole = itself[goal.statistic], span.start == 0 and len(prober.spans) == 1
+        if is_whole and goal.merit(ceiling) < goal.merit(target):
+            reason = f"the source scores only {goal.scale.text(ceiling)} against itself"
+            reason += " (little motion)" * goal.scale.is_vmaf
+        elif prober.recipe.settings.maxrate:
+            reason = "maxrate holds it back"
+        else:
+            reason = "more bits do not raise it further"
+        return f"{target:g} is out of reach: {reason}. The best was {best}, at CRF {found.crf:g}"
+
+    def common(self) -> dict[str, Any]:
+        arguments, goal = self.arguments, self.goal
+        model = arguments.model if goal.scale.is_vmaf else None
+        caveat = model and mismatched_model_warning(model, displayed(self.master.video.info))
+        return ({"mismatched_model_warning": caveat} if caveat else {}) | {
+            "src": self.master.path,
+            "model": model,
+            "metric": goal.column,
+            "higher_is_better": goal.scale.higher_is_better,
+            "statistic": arguments.statistic,
+            "treatment": list(self.master.treatment.steps()),
+            "notes": self.master.notes,
+        }
+
+
+@contextmanager
+def open_session(arguments: Tuning, context: Context) -> Iterator[Session]:
+    with open_master(arguments, context) as master, tempfile.TemporaryDirectory() as folder:
+        history = History(master.key, context)
+        yield Session(arguments, master, history, Path(folder), context, Ticker(context))

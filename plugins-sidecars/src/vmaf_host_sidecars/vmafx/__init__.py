@@ -1,0 +1,1 @@
+"""VMAFx's four helper tools: shots, ROI maps, extractor timings and hardware decoding."""

@@ -1,0 +1,157 @@
+"""The scores that other packs ask for, where a stored report would be too much."""
+
+from collections.abc import Callable
+
+from vmaf_host import Context
+from vmaf_host_media.api import (
+    Frame,
+    Geometry,
+    Source,
+)
+from vmaf_host_scoring.arguments import (
+    Backend,
+    ConformOptions,
+    FrameRange,
+    MetricOptions,
+    PairingOptions,
+)
+from vmaf_host_scoring.engines.choose import with_engine
+from vmaf_host_scoring.metrics.grammar import parse_feature
+from vmaf_host_scoring.metrics.protocol import (
+    Column,
+    Format,
+    FrameTable,
+    MetricSpec,
+    Scale,
+)
+from vmaf_host_scoring.metrics.recipe import Recipe
+from vmaf_host_scoring.reports.measure import measure, only
+from vmaf_host_scoring.run.executors import Executor
+from vmaf_host_scoring.run.main_loop import execute
+from vmaf_host_scoring.run.opening import open_comparison
+from vmaf_host_scoring.run.plan import Plan, make_plan, scales_of
+from vmaf_host_scoring.run.request import Request
+
+
+def frame_scores(
+    reference: Source,
+    encode: Source,
+    frames: range,
+    model: str | None,
+    context: Context,
+    tick: Callable[[], None] = lambda: None,
+    metric: str | None = None,
+) -> Column:
+    """Score an encode that was made of exactly these frames of the reference. Nothing is stored."""
+    return played_scores(reference, encode, frames, model, context, tick, metric)[0]
+
+
+def played_scores(
+    reference: Source,
+    encode: Source,
+    frames: range,
+    model: str | None,
+    context: Context,
+    tick: Callable[[], None] = lambda: None,
+    metric: str | None = None,
+    backend: Backend = "auto",
+) -> tuple[Column, Column]:
+    """`frame_scores`, and the same as watched: a picture that is held has no motion to hide in."""
+    request = Request(
+        reference=reference,
+        encodes=(encode,),
+        conform=ConformOptions(scale_to="reference", deinterlace="off"),
+        metrics=MetricOptions(model=model, metric=metric, backend=backend),
+        frames=FrameRange(frame_skip_ref=frames.start, frame_cnt=len(frames)),
+        pairing=PairingOptions(align="index", max_offset=0),
+    )
+    plan = make_plan(request, context)
+    (outcome,) = execute(plan, {encode: None}, Executor(), report=lambda *_: tick())
+    if isinstance(result := outcome.result, Exception):
+        raise result
+    scores = scales_of(plan.metrics)[name := str(plan.column)].finite(result.columns[name])
+    shown, stills = scores.copy(), result.stills.get(name, {})
+    shown[list(stills)] = list(stills.values())
+    return scores, shown
+
+
+def score_pair(
+    reference: Source, distorted: Source, model: str, frames: int | None, context: Context
+) -> dict[str, object]:
+    """Conform, align, score and store, as `vmaf_score_encoded` does; return the report's facts."""
+    request = Request(
+        reference=reference,
+        encodes=(distorted,),
+        metrics=MetricOptions(model=model),
+        frames=FrameRange(frame_cnt=frames),
+    )
+    report = only(measure(request, context))
+    return report.facts() | {"report_id": report.id, "cached": report.cached}
+
+
+def scoring_key(
+    source: Source,
+    model: str | None,
+    context: Context,
+    metric: str | None = None,
+    backend: Backend = "auto",
+) -> str:
+    """A digest that changes with the file, the metric and the engine. It checks that they run."""
+    plan = _against_itself(source, model, metric, context, backend)
+    with open_comparison(plan, None):
+        return str(plan.key(source))
+
+
+def deciding_column(
+    source: Source, model: str | None, metric: str | None, context: Context
+) -> tuple[str, Scale]:
+    """Return the column that `frame_scores` gives for these arguments, and how to read it."""
+    column, spec = deciding_metric(source, model, metric, context)
+    return column, spec.columns[column]
+
+
+def deciding_metric(
+    source: Source, model: str | None, metric: str | None, context: Context
+) -> tuple[str, MetricSpec]:
+    """Return the column that `frame_scores` gives for these arguments, and its metric's spec."""
+    plan = _against_itself(source, model, metric, context)
+    with open_comparison(plan, None) as comparison:
+        specs = (each.spec for each in (*comparison.metrics, *plan.metrics))
+        return next((str(plan.column), each) for each in specs if plan.column in each.columns)
+
+
+def start_feature(
+    name: str, geometry: Geometry, *, backend: str = "cpu", simd: bool = True, engine: str = "auto"
+) -> "FeatureRun":
+    """One extractor on one thread: `feed` it pairs, then `finish` and `close`."""
+    recipe = Recipe(features=(parse_feature(name),), cpumask=0 if simd else 255)
+    options = MetricOptions(backend=backend, engine=engine)  # type: ignore[arg-type]
+    return FeatureRun(with_engine(recipe, options, Context.current()), geometry)
+
+
+class FeatureRun:
+    """A PairRun that says which `engine` it got."""
+
+    def __init__(self, recipe: Recipe, geometry: Geometry) -> None:
+        self.engine = recipe.provenance().engine
+        self._run = recipe.start(Format(geometry), 1, 1)
+
+    def feed(self, reference: Frame, distorted: Frame) -> None:
+        self._run.feed(reference, [distorted])
+
+    def finish(self) -> FrameTable:
+        return self._run.finish()[0]
+
+    def close(self) -> None:
+        self._run.close()
+
+
+def _against_itself(
+    source: Source,
+    model: str | None,
+    metric: str | None,
+    context: Context,
+    backend: Backend = "auto",
+) -> Plan:
+    options = MetricOptions(model=model, metric=metric, backend=backend)
+    return make_plan(Request(reference=source, encodes=(source,), metrics=options), context)

@@ -1,0 +1,1 @@
+"""The browser viewer, its export and its MCP App."""
