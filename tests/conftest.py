@@ -9,12 +9,17 @@ from support.server import SHARED, WINDOWS, Server
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="the slow tests too")
     parser.addoption("--thorough", action="store_true", help="every test, at full size")
+    about = "the slow tests and those that need optional data or programs, and no others"
+    parser.addoption("--rest", action="store_true", help=about)
     parser.addoption("--seed", type=int, default=1, help="of the stress tests")
     parser.addoption("--kills", type=int, default=40, help="in the soak of jobs")
     parser.addoption("--update", action="store_true", help="rewrite the contract and the reference")
 
 
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("rest"):
+        config.option.slow = True
+        items[:] = [e for e in items if any(map(e.get_closest_marker, ("slow", "skipif")))]
     for item in items:
         if not config.getoption("thorough"):
             if item.get_closest_marker("thorough"):

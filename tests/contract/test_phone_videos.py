@@ -26,6 +26,7 @@ def test_every_tool_reads_it_as_displayed(server, studio, name):
     assert (video["width"], video["height"]) == (width, height)
 
     quick = {"src": source, "preset": "ultrafast", "metric": "psnr_y", "fractional_crf": False}
+    quick["statistic"] = "mean"  # as the judge pools, though the cut leaves frames of unlike length
     (row,) = server.call("run_compare", **quick, target=38, encoders="x264", output=tuned)["rows"]
     judged = judge(source, tuned, "feature=name=psnr")
     assert row["score"] == close(mean(judged, "psnr_y")) and truth.items() <= tags(tuned).items()

@@ -9,16 +9,18 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.pictures import THEIR_SCORES, picture_pair
 from vmaf_host_media.api import Colour
-from vmaf_host_metrics.kernel import COMPILED, Kernel, Picture
+from vmaf_host_metrics.kernel import COMPILED, KernelPicture, Ssimulacra2Kernel
 from vmaf_host_scoring.api import Light
 
 RGB = Light(colour=Colour(True, transfer="srgb"), depth=8, rgb=True)
 
 
 def check(libraries, seed):
-    kernels, chance = [Kernel(each) for each in libraries], np.random.default_rng(seed)
+    kernels, chance = [Ssimulacra2Kernel(each) for each in libraries], np.random.default_rng(seed)
     for case, expected in THEIR_SCORES.items():
-        first, second = (Picture(list(p.transpose(2, 0, 1)), RGB) for p in picture_pair(*case))
+        first, second = (
+            KernelPicture(list(p.transpose(2, 0, 1)), RGB) for p in picture_pair(*case)
+        )
         for kernel in kernels:
             assert abs(kernel(first, [second])[0] - expected) < 0.05, case
     for width in range(8, 70):
@@ -27,7 +29,9 @@ def check(libraries, seed):
         shapes = (height, width), *[(-(-height >> down), -(-width >> across))] * 2
         light, kind = Light(colour=Colour(), depth=depth), "u1" if depth == 8 else "<u2"
         first, *others = (
-            Picture([chance.integers(2**depth, size=each).astype(kind) for each in shapes], light)
+            KernelPicture(
+                [chance.integers(2**depth, size=each).astype(kind) for each in shapes], light
+            )
             for _ in range(3)
         )
         alone = [kernels[0](first, [each])[0] for each in others]

@@ -31,6 +31,7 @@ BROKEN = {
     "gamut": ("-vf setparams=color_primaries=bt2020", "colour_differs"),
     "flagged": ("-vf setfield=tff -flags +ilme+ildct", "scan_differs"),
     "one_frame_lost": ("-vf \"select='not(eq(n,30))',setpts=N/24/TB\"", "dropped_frames"),
+    "every_other_lost": ("-vf fps=12,fps=24", "dropped_frames"),
     "left_hidden": ("-bsf:v h264_metadata=crop_left=24", "shape_mismatch"),
     "inverted": ('-af "pan=stereo|c0=c0|c1=-1*c1"', "sound_differs"),
     "muffled": (f'-af "lowpass=900:{DURING}"', "sound_differs"),
@@ -92,6 +93,52 @@ def test_a_lead_in_or_a_tail_is_one_failure(shop, check, code, options):
     padded = shop.make(f"earned/alpha_{code}.mp4", options)
     assert only(check([shop.master], padded))["codes"] == {code}
     assert check([shop.master], padded, allow=[code])["passed"]
+
+
+def test_a_gain_is_only_a_change_of_loudness_and_hides_no_dropout(shop, check):
+    quiet = shop.with_sound("earned/alpha_quiet.mov", "-af volume=-6dB -c:a pcm_s16le")
+    gap = "-af \"volume=-6dB,volume=0:enable='between(t,1.5,1.56)'\" -c:a pcm_s16le"
+    holed = shop.with_sound("earned/alpha_quiet_and_holed.mov", gap)
+    rows = check([shop.master], quiet, holed, allow=["audio_loudness"])["named"]
+    assert rows["alpha_quiet.mov"]["passed"]
+    assert rows["alpha_quiet_and_holed.mov"]["times"] == {"sound_differs": near(1.5, 1.56)}
+
+
+def test_a_gap_in_the_masters_own_sound_is_no_fault(shop, check):
+    lost = "-c:a aac -bsf:a \"noise=drop='between(n,60,75)'\""
+    master = shop.with_sound("earned/gapped_master.mkv", lost)
+    copy = shop.make("earned/gapped_copy.mkv", source=master, video="-c copy")
+    assert check([master], copy)["passed"]
+
+
+def test_a_track_that_changes_what_plays_fails(shop, check):
+    (cues := shop.folder / "slate.srt").write_text(CUES)
+    base = shop.make("earned/alpha_plain.mkv")
+    added = {
+        "presentation_differs": ("-i", shop.other, "-map 0 -map 1:v"),
+        "subtitles_differ": ("-i", cues, "-map 0 -map 1 -disposition:s:0 forced"),
+        "labels_differ": ("-disposition:a:0 visual_impaired",),
+    }
+    for code, options in added.items():
+        copy = shop.make(f"earned/alpha_{code}.mkv", *options, "-c copy", source=base, video="")
+        assert only(check([shop.master], copy))["codes"] == {code}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        (',AUDIO="group_a"', "", "audio_missing"),
+        (',AUDIO="group_a"', ',AUDIO="group_a",SUBTITLES="subs"', "invalid_manifest"),
+        (',AUDIO="group_a"', ',AUDIO="group_a",VIDEO-RANGE=PQ', "manifest_codecs"),
+    ],
+)
+def test_a_variant_must_declare_what_it_plays(shop, check, old, new, code):
+    groups = "-var_stream_map 'v:0,agroup:a a:0,agroup:a' -master_pl_name master.m3u8"
+    folder = shop.make("grouped/alpha/p%v.m3u8", "-map 0:v -map 0:a", HLS, groups).parent
+    (edited := folder / f"{code}.m3u8").write_text(
+        (folder / "master.m3u8").read_text().replace(old, new)
+    )
+    assert code in only(check([shop.master], edited))["codes"]
 
 
 def test_a_difference_has_its_time_and_its_region(shop, check):

@@ -11,7 +11,7 @@ from support.server import first_only
 from vmaf_host_media.pictures.encoded import EncodedVideo
 from vmaf_host_media.pictures.signatures import SIZE, close_up, normalised, signature
 from vmaf_host_scoring.alignment.content import by_content
-from vmaf_host_scoring.alignment.track import SIGNED, Track
+from vmaf_host_scoring.alignment.sequence import TIMED_SIGNATURE, SignatureSequence
 
 STILL = "trim=end_frame=1,loop=59:1,setpts=N/FRAME_RATE/TB"
 CONTENT = {
@@ -31,9 +31,11 @@ def signatures(path):
 
 
 def plan_for(reference, distorted, closer=None):
-    tracks = Track(0, 0.04), Track(0, 0.04)
+    tracks = SignatureSequence(0, 0.04), SignatureSequence(0, 0.04)
     for track, marks in zip(tracks, (reference, distorted), strict=True):
-        track.extend(0, np.array([(mark, n * 0.04) for n, mark in enumerate(marks)], SIGNED))
+        track.extend(
+            0, np.array([(mark, n * 0.04) for n, mark in enumerate(marks)], TIMED_SIGNATURE)
+        )
     return by_content(*tracks, 0, 0, 10, closer)
 
 

@@ -123,7 +123,7 @@ def test_an_encoder_that_cannot_run_says_why(server, short, tmp_path):
 def test_ffmpeg_knows_every_option_that_hardware_is_given():
     from vmaf_host_scoring.api import Geometry
     from vmaf_host_sidecars.encoding.encoders.own import own_encoders
-    from vmaf_host_sidecars.encoding.encoders.runner import Wheel
+    from vmaf_host_sidecars.encoding.encoders.runner import BundledFfmpeg
     from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
 
     for encoder in (each for each in own_encoders() if re.search("nvenc|qsv|amf", each.name)):
@@ -132,7 +132,7 @@ def test_ffmpeg_knows_every_option_that_hardware_is_given():
         assert set(encoder.allowed_params) <= known.keys(), encoder.name
         for preset, profile in zip(encoder.presets, [None, *encoder.profiles] * 20, strict=False):
             chosen = {"preset": preset, "profile": profile, "keyint": 9, "fixed_gop": True}
-            settings = EncoderSettings(encoder=encoder, runner=Wheel(), **chosen)
+            settings = EncoderSettings(encoder=encoder, runner=BundledFfmpeg(), **chosen)
             assert settings.formats()
             for key, value in settings.options(encoder.quality_range[1], Geometry(64, 64)).items():
                 names = {each.name for each in known[key].choices}

@@ -218,7 +218,9 @@ def test_the_score_is_against_the_source_treated_likewise(studio, tune, argument
     assert row["score"] == close(mean(report)) and len(report["frames"]) == 24 * (1 + is_doubled)
     assert "treated likewise" in " ".join(reply["notes"]) and reply["treatment"]
     assert ("Constrained Baseline" in account(output)) == ("profile" in arguments)
-    assert f"00:00:01:{10 if is_doubled else 5:02d}" in account(output) and not reply["dropped"]
+    assert f"00:00:01:{10 if is_doubled else 5:02d}" in account(output)
+    keeps_fields = arguments.get("deinterlace") == "off"
+    assert [each["kind"] for each in reply["dropped"]] == (["scan"] if keeps_fields else [])
     run_command(row["command"])
     assert mean(judge(source, output, ref=likewise)) == pytest.approx(row["score"], abs=1.5)
 

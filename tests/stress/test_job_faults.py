@@ -171,7 +171,8 @@ def test_idle_streams_block_nothing_and_leave_nothing(tmp_path, studio, pair, tr
         wait_for(lambda: len(list(tmp_path.glob("streams/*"))) == count)
         return streams
 
-    with controller(tmp_path, "--allow", studio.folder, VMAF_HOST_STREAM_IDLE_S=15) as running:
+    flags = "--allow", studio.folder, "--no-auth"
+    with controller(tmp_path, *flags, VMAF_HOST_STREAM_IDLE_S=15) as running:
         streams = open_streams(running.address, 32)
         with Server(tmp_path, VMAFX_SERVER_ADDR=running.address) as client:
             assert client.call("vmaf_score_remote", **pair)["score"] == true_score

@@ -15,6 +15,7 @@ MODULES = (
     "vmaf_host_media",
     "vmaf_host_scoring",
     "vmaf_host_scoring.api",
+    "vmaf_host_scoring.display",
     "vmaf_host_sidecars.api",
     "vmaf_host_kernels.api",
 )

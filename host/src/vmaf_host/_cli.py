@@ -97,8 +97,8 @@ def _run(stdout: BinaryIO) -> int:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with ExitStack() as running:
         host = Host(settings, packs)
-        for held in packs.call_hook("vmaf_host_running", host=host):
-            running.enter_context(held)
+        for manager in packs.call_hook("vmaf_host_running", host=host):
+            running.enter_context(manager)
         running.enter_context(host)
         if command:
             gc.enable()

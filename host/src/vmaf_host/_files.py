@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vmaf_host._errors import ToolError
 from vmaf_host._guard import already_exists
-from vmaf_host._links import LinkInPath, held_folder, is_link_free
+from vmaf_host._links import LinkInPath, is_link_free, open_folder
 
 _PARTIAL = ".partial-"
 _DAY = 86_400
@@ -31,7 +31,7 @@ def atomic_file(
     around the rename. The folder is held open, so no link that takes its place is renamed into.
     """
     temporary = path.with_name(f"{_PARTIAL}{secrets.token_hex(6)}{path.suffix}")
-    with held_folder(path.parent) as folder, keeper(temporary):
+    with open_folder(path.parent) as folder, keeper(temporary):
         old, new = (each if folder is None else each.name for each in (temporary, path))
         try:
             with _named(path):

@@ -22,15 +22,15 @@ def temporary_path(home: Path, path: Path) -> Iterator[Path]:
     import filelock
 
     note = home / _FOLDER / f"{_machine()}-{secrets.token_hex(8)}"
-    with ExitStack() as held:
+    with ExitStack() as cleanup:
         # A home that cannot be written must not stop work that needs none.
         with suppress(OSError, NotImplementedError):
             note.parent.mkdir(parents=True, exist_ok=True)
-            held.callback(remove, note.with_suffix(".lock"))
-            held.enter_context(filelock.FileLock(note.with_suffix(".lock"), thread_local=False))
-            held.callback(remove, note)
+            cleanup.callback(remove, note.with_suffix(".lock"))
+            cleanup.enter_context(filelock.FileLock(note.with_suffix(".lock"), thread_local=False))
+            cleanup.callback(remove, note)
             note.write_bytes(os.fsencode(path) + b"\0")
-        held.callback(remove, path)
+        cleanup.callback(remove, path)
         yield path
 
 

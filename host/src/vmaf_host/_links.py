@@ -35,7 +35,7 @@ def open_without_links(path: Path, flags: int) -> int:
 
 
 @contextmanager
-def held_folder(folder: Path) -> Iterator[int | None]:
+def open_folder(folder: Path) -> Iterator[int | None]:
     """Make a folder if need be, and yield its descriptor, or None on Windows. Raises LinkInPath."""
     if sys.platform == "win32":
         if not is_link_free(folder):
@@ -44,7 +44,7 @@ def held_folder(folder: Path) -> Iterator[int | None]:
         yield None
     else:
         if not os.path.lexists(folder):
-            with held_folder(folder.parent) as parent, suppress(FileExistsError):
+            with open_folder(folder.parent) as parent, suppress(FileExistsError):
                 os.mkdir(folder.name, dir_fd=parent)
         descriptor = open_without_links(folder, _FOLDER_FLAGS)
         try:

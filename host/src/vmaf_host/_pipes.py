@@ -17,7 +17,7 @@ from vmaf_host._leftovers import temporary_path
 STDIN = "-"
 
 
-class Spool(ExitStack):
+class PipeSpool(ExitStack):
     """The copies, which go when it is closed."""
 
     def __init__(self, home: Path) -> None:

@@ -35,11 +35,11 @@ class WorkerProcess:
         self._sending = threading.Lock()
         self._ending = threading.Lock()
         self._ended = False
-        self._held = ExitStack()
+        self._cleanup = ExitStack()
         self._scratch = Path(
             tempfile.gettempdir(), _SCRATCH_PREFIX + secrets.token_hex(8)
         ).resolve()
-        self._held.enter_context(temporary_path(self._home, self._scratch)).mkdir(0o700)
+        self._cleanup.enter_context(temporary_path(self._home, self._scratch)).mkdir(0o700)
         their_end, self._lifeline = os.pipe()
         inherited = [their_end] if sys.platform == "linux" else []
         try:
@@ -101,7 +101,7 @@ class WorkerProcess:
             assert self._process.stdin is not None
             with self._sending, suppress(OSError):
                 self._process.stdin.close()
-            self._held.close()
+            self._cleanup.close()
             remove_leftovers(self._home)
 
     def _listen(self) -> None:

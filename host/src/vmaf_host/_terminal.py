@@ -19,7 +19,7 @@ from vmaf_host._envelope import dumps, plain
 from vmaf_host._errors import ToolError
 from vmaf_host._fields import InputFile, InputSource, fields_of, item_type
 from vmaf_host._host import Host
-from vmaf_host._pipes import Spool
+from vmaf_host._pipes import PipeSpool
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
@@ -36,7 +36,7 @@ class Terminal:
     def __init__(self, host: Host, stdout: BinaryIO, flags: Mapping[str, str] = {}) -> None:
         self.host = host
         self._stdout, self._flags = stdout, flags
-        self._spool = Spool(host.settings.home)
+        self._spool = PipeSpool(host.settings.home)
         self._context = Context(host.settings, host._packs)._for_one_call()
         self.guard = self._context.guard
         """It knows what the command's calls have read, and lets none of that be an output."""

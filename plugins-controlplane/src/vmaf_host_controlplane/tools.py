@@ -21,7 +21,7 @@ from vmaf_host_controlplane.arguments import (
     SubmitJob,
 )
 from vmaf_host_controlplane.jobs import service
-from vmaf_host_controlplane.jobs.desk import EMBEDDED, Desk
+from vmaf_host_controlplane.jobs.queue import EMBEDDED, JobQueue
 from vmaf_host_controlplane.settings import CONTROLLER, SERVER, ControlPlaneSettings
 
 _LONGEST_PAUSE = 0.25
@@ -114,14 +114,14 @@ def vmaf_score_remote(arguments: ScoreRemote, context: Context) -> dict[str, Any
 
 def _controller(context: Context) -> Controller:
     if not ControlPlaneSettings().controller:
-        return Desk(context, context.home)
+        return JobQueue(context, context.home)
     from vmaf_host_controlplane.wire.client import Client
 
     return Client(CONTROLLER, context.pause)
 
 
 def _if_left_queued(job_id: str, controller: Controller, context: Context) -> dict[str, str]:
-    if not isinstance(controller, Desk) or service.is_running(context.home):
+    if not isinstance(controller, JobQueue) or service.is_running(context.home):
         return {}
     return {
         "note": "The job is queued, and this command does not run it. A server that may read its "

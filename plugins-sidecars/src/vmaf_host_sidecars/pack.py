@@ -12,7 +12,7 @@ from vmaf_host_sidecars.vmafx.arguments import Bench, PerShot, Roi, Vpl
 VMAF_HOST_API = 1
 
 
-class Hooks(Protocol):
+class SidecarsHooks(Protocol):
     @hookspec(firstresult=True)
     def sidecars__saliency(
         self, model: Path, planes: tuple[Any, ...], depth: int, full_range: bool, context: Context
@@ -31,7 +31,7 @@ def _tool(name: str, module: str, takes: type, description: str, **traits: Any) 
 
 @hookimpl
 def vmaf_host_hookspecs() -> object:
-    return Hooks
+    return SidecarsHooks
 
 
 @hookimpl
@@ -77,7 +77,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
         _tool(
             "list_encoders",
             "encoding.tools.encoders",
-            arguments.NoArguments,
+            arguments.ListEncoders,
             "Try each encoder.",
             internal=True,
         ),

@@ -13,7 +13,7 @@ from vmaf_host_media.api import (
     geometry_hint,
     is_encoded,
     is_plain,
-    turned,
+    rotated_size,
 )
 from vmaf_host_scoring import RawSide
 
@@ -50,5 +50,5 @@ def source_of(
 
 
 def displayed(info: VideoInfo) -> Geometry:
-    width, height = turned((info.geometry.width, info.geometry.height), info.orientation)
+    width, height = rotated_size((info.geometry.width, info.geometry.height), info.orientation)
     return attrs.evolve(info.geometry, width=width, height=height)

@@ -17,7 +17,7 @@ class VmafModel(Protocol):
         """From an array of rows by `columns` to a score for each row."""
 
 
-class Hooks(Protocol):
+class TinyAiHooks(Protocol):
     """The scoring pack implements it."""
 
     @hookspec(firstresult=True)

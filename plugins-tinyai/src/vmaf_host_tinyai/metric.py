@@ -39,7 +39,7 @@ class TinyModels(Metric):
             from vmaf_host_tinyai.scoring_model import ScoringModel  # which loads onnx
 
             model = ScoringModel(selection.tiny, selection.context)
-            return _Loaded(model, _spec_of(model, selection), *_doubts(model, selection))
+            return _TinyModelMetric(model, _spec_of(model, selection), *_doubts(model, selection))
         if given := selection.tiny.given():
             raise ToolError(
                 "invalid_arguments",
@@ -49,7 +49,7 @@ class TinyModels(Metric):
         return None
 
 
-class _Loaded(Metric):
+class _TinyModelMetric(Metric):
     """One model, which reads either other metrics' columns or the encode's luma."""
 
     def __init__(self, model: ScoringModel, spec: MetricSpec, *warnings: Notice) -> None:
@@ -60,7 +60,7 @@ class _Loaded(Metric):
         if self.spec.inputs or not format.full_range:
             return self
         message = "The image model read full-range luma as stored; most are trained on limited."
-        return _Loaded(self._model, self.spec, Notice("full_range", message))
+        return _TinyModelMetric(self._model, self.spec, Notice("full_range", message))
 
     def measure(self, reference: Frame, distorted: Frame, format: Format) -> Any:
         return self._model.score_picture(distorted.plane(0), format.geometry.depth)

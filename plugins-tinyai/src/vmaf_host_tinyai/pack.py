@@ -6,7 +6,7 @@ from typing import Any
 
 from vmaf_host import Check, Context, Prompt, Tool, hookimpl
 from vmaf_host_tinyai import arguments
-from vmaf_host_tinyai.hooks import Hooks
+from vmaf_host_tinyai.hooks import TinyAiHooks
 
 VMAF_HOST_API = 1
 
@@ -54,7 +54,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
 
 @hookimpl
 def vmaf_host_hookspecs() -> object:
-    return Hooks
+    return TinyAiHooks
 
 
 @hookimpl

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import Context, ToolError
-from vmaf_host_tinyai.models.gate import Checked, pass_gate
+from vmaf_host_tinyai.models.gate import CheckedModel, pass_gate
 from vmaf_host_tinyai.models.model import Floats, misfit, require_kind
-from vmaf_host_tinyai.models.runtime import Session
+from vmaf_host_tinyai.models.runtime import InferenceSession
 from vmaf_host_tinyai.models.sidecar import read_sidecar
 
 _BT709 = np.array([[1, 0, 1.5748], [1, -0.187324, -0.468124], [1, 1.8556, 0]], np.float32)
@@ -35,7 +35,7 @@ def saliency_map(
         picture = np.floor(levels[0] + 0.5).clip(0, 255)[None] / 255
     else:
         picture = (_rgb(levels, full_range) - _IMAGENET_MEAN) / _IMAGENET_STD
-    found = _run_padded(model, Session(model, threads=context.cores), picture)
+    found = _run_padded(model, InferenceSession(model, threads=context.cores), picture)
     if found.max() < 0 or found.min() > 1:
         raise misfit(
             model,
@@ -58,7 +58,7 @@ def _rgb(levels: list[Floats], full_range: bool) -> Floats:
     return rgb.clip(0, 1)
 
 
-def _run_padded(model: Checked, session: Session, picture: Floats) -> Floats:
+def _run_padded(model: CheckedModel, session: InferenceSession, picture: Floats) -> Floats:
     """A U-Net takes only sizes that its poolings divide, and does not say which."""
     _, height, width = picture.shape
     is_open = model.inputs[0].shape[2:] == (None, None)

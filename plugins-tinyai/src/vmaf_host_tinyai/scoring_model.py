@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vmaf_host import Context, ToolError
 from vmaf_host_tinyai.models import codec
-from vmaf_host_tinyai.models.gate import Checked, pass_gate
+from vmaf_host_tinyai.models.gate import CheckedModel, pass_gate
 from vmaf_host_tinyai.models.model import (
     FeatureModel,
     Floats,
@@ -20,7 +20,7 @@ from vmaf_host_tinyai.models.model import (
     scores_of,
     sidecar_warnings,
 )
-from vmaf_host_tinyai.models.runtime import Session
+from vmaf_host_tinyai.models.runtime import InferenceSession
 from vmaf_host_tinyai.models.sidecar import Sidecar, read_sidecar
 from vmaf_host_tinyai.models.verify import verify
 from vmaf_host_tinyai.resize import resized
@@ -48,7 +48,7 @@ class ScoringModel:
         self._check_options()
         device = options.tiny_device or options.dnn_ep or "auto"
         threads = options.tiny_threads or (1 if self._fed else context.cores)
-        self._session = Session(model, device, min(threads, 64))
+        self._session = InferenceSession(model, device, min(threads, 64))
         self.facts: dict[str, Any] = {
             "path": str(model.path),
             "sha256": model.sha256,
@@ -89,7 +89,9 @@ class ScoringModel:
         scores: Floats = scores_of(self._model, self._session.run({port.name: picture}), 1)[0]
         return scores
 
-    def _weights_to_run(self, named: Checked, sidecar: Sidecar, context: Context) -> Checked:
+    def _weights_to_run(
+        self, named: CheckedModel, sidecar: Sidecar, context: Context
+    ) -> CheckedModel:
         if sidecar.quant_mode not in _QUANTISED or named.path.name.endswith(".int8.onnx"):
             return named
         twin = named.path.with_suffix(".int8.onnx")
@@ -138,7 +140,7 @@ class ScoringModel:
             )
 
 
-def _score_names(model: Checked, sidecar: Sidecar) -> tuple[str, ...]:
+def _score_names(model: CheckedModel, sidecar: Sidecar) -> tuple[str, ...]:
     stem, outputs = sidecar.name or "vmaf_tiny_model", [port.name for port in model.outputs]
     if len(sidecar.output_names) == len(outputs):
         outputs = list(sidecar.output_names)

@@ -13,9 +13,9 @@ import attrs
 import distributed
 
 from vmaf_host import Host, Reply, StartError, ToolError
-from vmaf_host_controlplane.jobs.cluster_task import Task, run_task
+from vmaf_host_controlplane.jobs.cluster_task import ClusterTask, run_task
 from vmaf_host_controlplane.jobs.executor import Progress
-from vmaf_host_controlplane.jobs.job import Order
+from vmaf_host_controlplane.jobs.job import JobRequest
 from vmaf_host_controlplane.jobs.runner_lock import RunnerLock
 
 _PARTS_FOR_A_SLOT = 8
@@ -50,25 +50,25 @@ class Cluster:
             for worker in self._workers()
         )
 
-    def obstacle(self, order: Order) -> str:
+    def reason_to_wait(self, request: JobRequest) -> str:
         if self._client.status != "running":
             return f"waiting for the Dask scheduler at {self.name}"
-        if self.slots(order.backend):
+        if self.slots(request.backend):
             return ""
-        resource = f" with --resources {order.backend}=1" if order.backend else ""
+        resource = f" with --resources {request.backend}=1" if request.backend else ""
         return f"waiting for a Dask worker{resource}"
 
     def run(
-        self, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
+        self, request: JobRequest, progress: Progress, cancel: threading.Event, *, lasting: bool
     ) -> tuple[Reply, str]:
         nodes: set[str] = set()
-        run = partial(self._run_all, order, cancel, lasting, nodes)
-        if not (in_parts := self._tool(order.tool).in_parts):
-            (reply,) = run(order.tool, [order.arguments], progress)
+        run = partial(self._run_all, request, cancel, lasting, nodes)
+        if not (in_parts := self._tool(request.tool).in_parts):
+            (reply,) = run(request.tool, [request.arguments], progress)
             return reply, ", ".join(nodes)
-        step: dict[str, Any] = {"tool": order.tool, "arguments": order.arguments}
+        step: dict[str, Any] = {"tool": request.tool, "arguments": request.arguments}
         step["name"] = secrets.token_hex(4)
-        step["most_parts"] = _PARTS_FOR_A_SLOT * max(1, self.slots(order.backend))
+        step["most_parts"] = _PARTS_FOR_A_SLOT * max(1, self.slots(request.backend))
         while True:
             (reply,) = run(in_parts, [step], progress)
             if "parts" not in reply.data:
@@ -78,7 +78,7 @@ class Cluster:
 
     def _run_all(
         self,
-        order: Order,
+        request: JobRequest,
         cancel: threading.Event,
         lasting: bool,
         nodes: set[str],
@@ -88,20 +88,20 @@ class Cluster:
     ) -> list[Reply]:
         """Only as many at once as there are slots, so that each goes to a worker that is free."""
         waiting, replies = list(enumerate(calls)), []
-        tally = _Tally(len(calls))
+        tally = _CombinedProgress(len(calls))
         running: dict[Any, int] = {}
         try:
             while waiting or running:
-                while waiting and len(running) < max(1, self.slots(order.backend)):
+                while waiting and len(running) < max(1, self.slots(request.backend)):
                     index, arguments = waiting.pop(0)
-                    task = Task(
-                        order=Order(tool=tool, arguments=arguments, access=order.access),
+                    task = ClusterTask(
+                        request=JobRequest(tool=tool, arguments=arguments, access=request.access),
                         settings=self._settings,
                         lasting=lasting,
                         marker=self._marker.path,
                         topic=self._topic,
                     )
-                    running[self._submit(task, order.backend, tally.listener(index))] = index
+                    running[self._submit(task, request.backend, tally.listener(index))] = index
                 if cancel.wait(_POLL_SECONDS):
                     raise _interrupted("The work was cancelled")
                 for future in [each for each in running if each.done()]:
@@ -116,7 +116,7 @@ class Cluster:
                 self._forget(future)
         return replies
 
-    def _submit(self, task: Task, backend: str, listener: Progress) -> Any:
+    def _submit(self, task: ClusterTask, backend: str, listener: Progress) -> Any:
         key = f"vmafhost-{secrets.token_hex(16)}"
         resources = {backend: 1} if backend else None
         try:
@@ -165,7 +165,7 @@ class Cluster:
             listener(*progress)
 
 
-class _Tally:
+class _CombinedProgress:
     """The progress of parts of equal size, as one. Dask's thread only leaves it here."""
 
     def __init__(self, count: int) -> None:

@@ -11,16 +11,16 @@ import attrs
 from distributed import get_worker
 
 from vmaf_host import Host, Reply, Settings, StartError, ToolError
-from vmaf_host_controlplane.jobs.executor import run_order
-from vmaf_host_controlplane.jobs.job import Order
+from vmaf_host_controlplane.jobs.executor import run_request
+from vmaf_host_controlplane.jobs.job import JobRequest
 
 _POLL_SECONDS = 0.2
 _starting = threading.Lock()
 
 
 @attrs.frozen(kw_only=True)
-class Task:
-    order: Order
+class ClusterTask:
+    request: JobRequest
     settings: Settings
     lasting: bool
     marker: Path
@@ -28,7 +28,7 @@ class Task:
     topic: str
 
 
-def run_task(task: Task) -> tuple[Reply | ToolError, str]:
+def run_task(task: ClusterTask) -> tuple[Reply | ToolError, str]:
     """An error is returned, since Dask would log a raised one as its own failure."""
     worker: Any = get_worker()
     key = worker.get_current_task()
@@ -58,7 +58,7 @@ def run_task(task: Task) -> tuple[Reply | ToolError, str]:
             )
         with _starting:
             host = _host(task.settings)
-        reply = run_order(host, task.order, progress, cancel, lasting=task.lasting)
+        reply = run_request(host, task.request, progress, cancel, lasting=task.lasting)
         return reply, str(worker.name)
     except StartError as error:
         hint = "Install the same packs on every worker."

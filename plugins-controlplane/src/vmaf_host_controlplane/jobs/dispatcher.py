@@ -11,8 +11,8 @@ import attrs
 
 from vmaf_host import Host, Reply, ToolError
 from vmaf_host_controlplane import scores
-from vmaf_host_controlplane.jobs.executor import Executor
-from vmaf_host_controlplane.jobs.job import DAMAGED, Job, Order
+from vmaf_host_controlplane.jobs.executor import JobExecutor
+from vmaf_host_controlplane.jobs.job import DAMAGED, Job, JobRequest
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
 from vmaf_host_controlplane.jobs.runner_lock import RunnerLock, requeue_orphans
 
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, host: Host, executor: Executor, only: set[str] | None) -> None:
+    def __init__(self, host: Host, executor: JobExecutor, only: set[str] | None) -> None:
         """`only` limits it to those jobs."""
         self._host, self._executor, self._only = host, executor, only
         self._ledger = ledger_in(host.settings.home)
@@ -33,7 +33,7 @@ class Dispatcher:
         self._runner_lock: RunnerLock | None = None
         self._cancels: dict[str, threading.Event] = {}
         self._not_ours: set[str] = set()
-        self._held_up: dict[str, Job] = {}
+        self._waiting: dict[str, Job] = {}
         self._slots = 1
         self._woken = threading.Event()
         self._takes_jobs = self._watches = True
@@ -105,7 +105,7 @@ class Dispatcher:
         return self._runner_lock
 
     def _try(self, job_id: str, runner: str) -> None:
-        known = self._held_up.get(job_id)
+        known = self._waiting.get(job_id)
         job = known or self._ledger.find(job_id, self._visible)
         if job is None or job_id in self._cancels:
             return
@@ -113,27 +113,27 @@ class Dispatcher:
             self._ledger.set_aside(job_id)
         elif not (known or self._may_run(job.request)):
             self._not_ours.add(job_id)
-        elif obstacle := self._executor.obstacle(job.request):
-            if job.stage != obstacle:
-                self._ledger.note(job_id, None, stage=obstacle)
-            self._held_up[job_id] = attrs.evolve(job, stage=obstacle)
+        elif reason := self._executor.reason_to_wait(job.request):
+            if job.stage != reason:
+                self._ledger.note(job_id, None, stage=reason)
+            self._waiting[job_id] = attrs.evolve(job, stage=reason)
         elif self._ledger.claim(job_id, runner, self._executor.name):
-            self._held_up.pop(job_id, None)
+            self._waiting.pop(job_id, None)
             self._cancels[job_id] = threading.Event()
             threading.Thread(target=self._run, args=(job, runner), daemon=True).start()
 
-    def _may_run(self, order: Order) -> bool:
+    def _may_run(self, request: JobRequest) -> bool:
         """False leaves it to a server that has its pack and its folders."""
-        ours, theirs = self._host.guard.access, order.access
+        ours, theirs = self._host.guard.access, request.access
         has_all_their_roots = ours.trusted or (
             not theirs.trusted
             and set(theirs.read_roots) <= set(ours.read_roots)
             and set(theirs.write_roots) <= set(ours.write_roots)
         )
         try:
-            self._host.tool(order.tool)
+            self._host.tool(request.tool)
             if not has_all_their_roots:
-                self._host.check(order.tool, order.arguments, access=theirs)
+                self._host.check(request.tool, request.arguments, access=theirs)
         except ToolError as error:
             # A job that was named is wanted now, even if it can only fail.
             return self._only is not None or error.code not in ("path_not_allowed", "unknown_tool")
@@ -168,8 +168,8 @@ class Dispatcher:
     def _execute(self, job: Job, runner: str, cancel: threading.Event) -> tuple[Reply, str]:
         progress = _ProgressNotes(partial(self._ledger.note, job.id, runner))
         access = attrs.evolve(job.request.access, journal=self._ledger.journals / job.id)
-        order = attrs.evolve(job.request, access=access)
-        run = partial(self._executor.run, order, progress, cancel, lasting=True)
+        request = attrs.evolve(job.request, access=access)
+        run = partial(self._executor.run, request, progress, cancel, lasting=True)
         for _ in range(_MOST_CRASHES - 1):
             try:
                 return run()

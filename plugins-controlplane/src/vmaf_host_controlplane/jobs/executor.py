@@ -7,23 +7,23 @@ from collections.abc import Callable
 from typing import Protocol
 
 from vmaf_host import Host, Reply
-from vmaf_host_controlplane.jobs.job import Order
+from vmaf_host_controlplane.jobs.job import JobRequest
 from vmaf_host_controlplane.settings import ControlPlaneSettings
 
 Progress = Callable[[float, float | None, str], None]
 
 
-class Executor(Protocol):
+class JobExecutor(Protocol):
     name: str
 
     def slots(self) -> int:
         """How many jobs it should have at once."""
 
-    def obstacle(self, order: Order) -> str:
+    def reason_to_wait(self, request: JobRequest) -> str:
         """Why this cannot start now, or ""."""
 
     def run(
-        self, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
+        self, request: JobRequest, progress: Progress, cancel: threading.Event, *, lasting: bool
     ) -> tuple[Reply, str]:
         """The reply, and who made it. Raises ToolError; `cancelled` means try again later."""
 
@@ -37,25 +37,25 @@ class LocalExecutor:
     def slots(self) -> int:
         return self._slots
 
-    def obstacle(self, order: Order) -> str:
+    def reason_to_wait(self, request: JobRequest) -> str:
         return ""
 
     def run(
-        self, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
+        self, request: JobRequest, progress: Progress, cancel: threading.Event, *, lasting: bool
     ) -> tuple[Reply, str]:
-        return run_order(self._host, order, progress, cancel, lasting=lasting), self.name
+        return run_request(self._host, request, progress, cancel, lasting=lasting), self.name
 
 
-def run_order(
-    host: Host, order: Order, progress: Progress, cancel: threading.Event, *, lasting: bool
+def run_request(
+    host: Host, request: JobRequest, progress: Progress, cancel: threading.Event, *, lasting: bool
 ) -> Reply:
     """With no time limit, and no more access than the submitter had."""
     return host.call(
-        order.tool,
-        order.arguments,
+        request.tool,
+        request.arguments,
         progress=progress,
         cancel=cancel,
         timeout=math.inf,
-        access=order.access,
+        access=request.access,
         lasting=lasting,
     )

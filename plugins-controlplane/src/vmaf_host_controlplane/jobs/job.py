@@ -17,7 +17,7 @@ _REPEATED = ("warnings", "report_id", "passed")
 
 
 @attrs.frozen(kw_only=True)
-class Order:
+class JobRequest:
     """What was asked for. It never changes."""
 
     tool: str
@@ -42,7 +42,7 @@ class Job:
     """One row of the ledger."""
 
     id: str
-    request: Order
+    request: JobRequest
     status: Status
     created_at: float
     updated_at: float
@@ -61,7 +61,7 @@ class Job:
         """What is shown of a row that cannot be read."""
         nothing = Access(read_roots=(), write_roots=(), trusted=False, folder=Path())
         return cls(
-            id=job_id, request=Order(tool="", arguments={}, access=nothing), status="FAILED",
+            id=job_id, request=JobRequest(tool="", arguments={}, access=nothing), status="FAILED",
             created_at=0, updated_at=0, node="", attempts=0, progress=None, seconds_left=None,
             stage="", final_score=None, error=DAMAGED.message, error_code=DAMAGED.code,
             hint=DAMAGED.hint,

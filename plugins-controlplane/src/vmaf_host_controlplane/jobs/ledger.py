@@ -19,7 +19,7 @@ import cattrs
 
 from vmaf_host import Guard, Image, Journal, Reply, ToolError
 from vmaf_host_controlplane.jobs.database import Database
-from vmaf_host_controlplane.jobs.job import DAMAGED, Job, Order
+from vmaf_host_controlplane.jobs.job import DAMAGED, Job, JobRequest
 from vmaf_host_controlplane.settings import ControlPlaneSettings
 
 Visible = Callable[[str], bool]
@@ -50,9 +50,9 @@ class Ledger:
         with self._database.writing():
             pass
 
-    def add(self, order: Order, files: Sequence[str], most_pending: int) -> str:
+    def add(self, request: JobRequest, files: Sequence[str], most_pending: int) -> str:
         job_id, now = str(uuid.uuid4()), time.time()
-        row = job_id, json.dumps(files), now, now, json.dumps(_converter.unstructure(order))
+        row = job_id, json.dumps(files), now, now, json.dumps(_converter.unstructure(request))
         with self._database.writing() as db:
             (pending,) = db.execute("SELECT count(*) FROM jobs WHERE status = 'PENDING'").fetchone()
             if pending >= most_pending:

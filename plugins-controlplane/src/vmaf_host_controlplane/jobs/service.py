@@ -4,12 +4,12 @@ from pathlib import Path
 
 from vmaf_host import Host
 from vmaf_host_controlplane.jobs.dispatcher import Dispatcher
-from vmaf_host_controlplane.jobs.executor import Executor, LocalExecutor
+from vmaf_host_controlplane.jobs.executor import JobExecutor, LocalExecutor
 
 _running: dict[Host, Dispatcher] = {}
 
 
-def start(host: Host, executor: Executor | None = None, only: set[str] | None = None) -> None:
+def start(host: Host, executor: JobExecutor | None = None, only: set[str] | None = None) -> None:
     _running[host] = Dispatcher(host, executor or LocalExecutor(host), only)
 
 

@@ -85,19 +85,19 @@ def _batches(
 ) -> Iterator[slice]:
     """Fill the two files again and again; say each time which of their frames are new."""
     size = max(_FEWEST, min(_MOST, _BATCH_BYTES // (2 * frame_bytes)))
-    held = start = 0
+    buffered = start = 0
     for pair in pairs:
         for path, frame in zip(files, pair, strict=True):
             with path.open("ab") as file:
                 file.write(frame)
-        held += 1
-        if held == size:
-            yield slice(start, held - _LEAD_OUT)
-            held, start = _LEAD_IN + _LEAD_OUT, _LEAD_IN
+        buffered += 1
+        if buffered == size:
+            yield slice(start, buffered - _LEAD_OUT)
+            buffered, start = _LEAD_IN + _LEAD_OUT, _LEAD_IN
             for path in files:
-                _keep_tail(path, held * frame_bytes)
-    if held:
-        yield slice(start, held)
+                _keep_tail(path, buffered * frame_bytes)
+    if buffered:
+        yield slice(start, buffered)
 
 
 def _keep_tail(path: Path, size: int) -> None:

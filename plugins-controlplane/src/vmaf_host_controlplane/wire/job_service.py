@@ -10,7 +10,7 @@ import attrs
 
 from vmaf_host import Host
 from vmaf_host_controlplane.arguments import Scoring
-from vmaf_host_controlplane.jobs.desk import Desk
+from vmaf_host_controlplane.jobs.queue import JobQueue
 from vmaf_host_controlplane.scores import check_remote_paths
 from vmaf_host_controlplane.wire.protocol import STATUSES, invalid, refuse_if_draining
 
@@ -19,14 +19,14 @@ _MAX_ARGUMENTS = 4 << 20  # as for an MCP request
 
 class JobService:
     def __init__(self, host: Host, draining: threading.Event) -> None:
-        self._desk = Desk(host, host.settings.home)
+        self._queue = JobQueue(host, host.settings.home)
         self._draining = draining
 
     def submit_job(self, request: Any, _: Any) -> dict[str, Any]:
         refuse_if_draining(self._draining)
         scoring = Scoring(*(getattr(request.scoring, each.name) for each in attrs.fields(Scoring)))
         check_remote_paths(scoring)
-        return {"job_id": self._desk.submit_scoring(scoring)}
+        return {"job_id": self._queue.submit_scoring(scoring)}
 
     def submit_tool(self, request: Any, _: Any) -> dict[str, Any]:
         refuse_if_draining(self._draining)
@@ -37,17 +37,17 @@ class JobService:
             arguments = None
         if not isinstance(arguments, dict):
             raise invalid("arguments_json must be a JSON object of at most 4 MiB")
-        return {"job_id": self._desk.submit_tool(request.tool, arguments)}
+        return {"job_id": self._queue.submit_tool(request.tool, arguments)}
 
     def get_job(self, request: Any, _: Any) -> dict[str, Any]:
-        return _job_fields(self._desk.find(_job_id(request)).outline())
+        return _job_fields(self._queue.find(_job_id(request)).outline())
 
     def get_details(self, request: Any, _: Any) -> dict[str, Any]:
-        reply = self._desk.get(_job_id(request))
+        reply = self._queue.get(_job_id(request))
         return {"json": json.dumps(reply.data), "images": map(attrs.asdict, reply.images)}
 
     def cancel_job(self, request: Any, _: Any) -> dict[str, Any]:
-        ok, message = self._desk.cancel(_job_id(request))
+        ok, message = self._queue.cancel(_job_id(request))
         return {"ok": ok, "message": message}
 
     def stream_jobs(self, request: Any, _: Any) -> Iterator[dict[str, Any]]:
@@ -59,7 +59,7 @@ class JobService:
     def _outlines(self, request: Any) -> Iterator[dict[str, Any]]:
         if not all(0 <= number < len(STATUSES) for number in request.status_filter):
             raise invalid("status_filter holds an unknown status")
-        return self._desk.jobs([STATUSES[number] for number in request.status_filter])
+        return self._queue.jobs([STATUSES[number] for number in request.status_filter])
 
 
 def _job_id(request: Any) -> str:

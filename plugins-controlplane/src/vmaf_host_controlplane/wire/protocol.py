@@ -33,7 +33,7 @@ for _file in descriptor_pb2.FileDescriptorSet.FromString(_compiled).file:
 
 
 @attrs.frozen
-class Method:
+class RpcMethod:
     name: str
     path: str
     request: Any
@@ -42,9 +42,9 @@ class Method:
     gives_stream: bool
 
 
-def methods_of(service: str) -> dict[str, Method]:
+def methods_of(service: str) -> dict[str, RpcMethod]:
     return {
-        each.name: Method(
+        each.name: RpcMethod(
             each.name,
             f"/{service}/{each.name}",
             message_factory.GetMessageClass(each.input_type),

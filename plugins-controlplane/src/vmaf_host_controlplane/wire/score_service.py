@@ -15,11 +15,11 @@ import attrs
 from vmaf_host import Host, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.arguments import Scoring
-from vmaf_host_controlplane.jobs.executor import Executor
-from vmaf_host_controlplane.jobs.job import Order
+from vmaf_host_controlplane.jobs.executor import JobExecutor
+from vmaf_host_controlplane.jobs.job import JobRequest
 from vmaf_host_controlplane.settings import ControlPlaneSettings
 from vmaf_host_controlplane.wire.frame_stream import score_stream
-from vmaf_host_controlplane.wire.patience import Patience
+from vmaf_host_controlplane.wire.idle_timeout import IdleTimeout
 from vmaf_host_controlplane.wire.protocol import READS_WARNINGS_KEY, invalid, refuse_if_draining
 
 MOST_SCORES = 32
@@ -28,7 +28,7 @@ _ZERO_IS_DEFAULT = ("threads", "subsample", "frame_cnt")
 
 
 class ScoreService:
-    def __init__(self, host: Host, executor: Executor, draining: threading.Event) -> None:
+    def __init__(self, host: Host, executor: JobExecutor, draining: threading.Event) -> None:
         self._host, self._executor, self._draining = host, executor, draining
         # Apart, because a stream holds its slot while it waits for its client.
         self._scores, self._streams = (threading.Semaphore(MOST_SCORES) for _ in range(2))
@@ -73,7 +73,10 @@ class ScoreService:
 
     def score_stream(self, requests: Iterator[Any], call: Any) -> Iterator[dict[str, Any]]:
         scores.require_scoring_pack(self._host)
-        with self._slot(self._streams, call) as cancel, closing(Patience(call, self._idle)) as wait:
+        with (
+            self._slot(self._streams, call) as cancel,
+            closing(IdleTimeout(call, self._idle)) as wait,
+        ):
             run = partial(self._run, cancel, "vmaf_score")
             home = self._host.settings.home
             yield from wait.for_reader(
@@ -101,12 +104,12 @@ class ScoreService:
         spool: Path | None = None,
     ) -> Mapping[str, Any]:
         access = attrs.evolve(self._host.guard.access, spool=spool)
-        order = Order(tool=tool, arguments=arguments, access=access)
+        job = JobRequest(tool=tool, arguments=arguments, access=access)
         try:
             self._host.check(tool, arguments, access=access)
-            if obstacle := self._executor.obstacle(order):
-                raise ToolError("busy", f"The controller is {obstacle}", "Start one.")
-            return self._executor.run(order, lambda *_: None, cancel, lasting=False)[0].data
+            if reason_to_wait := self._executor.reason_to_wait(job):
+                raise ToolError("busy", f"The controller is {reason_to_wait}", "Start one.")
+            return self._executor.run(job, lambda *_: None, cancel, lasting=False)[0].data
         except ToolError as error:
             raise scores.in_pair_terms(error) from None
 

@@ -23,7 +23,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from vmaf_host import Host, StartError, ToolError, is_loopback, split_address
 from vmaf_host_controlplane.jobs import service
-from vmaf_host_controlplane.jobs.executor import Executor, LocalExecutor
+from vmaf_host_controlplane.jobs.executor import JobExecutor, LocalExecutor
 from vmaf_host_controlplane.jobs.ledger import ledger_in
 from vmaf_host_controlplane.settings import TOKEN, ControlPlaneSettings
 from vmaf_host_controlplane.wire import protocol
@@ -134,7 +134,7 @@ def _check_ledger(host: Host) -> None:
         ) from None
 
 
-def _executor(host: Host, options: Namespace, running: ExitStack) -> Executor:
+def _executor(host: Host, options: Namespace, running: ExitStack) -> JobExecutor:
     if not options.scheduler:
         if options.scheduler_tls:
             raise StartError(["--scheduler-tls needs --scheduler"])
@@ -158,7 +158,7 @@ def _bind(server: grpc.Server, address: str, credentials: grpc.ServerCredentials
 
 
 def _add_services(
-    server: grpc.Server, host: Host, executor: Executor, draining: threading.Event
+    server: grpc.Server, host: Host, executor: JobExecutor, draining: threading.Event
 ) -> Any:
     jobs = JobService(host, draining)
     services = {protocol.CONTROLLER: jobs, protocol.EXTENSION: jobs}
@@ -178,7 +178,7 @@ def _add_services(
     return checks
 
 
-def _handler(method: protocol.Method, owner: object) -> Any:
+def _handler(method: protocol.RpcMethod, owner: object) -> Any:
     function = getattr(owner, re.sub(r"\B([A-Z])", r"_\1", method.name).lower())
 
     def one(request: Any, call: Any) -> Any:

@@ -14,7 +14,7 @@ _OF_RAW_VIDEO = Flag(help="of a raw YUV source")
 
 
 @attrs.frozen(kw_only=True)
-class NoArguments:
+class ListEncoders:
     pass
 
 

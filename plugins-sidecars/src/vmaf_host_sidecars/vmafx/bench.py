@@ -17,9 +17,9 @@ from vmaf_host_scoring.api import Column, start_feature
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.settings import BENCH_VARIABLE, SidecarsSettings
 from vmaf_host_sidecars.vmafx.arguments import Bench
-from vmaf_host_sidecars.vmafx.bridge import Sidecar
+from vmaf_host_sidecars.vmafx.bridge import HelperProgram
 
-_PROGRAM = Sidecar("vmaf_bench", BENCH_VARIABLE)
+_PROGRAM = HelperProgram("vmaf_bench", BENCH_VARIABLE)
 _SIZES = ("576x324", "640x480", "1280x720", "1920x1080", "3840x2160")
 _FEATURES = ("motion", "vif", "adm", "float_ssim", "float_ms_ssim", "psnr")
 _TOLERANCE, _NATIVE_TOLERANCE = 1e-4, 1e-9
@@ -28,7 +28,7 @@ Columns = dict[str, Column]
 
 
 @attrs.frozen
-class _Trial:
+class _FeatureTiming:
     """One feature's scores, and the seconds that it took to start and to get them."""
 
     engine: str
@@ -118,14 +118,14 @@ def _validated(
         yield row(f"{backend} against cpu", usual, other, _TOLERANCE)
 
 
-def _run(feature: str, geometry: Geometry, pairs: Pairs, **how: Any) -> _Trial:
+def _run(feature: str, geometry: Geometry, pairs: Pairs, **how: Any) -> _FeatureTiming:
     started = time.perf_counter()
     with closing(start_feature(feature, geometry, **how)) as run:
         ready = time.perf_counter()
         for pair in pairs:
             run.feed(*pair)
         columns = run.finish().columns
-        return _Trial(run.engine, columns, ready - started, time.perf_counter() - ready)
+        return _FeatureTiming(run.engine, columns, ready - started, time.perf_counter() - ready)
 
 
 def _computes(backend: str, feature: str, geometry: Geometry) -> bool:

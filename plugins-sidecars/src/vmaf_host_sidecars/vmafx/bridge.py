@@ -18,14 +18,14 @@ from vmaf_host_sidecars.vmafx.arguments import Engine, PerShot, Roi
 
 
 @attrs.frozen
-class Finished:
+class ProgramOutput:
     exit_code: int
     stdout: str
     stderr: str
 
 
 @attrs.frozen
-class Sidecar:
+class HelperProgram:
     name: str
     variable: str
 
@@ -34,7 +34,7 @@ class Sidecar:
             engine == "auto" and bool(SidecarsSettings().program_in(self.variable))
         )
 
-    def run(self, arguments: Sequence[object], *, check: bool = True) -> Finished:
+    def run(self, arguments: Sequence[object], *, check: bool = True) -> ProgramOutput:
         argv = [
             self._path(),
             *(decimal(each) if isinstance(each, float) else str(each) for each in arguments),
@@ -49,7 +49,7 @@ class Sidecar:
             raise self.failure(
                 f"exit status {done.returncode}: {(done.stderr or done.stdout).strip()[-800:]}"
             )
-        return Finished(done.returncode, done.stdout, done.stderr)
+        return ProgramOutput(done.returncode, done.stdout, done.stderr)
 
     def failure(self, what: str) -> ToolError:
         return ToolError(

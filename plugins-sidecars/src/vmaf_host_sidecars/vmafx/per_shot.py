@@ -11,9 +11,9 @@ from vmaf_host_media.api import Scan, Source, scan
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.settings import PER_SHOT_VARIABLE
 from vmaf_host_sidecars.vmafx.arguments import PerShot
-from vmaf_host_sidecars.vmafx.bridge import Sidecar, reference_of
+from vmaf_host_sidecars.vmafx.bridge import HelperProgram, reference_of
 
-_PROGRAM = Sidecar("vmaf-perShot", PER_SHOT_VARIABLE)
+_PROGRAM = HelperProgram("vmaf-perShot", PER_SHOT_VARIABLE)
 _MOST_SHOTS = 4096
 _CSV_FORMATS = {"mean_complexity": ".6f", "mean_motion": ".6f", "predicted_crf": ".2f"}
 _NOTE = "predicted_crf is a heuristic, and nothing was encoded; run_tune_per_shot measures it."

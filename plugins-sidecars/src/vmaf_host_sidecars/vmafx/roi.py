@@ -14,9 +14,9 @@ from vmaf_host_sidecars.settings import ROI_VARIABLE
 from vmaf_host_sidecars.sources import displayed
 from vmaf_host_sidecars.vmafx import roi_maps
 from vmaf_host_sidecars.vmafx.arguments import Roi
-from vmaf_host_sidecars.vmafx.bridge import Sidecar, reference_of
+from vmaf_host_sidecars.vmafx.bridge import HelperProgram, reference_of
 
-_PROGRAM = Sidecar("vmaf_roi", ROI_VARIABLE)
+_PROGRAM = HelperProgram("vmaf_roi", ROI_VARIABLE)
 _USE = (
     "The encoders reject qpfile and roi_map_base64. Give addroi to ffmpeg -vf with libx264 or "
     "libx265, or save svt_roi_map for SvtAv1EncApp --roi-map-file."

@@ -13,9 +13,9 @@ from vmaf_host_media.api import Source
 from vmaf_host_scoring.api import score_pair
 from vmaf_host_sidecars.settings import VPL_VARIABLE
 from vmaf_host_sidecars.vmafx.arguments import Vpl
-from vmaf_host_sidecars.vmafx.bridge import Sidecar
+from vmaf_host_sidecars.vmafx.bridge import HelperProgram
 
-_PROGRAM = Sidecar("vmaf_vpl", VPL_VARIABLE)
+_PROGRAM = HelperProgram("vmaf_vpl", VPL_VARIABLE)
 
 
 def vmaf_vpl(arguments: Vpl, context: Context) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from vmaf_host_tinyai.models.model import (
     notice,
     require_kind,
 )
-from vmaf_host_tinyai.models.runtime import Session
+from vmaf_host_tinyai.models.runtime import InferenceSession
 from vmaf_host_tinyai.models.sidecar import read_sidecar
 
 _LARGEST_RATIO = 10
@@ -101,7 +101,7 @@ def _of_onnx(
         message = "It was fitted to all of this table, so these figures flatter it."
         cure = "Its sidecar has those for unseen sources."
         model.warnings.append(notice("trained_on_table", f"{message} {cure}"))
-    session = Session(checked, threads=context.cores)
+    session = InferenceSession(checked, threads=context.cores)
     facts = {"model": checked.path, "columns": model.features, "scaling": model.scaling}
     facts |= {"provider": session.provider, "warnings": model.warnings}
     return Prediction(checked.path.name, model.predict(session, features, codecs)[:, 0], facts)

@@ -13,16 +13,16 @@ _BANDS = {"test": (0, 0.1), "val": (0.1, 0.2), "train": (0.2, 2)}
 
 
 @attrs.frozen
-class Selection:
+class SplitRows:
     rows: Rows
     clips: Rows
     """For each row, a number that the rows of its source, or else with its key, share."""
 
 
-def select(table: Table, split: str, key_column: str | None, sources: str | None) -> Selection:
+def select(table: Table, split: str, key_column: str | None, sources: str | None) -> SplitRows:
     """Choose a split's rows. `sources` is the header that says which were made from one video."""
     if split == "all" and not (key_column or table.find("key")):
-        selection = Selection(np.arange(table.size), np.arange(table.size))
+        selection = SplitRows(np.arange(table.size), np.arange(table.size))
     else:
         hint = 'A split needs one: name it in key_column, or pass split: "all".'
         hint = "key_column must name one." if key_column else hint
@@ -45,21 +45,21 @@ def source_column(table: Table, named: str | None) -> str | None:
     return table.find("source", "src", "reference", "content")
 
 
-def by_source(table: Table, header: str, rows: Rows) -> Selection:
+def by_source(table: Table, header: str, rows: Rows) -> SplitRows:
     names, places = table.groups(header)
     if "" in names and (empty := rows[places[rows] == names.index("")]).size:
         raise table.gap(header, empty)
-    return Selection(rows, places[rows])
+    return SplitRows(rows, places[rows])
 
 
-def _by_key(table: Table, header: str, split: str) -> Selection:
+def _by_key(table: Table, header: str, split: str) -> SplitRows:
     keys, clips = table.categories(header)
     if b"" in keys:
         raise table.gap(header, np.flatnonzero(clips == keys.index(b"")))
     if split == "all":
-        return Selection(np.arange(table.size), clips)
+        return SplitRows(np.arange(table.size), clips)
     digests = b"".join([sha256(_SALT + key).digest() for key in keys])
     place = np.frombuffer(digests, ">u8")[::4] / 2.0**64
     low, high = _BANDS[split]
     rows = np.flatnonzero(((low <= place) & (place < high))[clips])
-    return Selection(rows, clips[rows])
+    return SplitRows(rows, clips[rows])

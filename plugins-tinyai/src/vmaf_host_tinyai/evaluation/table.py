@@ -120,9 +120,9 @@ class Table:
             values = values.cast(pa.float64())
         numbers: NDArray[np.float64] = values.to_numpy(zero_copy_only=False)
         if (bad := np.flatnonzero(~(abs(numbers) < np.finfo(np.float32).max))).size:
-            held = cells[int(bad[0])].as_py()
-            held = held.decode(errors="replace") if isinstance(held, bytes) else held
-            first = "is empty" if held in (None, "") else f"holds {repr(held)[:60]}"
+            cell = cells[int(bad[0])].as_py()
+            cell = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
+            first = "is empty" if cell in (None, "") else f"holds {repr(cell)[:60]}"
             raise self.gap(header, rows[bad], first)
         _give_memory_back()
         return numbers

@@ -12,15 +12,20 @@ import numpy as np
 from vmaf_host import Context, Image, Reply, ToolError
 from vmaf_host_tinyai.arguments import FitModel
 from vmaf_host_tinyai.evaluation.agreement import correlations
+from vmaf_host_tinyai.evaluation.evaluation_set import (
+    EvaluationSet,
+    ModelResult,
+    rated_table,
+    warned,
+)
 from vmaf_host_tinyai.evaluation.plot import scatter_plot
 from vmaf_host_tinyai.evaluation.predict import digest_of
 from vmaf_host_tinyai.evaluation.split import by_source, source_column
 from vmaf_host_tinyai.evaluation.table import Rows, Table
-from vmaf_host_tinyai.evaluation.trial import Judged, Trial, rated_table, warned
 from vmaf_host_tinyai.fitting.kinds import fit
 from vmaf_host_tinyai.models.gate import pass_gate
 from vmaf_host_tinyai.models.model import USUAL_FEATURES, Floats, notice, short_name
-from vmaf_host_tinyai.models.runtime import Session
+from vmaf_host_tinyai.models.runtime import InferenceSession
 from vmaf_host_tinyai.models.sidecar import VERSION
 
 _LEAST_SOURCES, _MOST_FOLDS, _LEAST_ROWS = 3, 10, 6
@@ -35,17 +40,20 @@ def fit_model(arguments: FitModel, context: Context) -> Reply:
     source = source_column(table, arguments.source_column) or table.require("source", hint)
     selection = by_source(table, source, np.arange(table.size))
     folds = _folds(selection.clips, source, arguments)
-    trial, headers = Trial(table, target_name, selection), _inputs(table, target_name, arguments)
-    features = np.stack([table.numbers(each, trial.rows) for each in headers], 1)
-    unseen = _cross_validated(arguments.kind, features, folds, trial, arguments.seed, context)
-    judged = trial.judge("The fit, on unseen sources", unseen, {})
-    fitted = fit(arguments.kind, features, trial.target, arguments.seed)
+    evaluation, headers = (
+        EvaluationSet(table, target_name, selection),
+        _inputs(table, target_name, arguments),
+    )
+    features = np.stack([table.numbers(each, evaluation.rows) for each in headers], 1)
+    unseen = _cross_validated(arguments.kind, features, folds, evaluation, arguments.seed, context)
+    result = evaluation.judge("The fit, on unseen sources", unseen, {})
+    fitted = fit(arguments.kind, features, evaluation.target, arguments.seed)
     own = fitted.predict(features)
     data: dict[str, Any] = {"output": output, "sidecar": sidecar, "kind": arguments.kind}
     data |= {"columns": headers, "source_column": source, "sources": len(set(selection.clips))}
-    data |= {"folds": int(folds.max()) + 1, "cross_validated": judged.entry}
-    data |= {"on_own_rows": correlations(own, trial.target)}
-    data |= _against_vmaf(trial, judged, folds, arguments.seed, context)
+    data |= {"folds": int(folds.max()) + 1, "cross_validated": result.entry}
+    data |= {"on_own_rows": correlations(own, evaluation.target)}
+    data |= _against_vmaf(evaluation, result, folds, arguments.seed, context)
     model = fitted.export().SerializeToString()
     with (
         context.write(sidecar, overwrite=arguments.overwrite) as sidecar_file,
@@ -53,12 +61,14 @@ def fit_model(arguments: FitModel, context: Context) -> Reply:
     ):
         model_file.write_bytes(model)
         _check_export(model_file, features, own, context)
-        document = _sidecar(arguments, trial, data, model)
+        document = _sidecar(arguments, evaluation, data, model)
         sidecar_file.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
-    data["warnings"] = [*trial.warnings, *_doubts(output, context)]
-    text = _verdict(data, trial) + warned(data["warnings"])
-    panels = [each.panel for each in (judged, trial.baseline) if each]
-    pictures = (Image(scatter_plot(panels, trial.target, target_name)),) if arguments.plot else ()
+    data["warnings"] = [*evaluation.warnings, *_doubts(output, context)]
+    text = _verdict(data, evaluation) + warned(data["warnings"])
+    panels = [each.panel for each in (result, evaluation.baseline) if each]
+    pictures = (
+        (Image(scatter_plot(panels, evaluation.target, target_name)),) if arguments.plot else ()
+    )
     return Reply({"text": text} | data, pictures)
 
 
@@ -95,38 +105,38 @@ def _folds(sources: Rows, header: str, arguments: FitModel) -> Rows:
 
 
 def _cross_validated(
-    kind: str, features: Floats, folds: Rows, trial: Trial, seed: int, context: Context
+    kind: str, features: Floats, folds: Rows, evaluation: EvaluationSet, seed: int, context: Context
 ) -> Floats:
-    predicted, count = np.empty(trial.size), int(folds.max()) + 1
+    predicted, count = np.empty(evaluation.size), int(folds.max()) + 1
     for fold in range(count):
         context.progress(fold, count, "cross-validating")
         known = folds != fold
         if not np.ptp(features[known], axis=0).any():
             message = "The input columns do not vary among the sources, so nothing can be fitted"
             raise ToolError("constant_prediction", message, "Name others in columns.")
-        fitted = fit(kind, features[known], trial.target[known], seed)
+        fitted = fit(kind, features[known], evaluation.target[known], seed)
         predicted[~known] = fitted.predict(features[~known])
     return predicted
 
 
 def _against_vmaf(
-    trial: Trial, judged: Judged, folds: Rows, seed: int, context: Context
+    evaluation: EvaluationSet, result: ModelResult, folds: Rows, seed: int, context: Context
 ) -> dict[str, Any]:
     """VMAF is also calibrated in the same folds, since a mere curve can raise a PLCC."""
-    if not (plain := trial.baseline):
+    if not (plain := evaluation.baseline):
         return {"baseline": None, "better_than_vmaf": None}
     scores = plain.panel.predicted
-    bent = _cross_validated("calibration", scores[:, None], folds, trial, seed, context)
-    lead = trial.lead(attrs.evolve(judged, sign=1), plain)
+    bent = _cross_validated("calibration", scores[:, None], folds, evaluation, seed, context)
+    lead = evaluation.lead(attrs.evolve(result, sign=1), plain)
     return {
         "baseline": plain.entry,
-        "calibrated_baseline": correlations(bent, trial.target),
+        "calibrated_baseline": correlations(bent, evaluation.target),
         "lead_over_baseline": lead,
         "better_than_vmaf": bool(lead["significant"] and lead["plcc"] > 0),
     }
 
 
-def _verdict(data: dict[str, Any], trial: Trial) -> str:
+def _verdict(data: dict[str, Any], evaluation: EvaluationSet) -> str:
     unseen, baseline = data["cross_validated"], data["baseline"]
     text = (
         f"On sources that it has not seen, the fit has PLCC {unseen['plcc']:.3f} and RMSE "
@@ -138,9 +148,8 @@ def _verdict(data: dict[str, Any], trial: Trial) -> str:
     lead, calibrated = data["lead_over_baseline"], data["calibrated_baseline"]
     text += f" Plain VMAF has PLCC {abs(baseline['plcc']):.3f}"
     if data["kind"] == "calibration" and data["columns"] == [baseline["column"]]:
-        return (
-            f"{text}. This only puts it on the scale of {trial.target_name}, and ranks no better."
-        )
+        scale = evaluation.target_name
+        return f"{text}. This only puts it on the scale of {scale}, and ranks no better."
     if lead["plcc"] <= 0:
         return f"The fit is no better than plain VMAF. {text}."
     if not data["better_than_vmaf"]:
@@ -154,7 +163,7 @@ def _verdict(data: dict[str, Any], trial: Trial) -> str:
 def _check_export(path: Path, features: Floats, expected: Floats, context: Context) -> None:
     some = slice(None, None, -(-len(features) // 4096))
     model = pass_gate(path, context)
-    (scores,) = Session(model, "cpu").run({"features": features[some]})
+    (scores,) = InferenceSession(model, "cpu").run({"features": features[some]})
     if (gap := abs(scores.ravel() - expected[some]).mean()) > expected.std() / 100:
         raise ToolError(
             "model_failed",
@@ -163,12 +172,16 @@ def _check_export(path: Path, features: Floats, expected: Floats, context: Conte
         )
 
 
-def _sidecar(given: FitModel, trial: Trial, data: dict[str, Any], model: bytes) -> dict[str, Any]:
+def _sidecar(
+    given: FitModel, evaluation: EvaluationSet, data: dict[str, Any], model: bytes
+) -> dict[str, Any]:
     name, baseline = given.output.stem, data["baseline"]
-    is_taken = name != trial.target_name and (trial.table.find(name) or short_name(name) == "vmaf")
+    is_taken = name != evaluation.target_name and (
+        evaluation.table.find(name) or short_name(name) == "vmaf"
+    )
     figures = {key: data["cross_validated"][key] for key in ("plcc", "srocc", "rmse")}
-    stated = trial.table.find("vmaf_model")
-    vmaf_model = {"vmaf_model": trial.table.texts(stated)[0]} if stated else {}
+    stated = evaluation.table.find("vmaf_model")
+    vmaf_model = {"vmaf_model": evaluation.table.texts(stated)[0]} if stated else {}
     return {
         "sidecar_version": VERSION,
         **vmaf_model,
@@ -178,9 +191,14 @@ def _sidecar(given: FitModel, trial: Trial, data: dict[str, Any], model: bytes) 
         "pooling": "clip",
         "higher_is_better": not baseline or baseline["plcc"] > 0,
         "sha256": hashlib.sha256(model).hexdigest(),
-        "target_sha256": digest_of(trial.target),
-        "training": {"table": trial.table.path.name, "target": trial.target_name}
-        | {"kind": given.kind, "seed": given.seed, "rows": trial.size, "sources": data["sources"]}
+        "target_sha256": digest_of(evaluation.target),
+        "training": {"table": evaluation.table.path.name, "target": evaluation.target_name}
+        | {
+            "kind": given.kind,
+            "seed": given.seed,
+            "rows": evaluation.size,
+            "sources": data["sources"],
+        }
         | {"cross_validated": figures, "vmaf_plcc": baseline and baseline["plcc"]},
     }
 

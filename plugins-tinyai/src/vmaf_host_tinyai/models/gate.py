@@ -30,7 +30,7 @@ class Port:
 
 
 @attrs.frozen(kw_only=True)
-class Checked:
+class CheckedModel:
     path: Path
     file: bytes = attrs.field(repr=False)
     """As it was read, for signatures."""
@@ -51,7 +51,7 @@ class Checked:
         return [_port(each) for each in self.graph.output]
 
 
-def pass_gate(path: str | Path, context: Context) -> Checked:
+def pass_gate(path: str | Path, context: Context) -> CheckedModel:
     resolved = _admitted(path, context)
     file = _read(resolved, MAX_BYTES)
     try:
@@ -75,7 +75,7 @@ def pass_gate(path: str | Path, context: Context) -> Checked:
             f"{resolved} is not an ONNX model: {str(error)[:300]}",
             "Give the .onnx file itself; a Git LFS pointer or a cut download will not do.",
         ) from None
-    return Checked(
+    return CheckedModel(
         path=resolved,
         file=file,
         sha256=hashlib.sha256(file).hexdigest(),

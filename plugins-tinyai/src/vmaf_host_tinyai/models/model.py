@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from vmaf_host import ToolError, nearest
 from vmaf_host_tinyai.models import codec
-from vmaf_host_tinyai.models.gate import Checked
-from vmaf_host_tinyai.models.runtime import Session
+from vmaf_host_tinyai.models.gate import CheckedModel
+from vmaf_host_tinyai.models.runtime import InferenceSession
 from vmaf_host_tinyai.models.scaling import find_scaling
 from vmaf_host_tinyai.models.sidecar import READ_KEYS, Sidecar
 
@@ -32,7 +32,7 @@ def short_name(feature: str) -> str:
     return re.sub(r"^vmaf_integer_feature_(\w+)_score$", r"\1", name).removeprefix("integer_")
 
 
-def kind_of(model: Checked, sidecar: Sidecar) -> Kind:
+def kind_of(model: CheckedModel, sidecar: Sidecar) -> Kind:
     inputs, outputs = model.inputs, model.outputs
     ranks = [len(port.shape) for port in inputs]
     takes_one = all(port.type in _FLOATS and port.shape[:1] in ((1,), (None,)) for port in inputs)
@@ -50,7 +50,7 @@ def kind_of(model: Checked, sidecar: Sidecar) -> Kind:
     )
 
 
-def require_kind(model: Checked, sidecar: Sidecar, *wanted: Kind) -> Kind:
+def require_kind(model: CheckedModel, sidecar: Sidecar, *wanted: Kind) -> Kind:
     uses = {
         "features": "It is for compare_models, or for a score by vmaf_score_encoded.",
         "image": "It is for a no-reference score by vmaf_score_encoded.",
@@ -61,7 +61,7 @@ def require_kind(model: Checked, sidecar: Sidecar, *wanted: Kind) -> Kind:
     return kind
 
 
-def sidecar_warnings(model: Checked, sidecar: Sidecar) -> list[dict[str, str]]:
+def sidecar_warnings(model: CheckedModel, sidecar: Sidecar) -> list[dict[str, str]]:
     found, is_twin = [], model.path.name.endswith(".int8.onnx")
     if not is_twin and (sidecar.sha256 or model.sha256).lower() != model.sha256:
         message = "The sidecar's sha256 is not this file's, so it may describe another model."
@@ -74,11 +74,11 @@ def sidecar_warnings(model: Checked, sidecar: Sidecar) -> list[dict[str, str]]:
     return found
 
 
-def misfit(model: Checked, problem: str, hint: str) -> ToolError:
+def misfit(model: CheckedModel, problem: str, hint: str) -> ToolError:
     return ToolError("invalid_model", f"{model.path} {problem}", hint)
 
 
-def scores_of(model: Checked, outputs: list[NDArray[Any]], count: int) -> Floats:
+def scores_of(model: CheckedModel, outputs: list[NDArray[Any]], count: int) -> Floats:
     """One column for each output."""
     for port, values in zip(model.outputs, outputs, strict=True):
         if values.size != count:
@@ -99,7 +99,7 @@ def scores_of(model: Checked, outputs: list[NDArray[Any]], count: int) -> Floats
 
 class FeatureModel:
     def __init__(
-        self, model: Checked, sidecar: Sidecar, unlisted: tuple[str, ...] = USUAL_FEATURES
+        self, model: CheckedModel, sidecar: Sidecar, unlisted: tuple[str, ...] = USUAL_FEATURES
     ) -> None:
         """`unlisted` is what a model reads when no sidecar says."""
         self.checked = model
@@ -136,7 +136,7 @@ class FeatureModel:
                 )
             )
 
-    def predict(self, session: Session, features: Floats, codecs: Floats | None) -> Floats:
+    def predict(self, session: InferenceSession, features: Floats, codecs: Floats | None) -> Floats:
         rows = len(features)
         step = self.port.shape[0] or (self.takes_codec and self._codec_ports[0].shape[0]) or _BATCH
         parts = []

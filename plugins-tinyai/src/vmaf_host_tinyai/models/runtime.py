@@ -16,7 +16,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_tinyai.models.gate import Checked
+from vmaf_host_tinyai.models.gate import CheckedModel
 from vmaf_host_tinyai.settings import TinyAiSettings
 
 _CPU = "CPUExecutionProvider"
@@ -111,8 +111,8 @@ def runtime_facts() -> tuple[str, list[str]]:
         return _child.start()
 
 
-class Session:
-    def __init__(self, model: Checked, device: str = "cpu", threads: int = 0) -> None:
+class InferenceSession:
+    def __init__(self, model: CheckedModel, device: str = "cpu", threads: int = 0) -> None:
         self._model = model
         self._threads = threads
         self.version, available = runtime_facts()

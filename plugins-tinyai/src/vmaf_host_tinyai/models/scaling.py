@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from vmaf_host import ToolError
-from vmaf_host_tinyai.models.gate import Checked
+from vmaf_host_tinyai.models.gate import CheckedModel
 from vmaf_host_tinyai.models.operators import constants_of
 from vmaf_host_tinyai.models.sidecar import Sidecar
 
@@ -18,7 +18,7 @@ _PER_FEATURE = {"Sub", "Add", "Mul", "Div", "BatchNormalization"}
 _PASSING = {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Concat", "Clip"}
 
 
-def find_scaling(model: Checked, sidecar: Sidecar, port: str) -> Scaling:
+def find_scaling(model: CheckedModel, sidecar: Sidecar, port: str) -> Scaling:
     if sidecar.has_scaler:
         return "in_graph"
     if not sidecar.mean:
@@ -40,7 +40,7 @@ def find_scaling(model: Checked, sidecar: Sidecar, port: str) -> Scaling:
     return "sidecar"
 
 
-def _constants_applied_to(port: str, model: Checked, size: int) -> list[NDArray[np.float64]]:
+def _constants_applied_to(port: str, model: CheckedModel, size: int) -> list[NDArray[np.float64]]:
     """The vectors that act on the input, slot by slot, before any layer mixes the slots."""
     constants, unmixed, found = constants_of(model.graph), {port}, []
     for node in model.graph.node:

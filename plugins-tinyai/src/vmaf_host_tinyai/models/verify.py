@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host import Context, ToolError
-from vmaf_host_tinyai.models.gate import Checked
+from vmaf_host_tinyai.models.gate import CheckedModel
 from vmaf_host_tinyai.models.sidecar import read_json
 from vmaf_host_tinyai.settings import TinyAiSettings
 
@@ -24,7 +24,7 @@ _CODE = "verification_failed"
 _SECONDS = 60
 
 
-def verify(model: Checked, context: Context) -> None:
+def verify(model: CheckedModel, context: Context) -> None:
     if model.has_external_data:
         raise _refused(
             "its weights are in external data, which the signature does not cover",
@@ -76,7 +76,7 @@ def check_signature(signed: bytes, bundle: dict[str, Any]) -> None:
         raise _refused(f"cosign says: {done.stderr.decode(errors='replace').strip()[-500:]}", hint)
 
 
-def _registry_entry(model: Checked, context: Context) -> dict[str, Any]:
+def _registry_entry(model: CheckedModel, context: Context) -> dict[str, Any]:
     registry = model.path.with_name("registry.json")
     listed = _document(registry, context).get("models")
     entries = [
@@ -104,9 +104,9 @@ def _owner_of(bundle: dict[str, Any]) -> str | None:
 
     try:
         material = bundle.get("verificationMaterial", {})
-        held = [material["certificate"]] if "certificate" in material else []
-        held += material.get("x509CertificateChain", {}).get("certificates", [])
-        (only,) = [base64.b64decode(each["rawBytes"]) for each in held] + (
+        certificates = [material["certificate"]] if "certificate" in material else []
+        certificates += material.get("x509CertificateChain", {}).get("certificates", [])
+        (only,) = [base64.b64decode(each["rawBytes"]) for each in certificates] + (
             [base64.b64decode(bundle["cert"])] if "cert" in bundle else []
         )
         is_text = only.startswith(b"-----")

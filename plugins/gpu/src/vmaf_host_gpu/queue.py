@@ -26,7 +26,7 @@ Dispatch = tuple[Any, Any, tuple[int, int]]
 
 
 @attrs.define
-class _Batch:
+class _ReadbackGroup:
     """Submissions whose sums are read back together."""
 
     buffer: Any
@@ -56,7 +56,7 @@ class Queue:
             self._buffer(_READBACK_BYTES, "MAP_READ|COPY_DST")
             for _ in range(_BATCHES_IN_FLIGHT + 1)
         ]
-        self._batch, self._in_flight = _Batch(self._idle.pop()), deque[_Batch]()
+        self._batch, self._in_flight = _ReadbackGroup(self._idle.pop()), deque[_ReadbackGroup]()
 
     def call(
         self, kernel: str, planes: Sequence[Plane], options: NDArray[Any], sums: NDArray[Any]
@@ -150,7 +150,7 @@ class Queue:
             self._in_flight.append(self._batch)
             if not self._idle:
                 self._read_back()
-            self._batch = _Batch(self._idle.pop())
+            self._batch = _ReadbackGroup(self._idle.pop())
 
     def _read_back(self) -> None:
         batch = self._in_flight.popleft()

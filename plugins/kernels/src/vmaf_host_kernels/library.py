@@ -23,7 +23,7 @@ COMPILED = Compiled(
 _ALIGNMENT = 64
 
 
-class _Job(c.Structure):
+class _KernelJob(c.Structure):
     _fields_ = (
         *(
             (name, c.c_int32)
@@ -41,11 +41,11 @@ class Library(Kernels):
         for kernel in KERNELS:
             getattr(loaded, kernel).restype = c.c_size_t
 
-    def caller(self, geometry: Geometry) -> "Caller":
-        return Caller(self, geometry)
+    def caller(self, geometry: Geometry) -> "KernelRunner":
+        return KernelRunner(self, geometry)
 
 
-class Caller:
+class KernelRunner:
     """Runs kernels on one thread, in scratch memory that it keeps."""
 
     def __init__(self, library: Library, geometry: Geometry) -> None:
@@ -61,7 +61,7 @@ class Caller:
     ) -> None:
         geometry, function = self._geometry, getattr(self._library.loaded, kernel)
         layouts = np.array([(each.ctypes.data, each.strides[0]) for each in planes], np.intp)
-        job = _Job(geometry.width, geometry.height, geometry.depth, len(planes), len(options))
+        job = _KernelJob(geometry.width, geometry.height, geometry.depth, len(planes), len(options))
         job.planes, job.options = layouts.ctypes.data, options.ctypes.data
         job.sums = sums.ctypes.data
         needed = function(c.byref(job)) + _ALIGNMENT

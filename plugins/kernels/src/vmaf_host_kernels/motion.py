@@ -13,7 +13,7 @@ from vmaf_host_scoring.api import Column, Extraction
 _NO_OPTIONS = np.empty(0)
 
 
-class Motion(Kernel):
+class MotionKernel(Kernel):
     """c/motion.c. Its planes are the reference's: this frame's, and up to two before it."""
 
     OPTIONS: ClassVar = {

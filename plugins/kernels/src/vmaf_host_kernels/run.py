@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from vmaf_host_kernels.adm import Adm
 from vmaf_host_kernels.cambi import Cambi
 from vmaf_host_kernels.kernel import Kernel, Kernels
-from vmaf_host_kernels.motion import Motion
+from vmaf_host_kernels.motion import MotionKernel
 from vmaf_host_kernels.vif import Vif
 from vmaf_host_media.api import Frame, Plane
 from vmaf_host_scoring.api import Extraction, Format, FrameTable
 
-KERNELS: dict[str, type[Kernel]] = {"adm": Adm, "cambi": Cambi, "motion": Motion, "vif": Vif}
+KERNELS: dict[str, type[Kernel]] = {"adm": Adm, "cambi": Cambi, "motion": MotionKernel, "vif": Vif}
 _BYTES_IN_FLIGHT, _BYTES_AHEAD = 1 << 30, 40 << 20
 
 
 @attrs.define
-class _Encode:
+class _EncodeSums:
     """What has been fed and measured of one encode."""
 
     frames: int = 0
@@ -33,12 +33,12 @@ class _Encode:
 
 
 @attrs.frozen
-class _Task:
+class _KernelTask:
     """One kernel on one frame. Each of its rows of sums is for a list of encodes."""
 
     kernel: Kernel
     planes: Sequence[Plane]
-    takers: list[list[_Encode]]
+    takers: list[list[_EncodeSums]]
 
 
 class NativeRun:
@@ -58,13 +58,13 @@ class NativeRun:
             for name, kind in KERNELS.items()
             if (alike := [each for each in extractions if each.name == name])
         }
-        self._encodes = [_Encode() for _ in range(encodes)]
+        self._encodes = [_EncodeSums() for _ in range(encodes)]
         size = format.geometry.frame_bytes * (1 + encodes)
         threads = max(1, min(threads, _BYTES_IN_FLIGHT // size))
         # Threads that end together would all wait for the next frame to be read.
         self._in_flight = threads + min(threads, _BYTES_AHEAD // size)
         self._pool, self._local = ThreadPoolExecutor(threads), threading.local()
-        self._running: deque[tuple[list[_Task], Future[list[NDArray[Any]]]]] = deque()
+        self._running: deque[tuple[list[_KernelTask], Future[list[NDArray[Any]]]]] = deque()
         self._reference: tuple[Frame, Plane] | None = None
 
     def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
@@ -78,10 +78,10 @@ class NativeRun:
         planes = [luma, *(self._luma(frame) for _, frame in scored)]
         tasks = []
         for kernel in self._kernels.values():
-            if isinstance(kernel, Motion):
+            if isinstance(kernel, MotionKernel):
                 tasks += self._motion_tasks(kernel, luma, [each for each, _ in shown])
             elif scored:
-                tasks.append(_Task(kernel, planes, [[each] for each, _ in scored]))
+                tasks.append(_KernelTask(kernel, planes, [[each] for each, _ in scored]))
         for each, _ in shown:
             each.frames += 1
         self._running.append((tasks, self._pool.submit(self._work, tasks)))
@@ -103,18 +103,20 @@ class NativeRun:
         is_in_rows = plane.strides[1] == plane.itemsize and plane.flags.aligned
         return plane if is_in_rows else plane.copy()
 
-    def _motion_tasks(self, kernel: Motion, luma: Plane, encodes: list[_Encode]) -> list[_Task]:
+    def _motion_tasks(
+        self, kernel: MotionKernel, luma: Plane, encodes: list[_EncodeSums]
+    ) -> list[_KernelTask]:
         """Encodes that were fed the same frames of the reference share one."""
-        tasks: dict[tuple[int, ...], _Task] = {}
+        tasks: dict[tuple[int, ...], _KernelTask] = {}
         for each in encodes:
             history = luma, *each.references
             each.references = history[: kernel.farthest]
             planes = history if kernel.is_needed(each.frames, self._format.step) else ()
-            task = tasks.setdefault(tuple(map(id, planes)), _Task(kernel, planes, [[]]))
+            task = tasks.setdefault(tuple(map(id, planes)), _KernelTask(kernel, planes, [[]]))
             task.takers[0].append(each)
         return list(tasks.values())
 
-    def _work(self, tasks: list[_Task]) -> list[NDArray[Any]]:
+    def _work(self, tasks: list[_KernelTask]) -> list[NDArray[Any]]:
         if not hasattr(self._local, "call"):
             self._local.call = self._library.caller(self._format.geometry)
         return [task.kernel.measure(self._local.call, task.planes) for task in tasks]
@@ -127,12 +129,12 @@ class NativeRun:
                     for each in takers:
                         each.sums.setdefault(task.kernel, []).append(row)
 
-    def _table(self, encode: _Encode) -> FrameTable:
+    def _table(self, encode: _EncodeSums) -> FrameTable:
         table, taken = FrameTable({}), slice(None, None, self._format.step)
         for place, extraction in enumerate(self._extractions):
             kernel = self._kernels[extraction.name]
             which = sum(each.name == extraction.name for each in self._extractions[:place])
             for stem, scores in kernel.scores(np.array(encode.sums[kernel]), which).items():
                 column = table.columns[stem + extraction.suffix] = np.full(encode.frames, np.nan)
-                column[taken] = scores[taken] if isinstance(kernel, Motion) else scores
+                column[taken] = scores[taken] if isinstance(kernel, MotionKernel) else scores
         return table

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from vmaf_host_media.offers import class_name, offered, pack_fault
+from vmaf_host_media.offers import class_name, collect_from_hook, pack_fault
 from vmaf_host_media.raw_side import RawSide
 from vmaf_host_media.words import moment, plural
 
@@ -21,10 +21,10 @@ __all__ = [
     "Presentation",
     "RawSide",
     "class_name",
+    "collect_from_hook",
     "describe_difference",
     "differences",
     "moment",
-    "offered",
     "pack_fault",
     "plural",
     "present",

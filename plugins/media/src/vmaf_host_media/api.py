@@ -31,9 +31,9 @@ from vmaf_host_media.pictures.colour import (
     gamut_map,
     hlg_scene_light,
     light_of,
-    obstacle,
     signal_of,
     to_rgb,
+    unconvertible_tag,
     usual_matrix,
 )
 from vmaf_host_media.pictures.combing import field_order, is_combed
@@ -95,8 +95,8 @@ from vmaf_host_media.pictures.video import (
     picture_of,
     planar_geometry,
     plane_of,
+    rotated_size,
     spread_frames,
-    turned,
 )
 from vmaf_host_media.presentation.comparing import Difference
 from vmaf_host_media.presentation.contents import Chapter, Contents, read_contents
@@ -257,7 +257,6 @@ __all__ = [
     "lowered",
     "members_of",
     "normalised",
-    "obstacle",
     "open_container",
     "open_still",
     "other_cues",
@@ -273,6 +272,7 @@ __all__ = [
     "reader_of",
     "refuse_if_not_raw",
     "renditions_of",
+    "rotated_size",
     "sample_frames",
     "scan",
     "search_folder",
@@ -288,7 +288,7 @@ __all__ = [
     "timed_packets",
     "to_rgb",
     "track_differences",
-    "turned",
+    "unconvertible_tag",
     "unstated_fields",
     "uses_alpha",
     "usual_layout",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from vmaf_host_media.parts import LONGEST_STEP, Part
+from vmaf_host_media.parts import LONGEST_STEP, ClockPart
 
 _LEAST_JUMP_BACK = 0.5
 _SLACK = 2.0
@@ -19,14 +19,14 @@ class PictureClock:
         self._last = -step
         self._origin: float | None = None
         self._by_decoding_time = False
-        self._later_parts: list[Part] = []
+        self._later_parts: list[ClockPart] = []
         self._part_end = math.inf
 
     @property
     def end(self) -> float:
         return self._last + self._step
 
-    def restart(self, parts: Sequence[Part], *, by_decoding_time: bool) -> None:
+    def restart(self, parts: Sequence[ClockPart], *, by_decoding_time: bool) -> None:
         """Begin a container, whose first frame follows the last one's."""
         self._origin, self._by_decoding_time = None, by_decoding_time
         self._later_parts = list(parts[1:])
@@ -60,7 +60,7 @@ class TrackClock:
         self._next: float | None = None
         self._resumes_at = -math.inf
 
-    def restart(self, shift: float, parts: Sequence[Part], *, may_jump: bool) -> None:
+    def restart(self, shift: float, parts: Sequence[ClockPart], *, may_jump: bool) -> None:
         """Begin a container, whose first part has that shift."""
         self._shift, self._may_jump, self._is_new = shift, may_jump, True
         self._parts = [(each, shift + each.shift - parts[0].shift) for each in parts]

@@ -8,7 +8,9 @@ from vmaf_host import Context, ToolError
 _Offer = TypeVar("_Offer")
 
 
-def offered(hook: str, own: Callable[[], list[_Offer]], context: Context, has: str) -> list[_Offer]:
+def collect_from_hook(
+    hook: str, own: Callable[[], list[_Offer]], context: Context, has: str
+) -> list[_Offer]:
     """What all packs offer; `own` stands in where the hook's pack is imported but not loaded."""
     found: list[_Offer] = []
     for offers in context.call_hook(hook, context=context):

@@ -30,7 +30,7 @@ _HEADER_BYTES = 4096
 
 
 @attrs.frozen
-class Part:
+class ClockPart:
     """A stretch of video whose timestamps run on. They are in seconds."""
 
     first: float
@@ -46,9 +46,9 @@ def may_jump(container: Container) -> bool:
     return container.format.name in ("mpegts", "mpeg")
 
 
-def parts_of(groups: Sequence[Sequence[Piece]]) -> list[list[Part]]:
+def parts_of(groups: Sequence[Sequence[Piece]]) -> list[list[ClockPart]]:
     """Return the parts of each group of pieces. This reads all their packets, once a process."""
-    found: list[list[Part]] = []
+    found: list[list[ClockPart]] = []
     end = None
     for group in groups:
         known = tuple(tuple(identity(ByteRange.of(each).path)) for each in group)
@@ -61,13 +61,13 @@ def parts_of(groups: Sequence[Sequence[Piece]]) -> list[list[Part]]:
 
 
 @lru_cache(maxsize=256)
-def _scanned(group: tuple[Piece, ...], identities: object) -> list[Part]:
+def _scanned(group: tuple[Piece, ...], identities: object) -> list[ClockPart]:
     with open_container(group) as container:
         videos = [each for each in video_streams(container) if each.codec_context]
         return _scan(container, videos[0]) if videos else []
 
 
-def _scan(container: InputContainer, video: av.VideoStream) -> list[Part]:
+def _scan(container: InputContainer, video: av.VideoStream) -> list[ClockPart]:
     tick, codec = float(video.time_base or 0), video.codec_context.codec.canonical_name
     pattern = _SEQUENCE_HEADERS.get(codec) if may_jump(container) else None
     stamps: list[list[int]] = []
@@ -94,7 +94,9 @@ def _scan(container: InputContainer, video: av.VideoStream) -> list[Part]:
                 shapes[-1].append((packet.pts, shape))
     usual = 1 / float(video.guessed_rate or 25)
     return [
-        Part(min(own) * tick, max(own) * tick + _step(own, tick, usual), 0.0, tuple(stated), tick)
+        ClockPart(
+            min(own) * tick, max(own) * tick + _step(own, tick, usual), 0.0, tuple(stated), tick
+        )
         for own, stated in zip(stamps, shapes, strict=True)
     ]
 

@@ -9,9 +9,9 @@ import attrs
 from vmaf_host import Context, ToolError
 from vmaf_host_media.container import Sound, group_segments
 from vmaf_host_media.geometry import Geometry
-from vmaf_host_media.offers import offered
+from vmaf_host_media.offers import collect_from_hook
 from vmaf_host_media.packages.reader import Manifests
-from vmaf_host_media.packages.texts import Subtitles
+from vmaf_host_media.packages.texts import SubtitleRendition
 from vmaf_host_media.pictures.encoded import EncodedVideo
 from vmaf_host_media.pictures.guess import refuse_if_not_raw
 from vmaf_host_media.pictures.raw import RawVideo
@@ -55,7 +55,7 @@ class Source:
         """What a manifest declares of each, with the `path` that names it."""
         return self._ask("renditions", [])
 
-    def subtitles(self, origin: float) -> list[Subtitles]:
+    def subtitles(self, origin: float) -> list[SubtitleRendition]:
         """Return those that a manifest names, given the timestamp of the first picture."""
         return self._ask("subtitles", [], origin)
 
@@ -76,7 +76,7 @@ class SourceReader(Protocol):
         """`decoding` has the keywords of `Source.open`."""
 
 
-class _RawFiles:
+class _RawReader:
     """Headerless YUV, whose geometry the caller gave."""
 
     suffixes = RAW_SUFFIXES
@@ -92,7 +92,7 @@ class _RawFiles:
         return RawVideo(path, Geometry(raw.width, raw.height, raw.pixfmt, raw.bitdepth), rate)
 
 
-class _Sequences:
+class _SequenceReader:
     """Numbered pictures."""
 
     def accepts(self, source: Source) -> bool:
@@ -108,7 +108,7 @@ class _Sequences:
         return pictures_of(source.paths[0])
 
 
-class EncodedFiles:
+class EncodedReader:
     """Everything else."""
 
     suffixes = SUFFIXES
@@ -124,12 +124,12 @@ class EncodedFiles:
 
 
 def own_readers() -> list[SourceReader]:
-    return [Manifests(), _Sequences(), _RawFiles(), EncodedFiles()]
+    return [Manifests(), _SequenceReader(), _RawReader(), EncodedReader()]
 
 
 def is_plain(path: Path) -> bool:
     """Whether it is one file for FFmpeg to read, and no manifest, sequence or pack's format."""
-    return isinstance(reader_of(Source((path,))), EncodedFiles)
+    return isinstance(reader_of(Source((path,))), EncodedReader)
 
 
 def video_suffixes() -> tuple[str, ...]:
@@ -142,4 +142,4 @@ def reader_of(source: Source) -> SourceReader:
 
 
 def _readers() -> list[SourceReader]:
-    return offered("scoring__sources", own_readers, Context.current(), "accepts")
+    return collect_from_hook("scoring__sources", own_readers, Context.current(), "accepts")

@@ -10,7 +10,7 @@ from av.container import InputContainer
 
 from vmaf_host_media.clock import TrackClock
 from vmaf_host_media.container import Sound, open_container, packets_of
-from vmaf_host_media.parts import Part, may_jump, parts_of
+from vmaf_host_media.parts import ClockPart, may_jump, parts_of
 
 # AC-3 asks its decoder to compress the range, which is the listener's choice and not the file's.
 _AS_STORED = {"drc_scale": "0"}
@@ -27,7 +27,7 @@ def timed_packets(
     """
     clocks: dict[int, TrackClock] = {}
     places: dict[tuple[str, int], int] = {}
-    parts: list[list[Part]] = []
+    parts: list[list[ClockPart]] = []
     for number, group in enumerate(sound.groups):
         with open_container(group, pictures=False) as container:
             is_broken = may_jump(container) or len(sound.groups) > 1

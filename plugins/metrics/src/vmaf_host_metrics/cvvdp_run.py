@@ -39,14 +39,14 @@ def check_device(device: str) -> None:
         raise ToolError("invalid_feature", message, f"It has {usable}.")
 
 
-class Viewing:
+class ViewingConditions:
     """A display, and how each side's frames become its light."""
 
     def __init__(self, display: str, device: str, format: Format) -> None:
         self.format, self.device = format, torch.device(device)
         self.model = model = pycvvdp.cvvdp(display_name=display, device=self.device, quiet=True)
         self.norm = float(model.beta_t / model.jod_exp)
-        self.sides = [_Side(each, model.display_photometry) for each in format.lights()]
+        self.sides = [_DisplayedVideo(each, model.display_photometry) for each in format.lights()]
         read = " and the encode as ".join(dict.fromkeys(map(str, self.sides)))
         self.reading = (
             f"cvvdp read {'the reference' if ' the encode ' in read else 'both'} as {read}"
@@ -60,7 +60,7 @@ class Viewing:
         )
 
 
-class _Side:
+class _DisplayedVideo:
     """The display's light for one video. The file gives the transfer, and the display the rest."""
 
     def __init__(self, light: Light, display: Any) -> None:
@@ -108,10 +108,10 @@ def _in_srgb(light: Any) -> Any:
     return np.where(light < 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
-class Watching:
+class CvvdpRun:
     """One encode's run. It is also the source of frames that the package reads from."""
 
-    def __init__(self, viewing: Viewing, threads: int) -> None:
+    def __init__(self, viewing: ViewingConditions, threads: int) -> None:
         torch.set_num_threads(threads)
         self._viewing, self._model, geometry = viewing, viewing.model, viewing.format.geometry
         self._size = geometry.height, geometry.width

@@ -55,24 +55,26 @@ _COMPARISON = np.dtype(
 
 
 @attrs.frozen
-class Picture:
+class KernelPicture:
     """One frame's three planes, and how they are read."""
 
     planes: Sequence[Plane]
     light: Light
 
 
-class Kernel:
+class Ssimulacra2Kernel:
     """Scores frames on one thread, in scratch memory that it keeps."""
 
     def __init__(self, library: c.CDLL) -> None:
         self._function = c.CFUNCTYPE(c.c_size_t, c.c_void_p)(("ssimulacra2", library))
         self._scratch = np.empty(0, np.uint8)
 
-    def __call__(self, reference: Picture, encodes: Sequence[Picture]) -> NDArray[np.float64]:
+    def __call__(
+        self, reference: KernelPicture, encodes: Sequence[KernelPicture]
+    ) -> NDArray[np.float64]:
         height, width = reference.planes[0].shape
-        held: list[object] = []
-        described = [_described(each, height, width, held) for each in (reference, *encodes)]
+        kept_alive: list[object] = []
+        described = [_described(each, height, width, kept_alive) for each in (reference, *encodes)]
         pictures, sums = (
             np.array(described, _PICTURE),
             np.zeros((len(encodes), SCALES, CHANNELS, SUMS)),
@@ -88,8 +90,10 @@ class Kernel:
         return scores_of(sums, width, height)
 
 
-def _described(picture: Picture, height: int, width: int, held: list[object]) -> tuple[object, ...]:
-    """`held` keeps alive what the description points to."""
+def _described(
+    picture: KernelPicture, height: int, width: int, kept_alive: list[object]
+) -> tuple[object, ...]:
+    """`kept_alive` keeps alive what the description points to."""
     light, shape = picture.light, picture.planes[1].shape
     planes = [
         p if p.strides[1] == p.itemsize and p.flags.aligned else p.copy() for p in picture.planes
@@ -103,7 +107,7 @@ def _described(picture: Picture, height: int, width: int, held: list[object]) ->
         raise ValueError("a frame does not have the run's format")
     top = 255 if light.rgb and light.depth == 8 else 65535
     curves, gamut = tables_of(light, top)
-    held += planes, curves
+    kept_alive += planes, curves
     return (
         [(each.ctypes.data, each.strides[0]) for each in planes],
         [each.ctypes.data for each in curves],

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vmaf_host import Check, ToolError
 from vmaf_host_media.api import Frame, Geometry, Light, Plane, code_digest
-from vmaf_host_metrics.kernel import COMPILED, Kernel, Picture, tables_of
+from vmaf_host_metrics.kernel import COMPILED, KernelPicture, Ssimulacra2Kernel, tables_of
 from vmaf_host_metrics.weights import LEAST_SIDE
 from vmaf_host_scoring.api import (
     Feature,
@@ -69,13 +69,15 @@ class Ssimulacra2(Metric):
         return attrs.evolve(self, spec=spec, notes=tuple(notes))
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
-        return _Run(next(iter(COMPILED.libraries(self.cpumask).values())), format, encodes, threads)
+        return _Ssimulacra2Run(
+            next(iter(COMPILED.libraries(self.cpumask).values())), format, encodes, threads
+        )
 
     def provenance(self) -> Provenance:
         return Provenance(engine=_NAME, version="2.1", notes=self.notes)
 
 
-class _Run:
+class _Ssimulacra2Run:
     """Each frame is one piece of work for all encodes, which share the reference's blurs."""
 
     def __init__(self, library: ctypes.CDLL, format: Format, encodes: int, threads: int) -> None:
@@ -115,7 +117,7 @@ class _Run:
 
     def _work(self, reference: list[Plane], encodes: list[list[Plane]]) -> NDArray[np.float64]:
         if not hasattr(self._local, "kernel"):
-            self._local.kernel = Kernel(self._library)
+            self._local.kernel = Ssimulacra2Kernel(self._library)
         sides = [(reference, self._lights[0]), *((each, self._lights[1]) for each in encodes)]
         is_clear = any(_is_transparent(*each) for each in sides)
         scores = []
@@ -129,12 +131,12 @@ def _is_transparent(planes: list[Plane], light: Light) -> bool:
     return light.has_alpha and bool(planes[3].min() < 2**light.depth - 1)
 
 
-def _laid_on(grey: float, planes: list[Plane], light: Light) -> Picture:
+def _laid_on(grey: float, planes: list[Plane], light: Light) -> KernelPicture:
     if not _is_transparent(planes, light):
-        return Picture(planes[:3], light)
+        return KernelPicture(planes[:3], light)
     alpha = planes[3] / np.float32(2**light.depth - 1)
     codes = np.rint((alpha * light.signal(planes) + (1 - alpha) * grey) * 65535).astype("<u2")
-    return Picture(list(codes), attrs.evolve(light, rgb=True, depth=16))
+    return KernelPicture(list(codes), attrs.evolve(light, rgb=True, depth=16))
 
 
 def health_check() -> Check:

@@ -20,8 +20,8 @@ from vmaf_host_media.api import (
     Survey,
     VideoInfo,
     renditions_of,
+    rotated_size,
     survey,
-    turned,
 )
 from vmaf_host_qc.faults import Span, at_each, during
 from vmaf_host_scoring.api import Failure
@@ -46,7 +46,7 @@ _HEVC_PROFILES = {"Main": 1, "Main 10": 2, "Rext": 4}
 _AAC_TYPES = {"LC": 2, "HE-AAC": 5, "HE-AACv2": 29}
 
 
-class Package:
+class ManifestCheck:
     """One manifest, whose renditions are each surveyed once."""
 
     def __init__(self, manifest: Path) -> None:
@@ -191,7 +191,7 @@ def _format(
     rendition: Rendition, real: Survey, info: VideoInfo, sounds: list[tuple[Stream, Survey]]
 ) -> Iterator[tuple[str, str]]:
     width, height = stored = info.geometry.width, info.geometry.height
-    shown = turned((round(width * (info.pixel_aspect or 1)), height), info.orientation)
+    shown = rotated_size((round(width * (info.pixel_aspect or 1)), height), info.orientation)
     size = rendition.size if rendition.size and all(rendition.size) else stored
     # Pixels that are not square may be declared as stored, or as shown after some rounding.
     if size != stored and np.abs(np.subtract(size, shown)).max() > 2 * (stored != shown):
@@ -200,12 +200,17 @@ def _format(
     if rendition.rate and info.rate and abs(rendition.rate / info.rate - 1) > 0.01:
         said = f"The manifest declares {rendition.rate:.3f} fps, and it has {float(info.rate):.3f}."
         yield "manifest_frame_rate", said
+    if rendition.dynamic_range not in (None, info.dynamic_range):
+        declared, has = (str(each.dynamic_range).upper() for each in (rendition, info))
+        yield "manifest_codecs", f"The manifest declares {declared}, and the video is {has}."
+    if rendition.other_audio and not (rendition.audio or info.sound):
+        yield "audio_missing", "It plays mute: it holds no sound, and names no audio group."
     is_dash = rendition.buffer_seconds is not None
     codings = real.codings + [heard.codings[0] for _, heard in sounds if not is_dash]
     claims = [(rendition.codecs, codings), *((s.codecs, heard.codings) for s, heard in sounds)]
-    for declared, tracks in claims:
-        for misfit in _misfits(declared, tracks) if declared else ():
-            yield "manifest_codecs", f"The manifest declares {declared}, and {misfit}."
+    for codecs, tracks in claims:
+        for misfit in _misfits(codecs, tracks) if codecs else ():
+            yield "manifest_codecs", f"The manifest declares {codecs}, and {misfit}."
 
 
 def _audio(stream: Stream, real: Survey) -> Iterator[tuple[str, str]]:

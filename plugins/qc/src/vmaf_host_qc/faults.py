@@ -27,6 +27,7 @@ REMARKS = (
 )  # fmt: skip
 """They pass unless they are forbidden."""
 _LISTED = 5
+_DENSE = 0.5
 
 
 @attrs.frozen(kw_only=True)
@@ -93,6 +94,15 @@ def merged(spans: Iterable[Span], gap: float) -> list[Span]:
         else:
             found.append((start, end))
     return found
+
+
+def joined_if_dense(spans: Sequence[Span]) -> list[Span]:
+    """Take places that fill much of their stretch for one fault, which shows more at some times."""
+    if not spans:
+        return []
+    whole = spans[0][0], spans[-1][1]
+    filled = sum(end - start for start, end in spans)
+    return [whole] if filled >= _DENSE * (whole[1] - whole[0]) else list(spans)
 
 
 def span_of(failure: Failure) -> Span:

@@ -267,7 +267,11 @@ class ConformOptions(TagOptions):
         "Turn the encode clockwise, instead of by its tag", default=None
     )
     deinterlace: Literal["auto", "off", "frame", "field"] = "auto"
-    film_grain: bool = argument("false decodes the encode without AV1 grain", default=True)
+    film_grain: bool = argument(
+        "false decodes the encode without AV1 grain",
+        default=True,
+        flag=Flag(help="decode the encode without AV1 grain"),
+    )
     allow_hdr_mismatch: bool | None = None
     allow_errors: bool | None = argument("Score a corrupt file, with a warning", default=None)
 
@@ -320,7 +324,7 @@ class ScoreInParts:
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class _Contest:
+class _ComparedFiles:
     reference: InputSource
     # Plain text, guarded one by one, so that a bad path fails only its own row.
     encodes: tuple[str, ...] = argument("Paths", default=(), max_items=200)
@@ -341,7 +345,7 @@ class _Contest:
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class CompareEncodes(TagOptions, EstimateOptions, FeatureOptions, _Contest):
+class CompareEncodes(TagOptions, EstimateOptions, FeatureOptions, _ComparedFiles):
     def __attrs_post_init__(self) -> None:
         if not (self.encodes or any(self.groups.values())):
             raise ValueError("give encodes, or groups of them")

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from vmaf_host import Context, ToolError, hookspec
 
 
-class Hooks(Protocol):
+class ScoringHooks(Protocol):
     """docs/extending-scoring.md shows how to implement them."""
 
     @hookspec

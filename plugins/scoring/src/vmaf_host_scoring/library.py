@@ -22,7 +22,7 @@ from vmaf_host_scoring.arguments import (
 from vmaf_host_scoring.conform.pair import Pairs
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.reports.report import Report
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.request import ScoreRequest
 from vmaf_host_scoring.tools.requests import pair_request
 
 __all__ = ["Report", "read_frames", "score", "score_all", "score_arrays"]
@@ -107,7 +107,7 @@ class _Opened(Source):
         return self.video
 
 
-def _request(ref: File | None, dis: File, options: dict[str, Any]) -> Request:
+def _request(ref: File | None, dis: File, options: dict[str, Any]) -> ScoreRequest:
     _refuse([name for name in options if name in attrs.fields_dict(ReplyOptions)], "the library")
     if not (isinstance(ref, str | os.PathLike | None) and isinstance(dis, str | os.PathLike)):
         hint = "For a list use score_all, for frames score_arrays, and for no reference ref=None."

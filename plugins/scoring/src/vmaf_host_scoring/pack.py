@@ -6,7 +6,7 @@ from typing import Any
 from vmaf_host import Check, Command, Context, Prompt, Route, Tool, hookimpl
 from vmaf_host_scoring import arguments
 from vmaf_host_scoring.commands import commands
-from vmaf_host_scoring.hooks import Hooks
+from vmaf_host_scoring.hooks import ScoringHooks
 
 VMAF_HOST_API = 1
 
@@ -144,7 +144,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
 
 @hookimpl
 def vmaf_host_hookspecs() -> object:
-    return Hooks
+    return ScoringHooks
 
 
 @hookimpl(trylast=True)

@@ -22,7 +22,7 @@ _BYTES_FOR_A_NAME = 100
 
 
 @attrs.frozen
-class Export:
+class ExportedPage:
     """The page, and how many moments it holds whole and in part."""
 
     html: bytes
@@ -30,7 +30,7 @@ class Export:
     cropped: int
 
 
-def export(content: ViewerContent, most_bytes: int, context: Context) -> Export:
+def export(content: ViewerContent, most_bytes: int, context: Context) -> ExportedPage:
     about = _without_folders(content.about(), context)
     files: dict[str, Any] = {}
     for number, (report, encode) in enumerate(zip(content.reports, about["encodes"], strict=True)):
@@ -53,7 +53,7 @@ def export(content: ViewerContent, most_bytes: int, context: Context) -> Export:
     if sum(counts) < promised:
         message = f"The plots and {promised} moments do not fit in {most_bytes / 1e6:g} MB"
         raise ToolError("reply_too_large", message, "Raise --export-mb, or give fewer encodes.")
-    return Export(_page(files), *counts)
+    return ExportedPage(_page(files), *counts)
 
 
 def _without_folders(about: dict[str, Any], context: Context) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vmaf_host import Host, Request, Route, Serving, StartError
-from vmaf_host._builtin.http.connection import Connection, Unrepeated
+from vmaf_host._builtin.http.connection import Connection, RepeatFilter
 from vmaf_host._builtin.http.gate import Gate
 from vmaf_host._builtin.http.listener import Listener
 from vmaf_host._builtin.http.metrics import counted
@@ -66,7 +66,7 @@ def _serve_on(serving: Serving, listener: Listener, bound: socket.socket) -> Non
     address = f"http{'s' if listener.tls else ''}://{name}:{bound.getsockname()[1]}"
     print(f"Serving MCP on {address}/mcp", file=sys.stderr, flush=True)
     serving.host.warm_up()
-    logging.getLogger("asyncio").addFilter(Unrepeated())
+    logging.getLogger("asyncio").addFilter(RepeatFilter())
     uvicorn.Server(config).run([bound])
 
 

@@ -9,7 +9,7 @@ _HEAD_SECONDS = 10
 _QUIET_SECONDS = 60
 
 
-class Unrepeated(logging.Filter):
+class RepeatFilter(logging.Filter):
     """Out of descriptors, asyncio logs thousands of tracebacks a second, which anyone can cause."""
 
     _last = "", 0.0

@@ -19,7 +19,7 @@ _BODY_SECONDS = 30
 _TOO_LARGE = 413, f"The body is larger than {MAX_REQUEST_BYTES} bytes"
 
 
-class _Refused(Exception):
+class _RequestRefused(Exception):
     """The status and the reason with which a request is turned away."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -44,7 +44,7 @@ class Gate:
             ]
         except ClientDisconnect:
             return None
-        except _Refused as refusal:
+        except _RequestRefused as refusal:
             # A stranger must not keep a connection alive with one refused request after another.
             is_stranger = refusal.status == 401
             challenge = {"WWW-Authenticate": "Bearer", "Connection": "close"} if is_stranger else {}
@@ -59,18 +59,24 @@ class Gate:
     def _check(self, headers: Headers) -> None:
         listener = self._listener
         if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-            raise _Refused(*_TOO_LARGE)
+            raise _RequestRefused(*_TOO_LARGE)
         if listener.needs_token and not listener.token:
-            raise _Refused(401, "The server has no token; start it with VMAFX_MCP_HTTP_TOKEN")
+            raise _RequestRefused(
+                401, "The server has no token; start it with VMAFX_MCP_HTTP_TOKEN"
+            )
         offered = headers.get("authorization", "").encode("latin-1")
         if listener.needs_token and not _same(offered, f"Bearer {listener.token}".encode()):
-            raise _Refused(401, "Send the header Authorization: Bearer TOKEN")
+            raise _RequestRefused(401, "Send the header Authorization: Bearer TOKEN")
         host = headers.get("host", "").lower()
         if not self._is_ours(host):
-            raise _Refused(421, "The Host header is not this server's; see VMAF_HOST_HTTP_HOSTS")
+            raise _RequestRefused(
+                421, "The Host header is not this server's; see VMAF_HOST_HTTP_HOSTS"
+            )
         origins = (f"http://{host}", f"https://{host}", *listener.origins)
         if any(origin.lower() not in origins for origin in headers.getlist("origin")):
-            raise _Refused(403, "Pages of that Origin may not call; see VMAF_HOST_HTTP_ORIGINS")
+            raise _RequestRefused(
+                403, "Pages of that Origin may not call; see VMAF_HOST_HTTP_ORIGINS"
+            )
 
     def _is_ours(self, header: str) -> bool:
         listener = self._listener
@@ -97,6 +103,6 @@ async def _body(request: Request) -> bytes:
         async for piece in request.stream():
             body += piece
             if len(body) > MAX_REQUEST_BYTES:
-                raise _Refused(*_TOO_LARGE)
+                raise _RequestRefused(*_TOO_LARGE)
         return bytes(body)
-    raise _Refused(408, f"The body did not arrive within {_BODY_SECONDS} s")
+    raise _RequestRefused(408, f"The body did not arrive within {_BODY_SECONDS} s")

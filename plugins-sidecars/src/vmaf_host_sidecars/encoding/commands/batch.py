@@ -22,7 +22,7 @@ _END_THE_BATCH = ("encoder_unavailable", "engine_missing", "disk_full")
 _JOURNALS, _JOURNAL_BYTES = "cache/tuned", 20_000_000
 
 
-class Batch:
+class FolderTuner:
     """Every video under a folder, each of which is tuned or gets a row that says why not."""
 
     def __init__(

@@ -43,7 +43,7 @@ class Outcome:
 
 
 @attrs.frozen(kw_only=True)
-class Entry:
+class RecordEntry:
     """One line of the record."""
 
     version: int = _VERSION
@@ -60,7 +60,7 @@ class Record:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self.path = folder, folder / RECORD
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, RecordEntry] = {}
         self.damaged_lines = 0
         self._is_own_file = False
         if self.path.is_dir() and not self.path.is_symlink():
@@ -77,7 +77,7 @@ class Record:
 
     def add(self, outcome: Outcome, stamp: str, settings: Mapping[str, Any]) -> None:
         encode = self._folder / outcome.output if outcome.output else None
-        entry = self.entries[outcome.source] = Entry(
+        entry = self.entries[outcome.source] = RecordEntry(
             stamp=stamp,
             settings=dict(settings),
             found=encode.stat().st_mtime_ns if encode else None,
@@ -90,7 +90,7 @@ class Record:
         else:
             self._write_anew()
 
-    def is_as_written(self, entry: Entry) -> bool:
+    def is_as_written(self, entry: RecordEntry) -> bool:
         """Whether the file at an entry's output is provably the encode that it tells of."""
         with suppress(OSError, ToolError):
             if encode := self._of_its_size(entry):
@@ -98,13 +98,13 @@ class Record:
                 return encode.stat().st_mtime_ns == entry.found or entry.sha256 == _digest(encode)
         return False
 
-    def is_finished(self, entry: Entry) -> bool:
+    def is_finished(self, entry: RecordEntry) -> bool:
         """Whether nothing is left to do. An entry with no digest has only a size to go by."""
         if entry.sha256:
             return self.is_as_written(entry)
         return entry.outcome.status == "skipped" or bool(self._of_its_size(entry))
 
-    def _of_its_size(self, entry: Entry) -> Path | None:
+    def _of_its_size(self, entry: RecordEntry) -> Path | None:
         encode = self._folder / (entry.outcome.output or "")
         is_done = entry.outcome.status == "done" and encode.is_file()
         return encode if is_done and encode.stat().st_size == entry.outcome.size_bytes else None
@@ -119,7 +119,7 @@ class Record:
             new.replace(self.path)
         self._is_own_file = True
 
-    def _parsed(self, line: bytes) -> Entry | None:
+    def _parsed(self, line: bytes) -> RecordEntry | None:
         with suppress(ValueError, TypeError, LookupError, RecursionError, ExceptionGroup):
             document = json.loads(line)
             if isinstance(version := document["version"], int) and version > _VERSION:
@@ -127,11 +127,11 @@ class Record:
                 raise ToolError(
                     "unsupported_format", message, "Upgrade, or give -o another folder."
                 )
-            return _converter.structure(document, Entry)
+            return _converter.structure(document, RecordEntry)
         return None
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: RecordEntry) -> str:
     # The line break comes first, since the line before may have been cut short.
     return "\n" + json.dumps(attrs.asdict(entry))
 

@@ -12,7 +12,7 @@ import attrs
 from vmaf_host import Flags, Terminal, ToolError
 from vmaf_host_media import plural
 from vmaf_host_media.api import Source, search_folder
-from vmaf_host_sidecars.encoding.commands.batch import Batch, savings
+from vmaf_host_sidecars.encoding.commands.batch import FolderTuner, savings
 from vmaf_host_sidecars.encoding.commands.declared import COMPARE, LADDER, TUNE
 from vmaf_host_sidecars.encoding.tuning.cost import in_bytes
 
@@ -135,7 +135,7 @@ def _tune_folder(options: Namespace, arguments: dict[str, Any], terminal: Termin
     if not arguments.pop("output", None):
         message = f"{options.src} is a folder, so its encodes need one too"
         raise ToolError("invalid_arguments", message, "Give -o FOLDER.")
-    batch = Batch(Path(arguments.pop("src")), Path(options.output), arguments, terminal)
+    batch = FolderTuner(Path(arguments.pop("src")), Path(options.output), arguments, terminal)
     outcomes = []
     for outcome in batch.run(
         lambda n, name: print(f"{n} of {len(batch.videos)}: {name}", file=sys.stderr)

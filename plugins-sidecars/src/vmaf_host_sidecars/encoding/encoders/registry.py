@@ -9,12 +9,12 @@ from pathlib import Path
 import av
 
 from vmaf_host import Context, ToolError, nearest
-from vmaf_host_media import offered
+from vmaf_host_media import collect_from_hook
 from vmaf_host_media.api import Geometry, open_container, sample_frames
 from vmaf_host_sidecars.encoding.arguments import DEFAULT_PRESET, Tuning
 from vmaf_host_sidecars.encoding.encoders.facts import Encoder
 from vmaf_host_sidecars.encoding.encoders.own import own_encoders
-from vmaf_host_sidecars.encoding.encoders.runner import Job, Refused, Runner, runners
+from vmaf_host_sidecars.encoding.encoders.runner import EncodeJob, EncoderRefused, Runner, runners
 from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings, checked_settings
 from vmaf_host_sidecars.settings import FFMPEG_VARIABLE
 
@@ -34,7 +34,7 @@ class EncoderUnavailable(ToolError):
 
 def all_encoders(context: Context) -> dict[str, Encoder]:
     """Where two have one name, the other pack's stands."""
-    found = offered("sidecars__encoders", own_encoders, context, "quality_range")
+    found = collect_from_hook("sidecars__encoders", own_encoders, context, "quality_range")
     own = own_encoders()
     return {each.name: each for each in sorted(found, key=lambda each: each not in own)}
 
@@ -69,7 +69,7 @@ def runner_of(encoder: Encoder) -> Runner:
             continue
         try:
             codec_of(encoder, runner)
-        except Refused as reason:
+        except EncoderRefused as reason:
             reasons.append(f"in {where} a trial frame fails: {reason}")
         else:
             return runner
@@ -94,12 +94,12 @@ def _trial(encoder: Encoder, runner: Runner) -> str:
     preset = next(iter(encoder.presets), DEFAULT_PRESET)
     settings = EncoderSettings(encoder=encoder, runner=runner, preset=preset)
     if not (formats := settings.formats()):
-        raise Refused(f"it takes none of {', '.join(encoder.formats)}")
+        raise EncoderRefused(f"it takes none of {', '.join(encoder.formats)}")
     planar, layout = next(iter(formats.items()))
     geometry = Geometry(*_TRIAL_SIZE, planar[3:6], int(planar[7:9] or 8))
     picture = next(sample_frames(*_TRIAL_SIZE, 1)).reformat(format=planar)
     picture.pts, picture.time_base = 0, Fraction(1, 25)
-    job = Job(
+    job = EncodeJob(
         encoder=encoder.name,
         options=settings.options(round(encoder.usual_quality), geometry),
         geometry=geometry,
@@ -114,7 +114,7 @@ def _trial(encoder: Encoder, runner: Runner) -> str:
                 next(container.decode(video=0))
                 return container.streams.video[0].codec_context.codec.canonical_name
         except (av.FFmpegError, ValueError, ToolError, StopIteration, IndexError) as error:
-            raise Refused(str(error) or "it gave no picture") from None
+            raise EncoderRefused(str(error) or "it gave no picture") from None
 
 
 def _working(encoders: Iterable[Encoder]) -> list[str]:

@@ -37,12 +37,12 @@ _FILTER_TAGS = {
 _INTERLEAVED = {"yuv420p": "nv12", "yuv420p10le": "p010le"}
 
 
-class Refused(Exception):
+class EncoderRefused(Exception):
     """The encoder's own reason for not encoding."""
 
 
 @attrs.frozen(kw_only=True)
-class Job:
+class EncodeJob:
     """All that an encoder is told."""
 
     encoder: str
@@ -85,11 +85,11 @@ class Runner(Protocol):
     def formats(self, encoder: str) -> list[str] | None:
         """None if it has no such encoder."""
 
-    def encode(self, job: Job, pictures: Iterable[av.VideoFrame], path: Path) -> None: ...
+    def encode(self, job: EncodeJob, pictures: Iterable[av.VideoFrame], path: Path) -> None: ...
 
 
 @attrs.frozen
-class Wheel:
+class BundledFfmpeg:
     """The FFmpeg in PyAV."""
 
     program: str = ""
@@ -101,7 +101,7 @@ class Wheel:
             return [each.name for each in av.Codec(encoder, "w").video_formats or ()]
         return None
 
-    def encode(self, job: Job, pictures: Iterable[av.VideoFrame], path: Path) -> None:
+    def encode(self, job: EncodeJob, pictures: Iterable[av.VideoFrame], path: Path) -> None:
         os.environ.setdefault("SVT_LOG", "1")
         options = {"video_track_timescale": job.timescale}
         with av.open(path, "w", format="mp4", container_options=options) as container:
@@ -117,7 +117,7 @@ class Wheel:
             except av.FFmpegError as error:
                 if isinstance(error, OSError | MemoryError):
                     raise
-                raise Refused(str(error)) from None
+                raise EncoderRefused(str(error)) from None
 
 
 def _open(encoder: av.VideoCodecContext) -> None:
@@ -127,16 +127,16 @@ def _open(encoder: av.VideoCodecContext) -> None:
         with av.logging.Capture() as logs:
             encoder.open()
     except av.FFmpegError as error:
-        raise Refused(" ".join(text.strip() for _, _, text in logs) or str(error)) from None
+        raise EncoderRefused(" ".join(text.strip() for _, _, text in logs) or str(error)) from None
     finally:
         av.logging.set_level(None)
     if ignored := _IGNORED.search("".join(text for _, _, text in logs)):
-        raise Refused(ignored[0])
+        raise EncoderRefused(ignored[0])
     if encoder.options:
-        raise Refused(f"it has no option {', '.join(encoder.options)}")
+        raise EncoderRefused(f"it has no option {', '.join(encoder.options)}")
 
 
-def _video_stream(container: Any, codec: str, job: Job, pix_fmt: str) -> av.VideoStream:
+def _video_stream(container: Any, codec: str, job: EncodeJob, pix_fmt: str) -> av.VideoStream:
     size = {"width": job.geometry.width, "height": job.geometry.height}
     stream: av.VideoStream = container.add_stream(codec, job.rate, pix_fmt=pix_fmt, **size)
     stream.codec_context.time_base = stream.time_base = job.time_base
@@ -150,7 +150,7 @@ def _is_short(pictures: Iterable[av.VideoFrame]) -> tuple[bool, Iterable[av.Vide
     return len(first) <= UNORDERED_FRAMES, chain(iter(first), rest)
 
 
-def _feed(container: Any, stream: Any, pictures: Iterable[av.VideoFrame], job: Job) -> None:
+def _feed(container: Any, stream: Any, pictures: Iterable[av.VideoFrame], job: EncodeJob) -> None:
     is_short, pictures = _is_short(pictures)
 
     def write(picture: av.VideoFrame | None) -> None:
@@ -166,7 +166,7 @@ def _feed(container: Any, stream: Any, pictures: Iterable[av.VideoFrame], job: J
 
 
 @attrs.frozen
-class Program:
+class ExternalFfmpeg:
     """The user's ffmpeg. It reads only a pipe, and no caller's text but checked values."""
 
     program: str
@@ -180,7 +180,7 @@ class Program:
         listed = re.search(r"Supported pixel formats:(.*)", about)
         return listed[1].split() if listed else []
 
-    def encode(self, job: Job, pictures: Iterable[av.VideoFrame], path: Path) -> None:
+    def encode(self, job: EncodeJob, pictures: Iterable[av.VideoFrame], path: Path) -> None:
         is_short, pictures = _is_short(pictures)
         with tempfile.TemporaryFile() as log:
             child = subprocess.Popen(
@@ -206,12 +206,12 @@ class Program:
             log.seek(0)
             said = re.sub(r"\[.*? @ \w+\] ", "", log.read(1 << 16).decode(errors="replace"))
         if ignored := _IGNORED.search(said):
-            raise Refused(ignored[0].strip())
+            raise EncoderRefused(ignored[0].strip())
         if child.returncode or pipe.is_broken or not path.exists():
             reason = " ".join(said.strip().splitlines()[:3])[:400]
-            raise Refused(reason or f"{self.program} ended with status {child.returncode}")
+            raise EncoderRefused(reason or f"{self.program} ended with status {child.returncode}")
 
-    def _argv(self, job: Job, path: Path, is_short: bool) -> list[str]:
+    def _argv(self, job: EncodeJob, path: Path, is_short: bool) -> list[str]:
         tags = ":".join(f"{_FILTER_TAGS[name]}={value}" for name, value in job.tags.items())
         aspect = f"setsar={job.pixel_aspect}:max=65535"
         # The tags come last, so that nothing is converted to suit them.
@@ -250,14 +250,14 @@ class _Pipe:
 def runners() -> list[Runner]:
     """The user's own comes first."""
     if not (named := SidecarsSettings().ffmpeg):
-        return [Wheel()]
+        return [BundledFfmpeg()]
     if not (program := shutil.which(os.path.expanduser(named))):
         raise _no_program(f"{named} is not a program")
     stamp = str(identity(Path(program)))
     about = _ask(program, stamp, "-version")
     if not (version := re.match(r"ffmpeg version (\S+)", about)):
         raise _no_program(f"{program} is not ffmpeg")
-    return [Program(program, version[1], f"{program} {stamp} {about}"), Wheel()]
+    return [ExternalFfmpeg(program, version[1], f"{program} {stamp} {about}"), BundledFfmpeg()]
 
 
 @cache

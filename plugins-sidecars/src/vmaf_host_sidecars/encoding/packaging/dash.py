@@ -12,12 +12,12 @@ from av.container import OutputContainer
 from av.stream import Disposition
 
 from vmaf_host_sidecars.encoding.packaging.rendition import (
-    Package,
-    Rendition,
+    OutputPackage,
+    OutputRendition,
     peak_bits_per_second,
     segment_lengths,
 )
-from vmaf_host_sidecars.encoding.shipping.boxes import Box, boxes
+from vmaf_host_sidecars.encoding.shipping.boxes import Mp4Box, boxes
 
 MANIFEST = "manifest.mpd"
 _FRAGMENTED = "delay_moov+default_base_moof+global_sidx+dash+skip_trailer"
@@ -48,7 +48,7 @@ def open_rendition(path: Path, segment_seconds: float | None) -> OutputContainer
     return av.open(f"file:{path}", "w", "mp4", container_options=options)
 
 
-def measured(rendition: Rendition, path: Path) -> Rendition:
+def measured(rendition: OutputRendition, path: Path) -> OutputRendition:
     found = boxes(path)
     heads, bodies = ([box for box in found if box.kind == kind] for kind in (b"moof", b"mdat"))
     sizes = [body.end - head.start for head, body in zip(heads, bodies, strict=True)]
@@ -57,12 +57,12 @@ def measured(rendition: Rendition, path: Path) -> Rendition:
         rendition,
         peak_bps=peak_bits_per_second(sizes, lengths),
         average_bps=round(8 * sum(sizes) / sum(lengths)),
-        header=Box(b"init", 0, next(box.end for box in found if box.kind == b"moov")),
+        header=Mp4Box(b"init", 0, next(box.end for box in found if box.kind == b"moov")),
         index=next(box for box in found if box.kind == b"sidx"),
     )
 
 
-def manifest(whole: Package) -> str:
+def manifest(whole: OutputPackage) -> str:
     root = Element(
         "MPD",
         xmlns="urn:mpeg:dash:schema:mpd:2011",
@@ -95,7 +95,7 @@ def manifest(whole: Package) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
 
-def _labelled(period: Element, kind: str, track: Rendition) -> Element:
+def _labelled(period: Element, kind: str, track: OutputRendition) -> Element:
     adaptation = SubElement(period, "AdaptationSet", contentType=kind, lang=track.language or "und")
     if kind == "audio":
         adaptation.set("subsegmentAlignment", "true")
@@ -108,7 +108,7 @@ def _labelled(period: Element, kind: str, track: Rendition) -> Element:
 
 
 def _represent(
-    parent: Element, name: str, rendition: Rendition, mime_type: str, facts: dict[str, object]
+    parent: Element, name: str, rendition: OutputRendition, mime_type: str, facts: dict[str, object]
 ) -> None:
     said = {"id": name, "bandwidth": rendition.peak_bps or 256, **facts}
     said |= {"codecs": rendition.codecs, "mimeType": mime_type}

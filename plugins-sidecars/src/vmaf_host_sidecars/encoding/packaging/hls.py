@@ -15,8 +15,8 @@ from av.container import OutputContainer
 from av.stream import Disposition
 
 from vmaf_host_sidecars.encoding.packaging.rendition import (
-    Package,
-    Rendition,
+    OutputPackage,
+    OutputRendition,
     peak_bits_per_second,
     segment_lengths,
 )
@@ -47,7 +47,7 @@ def open_rendition(path: Path, segment_seconds: float | None) -> OutputContainer
     return av.open(path.with_suffix(".m3u8").as_posix(), "w", "hls", container_options=options)
 
 
-def measured(rendition: Rendition, path: Path) -> Rendition:
+def measured(rendition: OutputRendition, path: Path) -> OutputRendition:
     playlist = m3u8.loads((listing := path.with_suffix(".m3u8")).read_text(encoding="utf-8"))
     ranges = [[*map(int, each.byterange.split("@"))] for each in playlist.segments]
     sizes, lengths = [each[0] for each in ranges], [each.duration for each in playlist.segments]
@@ -69,7 +69,7 @@ def list_subtitles(path: Path, seconds: float) -> None:
     path.with_suffix(".m3u8").write_text(playlist.dumps(), encoding="utf-8")
 
 
-def manifest(whole: Package) -> str:
+def manifest(whole: OutputPackage) -> str:
     lines = ["#EXTM3U", "#EXT-X-VERSION:6", "#EXT-X-INDEPENDENT-SEGMENTS"]
     if whole.title:
         lines.append(
@@ -91,7 +91,7 @@ def manifest(whole: Package) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _media(kind: str, renditions: Sequence[Rendition]) -> Iterator[str]:
+def _media(kind: str, renditions: Sequence[OutputRendition]) -> Iterator[str]:
     flagged = [each for each in renditions if each.flags & Disposition.default]
     default = next(iter(flagged or (renditions if kind == "AUDIO" else ())), None)
     names, choices = set[str](), set[object]()

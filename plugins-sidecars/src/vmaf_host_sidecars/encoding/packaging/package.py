@@ -18,24 +18,24 @@ from vmaf_host_media.api import (
 )
 from vmaf_host_sidecars.encoding.packaging import dash, hls
 from vmaf_host_sidecars.encoding.packaging.codecs import audio_codec_string
-from vmaf_host_sidecars.encoding.packaging.rendition import Package, Rendition
+from vmaf_host_sidecars.encoding.packaging.rendition import OutputPackage, OutputRendition
 from vmaf_host_sidecars.encoding.shipping.dropped import Dropped
 from vmaf_host_sidecars.encoding.shipping.mux import add_video
 from vmaf_host_sidecars.encoding.shipping.planned import PlannedFile
 from vmaf_host_sidecars.encoding.shipping.read_back import read_back
 from vmaf_host_sidecars.encoding.shipping.stream_map import OutputTrack, StreamMap
-from vmaf_host_sidecars.encoding.shipping.tracks import Carrier
+from vmaf_host_sidecars.encoding.shipping.tracks import TrackMuxer
 
 FORMATS = {"hls": hls, "dash": dash}
 
 
 def write_package(
     format: str,
-    plan: Package,
+    plan: OutputPackage,
     encodes: Sequence[tuple[Path, PlannedFile]],
     streams: StreamMap,
     folder: Path,
-) -> tuple[Package, list[Dropped]]:
+) -> tuple[OutputPackage, list[Dropped]]:
     """Write all but the manifest. `encodes` are the plan's video, each with its own plan."""
     writer, source, video = FORMATS[format], encodes[0][1].contents, []
     for rung, (encode, _) in zip(plan.video, encodes, strict=True):
@@ -53,16 +53,16 @@ def write_package(
             )
             for track, path in paths.items()
         }
-        carrier = stack.enter_context(Carrier(source, outputs, 0, is_package=True))
+        muxer = stack.enter_context(TrackMuxer(source, outputs, 0, is_package=True))
         for output in outputs.values():
             output.start_encoding()  # a track with no cue is a file too
-        for packet in carrier.packets():
+        for packet in muxer.packets():
             packet.stream.container.mux(packet)
     tracks, audio, subtitles = [], [], []
     for track, path in paths.items():
         first = track.first
         labels = {"title": track.title, "flags": first.flags & writer.FLAGS}
-        rendition = Rendition(name=path.stem, language=first.language_tag, **labels)
+        rendition = OutputRendition(name=path.stem, language=first.language_tag, **labels)
         if first.kind == "audio":
             audio.append(writer.measured(_as_heard(rendition, path), path))
             (found,) = read_contents([Sound(((path,),))], 0).tracks
@@ -77,7 +77,7 @@ def write_package(
         alone = present(Source((folder / f"{rung.name}.mp4",)))
         written = attrs.evolve(alone, tracks=(planned.presentation.tracks[0], *tracks))
         written = attrs.evolve(written, title=source.title)
-        dropped += read_back(written, planned, streams, carrier.damaged)
+        dropped += read_back(written, planned, streams, muxer.damaged)
     whole = attrs.evolve(plan, video=video, audio=audio, subtitles=subtitles, title=source.title)
     return whole, list(dict.fromkeys(dropped))
 
@@ -91,7 +91,7 @@ def _paths(streams: StreamMap, folder: Path) -> Mapping[OutputTrack, Path]:
     }
 
 
-def _as_heard(rendition: Rendition, path: Path) -> Rendition:
+def _as_heard(rendition: OutputRendition, path: Path) -> OutputRendition:
     with open_container([path]) as container:
         decoder = container.streams.audio[0].codec_context
         sound: dict[str, Any] = {"channels": decoder.channels, "sample_rate": decoder.sample_rate}

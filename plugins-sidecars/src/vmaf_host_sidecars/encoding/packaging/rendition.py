@@ -9,13 +9,13 @@ import numpy as np
 from av.stream import Disposition
 
 from vmaf_host_media.api import open_container
-from vmaf_host_sidecars.encoding.shipping.boxes import Box
+from vmaf_host_sidecars.encoding.shipping.boxes import Mp4Box
 
 _RANGES = {16: "PQ", 18: "HLG"}
 
 
 @attrs.frozen(kw_only=True)
-class Rendition:
+class OutputRendition:
     """One file: a rung of video, an audio track or a subtitle track."""
 
     name: str
@@ -30,17 +30,17 @@ class Rendition:
     layout: str = ""
     channels: int = 0
     sample_rate: int = 0
-    header: Box | None = None
-    index: Box | None = None
+    header: Mp4Box | None = None
+    index: Mp4Box | None = None
 
 
 @attrs.frozen(kw_only=True)
-class Package:
+class OutputPackage:
     """All of a package. A plan has only video."""
 
-    video: Sequence[Rendition]
-    audio: Sequence[Rendition] = ()
-    subtitles: Sequence[Rendition] = ()
+    video: Sequence[OutputRendition]
+    audio: Sequence[OutputRendition] = ()
+    subtitles: Sequence[OutputRendition] = ()
     seconds: float
     segment_seconds: float
     rate: Fraction

@@ -14,7 +14,7 @@ _ISO_6709, _ENGLISH = re.compile(rb"(?:[-+][\d.]+){2,3}\w*/"), b"\x15\xc7"
 
 
 @attrs.frozen
-class Box:
+class Mp4Box:
     """A box's type, and the bytes of the file that it spans."""
 
     kind: bytes
@@ -22,7 +22,7 @@ class Box:
     end: int
 
 
-def boxes(path: Path) -> list[Box]:
+def boxes(path: Path) -> list[Mp4Box]:
     with path.open("rb") as file:
         return list(_boxes(file, 0, path.stat().st_size))
 
@@ -78,7 +78,7 @@ def state_place(path: Path, place: str) -> None:
             file.write((each.end - each.start + spare).to_bytes(4))
 
 
-def _way_to_entry(file: BinaryIO) -> list[Box]:
+def _way_to_entry(file: BinaryIO) -> list[Mp4Box]:
     way, start, end = [], 0, file.seek(0, io.SEEK_END)
     for kind in _TO_SAMPLE_ENTRY:
         way.append(box := next(each for each in _boxes(file, start, end) if each.kind == kind))
@@ -86,11 +86,11 @@ def _way_to_entry(file: BinaryIO) -> list[Box]:
     return [*way, next(_boxes(file, way[-1].start + _BEFORE_ENTRIES, end))]
 
 
-def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[Box]:
+def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[Mp4Box]:
     while start + 8 <= end:
         file.seek(start)
         head = file.read(16)
         size = int.from_bytes(head[:4])
         size = max(8, int.from_bytes(head[8:]) if size == 1 else size)
-        yield Box(head[4:8], start, start + size)
+        yield Mp4Box(head[4:8], start, start + size)
         start += size

@@ -13,7 +13,7 @@ from av.container import OutputContainer
 from vmaf_host_media.api import Chapter, Contents, Track, lowered, open_container
 from vmaf_host_sidecars.encoding.shipping.boxes import state_place
 from vmaf_host_sidecars.encoding.shipping.stream_map import StreamMap
-from vmaf_host_sidecars.encoding.shipping.tracks import Carrier, describe
+from vmaf_host_sidecars.encoding.shipping.tracks import TrackMuxer, describe
 
 Piece = tuple[Path, float]
 """A video-only file, and the time that it starts at."""
@@ -54,17 +54,17 @@ def mux(
                 stream.metadata["reel_name"] = reel  # from here it goes to the timecode's track
         add_chapters(output, contents.chapters, lead)
         outputs = {each: output for each in streams.tracks if each not in files}
-        with Carrier(contents, outputs, lead) as carrier:
+        with TrackMuxer(contents, outputs, lead) as muxer:
             for file in (each.first for each in files):
                 kind = "jpeg" if file.codec == "mjpeg" else file.codec
                 name = file.filename or f"cover{f'_{file.number}' * (file.number > 1)}.{kind}"
                 added = output.add_attachment(name, file.mimetype or f"image/{kind}", file.data)
                 added.metadata.update(file.tags | ({"title": file.title} if file.title else {}))
-            for packet in heapq.merge(video, carrier.packets(), key=lambda p: p.dts * p.time_base):
+            for packet in heapq.merge(video, muxer.packets(), key=lambda p: p.dts * p.time_base):
                 output.mux(packet)
     if options and (place := lowered(contents.tags).get("location")):
         state_place(path, place)
-    return carrier.damaged
+    return muxer.damaged
 
 
 def movflags(contents: Contents, streams: StreamMap) -> str:

@@ -118,7 +118,7 @@ def _holds_track(format: str, track: Track) -> bool:
     """Some muxers tell only when they write their header."""
     if not (track.is_decodable and holds(format, track.codec)):
         return False
-    is_held = False
+    fits = False
     with (
         open_container(track.part.groups[0]) as source,
         suppress(ValueError, av.FFmpegError),
@@ -126,8 +126,8 @@ def _holds_track(format: str, track: Track) -> bool:
     ):
         output.add_stream_from_template(source.streams[track.index], opaque=True)
         output.start_encoding()
-        is_held = True
-    return is_held
+        fits = True
+    return fits
 
 
 def _audio(
@@ -173,7 +173,7 @@ def _audio(
                 why = "for players' sake" if is_in_step else "to start with the first picture"
                 notes.append(f"The {track} was encoded as AAC, {why}.")
         output = OutputTrack(group, encoder, bitrate)
-        _check_held(output, format, suffix)
+        _check_fits(output, format, suffix)
         yield output
 
 
@@ -186,16 +186,16 @@ def _check_readable(track: Track) -> None:
         )
 
 
-def _check_held(output: OutputTrack, format: str, suffix: str) -> None:
+def _check_fits(output: OutputTrack, format: str, suffix: str) -> None:
     track, name = output.first, "HLS or DASH" if format == PACKAGE else f"A {suffix} file"
     if output.encoder:
         codec = av.Codec(output.encoder, "w").canonical_name
-        is_held = format == PACKAGE or holds(format, codec)
+        fits = format == PACKAGE or holds(format, codec)
         _check_encodes(output)
     else:
         codec = track.codec
-        is_held = codec in _STREAMABLE_AUDIO if format == PACKAGE else _holds_track(format, track)
-    if not is_held:
+        fits = codec in _STREAMABLE_AUDIO if format == PACKAGE else _holds_track(format, track)
+    if not fits:
         cure = f"Give audio: {'opus' if format == 'webm' else 'aac'}"
         raise ToolError(
             "unsupported_format",

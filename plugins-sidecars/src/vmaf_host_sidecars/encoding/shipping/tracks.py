@@ -43,7 +43,7 @@ class _Writer(Protocol):
     def end(self) -> Iterator[Any]: ...
 
 
-class Carrier(ExitStack):
+class TrackMuxer(ExitStack):
     """Adds the streams to their outputs, and reads each part of the source once for them all."""
 
     def __init__(
@@ -64,11 +64,11 @@ class Carrier(ExitStack):
         for track, output in outputs.items():
             source = self._sources[track.first.part].streams[track.first.index]
             if not track.encoder:
-                self._writers[track] = _Copy(output, source, track.first, lead, is_package)
+                self._writers[track] = _StreamCopier(output, source, track.first, lead, is_package)
             elif track.first.kind == "audio":
-                self._writers[track] = _Encode(output, track, lead, is_package)
+                self._writers[track] = _AudioEncoder(output, track, lead, is_package)
             else:
-                self._writers[track] = _Convert(output, source, track.encoder)
+                self._writers[track] = _SubtitleConverter(output, source, track.encoder)
             describe(self._writers[track].stream, track.first, track.title)
 
     def packets(self) -> Iterator[Any]:
@@ -102,7 +102,7 @@ def describe(stream: Any, track: Track, title: str | None) -> None:
     stream.disposition = track.flags
 
 
-class _Copy:
+class _StreamCopier:
     """The packets as they are, without those that an edit list keeps from playing."""
 
     def __init__(
@@ -146,7 +146,7 @@ class _Copy:
         return iter(())
 
 
-class _Encode:
+class _AudioEncoder:
     """Gaps become silence. In a package it also begins exactly with the first picture."""
 
     def __init__(
@@ -196,7 +196,7 @@ class _Encode:
             yield from self.stream.encode(frame)
 
 
-class _Convert:
+class _SubtitleConverter:
     """Text subtitles, written again in another format."""
 
     def __init__(self, output: OutputContainer, source: Any, encoder: str) -> None:

@@ -18,7 +18,7 @@ from vmaf_host_sidecars.encoding.tuning.encode import recipe_for
 from vmaf_host_sidecars.encoding.tuning.goal import Goal
 from vmaf_host_sidecars.encoding.tuning.rows import CompareRow
 from vmaf_host_sidecars.encoding.tuning.samples import choose_samples
-from vmaf_host_sidecars.encoding.tuning.session import Session, open_session
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
 
 _FAIL_ONE_ENCODER = ("unsupported_format", "encoder_failed", "encoder_unavailable")
 _FEWEST_TARGETS = 3
@@ -90,7 +90,10 @@ def run_compare(arguments: Compare, context: Context) -> Reply:
 
 
 def _reply(
-    arguments: Compare, session: Session, series: dict[str, list[CompareRow]], targets: list[float]
+    arguments: Compare,
+    session: TuningSession,
+    series: dict[str, list[CompareRow]],
+    targets: list[float],
 ) -> dict[str, Any]:
     """Return what the reply says of the call as a whole, or raise if no target was met."""
     goal, rows = session.goal, [row for each in series.values() for row in each]
@@ -134,7 +137,7 @@ def _distinct(
     errors: dict[_Entry, str],
     entries: list[_Entry],
     arguments: Compare,
-    session: Session,
+    session: TuningSession,
 ) -> dict[_Entry, str]:
     """The name of each entry's curve. Presets that would run alike are run once."""
     names: dict[_Entry, str] = {}
@@ -180,7 +183,7 @@ def _study_point(curve: str, row: CompareRow) -> StudyPoint:
     )
 
 
-def _study(session: Session, series: dict[str, list[CompareRow]]) -> Study:
+def _study(session: TuningSession, series: dict[str, list[CompareRow]]) -> Study:
     points = [_study_point(name, row) for name, rows in series.items() for row in rows]
     versions = {row.encoder_version: None for rows in series.values() for row in rows}
     title, notes = f"Quality ({session.goal.statistic}) against bitrate", []

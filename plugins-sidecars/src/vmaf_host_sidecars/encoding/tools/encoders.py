@@ -3,7 +3,7 @@
 from typing import Any
 
 from vmaf_host import Context
-from vmaf_host_sidecars.encoding.arguments import NoArguments
+from vmaf_host_sidecars.encoding.arguments import ListEncoders
 from vmaf_host_sidecars.encoding.encoders.registry import (
     EncoderUnavailable,
     all_encoders,
@@ -12,7 +12,7 @@ from vmaf_host_sidecars.encoding.encoders.registry import (
 from vmaf_host_sidecars.encoding.encoders.runner import runners
 
 
-def list_encoders(arguments: NoArguments, context: Context) -> dict[str, Any]:
+def list_encoders(arguments: ListEncoders, context: Context) -> dict[str, Any]:
     runners()  # a wrong VMAF_HOST_FFMPEG is said once
     rows = []
     for name, encoder in all_encoders(context).items():

@@ -13,21 +13,21 @@ from vmaf_host_sidecars.encoding.arguments import Ladder
 from vmaf_host_sidecars.encoding.encoders.registry import settings_for
 from vmaf_host_sidecars.encoding.lists import parse_sizes
 from vmaf_host_sidecars.encoding.packaging.package import FORMATS, write_package
-from vmaf_host_sidecars.encoding.packaging.rendition import Package, Rendition
+from vmaf_host_sidecars.encoding.packaging.rendition import OutputPackage, OutputRendition
 from vmaf_host_sidecars.encoding.quoting import command_line
 from vmaf_host_sidecars.encoding.shipping.dropped import Dropped
 from vmaf_host_sidecars.encoding.shipping.output import write_file
 from vmaf_host_sidecars.encoding.shipping.stream_map import PACKAGE, StreamMap, map_streams
 from vmaf_host_sidecars.encoding.tuning.command import encode_command
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe, recipe_for
+from vmaf_host_sidecars.encoding.tuning.filter_chain import shape_note
 from vmaf_host_sidecars.encoding.tuning.goal import Goal
 from vmaf_host_sidecars.encoding.tuning.hull import Point
 from vmaf_host_sidecars.encoding.tuning.master import Master
 from vmaf_host_sidecars.encoding.tuning.probe import Prober
 from vmaf_host_sidecars.encoding.tuning.rows import whole_if_possible
 from vmaf_host_sidecars.encoding.tuning.rungs import Rungs
-from vmaf_host_sidecars.encoding.tuning.session import Session, open_session
-from vmaf_host_sidecars.encoding.tuning.treatment import shape_note
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
 from vmaf_host_sidecars.sources import displayed
 
 _MANIFESTS = {"json": "ladder.json"} | {name: each.MANIFEST for name, each in FORMATS.items()}
@@ -70,7 +70,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
             for rung in stale:
                 probers[rung.size].encode(rung.crf)
         master.notes.extend(gaps := list(search.gaps(rungs)))
-        whole = Package(
+        whole = OutputPackage(
             video=[_rendition(probers[each.size], each) for each in rungs],
             seconds=master.seconds(master.frames),
             segment_seconds=float(keyint / master.rate),
@@ -126,7 +126,7 @@ def _in_words(goal: Goal, rungs: list[Point], unmet: list[float], gaps: list[str
     return " ".join([f"Rungs: {listed}.", *(gaps or inner), *missed])
 
 
-def _checked(session: Session, recipes: list[EncodeRecipe], arguments: Ladder) -> StreamMap:
+def _checked(session: TuningSession, recipes: list[EncodeRecipe], arguments: Ladder) -> StreamMap:
     """Refuse now what could not be written after the search."""
     master, top, folder = session.master, recipes[0], arguments.output_dir
     for recipe in recipes:
@@ -157,9 +157,9 @@ def _entry(goal: Goal, point: Point, peak: int) -> dict[str, Any]:
     }
 
 
-def _rendition(prober: Prober, rung: Point) -> Rendition:
+def _rendition(prober: Prober, rung: Point) -> OutputRendition:
     probe = prober.probes[rung.crf]
-    return Rendition(
+    return OutputRendition(
         name=f"rendition_{rung.size[0]}x{rung.size[1]}_{round(rung.bitrate)}k",
         codecs=probe.codecs,
         peak_bps=probe.peak_bps,
@@ -170,12 +170,12 @@ def _rendition(prober: Prober, rung: Point) -> Rendition:
 
 
 def _stage(
-    session: Session,
+    session: TuningSession,
     arguments: Ladder,
-    plan: Package,
+    plan: OutputPackage,
     rungs: list[tuple[Prober, float]],
     streams: StreamMap,
-) -> tuple[Package, list[Dropped]]:
+) -> tuple[OutputPackage, list[Dropped]]:
     files, folder = [prober.files[crf] for prober, crf in rungs], _staged(session, "")
     if arguments.format != "json":
         encodes = [(prober.files[crf], prober.recipe.planned_file) for prober, crf in rungs]
@@ -188,7 +188,7 @@ def _stage(
     return plan, list(dict.fromkeys(dropped))
 
 
-def _tracks(whole: Package) -> list[dict[str, Any]]:
+def _tracks(whole: OutputPackage) -> list[dict[str, Any]]:
     return [
         {"name": each.name, "language": each.language, "title": each.title}
         | {"codecs": each.codecs or "webvtt", "layout": each.layout or None}
@@ -196,12 +196,12 @@ def _tracks(whole: Package) -> list[dict[str, Any]]:
     ]
 
 
-def _staged(session: Session, name: str) -> Path:
+def _staged(session: TuningSession, name: str) -> Path:
     (session.folder / "staged").mkdir(exist_ok=True)
     return session.folder / "staged" / name
 
 
-def _publish(session: Session, folder: Path, name: str, manifest: object) -> Path:
+def _publish(session: TuningSession, folder: Path, name: str, manifest: object) -> Path:
     """Check every name before writing any, and write the manifest last."""
     files = sorted((session.folder / "staged").iterdir())
     files.append(_staged(session, name))

@@ -14,7 +14,7 @@ from vmaf_host_sidecars.encoding.tuning.command import concat_command, encode_co
 from vmaf_host_sidecars.encoding.tuning.cost import Cost
 from vmaf_host_sidecars.encoding.tuning.encode import recipe_for
 from vmaf_host_sidecars.encoding.tuning.rows import ShotRow
-from vmaf_host_sidecars.encoding.tuning.session import Session, open_session
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
 
 
 def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any]:
@@ -84,7 +84,7 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
 
 
 def _tune(
-    session: Session, cost: Cost, spans: list[range], target: float, *, keep: bool
+    session: TuningSession, cost: Cost, spans: list[range], target: float, *, keep: bool
 ) -> tuple[list[ShotRow], list[Path], dict[str, Any]]:
     shots, files, encodes, start, size, seconds = [], [], 0, None, 0.0, 0.0
     for span in spans:
@@ -122,7 +122,7 @@ def _tune(
 
 
 def _render(
-    session: Session, cost: Cost, files: list[Path], shots: list[ShotRow], output: Path
+    session: TuningSession, cost: Cost, files: list[Path], shots: list[ShotRow], output: Path
 ) -> dict[str, Any]:
     master, goal, recipe = session.master, session.goal, cost.recipe
     spans = [slice(shot.frames.start, shot.frames.stop) for shot in shots]

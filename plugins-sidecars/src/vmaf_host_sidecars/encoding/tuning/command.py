@@ -28,7 +28,7 @@ def encode_command(
 ) -> list[str]:
     """Without `streams`, the video alone."""
     master, job = recipe.master, recipe.job(crf)
-    filters = [*_treatment(master, span), *_conversion(recipe, job.pix_fmt)]
+    filters = [*_filters(master, span), *_conversion(recipe, job.pix_fmt)]
     others = list(_other_streams(master, streams, 0)) if streams else []
     video = "v:0" if "-c:v:1" in others else "v"
     argv = [recipe.settings.runner.program or "ffmpeg", *_input(master)]
@@ -95,16 +95,16 @@ def _other_streams(master: Master, streams: StreamMap, source: int) -> Iterator[
         master.note("The ffmpeg command cannot copy the cover picture; a file written here has it.")
 
 
-def _treatment(master: Master, span: range | None) -> Iterator[str]:
-    treatment = master.treatment
-    if treatment.deinterlacer:
-        yield treatment.deinterlacer
+def _filters(master: Master, span: range | None) -> Iterator[str]:
+    filters = master.filters
+    if filters.deinterlacer:
+        yield filters.deinterlacer
     if span:
         yield from (f"trim=start_frame={span.start}:end_frame={span.stop}", "setpts=PTS-STARTPTS")
     if master.stored.container_crop:
         yield _container_crop(master.stored)
-    if treatment.crop:
-        yield f"crop={treatment.crop}:exact=1"
+    if filters.crop:
+        yield f"crop={filters.crop}:exact=1"
 
 
 def _conversion(recipe: EncodeRecipe, pix_fmt: str) -> list[str]:
@@ -152,6 +152,6 @@ def _input(master: Master) -> list[str]:
     elif not master.file.exists():
         numbered = master.source.files()[0].name[master.file.name.rindex("%") :]
         first = re.match(r"\d+", numbered)
-        before = ["-framerate", str(master.rate / master.treatment.rate_factor)]
+        before = ["-framerate", str(master.rate / master.filters.rate_factor)]
         before += ["-start_number", str(int(first[0]) if first else 0)]
     return [*before, "-i", _file(master.file)]

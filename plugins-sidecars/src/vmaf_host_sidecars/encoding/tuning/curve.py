@@ -20,7 +20,7 @@ from vmaf_host_sidecars.encoding.tuning.rows import (
     MetTarget,
     WrittenFile,
 )
-from vmaf_host_sidecars.encoding.tuning.session import Session
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession
 
 _PROBES_SHOWN = 6
 
@@ -29,7 +29,7 @@ class CurveSearch:
     """The searches of one curve. Its outputs are checked first, so that no work is wasted."""
 
     def __init__(
-        self, session: Session, arguments: Compare, recipe: EncodeRecipe, targets: list[float]
+        self, session: TuningSession, arguments: Compare, recipe: EncodeRecipe, targets: list[float]
     ) -> None:
         self._session, self._arguments, self.recipe = session, arguments, recipe
         self._is_written = bool(arguments.output or arguments.output_dir)

@@ -22,12 +22,12 @@ from vmaf_host_media.api import (
     side_data,
 )
 from vmaf_host_sidecars.encoding.encoders.registry import codec_of
-from vmaf_host_sidecars.encoding.encoders.runner import Job, Refused
+from vmaf_host_sidecars.encoding.encoders.runner import EncodeJob, EncoderRefused
 from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
 from vmaf_host_sidecars.encoding.shipping.messages import add_messages
 from vmaf_host_sidecars.encoding.shipping.planned import PlannedFile
+from vmaf_host_sidecars.encoding.tuning.filter_chain import pixel_aspect
 from vmaf_host_sidecars.encoding.tuning.master import Master
-from vmaf_host_sidecars.encoding.tuning.treatment import pixel_aspect
 from vmaf_host_sidecars.sources import displayed
 
 _VP9_MATRICES = (None, "bt601", "bt709", "bt2020", "smpte240m")
@@ -74,10 +74,10 @@ class EncodeRecipe:
             presentation=presentation,
         )
 
-    def job(self, crf: float, *, again: bool = False) -> Job:
+    def job(self, crf: float, *, again: bool = False) -> EncodeJob:
         options = self.settings.options(crf, self.geometry, again=again)
         siting = self.pictures.siting
-        return Job(
+        return EncodeJob(
             encoder=self.settings.encoder.name,
             options=options | ({"chroma_sample_location": siting} if siting else {}),
             geometry=self.geometry,
@@ -102,7 +102,7 @@ class EncodeRecipe:
         )
 
     def _run(
-        self, job: Job, span: range, path: Path, tick: Callable[[], None]
+        self, job: EncodeJob, span: range, path: Path, tick: Callable[[], None]
     ) -> tuple[float, dict[int, bytes]]:
         master, geometry, info = self.master, self.geometry, self.master.video.info
         conversion = Conversion.of(info, geometry, info.colour())
@@ -128,7 +128,7 @@ class EncodeRecipe:
         with closing(conformed.frames(span.start)) as frames:
             try:
                 self.settings.runner.encode(job, pictures(), path)
-            except Refused as reason:
+            except EncoderRefused as reason:
                 raise ToolError(
                     "encoder_failed",
                     f"{job.encoder} refused to encode {geometry}: {reason}",
@@ -156,7 +156,7 @@ def recipe_for(
         )
     if geometry.width % 2 or geometry.height % 2:
         even = f"{geometry.width // 2 * 2}:{geometry.height // 2 * 2}:0:0"
-        is_own = geometry.size == shown.size and not master.treatment
+        is_own = geometry.size == shown.size and not master.filters
         hint = f'Give crop: "{even}".' if is_own else "Give even numbers."
         raise ToolError("odd_frame_size", f"{geometry.size} is not even, as {name} needs", hint)
     is_less = geometry.depth < shown.depth or geometry.chroma < shown.chroma
@@ -170,14 +170,14 @@ def recipe_for(
 def _geometry(master: Master, settings: EncoderSettings, size: tuple[int, int]) -> Geometry:
     """4:2:0 at the source's depth, as far as the encoder goes, unless the caller says."""
     depth, name = master.stored.geometry.depth, settings.encoder.name
-    offered = [Geometry(*size, each[3:6], int(each[7:9] or 8)) for each in settings.formats()]
+    formats = [Geometry(*size, each[3:6], int(each[7:9] or 8)) for each in settings.formats()]
     if master.wanted_format:
         wanted = Geometry(*size, *master.wanted_format)
-        fitting = [each for each in offered if each == wanted]
+        fitting = [each for each in formats if each == wanted]
     else:
         # Fewer bits than the source has must be asked for.
         wanted = Geometry(*size, "420", min(depth, settings.encoder.most_usual_depth))
-        fitting = [each for each in offered if each.depth >= wanted.depth or settings.profile]
+        fitting = [each for each in formats if each.depth >= wanted.depth or settings.profile]
     if not fitting:
         what = f"Profile {settings.profile}" if settings.profile else "This build"
         raise ToolError(

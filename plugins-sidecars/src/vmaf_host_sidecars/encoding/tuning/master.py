@@ -34,14 +34,14 @@ from vmaf_host_media.api import (
 from vmaf_host_scoring.api import Column, played_scores, scoring_key
 from vmaf_host_sidecars.encoding.arguments import Tuning
 from vmaf_host_sidecars.encoding.encoders.runner import fine_time_base
-from vmaf_host_sidecars.encoding.tuning.goal import Goal, Scored, choose_goal
-from vmaf_host_sidecars.encoding.tuning.treatment import (
-    TreatedSource,
-    TreatedVideo,
-    Treatment,
-    choose_treatment,
+from vmaf_host_sidecars.encoding.tuning.filter_chain import (
+    FilterChain,
+    FilteredSource,
+    FilteredVideo,
+    choose_filters,
     shape_note,
 )
+from vmaf_host_sidecars.encoding.tuning.goal import Goal, Scored, choose_goal
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.sources import source_of
 
@@ -57,7 +57,7 @@ class Master:
     arguments: Tuning
     source: Source
     stored: VideoInfo
-    treatment: Treatment
+    filters: FilterChain
     video: Video
     """With the treatment done, as are the times and the rate."""
     times: Column
@@ -79,7 +79,7 @@ class Master:
             self.note(f"The source's {track} holds no sound, and is left out.")
             found.tracks.remove(track)
         if timecode := found.timecode or self.pictures.timecode:
-            factor = self.treatment.rate_factor
+            factor = self.filters.rate_factor
             found.timecode = re.sub(r"\d+$", lambda last: f"{int(last[0]) * factor:02d}", timecode)
         return found
 
@@ -87,13 +87,13 @@ class Master:
     def presentation(self) -> Presentation:
         """How the source plays once it is treated, which is how its encodes must."""
         stored = self.stored
-        treated = presentation_of(self.video, self.contents, self.pictures, self.times)
+        filtered = presentation_of(self.video, self.contents, self.pictures, self.times)
         return attrs.evolve(
-            treated,
+            filtered,
             seconds=self.seconds(self.frames),
-            shape=((0.0, max(shape for _, shape in treated.shape)),),
-            scan="progressive" if self.treatment.deinterlacer else treated.scan,
-            matrix="bt709" if stored.rgb else treated.matrix,
+            shape=((0.0, max(shape for _, shape in filtered.shape)),),
+            scan="progressive" if self.filters.deinterlacer else filtered.scan,
+            matrix="bt709" if stored.rgb else filtered.matrix,
             alpha=stored.has_alpha_layer or (stored.has_alpha and stored.pix_fmt != "pal8"),
         )
 
@@ -104,8 +104,8 @@ class Master:
     @property
     def reference(self) -> Source:
         source = self.source
-        treated = TreatedSource(source.paths, source.raw, treatment=self.treatment)
-        return treated if self.treatment else source
+        filtered = FilteredSource(source.paths, source.raw, filters=self.filters)
+        return filtered if self.filters else source
 
     def note(self, text: str | None) -> None:
         if text and text not in self.notes:
@@ -195,19 +195,19 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
                 f"{path} is partly transparent, and the encode would lose its alpha channel",
                 "Lay it over a background first. To drop the alpha, give pix_fmt: yuv420p.",
             )
-        treatment = choose_treatment(arguments, video, fields)
-        treated = TreatedVideo(video, treatment, context.cores) if treatment else video
-        rate *= treatment.rate_factor
+        filters = choose_filters(arguments, video, fields)
+        filtered = FilteredVideo(video, filters, context.cores) if filters else video
+        rate *= filters.rate_factor
         # Containers round their timestamps; a frame that is nearly on the grid belongs on it.
-        steps = treated.times() * float(rate)
+        steps = filtered.times() * float(rate)
         steps = np.where(np.abs(steps - steps.round()) < 0.1, steps.round(), steps)
         is_on_grid = (steps % 1 == 0).all() and np.diff(steps).all()
         master = Master(
             arguments=arguments,
             source=source,
             stored=info,
-            treatment=treatment,
-            video=treated,
+            filters=filters,
+            video=filtered,
             times=steps / float(rate),
             last_hold=last_hold(video),
             rate=rate,
@@ -219,7 +219,7 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
             wanted_format=stated if stated and stated[1] <= 12 else None,
         )
         master.notes.extend(_notes(master, fields))
-        if treatment:
+        if filters:
             scoring_key(master.reference, goal.model, context, goal.metric)  # it may be too small
         yield master
 
@@ -242,17 +242,17 @@ def _pictures(video: Video) -> PictureFacts:
 
 
 def _notes(master: Master, fields: str | None) -> list[str]:
-    info, raw, treatment = master.stored, master.source.raw, master.treatment
-    treated, steps = master.video.info, np.diff(master.times)
+    info, raw, filters = master.stored, master.source.raw, master.filters
+    filtered, steps = master.video.info, np.diff(master.times)
     facts = [
         (raw and not master.arguments.framerate, "The raw source is taken to run at 24 fps."),
         (not info.rate, f"The source states no rate, and is taken to run at {ASSUMED_RATE} fps."),
         (
-            fields and not treatment.deinterlacer,
+            fields and not filters.deinterlacer,
             "The source is interlaced, and was encoded as if it were not. Give deinterlace: auto.",
         ),
         (
-            treatment.deinterlacer and not fields,
+            filters.deinterlacer and not fields,
             "The source does not look interlaced, so deinterlacing may only have softened it.",
         ),
         (
@@ -260,12 +260,12 @@ def _notes(master: Master, fields: str | None) -> list[str]:
             f"The source's container crops it to {info.geometry.size}; so is the encode.",
         ),
         (
-            treatment,
-            f"The source was {'; '.join(treatment.steps())}. The score is against the source "
+            filters,
+            f"The source was {'; '.join(filters.steps())}. The score is against the source "
             "treated likewise, so it does not count what that took away.",
         ),
         (
-            master.arguments.crop == "auto" and not treatment.crop,
+            master.arguments.crop == "auto" and not filters.crop,
             "There are no black bars to crop.",
         ),
         (info.rgb, "The source is RGB, and was converted to limited-range BT.709."),
@@ -307,7 +307,7 @@ def _notes(master: Master, fields: str | None) -> list[str]:
             "The raw source does not look like video under this geometry; check it.",
         ),
     ]
-    shape = treatment.size and shape_note(treated.geometry, treated.pixel_aspect or Fraction(1))
+    shape = filters.size and shape_note(filtered.geometry, filtered.pixel_aspect or Fraction(1))
     return [note for applies, note in facts if applies] + ([shape] if shape else [])
 
 

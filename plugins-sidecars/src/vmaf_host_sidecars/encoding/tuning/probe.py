@@ -41,7 +41,7 @@ class Prober:
         options = {key: value for key, value in job.options.items() if key != "threads"}
         facts = settings.runner.identity, attrs.evolve(job, options=options), list(spans)
         self.series = Series(
-            key=digest(repr((_VERSION, master.treatment, facts))),
+            key=digest(repr((_VERSION, master.filters, facts))),
             encoder=settings.encoder.name,
             preset=settings.real_preset(geometry),
             frames=repr(spans) if is_shot else "",

@@ -17,7 +17,7 @@ from vmaf_host import ToolError
 from vmaf_host_sidecars.encoding.tuning.hull import Point, spaced, upper_hull
 from vmaf_host_sidecars.encoding.tuning.probe import Prober
 from vmaf_host_sidecars.encoding.tuning.search import NEAR
-from vmaf_host_sidecars.encoding.tuning.session import Session
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession
 
 Size = tuple[int, int]
 _LEVELS_A_RATE = -1.1
@@ -36,7 +36,7 @@ class _Beaten(Exception):
 class Rungs:
     """The search of one ladder."""
 
-    session: Session
+    session: TuningSession
     probers: Mapping[Size, Prober]
     """The largest first."""
     targets: list[float]

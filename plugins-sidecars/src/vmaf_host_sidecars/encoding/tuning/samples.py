@@ -1,11 +1,11 @@
 """The parts of a long source that stand for all of it."""
 
-from vmaf_host_sidecars.encoding.tuning.session import Session
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession
 
 _LONG_SECONDS, _SAMPLED_SECONDS, _SAMPLE_SECONDS = 60, 24, 2
 
 
-def choose_samples(session: Session, seconds: float | None) -> tuple[list[range], int]:
+def choose_samples(session: TuningSession, seconds: float | None) -> tuple[list[range], int]:
     """Evenly spaced, so that shots count by their length, and each moved into one shot.
 
     None stand for a short source. The number is that of its shots.

@@ -30,7 +30,7 @@ _LEVELS_OF_SCALING, _LEVELS_OF_SIZE = 0.6, 0.15
 
 
 @attrs.frozen
-class Session:
+class TuningSession:
     """One tuning call's source, scratch folder and progress."""
 
     arguments: Tuning
@@ -143,13 +143,13 @@ class Session:
             "metric": goal.column,
             "higher_is_better": goal.scale.higher_is_better,
             "statistic": arguments.statistic,
-            "treatment": list(self.master.treatment.steps()),
+            "treatment": list(self.master.filters.steps()),
             "notes": self.master.notes,
         }
 
 
 @contextmanager
-def open_session(arguments: Tuning, context: Context) -> Iterator[Session]:
+def open_session(arguments: Tuning, context: Context) -> Iterator[TuningSession]:
     with open_master(arguments, context) as master, tempfile.TemporaryDirectory() as folder:
         history = History(master.key, context)
-        yield Session(arguments, master, history, Path(folder), context, Ticker(context))
+        yield TuningSession(arguments, master, history, Path(folder), context, Ticker(context))

@@ -11,7 +11,15 @@ import attrs
 import cattrs
 
 from vmaf_host import Context, ToolError, open_regular
-from vmaf_host_media.api import Colour, Source, Video, content_stamp, has_fields, identity, turned
+from vmaf_host_media.api import (
+    Colour,
+    Source,
+    Video,
+    content_stamp,
+    has_fields,
+    identity,
+    rotated_size,
+)
 
 FORMAT, VERSION = "vmaf-host-analysis", 2
 FOLDER = "analyses"
@@ -81,7 +89,7 @@ def picture_facts(video: Video) -> dict[str, Any]:
     with closing(video.frames()) as frames:
         first = next(frames).as_av()
     shown = round(stored.width * (info.pixel_aspect or 1)), stored.height
-    width, height = turned(shown, info.orientation)
+    width, height = rotated_size(shown, info.orientation)
     return {
         "width": max(2, width),
         "height": max(2, height),

@@ -11,7 +11,7 @@ _HIGHEST_RATE = 120
 
 
 @attrs.frozen
-class Timing:
+class FrameTiming:
     times: list[float]
     """Of each frame, and then of the end."""
     rate: Fraction
@@ -19,7 +19,7 @@ class Timing:
     """0 unless the rate varies."""
 
 
-def read_timing(video: Video, count: int, nominal: Fraction | None) -> Timing:
+def read_timing(video: Video, count: int, nominal: Fraction | None) -> FrameTiming:
     """`count` frames have been decoded; the packets may promise more."""
     times = video.times()
     if len(times) != count:
@@ -32,4 +32,4 @@ def read_timing(video: Video, count: int, nominal: Fraction | None) -> Timing:
             nominal if nominal and is_nominal else Fraction(min(_HIGHEST_RATE, round(fastest)) or 1)
         )
     ends = [*times.tolist(), float(times[-1] + (last_hold(video) or 1 / rate))]
-    return Timing(ends, rate, float(steps.max()) if varies else 0)
+    return FrameTiming(ends, rate, float(steps.max()) if varies else 0)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from vmaf_host_editing.analysis.store import Facts, Word
-from vmaf_host_editing.media.lineup import contents_of
-from vmaf_host_editing.media.sound import Reader, Samples, read_sound
+from vmaf_host_editing.media.output_streams import contents_of
+from vmaf_host_editing.media.sound import SampleReader, Samples, read_sound
 
 _RATE = 16_000
 _WINDOW, _SHORTEST_WINDOW = 30 * _RATE, 20 * _RATE
@@ -65,16 +65,18 @@ class Transcriber:
 def _windows(path: Path, facts: Facts) -> Iterator[tuple[float, Samples]]:
     """Up to 30 s each, as the model takes, cut at the quietest moment near the end."""
     track = contents_of(path, facts).of_kind("audio")[0]
-    reader = Reader(read_sound(path, track, "stereo", facts.first_timestamp, 0, _RATE), 2)
-    held, done, total = np.zeros(0, np.float32), 0, round(facts.duration * _RATE)
+    reader = SampleReader(read_sound(path, track, "stereo", facts.first_timestamp, 0, _RATE), 2)
+    buffered, done, total = np.zeros(0, np.float32), 0, round(facts.duration * _RATE)
     while done < total:
-        held = np.concatenate([held, reader.read(min(_WINDOW, total - done) - len(held)).mean(0)])
-        cut = len(held)
+        buffered = np.concatenate(
+            [buffered, reader.read(min(_WINDOW, total - done) - len(buffered)).mean(0)]
+        )
+        cut = len(buffered)
         if done + cut < total:
-            lasting = np.convolve(_loudness(held[_SHORTEST_WINDOW:]), np.ones(10), "valid")
+            lasting = np.convolve(_loudness(buffered[_SHORTEST_WINDOW:]), np.ones(10), "valid")
             cut = _SHORTEST_WINDOW + (int(lasting.argmin()) + 5) * _STEP
-        yield done / _RATE, held[:cut]
-        held, done = held[cut:], done + cut
+        yield done / _RATE, buffered[:cut]
+        buffered, done = buffered[cut:], done + cut
 
 
 def _loudness(samples: Samples) -> Any:

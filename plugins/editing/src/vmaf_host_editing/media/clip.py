@@ -9,7 +9,7 @@ import av
 from vmaf_host_editing.analysis.store import Word
 from vmaf_host_editing.media.marks import Mark
 from vmaf_host_editing.media.pictures import Pictures, mixed
-from vmaf_host_editing.media.sound import RATE, Reader, Sound
+from vmaf_host_editing.media.sound import RATE, SampleReader, Sound
 
 
 @attrs.frozen(kw_only=True)
@@ -39,8 +39,10 @@ class Clip:
     def samples(self, frames: int | None = None) -> int:
         return round((self.count if frames is None else frames) * RATE / self.rate)
 
-    def reader(self) -> Reader:
-        return Reader(Reader(self.sound(), self.channels).take(self.samples()), self.channels)
+    def reader(self) -> SampleReader:
+        return SampleReader(
+            SampleReader(self.sound(), self.channels).take(self.samples()), self.channels
+        )
 
     def words_at(self, moved: Callable[[float], float]) -> tuple[Word, ...] | None:
         """Its words, each time moved. Those left with no time to be said in are dropped."""

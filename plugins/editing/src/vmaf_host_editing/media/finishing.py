@@ -12,8 +12,8 @@ import numpy as np
 from av.container import OutputContainer
 
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.lineup import EditTrack, Lineup
 from vmaf_host_editing.media.marks import Mark, styles_of
+from vmaf_host_editing.media.output_streams import EditTrack, OutputStreams
 from vmaf_host_editing.media.sound import RATE
 from vmaf_host_media.api import Chapter, Cue
 from vmaf_host_sidecars.api import CueWriter, add_chapters, add_messages, add_video, describe
@@ -22,16 +22,16 @@ FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _BITS_A_CHANNEL = 96_000
 
 
-def finish(video: Path, clip: Clip, lineup: Lineup, format: str, path: Path) -> None:
+def finish(video: Path, clip: Clip, streams: OutputStreams, format: str, path: Path) -> None:
     """Write the whole file. `video` is an MP4 of the clip's pictures alone."""
-    _add_hdr_metadata(video, lineup)
+    _add_hdr_metadata(video, streams)
     is_matroska, marks = format == "matroska", clip.marks()
     options = {} if is_matroska else {"movflags": "faststart", "movie_timescale": str(RATE)}
     with av.open(f"file:{path}", "w", format=format, container_options=options) as output:
         _, pictures = add_video(output, [(video, 0)], clip.rate, clip.seconds)
-        sounds = [_audio_stream(output, track) for track in lineup.audio]
+        sounds = [_audio_stream(output, track) for track in streams.audio]
         packets = [pictures, _audio_packets(clip, sounds)]
-        for track in lineup.subtitles:
+        for track in streams.subtitles:
             styled = "ass" if track.first.codec in ("ass", "ssa") else "srt"
             writer = CueWriter(
                 output, styled if is_matroska else "mov_text", styles_of(track.first)
@@ -47,9 +47,9 @@ def finish(video: Path, clip: Clip, lineup: Lineup, format: str, path: Path) -> 
             output.mux(packet)
 
 
-def _add_hdr_metadata(video: Path, lineup: Lineup) -> None:
+def _add_hdr_metadata(video: Path, streams: OutputStreams) -> None:
     """The first mastering display stands for the edit, and the highest light levels do."""
-    facts = [each.pictures for each in lineup.sources.values()]
+    facts = [each.pictures for each in streams.sources.values()]
     mastering = next((each.mastering for each in facts if each.mastering), None)
     stated = [each.light_levels for each in facts if each.light_levels]
     light = (max(a for a, _ in stated), max(b for _, b in stated)) if stated else None

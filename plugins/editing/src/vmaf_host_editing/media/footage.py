@@ -14,10 +14,10 @@ from vmaf_host import ToolError
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.analysis.store import Facts
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.lineup import Lineup
 from vmaf_host_editing.media.marks import Mark, marks_of, within
-from vmaf_host_editing.media.pictures import MATRIX_CODES, Filter, Pictures
-from vmaf_host_editing.media.sound import Reader, Sound, read_sound, stacked
+from vmaf_host_editing.media.output_streams import OutputStreams
+from vmaf_host_editing.media.pictures import MATRIX_CODES, PictureFilter, Pictures
+from vmaf_host_editing.media.sound import SampleReader, Sound, read_sound, stacked
 from vmaf_host_media.api import Colour, Conformed, Conversion, Geometry, Source, Video, last_hold
 
 _OPEN_VIDEOS = 3
@@ -26,7 +26,7 @@ _SLACK_SECONDS = 2
 
 
 @attrs.frozen
-class Canvas:
+class FrameFormat:
     width: int
     height: int
     rate: Fraction
@@ -34,7 +34,7 @@ class Canvas:
     chroma_siting: str | None = None
     fills: bool = False
     """A source of another shape is cropped, and gets no bars."""
-    lineup: Lineup = attrs.Factory(Lineup)
+    streams: OutputStreams = attrs.Factory(OutputStreams)
 
     def moves_chroma_of(self, facts: Facts) -> bool:
         """A conversion of light, or from an unusual matrix, resamples the chroma its own way."""
@@ -63,7 +63,7 @@ class Footage:
         for video in self._videos.values():
             video.close()
 
-    def clip(self, scene: Scene, canvas: Canvas) -> Clip:
+    def clip(self, scene: Scene, canvas: FrameFormat) -> Clip:
         count = max(1, round((scene.end - scene.start) * canvas.rate))
         pictures = partial(self._pictures, scene, canvas, count)
         return Clip(
@@ -73,27 +73,27 @@ class Footage:
             matrix=canvas.colour.matrix,
             count=count,
             pictures=pictures,
-            depth=canvas.lineup.depth,
-            channels=canvas.lineup.channels,
-            sound=partial(_sound, scene, canvas.lineup),
-            marks=partial(self._marks_in, scene, canvas.lineup),
+            depth=canvas.streams.depth,
+            channels=canvas.streams.channels,
+            sound=partial(_sound, scene, canvas.streams),
+            marks=partial(self._marks_in, scene, canvas.streams),
             words=scene.words if scene.analysis.facts.has_audio else scene.words or (),
         )
 
-    def _pictures(self, scene: Scene, canvas: Canvas, count: int) -> Pictures:
+    def _pictures(self, scene: Scene, canvas: FrameFormat, count: int) -> Pictures:
         """For each output frame, the source's frame that shows in the middle of it."""
         video, facts = self._video(scene.source), scene.analysis.facts
         width, height = _fitted(facts.width, facts.height, canvas)
-        target = Geometry(width, height, "420", canvas.lineup.depth)
+        target = Geometry(width, height, "420", canvas.streams.depth)
         conversion = Conversion.of(video.info, target, canvas.colour, facts.colour)
         if canvas.moves_chroma_of(facts):
             conversion = attrs.evolve(conversion, chroma_siting=canvas.chroma_siting)
-        if (own := canvas.lineup.sources.get(scene.source)) and own.fields:
+        if (own := canvas.streams.sources.get(scene.source)) and own.fields:
             parity = own.fields if own.fields in ("tff", "bff") else "auto"
             deinterlacer = f"bwdif=mode=send_frame:parity={parity}"
             conversion = attrs.evolve(conversion, fields=(deinterlacer,))
         steps = _framing(width, height, canvas)
-        box = Filter(*steps)
+        box = PictureFilter(*steps)
         # The margins keep a frame of the next scene out, whatever the rounding of timestamps.
         start, last = scene.start + 1e-4, scene.end - 1e-4
         first = int(np.searchsorted(video.times(), start, "right")) - 1 if video.can_seek() else 0
@@ -110,9 +110,9 @@ class Footage:
                     raise _outdated(scene.source)
                 yield box(current.as_av()) if steps else current.as_av()
 
-    def _marks_in(self, scene: Scene, lineup: Lineup) -> list[Mark]:
+    def _marks_in(self, scene: Scene, streams: OutputStreams) -> list[Mark]:
         if scene.source not in self._marks:
-            self._marks[scene.source] = list(marks_of(scene.source, lineup))
+            self._marks[scene.source] = list(marks_of(scene.source, streams))
         return within(scene, self._marks[scene.source])
 
     def _video(self, path: Path) -> Video:
@@ -141,7 +141,7 @@ def same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
     return low >= (1 - _SAME_SHAPE) * high
 
 
-def _fitted(width: int, height: int, canvas: Canvas) -> tuple[int, int]:
+def _fitted(width: int, height: int, canvas: FrameFormat) -> tuple[int, int]:
     if same_shape((width, height), (canvas.width, canvas.height)):
         return canvas.width, canvas.height
     inside, covering = sorted((canvas.width / width, canvas.height / height))
@@ -151,7 +151,7 @@ def _fitted(width: int, height: int, canvas: Canvas) -> tuple[int, int]:
     return min(canvas.width, even(width * inside)), min(canvas.height, even(height * inside))
 
 
-def _framing(width: int, height: int, canvas: Canvas) -> list[str]:
+def _framing(width: int, height: int, canvas: FrameFormat) -> list[str]:
     """The filters that bring a fitted picture to the canvas's size."""
     size = f"{canvas.width}:{canvas.height}"
     if (width, height) == (canvas.width, canvas.height):
@@ -164,11 +164,11 @@ def _framing(width: int, height: int, canvas: Canvas) -> list[str]:
     return [f"pad={size}:{corner}:black"]
 
 
-def _sound(scene: Scene, lineup: Lineup) -> Sound:
+def _sound(scene: Scene, streams: OutputStreams) -> Sound:
     path, facts, readers = scene.source, scene.analysis.facts, []
-    for track in lineup.audio:
+    for track in streams.audio:
         sound: Sound = iter(())
         if member := track.members.get(path):
             sound = read_sound(path, member, track.layout, facts.first_timestamp, scene.start)
-        readers.append(Reader(sound, track.channels))
+        readers.append(SampleReader(sound, track.channels))
     return stacked(readers)

@@ -9,9 +9,9 @@ from PIL.Image import Image as Picture
 
 from vmaf_host import MAX_IMAGE_BYTES, Image
 from vmaf_host_editing.analysis.scenes import Scene
-from vmaf_host_editing.media.footage import Canvas, Footage, even, working_colour
+from vmaf_host_editing.media.footage import Footage, FrameFormat, even, working_colour
 from vmaf_host_editing.media.pictures import to_image
-from vmaf_host_media.api import obstacle
+from vmaf_host_media.api import unconvertible_tag
 
 _LONG_SIDE = 768
 
@@ -20,12 +20,14 @@ def keyframe(scene: Scene, footage: Footage, budget: int = MAX_IMAGE_BYTES) -> I
     facts, middle = scene.analysis.facts, (scene.start + scene.end) / 2
     scale = min(1, _LONG_SIDE / max(facts.width, facts.height))
     size = even(facts.width * scale), even(facts.height * scale)
-    if obstacle(facts.colour, working_colour(facts.colour)):
+    if unconvertible_tag(facts.colour, working_colour(facts.colour)):
         # A matrix that is not linear: BT.2020's is near enough to look at.
         facts = attrs.evolve(facts, colour=attrs.evolve(facts.colour, matrix="bt2020"))
     analysis, colour = attrs.evolve(scene.analysis, facts=facts), working_colour(facts.colour)
     moment = attrs.evolve(scene, analysis=analysis, start=middle, end=middle + 0.001)
-    (frame,) = footage.clip(moment, Canvas(*size, Fraction(1000), colour.on_screen())).pictures()
+    (frame,) = footage.clip(
+        moment, FrameFormat(*size, Fraction(1000), colour.on_screen())
+    ).pictures()
     return _within(to_image(frame, colour.matrix), budget)
 
 

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.lineup import Holdings, Lineup
+from vmaf_host_editing.media.output_streams import OutputStreams, SourceStreams
 from vmaf_host_editing.media.sound import RATE
 from vmaf_host_media.api import (
     Presentation,
@@ -29,12 +29,12 @@ _WHAT_AN_EDIT_CHANGES = (
 )  # fmt: skip
 
 
-def read_back(path: Path, clip: Clip, lineup: Lineup) -> list[Dropped]:
+def read_back(path: Path, clip: Clip, streams: OutputStreams) -> list[Dropped]:
     """Return all that the edit lacks of its sources, or raise if it does not play as planned."""
     edit = present(Source((path,)))
     sounds = (
         attrs.evolve(each.first, layout=each.layout, span=(0.0, clip.seconds), language=None)
-        for each in lineup.audio
+        for each in streams.audio
     )
     planned = attrs.evolve(
         edit,
@@ -46,11 +46,11 @@ def read_back(path: Path, clip: Clip, lineup: Lineup) -> list[Dropped]:
     )
     refuse_if_wrong(differences(planned, edit))
     written = [
-        *zip(lineup.audio, edit.of_kind("audio"), strict=True),
-        *zip(lineup.subtitles, edit.of_kind("subtitle"), strict=False),
+        *zip(streams.audio, edit.of_kind("audio"), strict=True),
+        *zip(streams.subtitles, edit.of_kind("subtitle"), strict=False),
     ]
     found: list[Dropped] = []
-    for source, own in lineup.sources.items():
+    for source, own in streams.sources.items():
         became = {
             (new.kind, track.members[source].number): new
             for track, new in written
@@ -61,7 +61,7 @@ def read_back(path: Path, clip: Clip, lineup: Lineup) -> list[Dropped]:
     return found
 
 
-def _presentation(path: Path, own: Holdings) -> Presentation:
+def _presentation(path: Path, own: SourceStreams) -> Presentation:
     """Its frames' times are left unread, since an edit has its own."""
     source = Source((path,))
     with closing(source.open()) as video:

@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 
 from vmaf_host_editing.analysis.scenes import Scene
-from vmaf_host_editing.media.lineup import EditTrack, Lineup
+from vmaf_host_editing.media.output_streams import EditTrack, OutputStreams
 from vmaf_host_media.api import Track, ass_header, cues_in, open_container, timed_packets
 
 
@@ -23,13 +23,13 @@ class Mark:
     """A chapter's."""
 
 
-def marks_of(path: Path, lineup: Lineup) -> Iterator[Mark]:
+def marks_of(path: Path, streams: OutputStreams) -> Iterator[Mark]:
     """Yield a source's marks, timed from its first picture."""
-    if path not in lineup.sources:
+    if path not in streams.sources:
         return
-    contents = lineup.sources[path].contents
+    contents = streams.sources[path].contents
     yield from (Mark(each.start, each.end, tags=each.tags) for each in contents.chapters)
-    for own in (each for each in lineup.subtitles if path in each.members):
+    for own in (each for each in streams.subtitles if path in each.members):
         track = own.members[path]
         for _, packet in timed_packets(track.part, [track.index], contents.origin):
             for cue in () if packet.is_discard else cues_in(packet):

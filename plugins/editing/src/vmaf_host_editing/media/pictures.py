@@ -54,7 +54,7 @@ def mixed(one: av.VideoFrame, other: av.VideoFrame, share: float) -> av.VideoFra
     return from_planes(blend(a, b, share) for a, b in zip(planes(one), planes(other), strict=True))
 
 
-class Filter:
+class PictureFilter:
     """FFmpeg filters that give one frame for each. Only numbers and our own names go in `steps`."""
 
     def __init__(self, *steps: str) -> None:
@@ -86,12 +86,12 @@ def rgb_steps(matrix: str, depth: int = 8, *, planar: bool = False) -> tuple[lis
 
 
 def to_image(frame: av.VideoFrame, matrix: str) -> Image.Image:
-    return Image.fromarray(Filter(*rgb_steps(matrix)[0])(frame).to_ndarray())
+    return Image.fromarray(PictureFilter(*rgb_steps(matrix)[0])(frame).to_ndarray())
 
 
 def from_image(image: Image.Image, matrix: str, depth: int) -> list[Plane]:
     """Y, U, V and alpha, all at the image's size."""
     frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgba")
     scale = f"scale=out_color_matrix={matrix}:out_range=tv:flags=bicubic+accurate_rnd"
-    converted = Filter(scale, f"format={pix_fmt(depth, '444')}")(frame)
+    converted = PictureFilter(scale, f"format={pix_fmt(depth, '444')}")(frame)
     return [*planes(converted), np.asarray(image)[..., 3]]

@@ -24,7 +24,7 @@ _JITTER_SECONDS = 0.008
 _HOP, _SEARCH = 480, 240
 
 
-class Reader:
+class SampleReader:
     """Hands out exact amounts; after the end, silence."""
 
     def __init__(self, chunks: Iterable[Samples], channels: int) -> None:
@@ -37,13 +37,13 @@ class Reader:
             count -= piece.shape[1]
 
     def read(self, count: int) -> Samples:
-        pieces, held = [self._rest], self._rest.shape[1]
-        while held < count:
+        pieces, buffered = [self._rest], self._rest.shape[1]
+        while buffered < count:
             chunk = next(self._chunks, None)
             if chunk is None:
-                chunk = np.zeros((len(self._rest), count - held), np.float32)
+                chunk = np.zeros((len(self._rest), count - buffered), np.float32)
             pieces.append(chunk)
-            held += pieces[-1].shape[1]
+            buffered += pieces[-1].shape[1]
         joined = np.concatenate(pieces, axis=1) if len(pieces) > 1 else self._rest
         self._rest = joined[:, count:]
         return joined[:, :count]
@@ -54,10 +54,10 @@ class Reader:
 
 
 def silence(count: int, channels: int) -> Sound:
-    return Reader((), channels).take(count)
+    return SampleReader((), channels).take(count)
 
 
-def stacked(readers: Sequence[Reader]) -> Sound:
+def stacked(readers: Sequence[SampleReader]) -> Sound:
     """Yield the channels of several tracks as those of one, without end."""
     while readers:
         yield np.concatenate([each.read(_CHUNK) for each in readers])
@@ -77,18 +77,20 @@ def stretched(sound: Sound, channels: int, source_at: Callable[[float], float]) 
     Each grain is moved a little to where it best continues the last (WSOLA), but is placed by the
     map alone, so that even a ramp never drifts from the picture, as FFmpeg's atempo would.
     """
-    reader, window = Reader(sound, channels), np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
-    held, held_from = np.zeros((channels, _HOP + _SEARCH), np.float32), -_HOP - _SEARCH
+    reader, window = SampleReader(sound, channels), np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
+    buffered, buffer_start = np.zeros((channels, _HOP + _SEARCH), np.float32), -_HOP - _SEARCH
     tail = sequel = None
     for grain_number in range(2**62):
         first = round(source_at(grain_number * _HOP / RATE) * RATE) - _HOP - _SEARCH
-        missing = first + 3 * _HOP + 2 * _SEARCH - held_from - held.shape[1]
-        held = np.concatenate([held, reader.read(max(0, missing))], axis=1)[:, first - held_from :]
-        held_from, shift = first, _SEARCH
+        missing = first + 3 * _HOP + 2 * _SEARCH - buffer_start - buffered.shape[1]
+        buffered = np.concatenate([buffered, reader.read(max(0, missing))], axis=1)[
+            :, first - buffer_start :
+        ]
+        buffer_start, shift = first, _SEARCH
         if sequel is not None and sequel.any():
-            likeness = np.correlate(held[:, : _HOP + 2 * _SEARCH].sum(0), sequel)
+            likeness = np.correlate(buffered[:, : _HOP + 2 * _SEARCH].sum(0), sequel)
             shift = int(likeness.argmax())
-        grain = held[:, shift : shift + 2 * _HOP]
+        grain = buffered[:, shift : shift + 2 * _HOP]
         if tail is not None:
             yield tail + grain[:, :_HOP] * window[:_HOP]
         tail, sequel = grain[:, _HOP:] * window[_HOP:], grain[:, _HOP:].sum(0)

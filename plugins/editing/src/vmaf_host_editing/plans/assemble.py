@@ -10,7 +10,7 @@ from vmaf_host import Context, ToolError
 from vmaf_host_editing.analysis.scenes import Catalog, Scene
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.footage import Footage
-from vmaf_host_editing.media.lineup import Lineup, lineup_of
+from vmaf_host_editing.media.output_streams import OutputStreams, lineup_of
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.assets import Assets
 from vmaf_host_editing.plans.conforming import canvases
@@ -23,18 +23,18 @@ _FAULTS_SHOWN = 20
 
 
 @attrs.define
-class Edit:
+class AssembledEdit:
     review: Review = attrs.field(factory=Review)
     plan: shape.Plan | None = None
     """With its repairs."""
     clip: Clip | None = None
     """None if a fault is left."""
     scenes: list[Scene] = attrs.field(factory=list)
-    lineup: Lineup = attrs.field(factory=Lineup)
+    streams: OutputStreams = attrs.field(factory=OutputStreams)
 
 
-def assemble(given: Mapping[str, Any], context: Context, footage: Footage) -> Edit:
-    edit = Edit()
+def assemble(given: Mapping[str, Any], context: Context, footage: Footage) -> AssembledEdit:
+    edit = AssembledEdit()
     review, assets = edit.review, Assets(context.guard)
     try:
         plan = _parsed(given)
@@ -43,8 +43,8 @@ def assemble(given: Mapping[str, Any], context: Context, footage: Footage) -> Ed
         review.refuse(fault)
         return edit
     context.guard.protect(scene.source for scene in edit.scenes)
-    edit.plan, edit.lineup, clips = plan, lineup_of(edit.scenes), []
-    for index, canvas in enumerate(canvases(plan, edit.scenes, edit.lineup, review)):
+    edit.plan, edit.streams, clips = plan, lineup_of(edit.scenes), []
+    for index, canvas in enumerate(canvases(plan, edit.scenes, edit.streams, review)):
         segment, place = plan.segments[index], f"segments[{index}]"
         review.at(place)
         clip = footage.clip(_trimmed(edit.scenes[index], segment.trim, review), canvas)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from vmaf_host_editing.media.clip import Clip
-from vmaf_host_editing.media.pictures import Change, Filter, from_planes, planes
+from vmaf_host_editing.media.pictures import Change, PictureFilter, from_planes, planes
 from vmaf_host_editing.plans import shape
 from vmaf_host_media.api import Plane
 
@@ -70,7 +70,7 @@ def shake(op: shape.Shake, clip: Clip, count: int) -> Change:
 
 def mirror_flip(op: shape.MirrorFlip) -> Change:
     is_across = op.mode in ("horizontal", "mirror_left", "mirror_right")
-    flip = Filter("hflip") if is_across else Filter("vflip", "copy")
+    flip = PictureFilter("hflip") if is_across else PictureFilter("vflip", "copy")
 
     def mirror(frame: av.VideoFrame, _: int) -> av.VideoFrame:
         flipped = from_planes(planes(flip(frame)))

@@ -6,11 +6,11 @@ import attrs
 
 from vmaf_host_editing.analysis.scenes import Scene
 from vmaf_host_editing.analysis.store import Facts
-from vmaf_host_editing.media.footage import Canvas, even, same_shape, working_colour
-from vmaf_host_editing.media.lineup import Lineup
+from vmaf_host_editing.media.footage import FrameFormat, even, same_shape, working_colour
+from vmaf_host_editing.media.output_streams import OutputStreams
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.review import Fault, Review
-from vmaf_host_media.api import obstacle
+from vmaf_host_media.api import unconvertible_tag
 
 _SIZE_FREE = (
     *(shape.ResampleFps, shape.SpeedChange, shape.FreezeFrame, shape.SilenceRemoval),
@@ -19,10 +19,10 @@ _SIZE_FREE = (
 
 
 def canvases(
-    plan: shape.Plan, scenes: Sequence[Scene], lineup: Lineup, review: Review
-) -> list[Canvas]:
+    plan: shape.Plan, scenes: Sequence[Scene], streams: OutputStreams, review: Review
+) -> list[FrameFormat]:
     """One for each segment."""
-    common, chosen = _common(plan, scenes, lineup, review), []
+    common, chosen = _common(plan, scenes, streams, review), []
     sizes = [(scene.analysis.facts.width, scene.analysis.facts.height) for scene in scenes]
     has_bars = not plan.canvas and not all(same_shape(sizes[0], each) for each in sizes)
     has_own = any(_first_sized(each.operations) for each in plan.segments)
@@ -52,7 +52,9 @@ def _first_sized(operations: Sequence[shape.Operation]) -> shape.Operation | Non
     return next((op for op in operations if not isinstance(op, _SIZE_FREE)), None)
 
 
-def _common(plan: shape.Plan, scenes: Sequence[Scene], lineup: Lineup, review: Review) -> Canvas:
+def _common(
+    plan: shape.Plan, scenes: Sequence[Scene], streams: OutputStreams, review: Review
+) -> FrameFormat:
     """Take the first source's shape and colour, and the lowest size of that shape and rate."""
     facts = {scene.source: scene.analysis.facts for scene in scenes}
     given, first = plan.canvas, scenes[0].analysis.facts
@@ -62,7 +64,7 @@ def _common(plan: shape.Plan, scenes: Sequence[Scene], lineup: Lineup, review: R
     height = given.height if given else max(2, min(heights) & ~1)
     rate = min(each.rate for each in facts.values())
     colour, fills = working_colour(first.colour), given is not None and given.mode == "fill"
-    canvas = Canvas(width, height, rate, colour, first.chroma_siting or "left", fills, lineup)
+    canvas = FrameFormat(width, height, rate, colour, first.chroma_siting or "left", fills, streams)
     transfers = {each.dynamic_range for each in facts.values()}
     if len(transfers) > 1:
         message = "HDR and other video cannot share an edit; tone-map the HDR source first"
@@ -70,8 +72,8 @@ def _common(plan: shape.Plan, scenes: Sequence[Scene], lineup: Lineup, review: R
     for path, each in facts.items():
         if len(transfers) == 1:
             _check_colour(path.name, each, canvas, review)
-        if each.has_audio and (lacking := [t for t in lineup.audio if path not in t.members]):
-            numbers = ", ".join(str(lineup.audio.index(track) + 1) for track in lacking)
+        if each.has_audio and (lacking := [t for t in streams.audio if path not in t.members]):
+            numbers = ", ".join(str(streams.audio.index(track) + 1) for track in lacking)
             review.warn("conformed", f"{path.name} has no sound for audio track {numbers}.")
         if hold := each.longest_hold:
             message = f"{path.name} has a variable rate; a frame is held for up to {hold:.3g} s."
@@ -81,9 +83,9 @@ def _common(plan: shape.Plan, scenes: Sequence[Scene], lineup: Lineup, review: R
     return canvas
 
 
-def _check_colour(name: str, facts: Facts, canvas: Canvas, review: Review) -> None:
+def _check_colour(name: str, facts: Facts, canvas: FrameFormat, review: Review) -> None:
     own, wanted = facts.colour, canvas.colour
-    if tag := obstacle(own, wanted):
+    if tag := unconvertible_tag(own, wanted):
         message = (
             f"{name} cannot be brought to the edit's colour, as {tag} cannot be converted; "
             "convert that source first (FFmpeg's zscale does), or mend a wrong tag"

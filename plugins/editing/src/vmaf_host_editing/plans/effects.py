@@ -12,7 +12,7 @@ import numpy as np
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.pictures import (
     Change,
-    Filter,
+    PictureFilter,
     Pictures,
     black,
     blend,
@@ -185,7 +185,7 @@ def _blur(op: shape.Blur, count: int) -> Change:
 
 def _sharpen(op: shape.Sharpen, depth: int) -> Change:
     sigma = _sigma(op.kernel_size)
-    soften = Filter(f"gblur=sigma={sigma:.4f}:steps=3:planes=1")
+    soften = PictureFilter(f"gblur=sigma={sigma:.4f}:steps=3:planes=1")
 
     def sharpen(frame: av.VideoFrame, _: int) -> av.VideoFrame:
         luma, *chroma = planes(frame)
@@ -196,9 +196,9 @@ def _sharpen(op: shape.Sharpen, depth: int) -> Change:
     return sharpen
 
 
-def _gaussian(across: float, down: float) -> Filter:
+def _gaussian(across: float, down: float) -> PictureFilter:
     """Chroma has half the resolution, so it takes half the radius."""
-    return Filter(
+    return PictureFilter(
         *(
             f"gblur=sigma={across / shrink:.4f}:sigmaV={down / shrink:.4f}:steps=3:planes={mask}"
             for shrink, mask in ((1, 1), (2, 6))

@@ -12,7 +12,7 @@ import numpy as np
 from vmaf_host_editing.analysis.store import Word
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.pictures import Pictures, from_planes, mixed, planes
-from vmaf_host_editing.media.sound import Reader, Sound
+from vmaf_host_editing.media.sound import SampleReader, Sound
 from vmaf_host_editing.plans.shape import Transition
 from vmaf_host_media.api import Plane
 
@@ -44,7 +44,9 @@ def joined(pieces: Sequence[Piece]) -> Clip:
             yield from current.take(start - done)
             incoming = piece.clip.reader()
             crossed = _crossfade(current, incoming, first.samples(end) - start, piece)
-            current = Reader(chain(crossed, incoming.take(piece.clip.samples())), first.channels)
+            current = SampleReader(
+                chain(crossed, incoming.take(piece.clip.samples())), first.channels
+            )
             end, done = end - piece.overlap + piece.clip.count, start
         yield from current.take(first.samples(end) - done)
 
@@ -66,7 +68,7 @@ def _overlap(leaving: Pictures, coming: Pictures, piece: Piece) -> Pictures:
         yield _between(next(leaving), next(coming), piece.transition.type, number / piece.overlap)
 
 
-def _crossfade(leaving: Reader, coming: Reader, count: int, piece: Piece) -> Sound:
+def _crossfade(leaving: SampleReader, coming: SampleReader, count: int, piece: Piece) -> Sound:
     done = 0
     for old, new in zip(leaving.take(count), coming.take(count), strict=True):
         share = np.arange(done, done := done + old.shape[1], dtype=np.float32) / count

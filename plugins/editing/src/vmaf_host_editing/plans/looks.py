@@ -9,7 +9,7 @@ from PIL import Image
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.pictures import (
     Change,
-    Filter,
+    PictureFilter,
     black,
     blend,
     from_image,
@@ -38,7 +38,7 @@ def pixelate(op: shape.Pixelate, clip: Clip) -> Change:
     columns = _covering(region.x, region.width, clip.width // 2)
     rows = _covering(region.y, region.height, clip.height // 2)
     # In 4:2:0, the filter would round an odd block size up.
-    blocks = Filter(
+    blocks = PictureFilter(
         f"crop={2 * len(columns)}:{2 * len(rows)}:{2 * columns.start}:{2 * rows.start}",
         *("scale=flags=neighbor", f"format={pix_fmt(clip.depth, '444')}"),
         f"pixelize=w={op.block_size}:h={op.block_size}",
@@ -78,7 +78,7 @@ def chromatic_aberration(op: shape.ChromaticAberration, clip: Clip) -> Change:
     if op.mode != "radial":
         split = _channels_apart(op.shift_px, op.mode[0], clip)
         return lambda frame, _: split(frame)
-    to_rgb, to_yuv = (Filter(*steps) for steps in rgb_steps(clip.matrix, clip.depth))
+    to_rgb, to_yuv = (PictureFilter(*steps) for steps in rgb_steps(clip.matrix, clip.depth))
     growth = op.shift_px / (max(clip.width, clip.height) / 2)
 
     def spread(length: int, sign: int) -> np.ndarray:
@@ -129,6 +129,6 @@ def film_grain(op: shape.FilmGrain, clip: Clip) -> Change:
     return grainy
 
 
-def _channels_apart(shift: int, axis: str, clip: Clip) -> Filter:
+def _channels_apart(shift: int, axis: str, clip: Clip) -> PictureFilter:
     to_rgb, to_yuv = rgb_steps(clip.matrix, clip.depth, planar=True)
-    return Filter(*to_rgb, f"rgbashift=r{axis}={shift}:b{axis}={-shift}", *to_yuv)
+    return PictureFilter(*to_rgb, f"rgbashift=r{axis}={shift}:b{axis}={-shift}", *to_yuv)

@@ -10,7 +10,7 @@ import attrs
 from vmaf_host_editing.media import sound
 from vmaf_host_editing.media.clip import Clip, picked
 from vmaf_host_editing.media.footage import even, same_shape
-from vmaf_host_editing.media.pictures import Filter, Pictures
+from vmaf_host_editing.media.pictures import PictureFilter, Pictures
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.review import Fault, Review
 from vmaf_host_editing.plans.speech import without_silence
@@ -54,14 +54,14 @@ def _resize(clip: Clip, op: shape.Resize, review: Review) -> Clip:
             "the plan's canvas changes the shape without that."
         )
         review.warn("stretched", message)
-    resized = clip.with_each(lambda: Filter(f"scale={width}:{height}:flags=bicubic"))
+    resized = clip.with_each(lambda: PictureFilter(f"scale={width}:{height}:flags=bicubic"))
     return attrs.evolve(resized, width=width, height=height)
 
 
 def _crop(clip: Clip, op: shape.Crop) -> Clip:
     width, x = _cropped(clip.width, op.width, op.x, op.mode, "width")
     height, y = _cropped(clip.height, op.height, op.y, op.mode, "height")
-    cropped = clip.with_each(lambda: Filter(f"crop={width}:{height}:{x}:{y}:exact=1"))
+    cropped = clip.with_each(lambda: PictureFilter(f"crop={width}:{height}:{x}:{y}:exact=1"))
     return attrs.evolve(cropped, width=width, height=height)
 
 

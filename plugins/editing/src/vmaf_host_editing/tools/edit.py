@@ -20,7 +20,7 @@ from vmaf_host_editing.media.finishing import FORMATS, finish
 from vmaf_host_editing.media.footage import Footage
 from vmaf_host_editing.media.losses import read_back
 from vmaf_host_editing.media.pictures import Pictures
-from vmaf_host_editing.plans.assemble import Edit, assemble
+from vmaf_host_editing.plans.assemble import AssembledEdit, assemble
 from vmaf_host_media.api import Source, changed_while_read
 from vmaf_host_scoring.api import frame_scores
 from vmaf_host_sidecars.api import highest_crf
@@ -63,22 +63,24 @@ def run_edit(arguments: RunEdit, context: Context) -> Reply:
                 video, quality = _reach(target, edit, Path(folder), encoding, context)
             else:
                 video, quality = Path(folder, "video.mp4"), {"crf": crf}
-                write_video(edit.clip, video, encoding, _Ticks(context, edit.clip).stage("render"))
-            finish(video, edit.clip, edit.lineup, format, temporary)
-            dropped = read_back(temporary, edit.clip, edit.lineup)
+                write_video(
+                    edit.clip, video, encoding, _RenderProgress(context, edit.clip).stage("render")
+                )
+            finish(video, edit.clip, edit.streams, format, temporary)
+            dropped = read_back(temporary, edit.clip, edit.streams)
             for path, stamp in {each.source: each.analysis.stamp for each in edit.scenes}.items():
                 if stamp_of(path) != stamp:
                     raise changed_while_read(path)
     data = {"output_path": output, **_changes(edit), **_outline(edit), "dropped": dropped}
-    data |= {"size_bytes": output.stat().st_size, "has_audio": bool(edit.lineup.audio)}
+    data |= {"size_bytes": output.stat().st_size, "has_audio": bool(edit.streams.audio)}
     return Reply(data | quality)
 
 
-def _changes(edit: Edit) -> dict[str, Any]:
+def _changes(edit: AssembledEdit) -> dict[str, Any]:
     return {"errors": edit.review.unrepaired, "repairs": edit.review.repairs}
 
 
-def _outline(edit: Edit) -> dict[str, Any]:
+def _outline(edit: AssembledEdit) -> dict[str, Any]:
     outline: dict[str, Any] = {"warnings": edit.review.warnings}
     if clip := edit.clip:
         outline |= {"frames": clip.count, "duration": round(clip.seconds, 6)}
@@ -106,7 +108,7 @@ def _output(arguments: RunEdit, context: Context) -> tuple[Path, str]:
 
 
 def _reach(
-    target: float, edit: Edit, folder: Path, encoding: Encoding, context: Context
+    target: float, edit: AssembledEdit, folder: Path, encoding: Encoding, context: Context
 ) -> tuple[Path, dict[str, Any]]:
     """Scores each try against a lossless render, and returns the very video that was scored."""
     clip, scores = edit.clip, {}
@@ -114,7 +116,7 @@ def _reach(
     if min(clip.width, clip.height) < _LEAST_SIDE:
         message = f"VMAF needs {_LEAST_SIDE} pixels a side; the edit is {clip.width}x{clip.height}"
         raise ToolError("frame_too_small", message, "Resize it, or give crf.")
-    ticks = _Ticks(context, clip, passes=7)
+    ticks = _RenderProgress(context, clip, passes=7)
     master, lossless = folder / "master.mp4", attrs.evolve(encoding, crf=None, preset="ultrafast")
     write_video(clip, master, lossless, ticks.stage("render"))
     rendered = attrs.evolve(clip, pictures=partial(_pictures, master, context.cores))
@@ -142,7 +144,7 @@ def _pictures(path: Path, threads: int) -> Pictures:
         yield from (frame.as_av() for frame in video.frames())
 
 
-class _Ticks:
+class _RenderProgress:
     """One rising count over all passes; the message is JSON, as videopython's is."""
 
     def __init__(self, context: Context, clip: Clip, passes: int = 1) -> None:

@@ -34,7 +34,7 @@ _SPACELESS = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff]")
 
 
 @attrs.frozen
-class Provenance:
+class AnalysisOrigin:
     """Which video an analysis is of, and what made it."""
 
     source_sha256: str
@@ -50,11 +50,11 @@ class Config:
 
 
 @attrs.frozen(kw_only=True)
-class Export:
+class ExportedAnalysis:
     """An analysis as a file. What the video itself states is read from it again on import."""
 
     source: str
-    provenance: Provenance
+    provenance: AnalysisOrigin
     config: Config
     shots: list[Shot]
     words: list[Word] | None = None
@@ -66,9 +66,9 @@ def export_analysis(arguments: ExportAnalysis, context: Context) -> dict[str, An
     if (sha256 := store.identified(source)[1]) != analysis.sha256:
         message = f"{source} has changed since it was analysed"
         raise ToolError("analysis_mismatch", message, "Call analyze_video on it again.")
-    export = Export(
+    export = ExportedAnalysis(
         source=str(source),
-        provenance=Provenance(sha256, f"vmaf-host-editing {version('vmaf-host-editing')}"),
+        provenance=AnalysisOrigin(sha256, f"vmaf-host-editing {version('vmaf-host-editing')}"),
         config=Config(analysis.speech_model, analysis.caption_model),
         shots=analysis.shots,
         words=analysis.words and _said(analysis),
@@ -160,7 +160,7 @@ def _said(analysis: Analysis) -> list[Word]:
     return [word for word in analysis.words or () if word.start < analysis.facts.duration]
 
 
-def _read(path: Path) -> Export:
+def _read(path: Path) -> ExportedAnalysis:
     if path.stat().st_size > _MAX_BYTES:
         raise _invalid(path, "it is over 100 MiB")
     try:
@@ -178,12 +178,12 @@ def _read(path: Path) -> Export:
         message = f"{path} has format version {stated}; this release knows {_VERSION}"
         raise ToolError("analysis_too_new", message, "Upgrade vmaf-host-editing.")
     try:
-        return cattrs.Converter(forbid_extra_keys=True).structure(document, Export)
+        return cattrs.Converter(forbid_extra_keys=True).structure(document, ExportedAnalysis)
     except cattrs.BaseValidationError as error:
         raise _invalid(path, "; ".join(cattrs.transform_error(error)[:3])[:400]) from None
 
 
-def _problem(export: Export, duration: float) -> str | None:
+def _problem(export: ExportedAnalysis, duration: float) -> str | None:
     shots = export.shots
     if not shots or shots[0].start != 0 or not abs(shots[-1].end - duration) < 1e-3:
         return f"its shots must run from 0 to the video's end, {duration:.6g} s"
@@ -204,7 +204,9 @@ def _invalid(path: Path, problem: str) -> ToolError:
     return ToolError("invalid_analysis", f"{path} cannot be imported: {problem}", hint)
 
 
-def _reply(path: Path, source: Path, provenance: Provenance, analysis: Analysis) -> dict[str, Any]:
+def _reply(
+    path: Path, source: Path, provenance: AnalysisOrigin, analysis: Analysis
+) -> dict[str, Any]:
     return {
         "path": path,
         "source": source,

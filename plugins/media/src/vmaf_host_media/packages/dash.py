@@ -19,9 +19,9 @@ from defusedxml import DefusedXmlException, ElementTree
 from vmaf_host import Context, ToolError, open_regular
 from vmaf_host_media.packages.manifest import (
     MOST_SEGMENTS,
+    MediaSegment,
     Member,
     Rendition,
-    Segment,
     Stream,
     encrypted,
     invalid,
@@ -150,7 +150,7 @@ def _followed(periods: list[list[_Representation]], kind: str) -> list[list[_Rep
 
 
 def _stream(periods: list[_Representation]) -> Stream:
-    first, segments = periods[0], list[Segment]()
+    first, segments = periods[0], list[MediaSegment]()
     with _read_from(first.manifest):
         due = None
         for each in periods:
@@ -184,7 +184,7 @@ def _bounded(own: _Representation, parts: Iterator[_T], most: int = MOST_SEGMENT
     return found
 
 
-def _while_present(segments: Iterator[Segment]) -> Iterator[Segment]:
+def _while_present(segments: Iterator[MediaSegment]) -> Iterator[MediaSegment]:
     """A few bytes can promise 200,000 segments, and the first that is missing fails the stream.
 
     Only some are looked for, so that a package with one gap still accounts for its other files.
@@ -199,14 +199,14 @@ def _is_present(member: Member) -> bool:
     return Context.current().guard.allows(member.path) and os.path.exists(member.path)
 
 
-def _segments(own: _Representation) -> Iterator[Segment]:
+def _segments(own: _Representation) -> Iterator[MediaSegment]:
     if templates := own.children("SegmentTemplate"):
         yield from _from_template(own, templates)
     elif lists := own.children("SegmentList"):
         init, times = _initialisation(own, lists), _times(own, lists)
         for entry in lists[0].findall("{*}SegmentURL"):
             member = own.member(entry.get("media"), entry.get("mediaRange"))
-            yield Segment(member, init, next(times, (0, None))[1])
+            yield MediaSegment(member, init, next(times, (0, None))[1])
     else:
         bases = own.children("SegmentBase")
         index = _inherited(bases, "indexRange")
@@ -218,10 +218,10 @@ def _segments(own: _Representation) -> Iterator[Segment]:
             for at, segment in indexed
             if not is_shared
             or 0 <= at + (segment.seconds or 0) / 2 - own.origin < (own.seconds or math.inf)
-        ] or [Segment(own.member(None))]
+        ] or [MediaSegment(own.member(None))]
 
 
-def _from_template(own: _Representation, templates: list[Element]) -> Iterator[Segment]:
+def _from_template(own: _Representation, templates: list[Element]) -> Iterator[MediaSegment]:
     def filled(text: str, **values: object) -> Member:
         values |= {"": "$", "RepresentationID": own.get("id"), "Bandwidth": own.get("bandwidth")}
         pattern = r"\$(\w*)(?:%0?(\d{1,2})[diu])?\$"
@@ -236,7 +236,7 @@ def _from_template(own: _Representation, templates: list[Element]) -> Iterator[S
         # A period that is rounded up promises a sliver that no packager writes.
         is_sliver = _inherited(templates, "duration") and seconds < min(0.1, (usual or 0) / 2)
         if not is_sliver or _is_present(member):
-            yield Segment(member, init, usual := seconds)
+            yield MediaSegment(member, init, usual := seconds)
 
 
 def _times(own: _Representation, rules: list[Element]) -> Iterator[tuple[int, float]]:
@@ -272,7 +272,7 @@ def _initialisation(own: _Representation, rules: list[Element]) -> Member | None
     return None if entry is None else own.member(entry.get("sourceURL"), entry.get("range"))
 
 
-def _from_index(index: Member) -> list[tuple[float, Segment]]:
+def _from_index(index: Member) -> list[tuple[float, MediaSegment]]:
     """Return a sidx box's segments with their times. With any other index there are none."""
     place = index.guarded()
     with open_regular(place.path) as file:
@@ -287,7 +287,7 @@ def _from_index(index: Member) -> list[tuple[float, Segment]]:
         return []
     start, init, segments = place.start + size + gap, Member(index.path, 0, place.start), []
     for length, ticks in entries:
-        segment = Segment(Member(index.path, start, length), init, ticks / scale)
+        segment = MediaSegment(Member(index.path, start, length), init, ticks / scale)
         segments.append((time / scale, segment))
         start, time = start + length, time + ticks
     return segments

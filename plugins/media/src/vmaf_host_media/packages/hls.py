@@ -14,9 +14,9 @@ from vmaf_host import ToolError
 from vmaf_host_media.packages.manifest import (
     MOST_BYTES,
     MOST_SEGMENTS,
+    MediaSegment,
     Member,
     Rendition,
-    Segment,
     Stream,
     encrypted,
     invalid,
@@ -87,7 +87,10 @@ def read_hls(path: Path) -> list[Rendition]:
 def _group(top: _Playlist, variant: dict[str, Any], kind: str) -> list[dict[str, Any]]:
     wanted = kind, variant["stream_info"].get(kind.lower())
     media = top.tags["media"]
-    group = [m for m in media if (m.get("type"), m.get("group_id")) == wanted and "uri" in m]
+    members = [each for each in media if (each.get("type"), each.get("group_id")) == wanted]
+    if wanted[1] and not members:
+        raise invalid(top.path, f"names the {kind} group {wanted[1][:80]}, and does not list it")
+    group = [each for each in members if "uri" in each]
     return sorted(group, key=lambda each: each.get("default") != "YES")
 
 
@@ -115,6 +118,7 @@ def _rendition(top: _Playlist, name: str, variant: dict[str, Any]) -> Rendition:
         size=size and (int(size[1]), int(size[2])),
         rate=info.get("frame_rate"),
         codecs=info.get("codecs"),
+        dynamic_range=str(info.get("video_range") or "").lower() or None,
     )
 
 
@@ -134,7 +138,7 @@ def _segments(own: _Playlist) -> Stream:
     path, playlist = own.path, own.tags
     if not 0 < len(playlist["segments"]) <= MOST_SEGMENTS:
         raise invalid(path, f"lists {len(playlist['segments'])} segments")
-    segments: list[Segment] = []
+    segments: list[MediaSegment] = []
     following, is_new = 0, False
     with _read_from(path):
         for entry in playlist["segments"]:
@@ -145,7 +149,7 @@ def _segments(own: _Playlist) -> Stream:
             is_new |= entry["discontinuity"]
             if not entry.get("gap_tag"):
                 init = init and _member(path, init, 0)
-                segments.append(Segment(member, init, entry.get("duration"), is_new))
+                segments.append(MediaSegment(member, init, entry.get("duration"), is_new))
                 is_new = False
             elif segments:
                 gap = segments[-1].gap_after + entry["duration"]

@@ -37,7 +37,7 @@ class Member:
 
 
 @attrs.frozen
-class Segment:
+class MediaSegment:
     """One piece of a stream, and what must be read before it."""
 
     member: Member
@@ -53,7 +53,7 @@ class Segment:
 class Stream:
     """A media playlist, or a representation."""
 
-    segments: list[Segment]
+    segments: list[MediaSegment]
     language: str | None = None
     codecs: str | None = None
     bandwidth: int | None = None
@@ -70,9 +70,9 @@ class Stream:
     is_finished: bool = True
     playlist: Path | None = None
 
-    def runs(self) -> list[list[Segment]]:
+    def runs(self) -> list[list[MediaSegment]]:
         """Of segments that open as one stream."""
-        runs: list[list[Segment]] = []
+        runs: list[list[MediaSegment]] = []
         for segment in self.segments:
             if not runs or segment.begins_anew or segment.init != runs[-1][0].init:
                 runs.append([])
@@ -117,6 +117,8 @@ class Rendition:
     size: tuple[int, int] | None = None
     rate: float | None = None
     codecs: str | None = None
+    dynamic_range: str | None = None
+    """What HLS's VIDEO-RANGE declares: "sdr", "pq" or "hlg"."""
     seconds: float | None = None
     playlists: list[Path] = attrs.field(factory=list)
     others: Mapping[str, Callable[[], Stream]] = attrs.field(factory=dict)

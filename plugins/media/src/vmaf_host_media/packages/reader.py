@@ -14,7 +14,7 @@ from vmaf_host_media.packages.dash import read_dash
 from vmaf_host_media.packages.hls import read_hls
 from vmaf_host_media.packages.manifest import Rendition, Stream, guarded
 from vmaf_host_media.packages.survey import survey
-from vmaf_host_media.packages.texts import Subtitles, subtitles_of
+from vmaf_host_media.packages.texts import SubtitleRendition, subtitles_of
 from vmaf_host_media.pictures.describe import channels_in
 from vmaf_host_media.pictures.encoded import EncodedVideo
 from vmaf_host_media.pictures.video import Video
@@ -23,7 +23,7 @@ SUFFIXES = (".m3u8", ".m3u", ".mpd")
 _PACKED_TIME = b"com.apple.streaming.transportStreamTimestamp\0"
 
 
-class Source(Protocol):
+class HasPaths(Protocol):
     """The part of a source that a manifest's reader looks at."""
 
     @property
@@ -41,11 +41,11 @@ class Manifests:
 
     suffixes = SUFFIXES
 
-    def accepts(self, source: Source) -> bool:
+    def accepts(self, source: HasPaths) -> bool:
         is_alone = len(source.paths) == 1 and source.raw is None
         return is_alone and is_manifest(split_name(source.paths[0])[0])
 
-    def open(self, source: Source, **decoding: Any) -> Video:
+    def open(self, source: HasPaths, **decoding: Any) -> Video:
         path = source.paths[0]
         rendition, rivals = rendition_at(path)
         groups = rendition.video().groups()
@@ -64,14 +64,14 @@ class Manifests:
             video.info = attrs.evolve(video.info, video_streams=rivals, rendition=chosen)
         return video
 
-    def files(self, source: Source) -> list[Path]:
+    def files(self, source: HasPaths) -> list[Path]:
         rendition, _ = rendition_at(source.paths[0])
         members = (
             path for each in (rendition.video(), *_sounds(rendition)) for path in each.members()
         )
         return list(dict.fromkeys(map(guarded, (split_name(source.paths[0])[0], *members))))
 
-    def subtitles(self, source: Source, origin: float) -> Iterator[Subtitles]:
+    def subtitles(self, source: HasPaths, origin: float) -> Iterator[SubtitleRendition]:
         """`origin` is the timestamp of the first picture."""
         rendition, _ = rendition_at(source.paths[0])
         is_hls, start = rendition.buffer_seconds is None, rendition.video().origin
@@ -79,7 +79,7 @@ class Manifests:
             with suppress(ToolError):  # its absence is a fault of the package, and found there
                 yield subtitles_of(read(), origin - start, is_hls=is_hls)
 
-    def sound(self, source: Source) -> list[Sound]:
+    def sound(self, source: HasPaths) -> list[Sound]:
         rendition, _ = rendition_at(source.paths[0])
         video, found = rendition.video(), []
         groups = video.groups()
@@ -97,7 +97,7 @@ class Manifests:
             found.append(Sound(own, tuple(moved), stream.language, stream.states_channels))
         return found
 
-    def renditions(self, source: Source) -> Iterator[dict[str, Any]]:
+    def renditions(self, source: HasPaths) -> Iterator[dict[str, Any]]:
         manifest, part = split_name(source.paths[0])
         for each in () if part else renditions_of(manifest):
             if each.name:

@@ -19,7 +19,7 @@ _TIME_MAP = re.compile(rb"X-TIMESTAMP-MAP=(?=.*MPEGTS:(\d+))(?=.*LOCAL:([\d:]+\.
 
 
 @attrs.frozen
-class Subtitles:
+class SubtitleRendition:
     """One such track."""
 
     language: str | None
@@ -30,16 +30,16 @@ class Subtitles:
     """The seconds that its cues lose because nothing ties them to the video's clock."""
 
 
-def subtitles_of(stream: Stream, origin: float, *, is_hls: bool) -> Subtitles:
+def subtitles_of(stream: Stream, origin: float, *, is_hls: bool) -> SubtitleRendition:
     """`origin` is the time of the first picture on the clock that the cues are played by."""
     cues, early_by = dict[Cue, None](), 0.0
     # Past a discontinuity or a period, each run has a clock of its own.
     if any(each.begins_anew for each in stream.segments[1:]):
-        return Subtitles(stream.language, None, stream.is_forced)
+        return SubtitleRendition(stream.language, None, stream.is_forced)
     for segment in stream.segments:
         data, shift = _read(segment.member.guarded()), -origin - stream.origin
         if b"WEBVTT" not in data[:10] or (own := _cues(data, "webvtt")) is None:
-            return Subtitles(stream.language, None, stream.is_forced)
+            return SubtitleRendition(stream.language, None, stream.is_forced)
         if is_hls and (tie := _TIME_MAP.search(data[:1024])):
             local = sum(float(n) * 60**place for place, n in enumerate(tie[2].split(b":")[::-1]))
             shift += int(tie[1]) / 90_000 - local
@@ -47,7 +47,7 @@ def subtitles_of(stream: Stream, origin: float, *, is_hls: bool) -> Subtitles:
             early_by = origin
         moved = round(shift * 1000)
         cues |= {Cue(each.start + moved, each.end + moved, each.line): None for each in own}
-    return Subtitles(stream.language, tuple(cues), stream.is_forced, early_by)
+    return SubtitleRendition(stream.language, tuple(cues), stream.is_forced, early_by)
 
 
 def cues_in_file(path: Path) -> tuple[Cue, ...] | None:

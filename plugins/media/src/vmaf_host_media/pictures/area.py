@@ -9,7 +9,7 @@ import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_media.pictures.conversion import Box, Conformed, Conversion
-from vmaf_host_media.pictures.video import Frame, Video, spread_frames, turned
+from vmaf_host_media.pictures.video import Frame, Video, rotated_size, spread_frames
 
 _BLACK = 24
 
@@ -25,7 +25,7 @@ class View:
     @property
     def whole(self) -> Box:
         stored = self.video.info.geometry
-        return Box(*turned((stored.width, stored.height), self.orientation))
+        return Box(*rotated_size((stored.width, stored.height), self.orientation))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -35,7 +35,7 @@ class View:
     @property
     def shape(self) -> float:
         aspect = self.video.info.pixel_aspect or Fraction(1)
-        across, down = turned((aspect.numerator, aspect.denominator), self.orientation)
+        across, down = rotated_size((aspect.numerator, aspect.denominator), self.orientation)
         return self.size[0] * across / (self.size[1] * down)
 
     def __str__(self) -> str:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import av
 
-from vmaf_host_media.parts import Part
+from vmaf_host_media.parts import ClockPart
 from vmaf_host_media.pictures.filters import buffer_for, graph_of
 
 SAME_SHAPE = 0.03
@@ -16,7 +16,7 @@ def is_same_shape(one: float, other: float) -> bool:
     return abs(one / other - 1) <= SAME_SHAPE
 
 
-def shapes_in(parts: Sequence[Part], origin: float) -> tuple[tuple[float, float], ...]:
+def shapes_in(parts: Sequence[ClockPart], origin: float) -> tuple[tuple[float, float], ...]:
     """Return each shape that the parts show, after the seconds from which they show it."""
     found: list[tuple[float, float]] = []
     for part in parts:
@@ -26,11 +26,11 @@ def shapes_in(parts: Sequence[Part], origin: float) -> tuple[tuple[float, float]
     return tuple(found)
 
 
-class Canvas:
+class ShapeCanvas:
     """It has the first picture's size and the widest shape. Other shapes get black bars."""
 
     def __init__(
-        self, size: tuple[int, int], aspect: Fraction | None, parts: Sequence[Part]
+        self, size: tuple[int, int], aspect: Fraction | None, parts: Sequence[ClockPart]
     ) -> None:
         self._size = self._last_size = width, height = size
         self._changes = {stamp: shape for part in parts for stamp, shape in part.shapes}

@@ -67,7 +67,7 @@ class Colour:
         """With the light that an untagged image is shown in. HDR stays as it is."""
         curve = self.transfer if self.transfer in ("srgb", "gamma22") else "bt709"
         shown = attrs.evolve(self, primaries="bt709", transfer=curve)
-        return self if self.transfer in HDR_CURVES or obstacle(self, shown) else shown
+        return self if self.transfer in HDR_CURVES or unconvertible_tag(self, shown) else shown
 
 
 def usual_matrix(width: int, height: int) -> str:
@@ -75,7 +75,7 @@ def usual_matrix(width: int, height: int) -> str:
     return "bt709" if width >= 1280 or height > 576 else "bt601"
 
 
-def obstacle(source: Colour, target: Colour) -> str | None:
+def unconvertible_tag(source: Colour, target: Colour) -> str | None:
     """The tag that keeps one from being converted to the other."""
     if source.matrix == target.matrix and source.has_light_of(target):
         return None

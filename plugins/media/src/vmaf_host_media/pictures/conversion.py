@@ -12,7 +12,7 @@ import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_media.geometry import Geometry
-from vmaf_host_media.pictures.colour import Colour, converted, obstacle
+from vmaf_host_media.pictures.colour import Colour, converted, unconvertible_tag
 from vmaf_host_media.pictures.combing import is_combed
 from vmaf_host_media.pictures.describe import is_full_range
 from vmaf_host_media.pictures.filters import buffer_for, graph_of
@@ -24,7 +24,7 @@ from vmaf_host_media.pictures.video import (
     Video,
     VideoInfo,
     plane_of,
-    turned,
+    rotated_size,
 )
 
 _TICK = Fraction(1, 1_000_000)
@@ -76,7 +76,7 @@ class Conversion:
         own = attrs.evolve(own, matrix=wanted.matrix) if info.grey or info.rgb else own
         if info.rgb and own.matrix not in _FILTERED:
             own = attrs.evolve(own, matrix="bt709")
-        if tag := obstacle(own, wanted):
+        if tag := unconvertible_tag(own, wanted):
             raise ToolError(
                 "unsupported_colour",
                 f"The videos differ in colour, and {tag} cannot be converted",
@@ -199,7 +199,7 @@ class Conformed:
         if resized:
             steps.append(f"scale={size[0]}:{size[1]}:flags=bicubic")
         steps += wanted.orientation
-        size = turned(size, wanted.orientation)
+        size = rotated_size(size, wanted.orientation)
         if wanted.crop:
             steps.append(f"crop={wanted.crop}:exact=1")
             size = wanted.crop.width, wanted.crop.height

@@ -23,12 +23,18 @@ from vmaf_host_media.container import (
 )
 from vmaf_host_media.geometry import MAX_PIXELS
 from vmaf_host_media.matroska import Clusters
-from vmaf_host_media.parts import Part, may_jump, parts_of
-from vmaf_host_media.pictures.canvas import Canvas, shapes_in
+from vmaf_host_media.parts import ClockPart, may_jump, parts_of
+from vmaf_host_media.pictures.canvas import ShapeCanvas, shapes_in
 from vmaf_host_media.pictures.describe import describe_stream, has_clock, has_film_grain
 from vmaf_host_media.pictures.header import read_header
 from vmaf_host_media.pictures.seeking import Seeker, SeekFailed
-from vmaf_host_media.pictures.timeline import Packets, Tally, Timeline, last_duration, read_timeline
+from vmaf_host_media.pictures.timeline import (
+    Packets,
+    PacketTally,
+    Timeline,
+    last_duration,
+    read_timeline,
+)
 from vmaf_host_media.pictures.video import DecodedFrame, Frames, Times, VideoInfo
 
 _PROBED_FRAMES = 3
@@ -80,7 +86,7 @@ class EncodedVideo:
         self._bitrate: float | None = None
         self._handover = threading.Lock()
         self._first_stamp: int | None = None
-        self._parts: list[list[Part]] = [[] for _ in self._groups]
+        self._parts: list[list[ClockPart]] = [[] for _ in self._groups]
         # The pass that describes the video goes on to be the first one that is asked for.
         self._first_pass: Frames | None = self._from_start()
         self._opening = list(islice(self._first_pass, 1))
@@ -172,7 +178,7 @@ class EncodedVideo:
             self._first_pass.close()
 
     def _from_start(self) -> Frames:
-        tally = Tally()
+        tally = PacketTally()
         for number, group in enumerate(self._groups):
             with (
                 open_container(group, self._hardware) as container,
@@ -213,7 +219,7 @@ class EncodedVideo:
         self._first_stamp = frames[0].pts
         self.info = describe_stream(stream, frames, self._header, self.name)
         size, parts = (frames[0].width, frames[0].height), [*chain(*self._parts)]
-        self._new_canvas = partial(Canvas, size, self.info.pixel_aspect, parts)
+        self._new_canvas = partial(ShapeCanvas, size, self.info.pixel_aspect, parts)
         if (canvas := self._new_canvas()).changes:
             shapes = shapes_in(parts, self.info.first_timestamp)
             self.info = attrs.evolve(self.info, pixel_aspect=canvas.pixel_aspect, shapes=shapes)

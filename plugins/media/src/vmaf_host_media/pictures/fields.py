@@ -10,12 +10,12 @@ FIELD_RUN = 4
 """The number of consecutive frames from which a field order is judged."""
 
 
-def fields_at(video: Video, told: str) -> tuple[int, str | None] | None:
+def fields_at(video: Video, stated: str) -> tuple[int, str | None] | None:
     """The first frame whose flag changes; or that is combed by motion, and its field order."""
     info = video.info
     with closing(video.frames()) as frames:
         for number, frame in enumerate(frames):
-            if told == "mixed":
+            if stated == "mixed":
                 if frame.as_av().interlaced_frame != info.interlaced:
                     return number, None
             elif is_combed(frame.plane(0), info.geometry.depth):

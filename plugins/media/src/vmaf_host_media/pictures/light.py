@@ -88,7 +88,7 @@ class Light:
             if self.colour.transfer == "hlg"
             else self.colour
         )
-        if tag := colours.obstacle(colour, Colour(transfer="linear")):
+        if tag := colours.unconvertible_tag(colour, Colour(transfer="linear")):
             raise ToolError(
                 "unsupported_colour",
                 f"This metric works in linear light, and {tag} cannot be converted to that",

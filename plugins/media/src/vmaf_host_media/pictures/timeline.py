@@ -24,7 +24,7 @@ _CODECS = (
 _FAR_END = 2**60
 
 
-class Tally:
+class PacketTally:
     def __init__(self) -> None:
         self.bytes = 0
         self.end_of_last_packet = 0
@@ -45,7 +45,7 @@ class Timeline:
     key_stamps: NDArray[np.int64]
     key_decode_stamps: NDArray[np.int64]
     tick: float
-    tally: Tally
+    tally: PacketTally
 
     @cached_property
     def times(self) -> Times:
@@ -80,7 +80,7 @@ def read_timeline(
         container.format.name.startswith(_CONTAINERS) and codec in _CODECS and stream.time_base
     ):
         return None
-    stamps, sizes, keys, tally = [], [], [], Tally()
+    stamps, sizes, keys, tally = [], [], [], PacketTally()
     try:
         for packet in tally.count(container.demux(stream)):
             if not packet.size:

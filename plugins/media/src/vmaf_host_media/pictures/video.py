@@ -91,7 +91,7 @@ def last_hold(video: "Video") -> float | None:
     return seconds if seconds > least_hold(np.array([video.info.frame_seconds])) else None
 
 
-def turned(size: tuple[int, int], orientation: tuple[str, ...]) -> tuple[int, int]:
+def rotated_size(size: tuple[int, int], orientation: tuple[str, ...]) -> tuple[int, int]:
     is_sideways = any(step.startswith("transpose") for step in orientation)
     return (size[1], size[0]) if is_sideways else size
 

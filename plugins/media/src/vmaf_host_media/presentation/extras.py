@@ -58,15 +58,15 @@ class Mastering:
 class PictureFacts:
     """From the first frames, since each codec and container has its own place for them."""
 
-    tags: Mapping[str, int]
-    siting: str | None
-    mastering: Mastering | None
-    light_levels: tuple[int, int] | None
+    tags: Mapping[str, int] = attrs.Factory(dict)
+    siting: str | None = None
+    mastering: Mastering | None = None
+    light_levels: tuple[int, int] | None = None
     """MaxCLL and MaxFALL."""
-    timecode: str | None
-    extras: frozenset[str]
+    timecode: str | None = None
+    extras: frozenset[str] = frozenset()
     """Keys of EXTRAS."""
-    scan: str
+    scan: str = "progressive"
     """progressive, or the field order that the flags state: tff or bff."""
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from av.stream import Disposition
 
 from vmaf_host_media.pictures.canvas import is_same_shape
-from vmaf_host_media.pictures.video import Times, Video, VideoInfo, last_seconds, turned
+from vmaf_host_media.pictures.video import Times, Video, VideoInfo, last_seconds, rotated_size
 from vmaf_host_media.presentation.comparing import (
     Difference,
     alike_if,
@@ -186,7 +186,7 @@ def presentation_of(
     info = video.info
     stored, aspect = info.geometry, info.pixel_aspect or 1
     shapes = info.shapes or ((0.0, float(stored.width * aspect / stored.height)),)
-    is_sideways = turned((0, 1), info.orientation) != (0, 1)
+    is_sideways = rotated_size((0, 1), info.orientation) != (0, 1)
     main = contents.video or Track(kind="video", number=1, codec=info.codec, language=None)
     main = attrs.evolve(main, flags=main.flags & ~Disposition.default)
     return Presentation(
@@ -195,7 +195,7 @@ def presentation_of(
         frame_times=times,
         seconds=float(times[-1]) + last_seconds(video),
         rate=1 / info.frame_seconds,
-        size=turned((stored.width, stored.height), info.orientation),
+        size=rotated_size((stored.width, stored.height), info.orientation),
         shape=tuple((start, 1 / shape if is_sideways else shape) for start, shape in shapes),
         scan=pictures.scan,
         depth=stored.depth,

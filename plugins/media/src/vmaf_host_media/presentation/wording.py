@@ -26,7 +26,8 @@ def describe_difference(difference: Difference) -> str:
     subject = _SUBJECTS.get(name, name.replace("_", " "))
     subject = f"the {subject} of the {track}" if track else f"its {subject}"
     master, copy = (_value(name, each) for each in (difference.master, difference.copy))
-    return f"{subject} is {copy}, and the master's is {master}"
+    verb = "are" if name in ("flags", "primaries", "light_levels", "frame_times") else "is"
+    return f"{subject} {verb} {copy}, and the master's {verb} {master}"
 
 
 def _value(name: str, value: Any) -> str:

@@ -38,6 +38,7 @@ _GUESSED = {
 }
 """What some player takes a file for that states nothing."""
 _WITH_LABELS = ("mov", "matroska")
+_ROLES = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired
 _HDR_DEPTH = 10
 _REMARK = "metadata_lost"
 
@@ -96,8 +97,12 @@ class Allowance:
                 return "hdr_lost" if is_hdr and has < min(had, _HDR_DEPTH) else None
             case _ if kind in _OF_HDR:
                 return "hdr_lost" if is_hdr and not is_gained else None
+            case "subtitle" if is_gained:
+                return "subtitles_differ" if Disposition.forced in has.flags else None
             case "subtitle" | "closed_captions":
                 return None
+            case "video" if is_gained:
+                return "presentation_differs"
             case "subtitle_cues":
                 return "subtitles_differ"
             case "chapters":
@@ -139,7 +144,12 @@ class Allowance:
         others = (Disposition.default in each.flags for each in self.copy.of_kind(kind))
         is_displaced = Disposition.default in lost and kind == "audio" and any(others)
         is_forced = Disposition.forced in changed and kind == "subtitle"
-        if (is_displaced and self._has_labels) or is_forced:
+        gained = difference.copy & ~difference.master
+        # Muxers make the first subtitle track the default unasked, and never another.
+        is_switched_on = Disposition.default in gained and kind == "subtitle"
+        is_switched_on &= difference.track.number > 1
+        is_recast = bool(gained & _ROLES) and kind == "audio"
+        if ((is_displaced or is_switched_on or is_recast) and self._has_labels) or is_forced:
             return "labels_differ"
         return _REMARK if lost & ~Disposition.default and kind != "video" else None
 

@@ -19,7 +19,7 @@ from vmaf_host_media.api import (
     split_name,
 )
 from vmaf_host_qc.delivery import subtitles
-from vmaf_host_qc.delivery.examine import Examiner, Findings, Side
+from vmaf_host_qc.delivery.examine import Examiner, Findings, PresentedSource
 from vmaf_host_qc.delivery.inventory import Item
 from vmaf_host_qc.delivery.policy import Policy
 from vmaf_host_qc.delivery.row import Row
@@ -134,10 +134,10 @@ class _TitleCheck(ExitStack):
 
     def _row_key(self, encode: Item, key: str) -> str:
         policy, title = self._policy, self._title
-        terms = [(None, policy.general), *policy.sections]
+        rule_set = [(None, policy.general), *policy.sections]
         said = [
             (who, [*map(str, each.rules)], sorted(each.allow), sorted(each.forbid))
-            for who, each in terms
+            for who, each in rule_set
         ]
         names = encode.path, encode.name, title.master and title.master.path, title.is_assumed
         return self._row_cache.key(
@@ -178,16 +178,19 @@ class _TitleCheck(ExitStack):
         """Also tell whether the row depends on nothing but what is in its key."""
         if not (findings := self._row_cache.get(key, Findings)):
             self._row_cache.put(key, findings := self._examiner.findings(source, report))
-        terms, master = self._policy.terms_for(encode.name, findings.size[1]), self._title.master
+        rule_set, master = (
+            self._policy.rule_set_for(encode.name, findings.size[1]),
+            self._title.master,
+        )
         more = [*self._missing_subtitles(encode, source, findings, report)]
         if self._title.is_assumed:
             message = "Its name fits no master's, so it was held to the only one."
             more.append(Failure("only_master", message))
-        is_void = not master or is_untrusted(report, terms)
-        if master and not any(each.is_of_scores for each in terms.rules):
+        is_void = not master or is_untrusted(report, rule_set)
+        if master and not any(each.is_of_scores for each in rule_set.rules):
             more += ruin(report, findings.size, self._policy, self._context, self._checker.cache)
         found = [*findings.found, *map(Finding.of, more)]
-        failures, warnings = judge(report, attrs.evolve(findings, found=found), terms)
+        failures, warnings = judge(report, attrs.evolve(findings, found=found), rule_set)
         score = report.summary.as_played
         row = Row(
             reference=str(master.path) if master else None,
@@ -210,8 +213,8 @@ class _TitleCheck(ExitStack):
     ) -> Iterator[Failure]:
         master, item = findings.lacks_subtitles and self._examiner.master, self._title.master
         if master and item:
-            tracks = subtitles.lacking(master.shown, Side.of(source).shown)
-            elsewhere = subtitles.Elsewhere(item, self._title.encodes, self._context)
+            tracks = subtitles.lacking(master.shown, PresentedSource.of(source).shown)
+            elsewhere = subtitles.TitleSubtitles(item, self._title.encodes, self._context)
             if tracks := elsewhere.lacks(tracks, encode):
                 yield Failure("subtitles_missing", subtitles.in_words(tracks), *whole_of(report))
 

@@ -21,15 +21,15 @@ from vmaf_host_media.api import (
     presentation_of,
     split_name,
 )
-from vmaf_host_qc.declared import Package
+from vmaf_host_qc.declared import ManifestCheck
 from vmaf_host_qc.delivery.allowed import Allowance, of_copy_alone
 from vmaf_host_qc.delivery.subtitles import lacking
 from vmaf_host_qc.faults import Finding, Limits, overlap, span_of, whole_of
-from vmaf_host_qc.pictures.between import strays_in
+from vmaf_host_qc.pictures.between import odd_unpaired_frames
 from vmaf_host_qc.pictures.faults import picture_faults
-from vmaf_host_qc.pictures.timing import Timing
-from vmaf_host_qc.sound.faults import hear, joins
-from vmaf_host_qc.sound.tracks import MeasuredTrack, listen
+from vmaf_host_qc.pictures.timing import TimingCheck
+from vmaf_host_qc.sound.faults import check_sound, joins
+from vmaf_host_qc.sound.tracks import MeasuredTrack, measure_tracks
 from vmaf_host_scoring.api import Failure, Report
 
 _FIRST_FRAMES = 3
@@ -49,7 +49,7 @@ class Findings:
 
 
 @attrs.frozen
-class Side:
+class PresentedSource:
     """A master or an encode, as a player presents it."""
 
     source: Source
@@ -60,7 +60,7 @@ class Side:
     """False for a format that holds only pictures."""
 
     @classmethod
-    def of(cls, source: Source) -> "Side":
+    def of(cls, source: Source) -> "PresentedSource":
         with suppress(ToolError), closing(source.open()) as video:
             return cls._read(source, video)
         # Its damage is in the report, and the rest of it is still to be judged.
@@ -68,7 +68,7 @@ class Side:
             return cls._read(source, video)
 
     @classmethod
-    def _read(cls, source: Source, video: Video) -> "Side":
+    def _read(cls, source: Source, video: Video) -> "PresentedSource":
         info, contents = video.info, contents_of(source, video.info)
         shown = presentation_of(video, contents, picture_facts(video, _FIRST_FRAMES), video.times())
         empty = [each for each in contents.of_kind("audio") if not each.packets]
@@ -89,14 +89,14 @@ class Examiner(ExitStack):
         super().__init__()
         self._source, self._limits, self._context = master, limits, context
         self._heard: dict[tuple[Sound, float, tuple[int, ...]], list[MeasuredTrack]] = {}
-        self._packages: dict[Path, Package] = {}
+        self._packages: dict[Path, ManifestCheck] = {}
 
     @cached_property
-    def master(self) -> Side | None:
-        return Side.of(self._source) if self._source else None
+    def master(self) -> PresentedSource | None:
+        return PresentedSource.of(self._source) if self._source else None
 
     def findings(self, source: Source, report: Report) -> Findings:
-        encode, master, limits = Side.of(source), self.master, self._limits
+        encode, master, limits = PresentedSource.of(source), self.master, self._limits
         shown, whole, (manifest, rendition) = (
             encode.shown,
             whole_of(report),
@@ -105,18 +105,18 @@ class Examiner(ExitStack):
         failures = list(of_copy_alone(shown, whole))
         if is_manifest(manifest):
             if manifest not in self._packages:
-                self._packages[manifest] = Package(manifest)
+                self._packages[manifest] = ManifestCheck(manifest)
             failures += self._packages[manifest].faults(rendition)
         marked = [span_of(e) for e in failures if e.code == "dropped_frames"]
-        strays = []
+        unpaired = []
         if master:
-            failures += Timing(report, master.shown, shown, limits).faults(marked)
+            failures += TimingCheck(report, master.shown, shown, limits).faults(marked)
             edits = {each.code for each in failures}
-            strays = strays_in(source, shown, report, limits.picture_difference, edits)
+            unpaired = odd_unpaired_frames(source, shown, report, limits.picture_difference, edits)
             failures += self._allowance(master, encode, report).failures(whole)
         found = [
             each
-            for each in picture_faults(report, strays, shown.rate, limits)
+            for each in picture_faults(report, unpaired, shown.rate, limits)
             if not (
                 each.code == "frozen" and any(overlap(span_of(each.failure), e) for e in marked)
             )
@@ -135,16 +135,18 @@ class Examiner(ExitStack):
                 and (counts := joins(sources, tracks))
             ):
                 sources = self._listen(master, self, counts)
-            hearing = hear(sources, tracks, report, limits)
+            sound = check_sound(sources, tracks, report, limits)
         return Findings(
             shown.size,
             round(shown.rate, 3),
-            hearing.tracks,
-            [*found, *map(Finding.of, failures), *hearing.findings],
+            sound.tracks,
+            [*found, *map(Finding.of, failures), *sound.findings],
             bool(master and lacking(master.shown, shown)),
         )
 
-    def _allowance(self, master: Side, encode: Side, report: Report) -> Allowance:
+    def _allowance(
+        self, master: PresentedSource, encode: PresentedSource, report: Report
+    ) -> Allowance:
         is_other_scan = master.shown.scan != encode.shown.scan
         return Allowance(
             master=master.shown,
@@ -156,7 +158,7 @@ class Examiner(ExitStack):
         )
 
     def _listen(
-        self, side: Side, closer: ExitStack, counts: tuple[int, ...] = ()
+        self, side: PresentedSource, closer: ExitStack, counts: tuple[int, ...] = ()
     ) -> list[MeasuredTrack]:
         def tick(at: float) -> None:
             # They are all listened to after the scores, so the bar stays full.
@@ -165,7 +167,9 @@ class Examiner(ExitStack):
         measured: list[MeasuredTrack] = []
         for part, tracks in groupby(side.shown.of_kind("audio"), lambda each: each.part):
             key = part, side.origin, counts
-            heard = self._heard.get(key) or listen(list(tracks), side.origin, closer, tick, counts)
+            heard = self._heard.get(key) or measure_tracks(
+                list(tracks), side.origin, closer, tick, counts
+            )
             if closer is self:
                 self._heard[key] = heard
             measured += heard

@@ -43,29 +43,29 @@ class Selector:
 
 
 @attrs.frozen
-class Terms:
+class RuleSet:
     """Rules, and the codes that pass or fail against their nature."""
 
     rules: tuple[Rule, ...] = ()
     allow: frozenset[str] = frozenset()
     forbid: frozenset[str] = frozenset()
 
-    def under(self, other: "Terms") -> "Terms":
+    def under(self, other: "RuleSet") -> "RuleSet":
         """The other's rule replaces one that bounds the same figure from the same side."""
         replaced = {(each.column, each.figure, each.test[0]) for each in other.rules}
         kept = (
             each for each in self.rules if (each.column, each.figure, each.test[0]) not in replaced
         )
         allow, forbid = self.allow - other.forbid, self.forbid - other.allow
-        return Terms((*kept, *other.rules), allow | other.allow, forbid | other.forbid)
+        return RuleSet((*kept, *other.rules), allow | other.allow, forbid | other.forbid)
 
 
 @attrs.frozen(kw_only=True)
 class Policy:
     """Sections apply in order, over the general terms."""
 
-    general: Terms = Terms()
-    sections: tuple[tuple[Selector, Terms], ...] = ()
+    general: RuleSet = RuleSet()
+    sections: tuple[tuple[Selector, RuleSet], ...] = ()
     required: tuple[Selector, ...] = ()
     limits: Limits = attrs.field(factory=Limits)
     options: Mapping[str, Any] = attrs.field(factory=dict)
@@ -77,7 +77,7 @@ class Policy:
         if len(files := [*files, *filter(None, [arguments.rules_file])]) > 1:
             raise ToolError("invalid_arguments", "There are two rules files", "Give one.")
         policy = cls._read(files[0]) if files else cls()
-        own = _terms({"rules": rules, "allow": arguments.allow, "forbid": arguments.forbid})
+        own = _rule_set({"rules": rules, "allow": arguments.allow, "forbid": arguments.forbid})
         options = {**policy.options, **arguments.options}
         return attrs.evolve(policy, general=policy.general.under(own), options=options)
 
@@ -101,14 +101,14 @@ class Policy:
                     raise _fault(
                         "each [[rendition]] needs a height or a name, and required is true or false"
                     )
-                sections.append((selector, _terms(section)))
+                sections.append((selector, _rule_set(section)))
                 required += [selector] * section.get("required", False)
             limits = _known(table.get("limits", {}), tuple(attrs.fields_dict(Limits)))
             for name, value in limits.items():
                 if type(value) not in (int, float) or not value >= 0:
                     raise _fault(f"the limit {name} must be a number, without quotes")
             return cls(
-                general=_terms(table),
+                general=_rule_set(table),
                 sections=tuple(sections),
                 required=tuple(dict.fromkeys(required)),
                 limits=Limits(**limits),
@@ -122,18 +122,18 @@ class Policy:
         except ToolError as error:
             raise ToolError(error.code, f"In {path}: {error.message}", error.hint) from None
 
-    def terms_for(self, name: str, height: int | None) -> Terms:
-        terms = self.general
+    def rule_set_for(self, name: str, height: int | None) -> RuleSet:
+        rule_set = self.general
         for selector, own in self.sections:
-            terms = terms.under(own) if selector.fits(name, height) else terms
-        return terms
+            rule_set = rule_set.under(own) if selector.fits(name, height) else rule_set
+        return rule_set
 
     def rules(self) -> Iterator[Rule]:
-        for terms in (self.general, *(each for _, each in self.sections)):
-            yield from terms.rules
+        for rule_set in (self.general, *(each for _, each in self.sections)):
+            yield from rule_set.rules
 
 
-def _terms(table: Mapping[str, Any]) -> Terms:
+def _rule_set(table: Mapping[str, Any]) -> RuleSet:
     allow, forbid = (
         frozenset(str(each).strip().lower() for each in _list(table, key)) for key in _TERMS[1:]
     )
@@ -142,7 +142,7 @@ def _terms(table: Mapping[str, Any]) -> Terms:
         raise ToolError("invalid_rule", message, "Use the code of a failure or a warning.")
     for code in allow & forbid:
         raise ToolError("invalid_rule", f"{code} is both allowed and forbidden", "Choose one.")
-    return Terms(
+    return RuleSet(
         tuple(Rule.parse(str(each), FACTS) for each in _list(table, "rules")), allow, forbid
     )
 

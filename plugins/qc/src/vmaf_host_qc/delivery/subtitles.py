@@ -36,7 +36,7 @@ def lacking(master: Presentation, copy: Presentation) -> list[Track]:
 
 
 @attrs.frozen
-class Elsewhere:
+class TitleSubtitles:
     """The other places where a title may have its subtitles."""
 
     master: Item

@@ -6,7 +6,7 @@ import attrs
 
 from vmaf_host_qc.delivery.causes import without_symptoms
 from vmaf_host_qc.delivery.examine import Findings
-from vmaf_host_qc.delivery.policy import Terms
+from vmaf_host_qc.delivery.policy import RuleSet
 from vmaf_host_qc.faults import Finding, at_each, merged, whole_of
 from vmaf_host_qc.pictures.faults import FLICKER
 from vmaf_host_qc.sound.faults import FIGURES
@@ -18,15 +18,17 @@ _PLACED = {
 }
 
 
-def judge(report: Report, findings: Findings, terms: Terms) -> tuple[list[Failure], list[Failure]]:
+def judge(
+    report: Report, findings: Findings, rule_set: RuleSet
+) -> tuple[list[Failure], list[Failure]]:
     """Return a row's failures and its warnings."""
     every = (*findings.found, *_of_the_score(report, findings))
-    found = [attrs.evolve(each, is_fault=_fails(each, terms)) for each in every]
-    found = without_symptoms(found, terms.forbid)
-    failures = [each.failure for each in found if each.is_fault]
+    found = [attrs.evolve(each, is_fault=_fails(each, rule_set)) for each in every]
+    found = without_symptoms(found, rule_set.forbid)
+    failures = list(dict.fromkeys(each.failure for each in found if each.is_fault))
     # A score that means nothing breaks no rule, and keeps none.
-    is_void = is_untrusted(report, terms)
-    rules = (each for each in terms.rules if not (is_void and each.is_of_scores))
+    is_void = is_untrusted(report, rule_set)
+    rules = (each for each in rule_set.rules if not (is_void and each.is_of_scores))
     broken = [each for rule in rules if (each := _broken(rule, report, findings))]
     warnings = [
         attrs.evolve(each, start=None, end=None)
@@ -37,14 +39,14 @@ def judge(report: Report, findings: Findings, terms: Terms) -> tuple[list[Failur
     return broken + failures, warnings
 
 
-def _fails(finding: Finding, terms: Terms) -> bool:
+def _fails(finding: Finding, rule_set: RuleSet) -> bool:
     # To allow blur is to allow it however it was found.
     names = {finding.code, finding.subject if finding.code == "picture_differs" else None}
-    return finding.code in terms.forbid or (finding.is_fault and not names & terms.allow)
+    return finding.code in rule_set.forbid or (finding.is_fault and not names & rule_set.allow)
 
 
-def is_untrusted(report: Report, terms: Terms) -> bool:
-    return any(e.code in UNTRUSTWORTHY and e.code not in terms.allow for e in report.warnings)
+def is_untrusted(report: Report, rule_set: RuleSet) -> bool:
+    return any(e.code in UNTRUSTWORTHY and e.code not in rule_set.allow for e in report.warnings)
 
 
 def _of_the_score(report: Report, findings: Findings) -> Iterator[Finding]:

@@ -25,7 +25,7 @@ _BLURRED, _AT_AN_END = 0.5, 10
 
 
 @attrs.frozen
-class Stray:
+class UnpairedFrame:
     """A frame that is unlike both of its neighbours. Its span is on the master's clock."""
 
     span: Span
@@ -34,9 +34,9 @@ class Stray:
     region: float
 
 
-def strays_in(
+def odd_unpaired_frames(
     source: Source, shown: Presentation, report: Report, slack: float, edits: Collection[str]
-) -> list[Stray]:
+) -> list[UnpairedFrame]:
     """`edits` has the codes of the timing's faults: a lead-in or a tail that is one is no stray."""
     delays, times = report.columns["picture_delay"], shown.frame_times
     paired = report.rows.time[~report.rows.held] + delays
@@ -51,7 +51,7 @@ def strays_in(
     # A frame before the master's first has no place on its clock, and keeps its own.
     spans[: places[0]] = np.column_stack([times, [*times[1:], shown.seconds]])[: places[0]]
     return [
-        Stray((float(spans[number, 0]), float(spans[number, 1])), *found)
+        UnpairedFrame((float(spans[number, 0]), float(spans[number, 1])), *found)
         for number, frame, around in _with_neighbours(source, is_paired)
         if (found := _fault(frame, around, slack, is_full_range=shown.range == "full"))
     ]

@@ -7,8 +7,19 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_qc.faults import Finding, Limits, Span, at_each, merged, overlap, runs_of, span_of
-from vmaf_host_qc.pictures.between import Stray
+from vmaf_host_media.api import Times
+from vmaf_host_qc.faults import (
+    Finding,
+    Limits,
+    Span,
+    at_each,
+    joined_if_dense,
+    merged,
+    overlap,
+    runs_of,
+    span_of,
+)
+from vmaf_host_qc.pictures.between import UnpairedFrame
 from vmaf_host_qc.pictures.metric import BLACK, DARKER_BY, STILL
 from vmaf_host_qc.pictures.unexplained import ASPECTS, region_in, unexplained
 from vmaf_host_scoring.api import Failure, Report
@@ -23,7 +34,7 @@ _WORDS = {"blocking": "blocky", "blur": "blurred", "banding": "banded"}
 
 
 def picture_faults(
-    report: Report, between: Sequence[Stray], rate: float, limits: Limits
+    report: Report, between: Sequence[UnpairedFrame], rate: float, limits: Limits
 ) -> Iterator[Finding]:
     """`between` has the odd ones of the frames with no partner, and `rate` is the encode's."""
     differences = list(_differences(report, between, limits)) if report.has_reference else []
@@ -38,7 +49,9 @@ def picture_faults(
     yield from differences
 
 
-def _differences(report: Report, between: Sequence[Stray], limits: Limits) -> Iterator[Finding]:
+def _differences(
+    report: Report, between: Sequence[UnpairedFrame], limits: Limits
+) -> Iterator[Finding]:
     columns, own = report.columns, ~report.rows.held
     starts = report.rows.time[own]
     ends = starts + report.durations()[own]
@@ -47,14 +60,17 @@ def _differences(report: Report, between: Sequence[Stray], limits: Limits) -> It
     spans = [
         (starts[r.start], ends[r.stop - 1]) for r in runs_of(np.any([*found.values()], axis=0))
     ]
-    strays = [each for each in between if not each.is_black]
-    places = merged([*spans, *(each.span for each in strays)], FLICKER)
+    unpaired = [each for each in between if not each.is_black]
+    places = merged([*spans, *(each.span for each in unpaired)], FLICKER)
+    # Only places of one aspect can be one fault.
+    if not unpaired and len({_main_aspect(found, starts, each) for each in places}) == 1:
+        places = joined_if_dense(places)
     for failure in at_each("picture_differs", "", places):
         span = span_of(failure)
         is_inside = (starts >= span[0]) & (starts < span[1])
         aspects = Counter({name: int((flags & is_inside).sum()) for name, flags in found.items()})
         regions = columns["residual_region"][is_inside & np.any([*found.values()], axis=0)].tolist()
-        for each in (each for each in strays if span[0] <= each.span[0] < span[1]):
+        for each in (each for each in unpaired if span[0] <= each.span[0] < span[1]):
             aspects[each.aspect] += 1
             regions.append(each.region)
         ((aspect, _),) = aspects.most_common(1)
@@ -66,8 +82,13 @@ def _differences(report: Report, between: Sequence[Stray], limits: Limits) -> It
         yield Finding.of(attrs.evolve(failure, message=message, region=region), aspect)
 
 
+def _main_aspect(found: dict[str, NDArray[np.bool_]], starts: Times, span: Span) -> str:
+    is_inside = (starts >= span[0]) & (starts < span[1])
+    return max(found, key=lambda name: int((found[name] & is_inside).sum()))
+
+
 def _named_faults(
-    report: Report, between: Sequence[Stray], rate: float, limits: Limits
+    report: Report, between: Sequence[UnpairedFrame], rate: float, limits: Limits
 ) -> Iterator[Failure]:
     own = ~report.rows.held
     starts = report.rows.time[own]

@@ -12,7 +12,7 @@ import numpy as np
 from vmaf_host import ToolError
 from vmaf_host_media.api import Colour, Frame, Geometry, code_digest, signature
 from vmaf_host_qc.pictures import measures, unexplained
-from vmaf_host_qc.pictures.residual import Motion, residual_of, within_gamut
+from vmaf_host_qc.pictures.residual import RecentMotion, residual_of, within_gamut
 from vmaf_host_qc.pictures.sketch import Sketch, cells_of, sketch_of, stacked
 from vmaf_host_scoring.api import (
     Column,
@@ -72,10 +72,10 @@ class PictureChecks(Metric):
         return PictureChecks(has_master=True, gamut=own) if is_converted else self
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
-        return _Run(list(self.spec.columns), format, encodes, self._gamut)
+        return _PictureChecksRun(list(self.spec.columns), format, encodes, self._gamut)
 
 
-class _Run(ExitStack):
+class _PictureChecksRun(ExitStack):
     """The reference is watched once for all its encodes."""
 
     def __init__(
@@ -83,7 +83,7 @@ class _Run(ExitStack):
     ) -> None:
         super().__init__()
         self._names = names
-        self._master, *self._encodes = (_Watcher(format, self) for _ in range(encodes + 1))
+        self._master, *self._encodes = (_VideoMeasures(format, self) for _ in range(encodes + 1))
         self._partners: list[list[tuple[int, float]]] = [[] for _ in range(encodes)]
         self._gamut, geometry = gamut, format.geometry
         self._sketch = partial(
@@ -127,7 +127,7 @@ class _Residuals:
 
     def __init__(self) -> None:
         self._waiting: list[tuple[Sketch, Sketch]] = []
-        self._motion = Motion()
+        self._motion = RecentMotion()
         self._measured: list[Column] = []
 
     def add(self, master: Sketch, copy: Sketch) -> None:
@@ -148,7 +148,7 @@ class _Residuals:
 
 
 @attrs.define
-class _Watcher:
+class _VideoMeasures:
     """One video. The costly measures are of a few frames a second, and hold until the next."""
 
     format: Format

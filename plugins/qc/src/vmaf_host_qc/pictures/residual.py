@@ -18,7 +18,7 @@ _NEAR_THE_EDGE = 0.3
 
 
 @attrs.frozen
-class Residual:
+class PictureResidual:
     """The errors of some frames, which lie along the first axis. Grids have the cells after it."""
 
     tone: Grid
@@ -43,7 +43,7 @@ class Residual:
     """The master's, where it has most."""
 
 
-class Motion:
+class RecentMotion:
     """Follows how much each cell of a master has moved of late. Ghosts outlast what cast them."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Motion:
         return motion
 
 
-def residual_of(master: Sketch, copy: Sketch, motion: Grid) -> Residual:
+def residual_of(master: Sketch, copy: Sketch, motion: Grid) -> PictureResidual:
     """Compare stacked sketches."""
     had, has = master.luma, copy.luma
     level, other_level = pooled(had, CELL), pooled(has, CELL)
@@ -82,7 +82,7 @@ def residual_of(master: Sketch, copy: Sketch, motion: Grid) -> Residual:
     had_detail, has_detail, had_contrast, has_contrast, around = widened(
         np.array([master.detail, copy.detail, contrast, other_contrast, busy])
     )
-    return Residual(
+    return PictureResidual(
         tone=np.sqrt(trend[:, 0]),
         tint=np.sqrt(trend[:, 1:].sum(axis=1)),
         luma_noise=np.sqrt(usual(errors - explained[:, 0]).clip(0)),

@@ -19,9 +19,10 @@ _SPARE_FRAMES = 2.5
 """A change of rate, or a muxer that waits for the sound, can add or lose two at an end."""
 _UNEVEN_SECONDS = 0.25
 _SEEN_DIP = 0.1
+_MANY_PLACES = 5
 
 
-class Timing:
+class TimingCheck:
     """The pairing of one encode, judged by the two timelines."""
 
     def __init__(
@@ -61,7 +62,9 @@ class Timing:
         if least is not None or not self._is_frame_for_frame:
             least = max(_UNEVEN_SECONDS, self._spare) if least is None else least
             return seconds >= least and (moved > least / 2 or self._is_seen(code, span))
-        is_sure = self._report.alignment.confident or self._counts_differ()
+        # Where frames are missing all along, no one pairing is sure, and the fault is.
+        is_habit = len(self._report.places.get("dropped_frames", ())) >= _MANY_PLACES
+        is_sure = self._report.alignment.confident or self._counts_differ() or is_habit
         return is_seen and (is_sure or seconds >= _UNEVEN_SECONDS)
 
     def _moved(self, span: Span, *, on_own_clock: bool) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_media.api import Times
-from vmaf_host_qc.pictures.residual import Residual, usual, widened
+from vmaf_host_qc.pictures.residual import PictureResidual, usual, widened
 from vmaf_host_qc.pictures.sketch import Grid
 from vmaf_host_scoring.api import Column
 
@@ -60,7 +60,7 @@ COLUMNS = (
 """The first is the frame's largest error, as a multiple of what its own noise allows."""
 
 
-def measures(residual: Residual) -> Column:
+def measures(residual: PictureResidual) -> Column:
     """Return each frame's values of COLUMNS."""
     luma, chroma, gain, loss = residual.luma, residual.chroma, residual.gain, residual.loss
     noise, chroma_noise, usual_gain = usual(luma), usual(chroma), usual(gain)

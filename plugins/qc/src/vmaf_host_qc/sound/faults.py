@@ -7,7 +7,7 @@ import attrs
 from vmaf_host_media import plural
 from vmaf_host_media.api import base_language, paired
 from vmaf_host_qc.faults import Finding, Limits, Span, at_each, whole_of
-from vmaf_host_qc.sound.pair import Pair, silences_of
+from vmaf_host_qc.sound.pair import TrackPair, silences_of
 from vmaf_host_qc.sound.residual import downmix_of
 from vmaf_host_qc.sound.tracks import MeasuredTrack
 from vmaf_host_scoring.api import Failure, Report
@@ -17,7 +17,7 @@ FIGURES = ("loudness", "loudness_range", "true_peak", "audio_offset_ms", "audio_
 
 
 @attrs.define
-class Hearing:
+class SoundFindings:
     """What was found of the sound, and the figures of each of the encode's tracks."""
 
     findings: list[Finding] = attrs.field(factory=list)
@@ -27,10 +27,10 @@ class Hearing:
         self.findings += (Finding.of(each, track) for each in failures)
 
 
-def hear(
+def check_sound(
     master: list[MeasuredTrack] | None, encode: list[MeasuredTrack], report: Report, limits: Limits
-) -> Hearing:
-    whole, found = whole_of(report), Hearing(tracks=list(map(_figures, encode)))
+) -> SoundFindings:
+    whole, found = whole_of(report), SoundFindings(tracks=list(map(_figures, encode)))
     for track in encode:
         name = _name(track, encode)
         found.add(_alone(track, name, whole, limits if master is None else None), name)
@@ -60,7 +60,7 @@ def hear(
         tries = []
         for source in (each for each in sources if each.seconds):
             own_figures = dict(figures)
-            pair = Pair(source, track, report, name)
+            pair = TrackPair(source, track, report, name)
             failures = [*pair.faults(own_figures, limits, is_regrouped=is_regrouped)]
             tries.append((source, failures, own_figures))
         if not tries and sources:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vmaf_host_media.api import Times
-from vmaf_host_qc.faults import Limits, Span, at_each, during, merged, runs_of, whole_of
+from vmaf_host_qc.faults import Limits, Span, at_each, during, merged, overlap, runs_of, whole_of
 from vmaf_host_qc.sound.content import Content
-from vmaf_host_qc.sound.residual import Residual, downmix_of
+from vmaf_host_qc.sound.residual import SoundResidual, downmix_of
 from vmaf_host_qc.sound.residues import INVERTED, failures_of
 from vmaf_host_qc.sound.sync import Match, matches
 from vmaf_host_qc.sound.tracks import STEP, MeasuredTrack
@@ -31,7 +31,7 @@ def _placed(spans: list[Span]) -> list[Span]:
     return [(max(0.0, start), end) for start, end in spans]
 
 
-class Pair:
+class TrackPair:
     """Times are the master's, from its first picture."""
 
     def __init__(
@@ -62,8 +62,9 @@ class Pair:
         residues = list(residual.residues()) if residual else []
         is_other = len(missed) > 2 * len(times) and len(missed) >= 2 and bool(track.loudness)
         # Channels that are alike cancel each other if one is inverted, and leave nothing to match.
-        inverted = sum(np.ptp(each.span) for each in residues if each.what.startswith(INVERTED))
-        is_other &= inverted < track.seconds / 2
+        upside_down = [each.span for each in residues if each.what.startswith(INVERTED)]
+        is_other &= sum(end - start for start, end in upside_down) < track.seconds / 2
+        missed = [each for each in missed if not any(overlap(each, e) for e in upside_down)]
         yield from self._content(times, offsets, missed, is_like=not (is_other or is_regrouped))
         yield from failures_of(residues, name)
         if is_other:
@@ -127,7 +128,7 @@ class Pair:
         what = f"{name} is silent, and the master's is not,"
         yield from at_each("silent", what, merged(silent, 0.1))
 
-    def _residual(self, times: Times, offsets: Times) -> Residual:
+    def _residual(self, times: Times, offsets: Times) -> SoundResidual:
         if not len(times):
             times = np.arange(0, self._whole[1] + _GRID_SECONDS, _GRID_SECONDS)
             offsets = np.zeros(len(times))
@@ -139,7 +140,7 @@ class Pair:
         def source_time(own: Times) -> Times:
             return np.asarray(own - np.interp(own, played, delays))
 
-        return Residual(self._source, self._track, source_time)
+        return SoundResidual(self._source, self._track, source_time)
 
     def _expected(self, time: float) -> float:
         """When the encode shows the picture that the master shows then."""
@@ -210,7 +211,8 @@ class Pair:
             guess = start - (self._expected(start) - start)
             offset = float(np.interp(guess, times, offsets)) if len(times) else 0
             first = round(self._source.content(guess - offset) / STEP)
-            rows = range(max(0, first), min(self._source.rows, first + round((end - start) / STEP)))
+            last = round(self._source.content(guess - offset + end - start) / STEP)
+            rows = range(max(0, first), min(self._source.rows, last))
             chunks = (
                 self._source.spectrogram.read(n, min(n + 25_000, rows.stop)) for n in rows[::25_000]
             )

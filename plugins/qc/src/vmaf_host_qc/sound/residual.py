@@ -49,7 +49,7 @@ def downmix_of(source: MeasuredTrack, track: MeasuredTrack) -> Rows | None:
     return np.asarray(sides if track.channels == 2 else [sides.mean(axis=0)], np.float32)
 
 
-class Residual:
+class SoundResidual:
     """Compares every window of a track with the moment of its source that it should play."""
 
     def __init__(
@@ -103,7 +103,7 @@ class Residual:
         before, after = (np.searchsorted(self._track.restarts, each) for each in edges)
         return clocks, own, is_inside & (before == after)
 
-    def _powers(self, part: Span) -> tuple[Times, Rows, Rows, NDArray[np.bool_]]:
+    def _powers(self, part: Span, gain: float = 1) -> tuple[Times, Rows, Rows, NDArray[np.bool_]]:
         """Return the times, and each side's power by row, channel and octave."""
         rows = np.arange(round(part[0] / OCTAVE_STEP), round(part[1] / OCTAVE_STEP) + 1)
         clocks, own, is_inside = self._placed(rows * OCTAVE_STEP, 2 * OCTAVE_STEP)
@@ -111,6 +111,7 @@ class Residual:
         sides = [self._source.octaves.pick(before.astype(np.intp) + n) ** 2 for n in (0, 1)]
         had = sides[0] + (sides[1] - sides[0]) * share[:, None, None].astype(np.float32)
         had, has = self._mix**2 @ had, self._track.octaves.pick(rows) ** 2
+        had *= gain
         had[:, self._is_lfe, 1:] = has[:, self._is_lfe, 1:] = 0
         top = np.s_[..., OCTAVE_EDGES.index(self._kept_hz) :]
         had[top] = np.minimum(had[top], has[top])
@@ -125,14 +126,15 @@ class Residual:
         for start in np.arange(0, self._track.seconds, 3 * _SECONDS_AT_ONCE).tolist():
             part = start, min(self._track.seconds, start + _SECONDS_AT_ONCE)
             _, had, has, is_inside = self._powers(part)
-            had, has = had.sum(axis=(1, 2)), has.sum(axis=(1, 2))
+            kept = np.s_[..., : OCTAVE_EDGES.index(self._kept_hz)]
+            had, has = had[kept].sum(axis=(1, 2)), has[kept].sum(axis=(1, 2))
             is_heard = is_inside & (had > _FAINT) & (has > 1e-3 * had)
             ratios += (has[is_heard] / had[is_heard]).tolist()
         return float(np.median(ratios)) if ratios else 1.0
 
     def _of_octaves(self, part: Span, gain: float) -> Iterator[Residue]:
-        clocks, had, has, is_inside = self._powers(part)
-        had, has = had * gain * is_inside[:, None, None], has * is_inside[:, None, None]
+        clocks, had, has, is_inside = self._powers(part, gain)
+        had, has = had * is_inside[:, None, None], has * is_inside[:, None, None]
         for length, level_limit, band_limit in _LIMITS:
             if len(clocks) < length:
                 continue

@@ -1,5 +1,6 @@
 """From the places where a track differs from its source to a few failures."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from vmaf_host_media import moment
-from vmaf_host_qc.faults import Span, at_each, merged, span_of
+from vmaf_host_qc.faults import Span, at_each, joined_if_dense, merged, span_of
 from vmaf_host_scoring.api import Failure
 
 DROPS_OUT, CLICKS, INVERTED = "drops out", "clicks", "is inverted"
@@ -39,6 +40,8 @@ def failures_of(residues: Iterable[Residue], name: str) -> Iterator[Failure]:
 
         return max(inside, key=rank)
 
+    if len({re.sub(r"\d+ dB", "", plainest(each).what) for each in places}) == 1:
+        places = joined_if_dense(places)
     # Seams and clicks come again and again, from one cause.
     if len(brief := [each for each in places if each[1] - each[0] < _BRIEF]) > 1:
         found, places = list(map(plainest, brief)), sorted(set(places) - set(brief))

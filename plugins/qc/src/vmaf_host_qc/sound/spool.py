@@ -10,7 +10,7 @@ Rows = NDArray[np.float32]
 _KEPT_IN_MEMORY = 1 << 20
 
 
-class Spool:
+class RowSpool:
     """It stores half-precision numbers, in rows of one shape."""
 
     def __init__(self, closer: ExitStack) -> None:

@@ -22,7 +22,7 @@ from vmaf_host_media.api import (
 )
 from vmaf_host_qc.faults import Span
 from vmaf_host_qc.sound.meters import Branches, Windows, resampled, samples_of, weighted_as_bs1770
-from vmaf_host_qc.sound.spool import Rows, Spool
+from vmaf_host_qc.sound.spool import Rows, RowSpool
 
 STEP, OCTAVE_STEP = 0.004, 0.02
 """Seconds between the rows of the spectrogram and the levels, and between those of the octaves."""
@@ -53,13 +53,13 @@ class MeasuredTrack:
         self.errors: list[float] = []
         self.restarts: list[float] = []
         """The content times of the discontinuities that a manifest declares."""
-        self.spectrogram = Spool(closer)
+        self.spectrogram = RowSpool(closer)
         """The square roots of the amplitudes in narrow bands, of all channels together."""
-        self.levels = Spool(closer)
+        self.levels = RowSpool(closer)
         """For the same rows and each channel, the RMS of its samples and of their differences."""
-        self.octaves = Spool(closer)
+        self.octaves = RowSpool(closer)
         """The RMS of each channel in each of a few wide bands."""
-        self.wave = Spool(closer)
+        self.wave = RowSpool(closer)
         """Each channel's low notes, whose very shape a codec keeps."""
         self._anchors: list[tuple[float, float]] = []
         self._branches: Branches | None = None
@@ -184,7 +184,7 @@ def _power(windows: Rows, taper: Rows) -> Rows:
     return np.asarray(spectra.real**2 + spectra.imag**2, np.float32)
 
 
-def listen(
+def measure_tracks(
     tracks: Sequence[Track],
     origin: float,
     closer: ExitStack,

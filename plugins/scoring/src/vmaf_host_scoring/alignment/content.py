@@ -21,23 +21,23 @@ from vmaf_host_scoring.alignment.pairing import (
     make_pairing,
     pair_distances,
 )
-from vmaf_host_scoring.alignment.path import CHANGE_PRICE, Path, Terms, cheapest_path
+from vmaf_host_scoring.alignment.path import CHANGE_PRICE, Path, SearchCosts, cheapest_path
 from vmaf_host_scoring.alignment.placing import Look, placed
-from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
+from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, paired_distances
 
-_Signed = tuple[Signatures, float]
+_TimedSignature = tuple[Signatures, float]
 _MAX_REACH = 3000
 _SHORT_REACH, _STRETCH = 12, 25
 _HUNCH_FRAMES = 12
 _AS_WELL = math.log(1.15)
-_LIKENESS_ONLY = Terms(motion=0, start=CHANGE_PRICE, end=0)
+_LIKENESS_ONLY = SearchCosts(motion=0, start=CHANGE_PRICE, end=0)
 """At unlike rates, one frame of the encode does not move as one frame of the reference does."""
 _PHASES, _PHASE_FRAMES = 49, 500
 
 
 def by_content(
-    reference: Track,
-    distorted: Track,
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
     frame_offset: int,
     time_offset: float,
     seconds: float,
@@ -48,7 +48,7 @@ def by_content(
     reach = min(reach, max(len(reference), len(distorted)), _MAX_REACH)
     method, prior = "index", by_index(reference, distorted, frame_offset)
     path = _plain_path(reference, distorted, prior, reach) or cheapest_path(
-        reference, distorted, prior, reach, Terms()
+        reference, distorted, prior, reach, SearchCosts()
     )
     shift, rounded = 0, abs(reference.frame_seconds / distorted.frame_seconds - 1) > 0.01
     if not np.array_equal(by_time(reference, distorted, time_offset), prior):
@@ -90,7 +90,9 @@ def by_content(
     )
 
 
-def _plain_path(reference: Track, distorted: Track, prior: Positions, reach: int) -> Path | None:
+def _plain_path(
+    reference: SignatureSequence, distorted: SignatureSequence, prior: Positions, reach: int
+) -> Path | None:
     """The prior, if it moves with the reference all the way; that spares the wide search."""
     for start in range(0, len(prior), 10 * _STRETCH):
         frames = np.arange(start, min(len(prior), start + 10 * _STRETCH))
@@ -99,18 +101,22 @@ def _plain_path(reference: Track, distorted: Track, prior: Positions, reach: int
             each.mean() < FOLLOWS for each in np.array_split(motion, 1 + len(motion) // _STRETCH)
         ):
             return None
-    path = cheapest_path(reference, distorted, prior, min(reach, _SHORT_REACH), Terms())
+    path = cheapest_path(reference, distorted, prior, min(reach, _SHORT_REACH), SearchCosts())
     is_plain = np.array_equal(path.positions, prior) and prior[-1] == len(reference) - 1
     return path if is_plain and path.margin > len(prior) / 2 else None
 
 
 def _timed_path(
-    reference: Track, distorted: Track, time_offset: float, reach: int, rounded: bool
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    time_offset: float,
+    reach: int,
+    rounded: bool,
 ) -> tuple[Positions, Path, int]:
     """The prior from the timestamps, the path from it, and the offset that the prior includes."""
     prior = by_time(reference, distorted, time_offset)
-    terms = attrs.evolve(_LIKENESS_ONLY, rounded=True) if rounded else Terms()
-    path = cheapest_path(reference, distorted, prior, reach, terms)
+    costs = attrs.evolve(_LIKENESS_ONLY, rounded=True) if rounded else SearchCosts()
+    path = cheapest_path(reference, distorted, prior, reach, costs)
     if not rounded:
         return prior, path, 0
     # Rate converters round in different ways, so fit the one phase that explains all the picks.
@@ -131,12 +137,15 @@ def _timed_path(
         extra for extra, each in zip(trials, misfits, strict=True) if each <= min(misfits) + 0.5
     )
     prior = by_time(reference, distorted, time_offset + best)
-    path = cheapest_path(reference, distorted, prior, reach, terms)
+    path = cheapest_path(reference, distorted, prior, reach, costs)
     return prior, path, 0 if abs(best) < step else round(best / reference.frame_seconds)
 
 
 def _fits_as_well(
-    reference: Track, distorted: Track, straight: Positions, timed: Positions
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    straight: Positions,
+    timed: Positions,
 ) -> bool:
     """Whether frame-for-frame pairing, with no edit, shows the same pictures as timed pairing."""
     if (np.diff(straight) != 1).any():
@@ -151,7 +160,11 @@ def _fits_as_well(
 
 
 def _is_decisive(
-    reference: Track, distorted: Track, prior: Positions, found: Positions, rounded: bool
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    prior: Positions,
+    found: Positions,
+    rounded: bool,
 ) -> bool:
     """Whether the moved frames fit better as a whole, and not as a trailing encoder's would."""
     inside = (np.minimum(prior, found) >= 0) & (np.maximum(prior, found) < len(reference))
@@ -179,7 +192,7 @@ def _is_decisive(
     return bool(is_better or (is_lively and likeness > DEAD_ZONE))
 
 
-def _is_sharp(reference: Track, distorted: Track, pairing: Pairing) -> bool:
+def _is_sharp(reference: SignatureSequence, distorted: SignatureSequence, pairing: Pairing) -> bool:
     """Whether the pairs fit better than they would one frame to either side."""
     frames = np.flatnonzero(pairing.matched)
     frames = frames[:: 1 + len(frames) // 2000]
@@ -196,7 +209,7 @@ def _is_sharp(reference: Track, distorted: Track, pairing: Pairing) -> bool:
     return bool(min(np.log(earlier / own).sum(), np.log(later / own).sum()) > CHANGE_PRICE)
 
 
-def looks_misaligned(reference: list[_Signed], distorted: list[_Signed]) -> bool:
+def looks_misaligned(reference: list[_TimedSignature], distorted: list[_TimedSignature]) -> bool:
     """A hunch about the latest frames, which saves scoring a pairing that will be replaced."""
     if len(reference) != _HUNCH_FRAMES and len(reference) % (4 * _HUNCH_FRAMES):
         return False

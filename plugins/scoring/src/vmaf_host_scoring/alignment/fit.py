@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from vmaf_host_media.api import Vectors, distances
-from vmaf_host_scoring.alignment.track import Positions, Track
+from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence
 
 NOISE_FLOOR = 2e-6
 DEAD_ZONE = math.log(2.2)
@@ -45,7 +45,12 @@ class Fit:
 
 
 def fit(
-    reference: Track, distorted: Track, start: int, wanted: Positions, weight: float, stall: float
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    start: int,
+    wanted: Positions,
+    weight: float,
+    stall: float,
 ) -> Fit:
     """The frames from `start` on against `wanted`. `stall` prices one that is not a repeat."""
     clipped = wanted.clip(0, len(reference) - 1)
@@ -87,7 +92,10 @@ def fit(
 
 
 def paired_motion(
-    reference: Track, positions: Positions, distorted: Track, frames: Positions
+    reference: SignatureSequence,
+    positions: Positions,
+    distorted: SignatureSequence,
+    frames: Positions,
 ) -> Vectors:
     """How well the change into each frame agrees with the change into its position."""
     result, inside = np.zeros(len(frames)), positions.clip(0, len(reference) - 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from vmaf_host_scoring.alignment.fit import FAITHFUL, FOLLOWS, NOISE_FLOOR, paired_motion
 from vmaf_host_scoring.alignment.pairing import consecutive_runs
-from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
+from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, paired_distances
 
 _STOPPED = 8
 """How many times less than the reference a frozen frame moves."""
@@ -12,7 +12,9 @@ _CERTAIN_RATIO, _LIKELY_RATIO = 25, 3
 _AROUND = 8
 
 
-def with_freezes(reference: Track, distorted: Track, positions: Positions) -> Positions:
+def with_freezes(
+    reference: SignatureSequence, distorted: SignatureSequence, positions: Positions
+) -> Positions:
     frames = np.flatnonzero((positions[:-1] >= 0) & (positions[1:] < len(reference))) + 1
     own_motion = paired_distances(distorted, frames, distorted, frames - 1)
     true_motion = paired_distances(reference, positions[frames], reference, positions[frames - 1])

@@ -17,7 +17,7 @@ from vmaf_host_media.api import (
     normalised,
 )
 from vmaf_host_scoring.alignment.pairing import by_index
-from vmaf_host_scoring.alignment.track import Cells, Track
+from vmaf_host_scoring.alignment.sequence import Cells, SignatureSequence
 
 Area = tuple[slice, slice]
 """Rows and columns."""
@@ -29,7 +29,9 @@ _MOST_CELLS = SIZE // 5
 _SAME_PICTURE = 0.05
 
 
-def overlaid_cells(reference: Track, distorted: Track, offset: int) -> Cells:
+def overlaid_cells(
+    reference: SignatureSequence, distorted: SignatureSequence, offset: int
+) -> Cells:
     """Frame N of the encode is near frame N + `offset`; the pairing need not be known."""
     none = np.zeros(SIZE, bool)
     frames = np.unique(np.linspace(0, len(distorted) - 1, _SAMPLES).astype(np.intp))

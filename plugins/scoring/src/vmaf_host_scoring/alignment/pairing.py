@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from vmaf_host_media.api import Vectors
 from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
-from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
+from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, paired_distances
 
 
 @attrs.frozen(kw_only=True)
@@ -56,11 +56,13 @@ class Pairing:
         return np.flatnonzero(inside)
 
 
-def by_index(reference: Track, distorted: Track, offset: int) -> Positions:
+def by_index(reference: SignatureSequence, distorted: SignatureSequence, offset: int) -> Positions:
     return np.arange(len(distorted)) + distorted.first + offset - reference.first
 
 
-def by_time(reference: Track, distorted: Track, seconds: float) -> Positions:
+def by_time(
+    reference: SignatureSequence, distorted: SignatureSequence, seconds: float
+) -> Positions:
     """The reference frame that is on screen when each distorted frame appears."""
     times, step = reference.times, reference.frame_seconds
     wanted = distorted.times + seconds + 0.49 * min(step, distorted.frame_seconds)
@@ -72,7 +74,9 @@ def by_time(reference: Track, distorted: Track, seconds: float) -> Positions:
     )
 
 
-def make_pairing(reference: Track, distorted: Track, positions: Positions, method: str) -> Pairing:
+def make_pairing(
+    reference: SignatureSequence, distorted: SignatureSequence, positions: Positions, method: str
+) -> Pairing:
     count = len(reference)
     inside = np.flatnonzero((positions >= 0) & (positions < count))
     shown, first = np.unique(positions[inside], return_index=True)
@@ -97,13 +101,19 @@ def make_pairing(reference: Track, distorted: Track, positions: Positions, metho
     return Pairing(method=method, positions=positions, partners=partners, matched=matched)
 
 
-def pair_distances(reference: Track, distorted: Track, pairing: Pairing) -> Vectors:
+def pair_distances(
+    reference: SignatureSequence, distorted: SignatureSequence, pairing: Pairing
+) -> Vectors:
     matched = np.flatnonzero(pairing.matched)
     return paired_distances(reference, matched, distorted, pairing.partners[matched])
 
 
 def _truest(
-    reference: Track, distorted: Track, positions: Positions, shown: Positions, chosen: Positions
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    positions: Positions,
+    shown: Positions,
+    chosen: Positions,
 ) -> Positions:
     """Where a higher rate was made by blending, the first frame of a run may be the blend."""
     following = (chosen + 1).clip(max=len(positions) - 1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vmaf_host_media.api import Vectors
 from vmaf_host_scoring.alignment.fit import INSERT_PRICE, MOTION_WEIGHT, Fit, fit
-from vmaf_host_scoring.alignment.track import Positions, Track
+from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence
 
 CHANGE_PRICE = 4.0
 _ROUNDING_PRICE = 0.7
@@ -20,7 +20,7 @@ _BLOCK, _LOOKAHEAD, _ROWS_AT_ONCE = 768, 256, 128
 
 
 @attrs.frozen(kw_only=True)
-class Terms:
+class SearchCosts:
     """What a search counts, and what it charges for a start or an end of the encode's own."""
 
     motion: float = MOTION_WEIGHT
@@ -46,28 +46,32 @@ class Path:
 
 
 def cheapest_path(
-    reference: Track, distorted: Track, prior: Positions, reach: int, terms: Terms
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    prior: Positions,
+    reach: int,
+    costs: SearchCosts,
 ) -> Path:
     count = len(distorted)
     shifts = np.arange(-reach, reach + 1)
     steps = np.diff(prior, prepend=prior[0] - 1)
     positions, support = np.empty(count, np.intp), np.zeros(2)
-    entry = np.where(shifts, terms.start + np.abs(shifts) * 1e-3, 0.0)
+    entry = np.where(shifts, costs.start + np.abs(shifts) * 1e-3, 0.0)
     centre, start, cost = 0, 0, 0.0
     totals, leanings = np.zeros(len(shifts)), np.zeros(len(shifts))
     while start < count:
         stop = min(count, start + _BLOCK + _LOOKAHEAD + (reach if start == 0 else 0))
         kept = stop - start if stop == count else stop - start - _LOOKAHEAD
-        fits = _fit(reference, distorted, start, prior[start:stop] + centre, shifts, terms)
+        fits = _fit(reference, distorted, start, prior[start:stop] + centre, shifts, costs)
         if centre == 0:
             totals += fits.advancing[:kept].sum(axis=0)
             leanings += fits.motion[:kept].sum(axis=0)
         leaving = np.zeros((2, len(shifts)))
         if stop == count:
-            leaving += np.where(prior[-1] + centre + shifts == len(reference) - 1, 0, terms.end)
+            leaving += np.where(prior[-1] + centre + shifts == len(reference) - 1, 0, costs.end)
             # Repeats at the very end have no later frames to vouch for them.
-            leaving[1] += CHANGE_PRICE * (not terms.rounded)
-        states, spent = _viterbi(fits, entry, leaving, steps[start:stop], start == 0, terms.rounded)
+            leaving[1] += CHANGE_PRICE * (not costs.rounded)
+        states, spent = _viterbi(fits, entry, leaving, steps[start:stop], start == 0, costs.rounded)
         done = slice(start, start + kept)
         positions[done] = prior[done] + centre + shifts[states[:kept]]
         around = (states[:kept, None] + (-1, 0, 1)).clip(0, 2 * reach)
@@ -84,20 +88,20 @@ def cheapest_path(
 
 
 def _fit(
-    reference: Track,
-    distorted: Track,
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
     start: int,
     centres: Positions,
     shifts: Positions,
-    terms: Terms,
+    costs: SearchCosts,
 ) -> Fit:
     shape = len(centres), len(shifts)
     whole = Fit(np.empty(shape), np.empty(shape), np.empty(shape), np.empty(len(centres)))
-    stall = _ROUNDING_PRICE if terms.rounded else INSERT_PRICE
+    stall = _ROUNDING_PRICE if costs.rounded else INSERT_PRICE
     for row in range(0, len(centres), _ROWS_AT_ONCE):
         part = slice(row, row + _ROWS_AT_ONCE)
         wanted = centres[part, None] + shifts
-        found = fit(reference, distorted, start + row, wanted, terms.motion, stall)
+        found = fit(reference, distorted, start + row, wanted, costs.motion, stall)
         for field in attrs.fields(Fit):
             getattr(whole, field.name)[part] = getattr(found, field.name)
     return whole

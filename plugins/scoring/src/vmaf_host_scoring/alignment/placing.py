@@ -8,7 +8,7 @@ import numpy as np
 from vmaf_host_media.api import Vectors, distances
 from vmaf_host_scoring.alignment.fit import MOTION_WEIGHT, NOISE_FLOOR, agreement
 from vmaf_host_scoring.alignment.pairing import consecutive_runs
-from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
+from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, paired_distances
 
 Look = Callable[[Positions], Vectors]
 """Some frames of a track, in rising order, as vectors."""
@@ -25,7 +25,7 @@ _EDGE_BONUS = 2.0
 
 
 @attrs.frozen
-class _Edit:
+class _ShiftChange:
     """A change of shift. One at either end stands for a start or an end of the encode's own."""
 
     row: int
@@ -38,12 +38,15 @@ class _Edit:
 
 
 def placed(
-    reference: Track, distorted: Track, positions: Positions, closer: tuple[Look, Look] | None
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    positions: Positions,
+    closer: tuple[Look, Look] | None,
 ) -> tuple[Positions, bool]:
     """The positions with every edit at its best place, and whether each place is certain."""
     result, is_certain, free = positions.copy(), True, 0
     edits = list(_edits(positions, len(reference)))
-    for edit, following in zip(edits, [*edits[1:], _Edit(len(result) + 1, 0)], strict=False):
+    for edit, following in zip(edits, [*edits[1:], _ShiftChange(len(result) + 1, 0)], strict=False):
         length = edit.stop - edit.row
         is_crowded = edit.row < free or following.row <= edit.stop
         is_cut = edit.row == 0 or edit.stop == len(result)
@@ -75,18 +78,25 @@ def placed(
     return result, is_certain
 
 
-def _edits(positions: Positions, count: int) -> Iterator[_Edit]:
+def _edits(positions: Positions, count: int) -> Iterator[_ShiftChange]:
     steps = np.diff(positions, prepend=positions[0] - 1)
-    edits = [_Edit(int(row), int(steps[row]) - 1) for row in np.flatnonzero(steps > 1)]
-    edits += [_Edit(int(run[0]), -len(run)) for run in consecutive_runs(np.flatnonzero(steps == 0))]
+    edits = [_ShiftChange(int(row), int(steps[row]) - 1) for row in np.flatnonzero(steps > 1)]
+    edits += [
+        _ShiftChange(int(run[0]), -len(run)) for run in consecutive_runs(np.flatnonzero(steps == 0))
+    ]
     if positions[0]:
-        yield _Edit(0, int(positions[0]))
+        yield _ShiftChange(0, int(positions[0]))
     yield from sorted(edits, key=lambda each: each.row)
     if missing := count - 1 - int(positions[-1]):
-        yield _Edit(len(positions) + min(0, missing), missing)
+        yield _ShiftChange(len(positions) + min(0, missing), missing)
 
 
-def _is_insert(reference: Track, distorted: Track, positions: Positions, edit: _Edit) -> bool:
+def _is_insert(
+    reference: SignatureSequence,
+    distorted: SignatureSequence,
+    positions: Positions,
+    edit: _ShiftChange,
+) -> bool:
     """Whether its frames show something else, which marks their place plainly."""
     if edit.change > 0:
         return False
@@ -98,7 +108,7 @@ def _is_insert(reference: Track, distorted: Track, positions: Positions, edit: _
     return bool(found[:-1].min() > _FOREIGN_RATIO * found[-1] + NOISE_FLOOR)
 
 
-def _losses(reference: Track, held: Positions, change: int) -> Vectors:
+def _losses(reference: SignatureSequence, held: Positions, change: int) -> Vectors:
     """For a drop after each of those frames, how far what is held is from what is missing."""
     held, losses = held.clip(0, len(reference) - 1), np.zeros(len(held))
     for step in range(1, min(change, _NEAR) + 1):

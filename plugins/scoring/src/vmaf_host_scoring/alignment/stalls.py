@@ -6,7 +6,7 @@ import numpy as np
 from vmaf_host_media.api import least_hold
 from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
 from vmaf_host_scoring.alignment.pairing import Pairing
-from vmaf_host_scoring.alignment.track import Track, paired_distances
+from vmaf_host_scoring.alignment.sequence import SignatureSequence, paired_distances
 
 
 @attrs.frozen
@@ -18,7 +18,9 @@ class Stall:
     seconds: float
 
 
-def find_stalls(reference: Track, distorted: Track, pairing: Pairing) -> list[Stall]:
+def find_stalls(
+    reference: SignatureSequence, distorted: SignatureSequence, pairing: Pairing
+) -> list[Stall]:
     """It is all one whether the encode repeats the picture or leaves a gap in its timestamps."""
     frames = np.flatnonzero(pairing.matched)
     if len(frames) < 2 or len(distorted) < 2:

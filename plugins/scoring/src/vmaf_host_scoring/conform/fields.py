@@ -26,7 +26,7 @@ _COMPARED_FRAMES = 4
 
 
 @attrs.frozen
-class _Method:
+class _Deinterlacing:
     """One way to make frames of fields."""
 
     name: str
@@ -39,11 +39,11 @@ def match_fields(
 ) -> tuple[list[Conformed], list[str], list[Notice]]:
     """Return both sides, with what was done to them and what the caller should know."""
     sides, mode = {"reference": reference, "distorted": distorted}, options.deinterlace
-    told = {"reference": options.reference_fields, "distorted": options.distorted_fields}
+    stated = {"reference": options.reference_fields, "distorted": options.distorted_fields}
     flagged = [
         n
         for n in sides
-        if (told[n] != "progressive" if told[n] else sides[n].video.info.interlaced)
+        if (stated[n] != "progressive" if stated[n] else sides[n].video.info.interlaced)
     ]
     ratio = reference.rate / distorted.rate if reference.rate and distorted.rate else Fraction(1)
     ratios = {"reference": 1 / ratio, "distorted": ratio}
@@ -53,13 +53,13 @@ def match_fields(
     else:
         chosen = [] if mode == "off" or len(flagged) == 2 else flagged or telecined
     for name, side in sides.items():
-        side.watches_combing = mode == "auto" and not (told[name] or flagged)
+        side.watches_combing = mode == "auto" and not (stated[name] or flagged)
     conversions, notices = [], []
     for name in chosen:
         side, other = sides[name], sides["distorted" if name == "reference" else "reference"]
-        method, *_ = methods = _methods(mode, ratios[name], name in flagged, told[name])
+        method, *_ = methods = _methods(mode, ratios[name], name in flagged, stated[name])
         if len(chosen) == 1:
-            trial = _Trial(side, other, told[name])
+            trial = _DeinterlacerTrial(side, other, stated[name])
             method = trial.closest(methods)
             if method.rate_factor == 2 and (order := trial.other_order(method)):
                 message = (
@@ -91,20 +91,22 @@ def match_fields(
     return list(sides.values()), conversions, notices
 
 
-def _methods(mode: str, ratio: Fraction, is_flagged: bool, told: str | None) -> list[_Method]:
-    untouched = _Method("untouched")
+def _methods(
+    mode: str, ratio: Fraction, is_flagged: bool, stated: str | None
+) -> list[_Deinterlacing]:
+    untouched = _Deinterlacing("untouched")
     by_field = mode == "field" or (mode == "auto" and ratio > 1.5)
     unit = "field" if by_field else "frame"
-    variants = {f":parity={told}" if told in _ORDERS else "": ""}
-    if told == "mixed" and not by_field:
+    variants = {f":parity={stated}" if stated in _ORDERS else "": ""}
+    if stated == "mixed" and not by_field:
         variants = {":deint=interlaced": " that is flagged"} | variants
-    elif told in _ORDERS and not by_field:
+    elif stated in _ORDERS and not by_field:
         # An encoder that saw no flag may have taken either; at this rate, that does no harm.
         variants |= {
-            f":parity={order}": f", taken as {order}" for order in _ORDERS if order != told
+            f":parity={order}": f", taken as {order}" for order in _ORDERS if order != stated
         }
     deinterlacers = [
-        _Method(
+        _Deinterlacing(
             f"deinterlaced with {name}, one frame for each {unit}{words}",
             (f"{name}=mode=send_{unit}{variant}",),
             Fraction(1 + by_field),
@@ -116,15 +118,17 @@ def _methods(mode: str, ratio: Fraction, is_flagged: bool, told: str | None) -> 
         return deinterlacers
     if abs(ratio / _PULLDOWN - 1) < 0.005:
         inverse = [
-            _Method("3:2 pulldown removed", (f"fieldmatch=order={order}", "decimate"), _PULLDOWN)
+            _Deinterlacing(
+                "3:2 pulldown removed", (f"fieldmatch=order={order}", "decimate"), _PULLDOWN
+            )
             for order in _ORDERS
         ]
         return [untouched, *inverse, *(deinterlacers if is_flagged else [])]
     second_field = [
-        _Method(
+        _Deinterlacing(
             f"deinterlaced with {name}, from each frame's second field",
             (
-                f"{name}=mode=send_field{f':parity={told}' * (told in _ORDERS)}",
+                f"{name}=mode=send_field{f':parity={stated}' * (stated in _ORDERS)}",
                 "select=mod(n,2)",
                 "setpts=PTS-STARTPTS",
             ),
@@ -134,23 +138,25 @@ def _methods(mode: str, ratio: Fraction, is_flagged: bool, told: str | None) -> 
     return [*deinterlacers, untouched, *second_field]
 
 
-def _applied(side: Conformed, method: _Method) -> Conformed:
+def _applied(side: Conformed, method: _Deinterlacing) -> Conformed:
     return side.with_conversion(
         attrs.evolve(side.conversion, fields=method.filters, rate_factor=method.rate_factor)
     )
 
 
-class _Trial:
+class _DeinterlacerTrial:
     """A few frames of the other video, to try methods against."""
 
-    def __init__(self, side: Conformed, other: Conformed, told: str | None) -> None:
+    def __init__(self, side: Conformed, other: Conformed, stated: str | None) -> None:
         self._side = side
-        self._is_unflagged = told in _ORDERS and not side.video.info.interlaced
-        if (self._is_unflagged or told == "mixed") and (found := fields_at(side.video, str(told))):
+        self._is_unflagged = stated in _ORDERS and not side.video.info.interlaced
+        if (self._is_unflagged or stated == "mixed") and (
+            found := fields_at(side.video, str(stated))
+        ):
             # A change of flags needs frames from both sides of it.
             length = 2 * _COMPARED_FRAMES
             first = round(found[0] * side.frame_seconds / other.frame_seconds)
-            first = max(0, first - _COMPARED_FRAMES * (told == "mixed"))
+            first = max(0, first - _COMPARED_FRAMES * (stated == "mixed"))
             self._start = max(0, found[0] - _SEARCHED_FRAMES // 3)
         else:
             with closing(other.frames()) as frames:
@@ -169,14 +175,14 @@ class _Trial:
             with closing(other.frames()) as frames:
                 self._targets, self._start = [each.plane(0) for each in islice(frames, length)], 0
 
-    def closest(self, methods: list[_Method]) -> _Method:
+    def closest(self, methods: list[_Deinterlacing]) -> _Deinterlacing:
         """The one that the encoder most likely used, so that only its compression is measured."""
         errors = [float(self._errors(method).min(axis=1).sum()) for method in methods]
         if self._is_unflagged:  # against its flags, deinterlacing must fit far better
             errors = [e if m.filters else e / 2 for m, e in zip(methods, errors, strict=True)]
         return next(m for m, e in zip(methods, errors, strict=True) if e <= min(errors) * 1.02)
 
-    def other_order(self, method: _Method) -> str | None:
+    def other_order(self, method: _Deinterlacing) -> str | None:
         """The order in which the fields match the other video's frames far better, if any."""
 
         def in_sequence(filters: str) -> float:
@@ -189,7 +195,7 @@ class _Trial:
         is_better = _CLEARLY_BETTER * errors[best] + 1 < in_sequence(method.filters[0])
         return best if is_better else None
 
-    def _errors(self, method: _Method) -> Vectors:
+    def _errors(self, method: _Deinterlacing) -> Vectors:
         """Of each target against each frame that the method gives."""
         side = _applied(self._side, method)
         step = 4 + side.conversion.target.width // 200

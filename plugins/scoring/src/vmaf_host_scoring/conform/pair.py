@@ -20,7 +20,7 @@ from vmaf_host_media.api import (
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.fields import match_fields
 from vmaf_host_scoring.conform.framing import Framing, choose_framing
-from vmaf_host_scoring.conform.reading import as_told, colour_steps, colours_of, match_siting
+from vmaf_host_scoring.conform.reading import colour_steps, colours_of, match_siting, with_overrides
 from vmaf_host_scoring.notices import Notice
 
 _TURNS = {
@@ -120,7 +120,7 @@ class Pairs(ExitStack):
         lenient = bool(self._options.allow_errors)
         video = source.open(threads=threads, allow_errors=lenient, film_grain=film_grain)
         self.enter_context(closing(video))
-        video.info = as_told(video.info, self._options, side)
+        video.info = with_overrides(video.info, self._options, side)
         return video
 
 

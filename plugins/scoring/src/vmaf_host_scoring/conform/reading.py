@@ -16,14 +16,16 @@ _RANGES = {True: "full", False: "limited"}
 _SITING_FRAMES = 4
 
 
-def as_told(info: VideoInfo, options: ConformOptions, side: str) -> VideoInfo:
-    told = {tag: getattr(options, f"{side}_{tag}") for tag in ("range", "matrix", "primaries")}
-    changes: dict[str, Any] = {tag: told[tag] for tag in ("matrix", "primaries") if told[tag]}
-    if info.rgb and (told["range"] or told["matrix"]):
+def with_overrides(info: VideoInfo, options: ConformOptions, side: str) -> VideoInfo:
+    overrides = {tag: getattr(options, f"{side}_{tag}") for tag in ("range", "matrix", "primaries")}
+    changes: dict[str, Any] = {
+        tag: overrides[tag] for tag in ("matrix", "primaries") if overrides[tag]
+    }
+    if info.rgb and (overrides["range"] or overrides["matrix"]):
         message = f"The {side} video is RGB, so it has no range or matrix to overrule"
         raise ToolError("invalid_arguments", message, "Give those of the other video.")
-    if told["range"]:
-        changes |= {"full_range": told["range"] == "full", "range_basis": "caller"}
+    if overrides["range"]:
+        changes |= {"full_range": overrides["range"] == "full", "range_basis": "caller"}
     if transfer := getattr(options, f"{side}_transfer"):
         changes["transfer"] = transfer
     return attrs.evolve(info, **changes)

@@ -7,10 +7,10 @@ import numpy as np
 
 from vmaf_host_media import plural
 from vmaf_host_scoring.alignment.pairing import Pairing, consecutive_runs
-from vmaf_host_scoring.alignment.track import Positions
+from vmaf_host_scoring.alignment.sequence import Positions
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run.comparison import Result, Sampling
-from vmaf_host_scoring.run.window import Window
+from vmaf_host_scoring.run.window import FrameWindow
 
 _LISTED_RUNS = 8
 _METHODS = {
@@ -72,7 +72,7 @@ def describe_alignment(result: Result) -> Alignment:
     )
 
 
-def _distorted_count(pairing: Pairing, window: Window) -> int:
+def _distorted_count(pairing: Pairing, window: FrameWindow) -> int:
     inside = (pairing.positions >= 0) & (pairing.positions < len(pairing.matched))
     return len(pairing.positions) if window.is_whole else int(inside.sum())
 
@@ -119,7 +119,7 @@ def pairing_notices(result: Result) -> Iterator[Notice]:
         yield Notice("length_mismatch", f"{said}. {what}.")
 
 
-def _of_sample(sampling: Sampling, window: Window, is_aligned: bool) -> Iterator[Notice]:
+def _of_sample(sampling: Sampling, window: FrameWindow, is_aligned: bool) -> Iterator[Notice]:
     found, counts = sampling.offset, sampling.counts
     if found:
         message = f"The distorted video is {plural(abs(found))} out (offset {found}); corrected."
@@ -132,7 +132,7 @@ def _of_sample(sampling: Sampling, window: Window, is_aligned: bool) -> Iterator
         yield Notice("length_mismatch", message)
 
 
-def _edits(pairing: Pairing, window: Window, cure: str) -> Iterator[Notice]:
+def _edits(pairing: Pairing, window: FrameWindow, cure: str) -> Iterator[Notice]:
     is_left_out = pairing.offset > 0 and window.reference.start > window.skipped[0]
     if pairing.offset and (cure or not (is_left_out and pairing.body.start == 0)):
         offset, late = window.offset + pairing.offset, pairing.offset > 0
@@ -162,7 +162,7 @@ def _edits(pairing: Pairing, window: Window, cure: str) -> Iterator[Notice]:
         )
 
 
-def _doubts(pairing: Pairing, window: Window) -> Iterator[Notice]:
+def _doubts(pairing: Pairing, window: FrameWindow) -> Iterator[Notice]:
     if pairing.better_shift:
         yield Notice(
             "alignment_uncertain",

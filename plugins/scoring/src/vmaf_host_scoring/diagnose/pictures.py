@@ -6,7 +6,7 @@ import numpy as np
 
 from vmaf_host_media import plural
 from vmaf_host_media.api import UNRELATED
-from vmaf_host_scoring.alignment.track import Positions
+from vmaf_host_scoring.alignment.sequence import Positions
 from vmaf_host_scoring.conform.framing import shape_mismatch
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.diagnose.pairing import listed_runs
@@ -46,18 +46,18 @@ def content_notices(result: Result) -> Iterator[Notice]:
             "turned or cropped differently, ruined, or further apart than max_offset. Do not "
             "read this score as compression quality.",
         )
-    elif (strangers := wrong_pictures(result) - result.comparison.window.skipped[0]).size:
+    elif (inserted := wrong_pictures(result) - result.comparison.window.skipped[0]).size:
         yield Notice(
             "wrong_pictures",
-            f"The encode is blank, ruined or shows something else in {plural(strangers.size)}: "
-            f"{listed_runs(strangers)}. They count in as_played.",
+            f"The encode is blank, ruined or shows something else in {plural(inserted.size)}: "
+            f"{listed_runs(inserted)}. They count in as_played.",
         )
 
 
 def wrong_pictures(result: Result) -> Positions:
     """Return the reference frames in whose time the encode shows something else."""
     frames, distances = result.distances
-    between = result.strangers.reference if result.strangers else frames[:0]
+    between = result.inserted.reference if result.inserted else frames[:0]
     found = [frames[distances > 2 * UNRELATED], result.blank, np.intersect1d(between, frames)]
     return np.unique(np.concatenate(found))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vmaf_host_scoring.alignment.pairing import consecutive_runs
-from vmaf_host_scoring.alignment.track import Positions
+from vmaf_host_scoring.alignment.sequence import Positions
 from vmaf_host_scoring.diagnose.pictures import wrong_pictures
 from vmaf_host_scoring.run.comparison import Result, Sampling
 

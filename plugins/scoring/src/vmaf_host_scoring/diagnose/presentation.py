@@ -7,6 +7,7 @@ import numpy as np
 from vmaf_host_media.api import (
     Contents,
     EncodedVideo,
+    PictureFacts,
     Presentation,
     Video,
     describe_difference,
@@ -27,13 +28,14 @@ def presentation_notices(pair: Pair) -> Iterator[Notice]:
     kinds += ["scan"] if all(each.info.interlaced for each in videos) else []
     if videos[1].info.transfer in ("pq", "hlg"):
         kinds += ["mastering_display", "light_levels"]
-    master, copy = map(_of_pictures, videos)
+    master, copy = (_of_pictures(each, decodes=bool({*kinds} - {"shape"})) for each in videos)
     found = (e for e in differences(master, copy) if e.kind in kinds and e.master is not None)
     if said := "; ".join(map(describe_difference, found)):
         message = f"A player presents the encode otherwise, which no score counts: {said}."
         yield Notice("plays_differently", message)
 
 
-def _of_pictures(video: Video) -> Presentation:
+def _of_pictures(video: Video, *, decodes: bool) -> Presentation:
     """Its tracks and its frames' times are left unread, as the pairing speaks for the latter."""
-    return presentation_of(video, Contents(), picture_facts(video, frames=1), np.zeros(1))
+    pictures = picture_facts(video, frames=1) if decodes else PictureFacts()
+    return presentation_of(video, Contents(), pictures, np.zeros(1))

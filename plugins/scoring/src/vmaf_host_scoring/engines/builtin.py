@@ -47,7 +47,7 @@ class BuiltinEngine(Engine):
         return self
 
     def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
-        start = partial(_Context, recipe, format.geometry, format.step)
+        start = partial(_LibvmafContext, recipe, format.geometry, format.step)
         return SeparateRuns(start, encodes, threads)
 
 
@@ -73,11 +73,11 @@ def with_predictions(recipe: Recipe, format: Format, columns: Columns) -> Column
     models = attrs.evolve(recipe, features=())
     # libvmaf's report counts its way up to the second scored frame, however far off that is.
     step = min(format.step, max([1, *map(len, columns.values())]))
-    with closing(_Context(models, format.geometry, step, 0)) as context:
+    with closing(_LibvmafContext(models, format.geometry, step, 0)) as context:
         return context.predict(columns)
 
 
-class _Context:
+class _LibvmafContext:
     """One libvmaf context, for one encode."""
 
     def __init__(self, recipe: Recipe, geometry: Geometry, subsample: int, threads: int) -> None:
@@ -107,7 +107,7 @@ class _Context:
         first = self._planes[0]
         if any(planes[first].shape != self._geometry.shape(first) for planes in sides):
             raise ValueError("a frame does not have the run's size")
-        pictures = libvmaf.Picture(), libvmaf.Picture()
+        pictures = libvmaf.VmafPicture(), libvmaf.VmafPicture()
         for picture, planes in zip(pictures, sides, strict=True):
             _check(self._lib.vmaf_fetch_preallocated_picture(self._vmaf, c.byref(picture)), "run")
             for index, plane in planes.items():

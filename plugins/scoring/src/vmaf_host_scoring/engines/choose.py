@@ -5,7 +5,7 @@ from typing import cast
 import attrs
 
 from vmaf_host import Context, ToolError, nearest
-from vmaf_host_media import class_name, offered, pack_fault
+from vmaf_host_media import class_name, collect_from_hook, pack_fault
 from vmaf_host_scoring.arguments import Backend, MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.external import GPU_INSTALL, ExternalEngine
@@ -22,7 +22,7 @@ def own_engines() -> list[Engine]:
 
 def engines_for(options: MetricOptions, context: Context) -> list[Engine]:
     """Those that the call allows, best first."""
-    every = offered("scoring__engines", own_engines, context, "name")
+    every = collect_from_hook("scoring__engines", own_engines, context, "name")
     allowed = [each for each in every if options.engine.strip().lower() in ("auto", each.name)]
     if not allowed:
         names = ["auto", *(each.name for each in every)]

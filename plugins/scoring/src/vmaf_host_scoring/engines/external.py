@@ -19,7 +19,12 @@ from vmaf_host_media.api import Frame, Geometry
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.engines.builtin import beyond_libvmaf, check_complete
 from vmaf_host_scoring.engines.pipes import PipeWriter
-from vmaf_host_scoring.engines.program import GPU_BACKENDS, Program, find_program, optional_program
+from vmaf_host_scoring.engines.program import (
+    GPU_BACKENDS,
+    VmafProgram,
+    find_program,
+    optional_program,
+)
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.options import names_a_file
 from vmaf_host_scoring.metrics.protocol import Format, FrameTable, Run, SeparateRuns
@@ -34,7 +39,7 @@ class ExternalEngine(Engine):
 
     name, priority = "cli", 5
 
-    def __init__(self, program: Program | None = None, options: MetricOptions | None = None):
+    def __init__(self, program: VmafProgram | None = None, options: MetricOptions | None = None):
         self.backend, self.device = options.backend_and_device() if options else ("cpu", None)
         self.gpumask = options.gpumask if options else None
         self.exclusive = self.backend != "cpu"

@@ -20,7 +20,7 @@ _HINT = "Point VMAF_BIN at a vmaf program built from Netflix/vmaf or VMAFx."
 
 
 @attrs.frozen
-class Program:
+class VmafProgram:
     """A `vmaf` program that has answered."""
 
     path: Path
@@ -49,7 +49,7 @@ def program_path() -> Path | None:
     return Path(found).absolute() if found else None
 
 
-def find_program(needed_for: str) -> Program:
+def find_program(needed_for: str) -> VmafProgram:
     path = program_path()
     if path is None:
         raise ToolError("engine_missing", f"{needed_for} needs an external vmaf program", _HINT)
@@ -61,7 +61,7 @@ def find_program(needed_for: str) -> Program:
         raise ToolError("engine_missing", message, _HINT) from None
 
 
-def optional_program() -> Program | None:
+def optional_program() -> VmafProgram | None:
     try:
         return find_program("This")
     except ToolError:
@@ -69,14 +69,14 @@ def optional_program() -> Program | None:
 
 
 @lru_cache(maxsize=4)
-def _examined(path: Path, *_identity: int) -> Program:
+def _examined(path: Path, *_identity: int) -> VmafProgram:
     flags = frozenset(re.findall(r"--[\w-]+", "".join(_ask(path, "--help")[1:])))
     if "--reference" not in flags:
         raise OSError("its help is not that of vmaf")
     said = "".join(_ask(path, "--version")[1:]).strip()
     version = re.search(r"\d+\.\d+[\w.\-]*|^[0-9a-f]{7,40}$", said)
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    return Program(path, version and version[0], flags, _gpu_backends(path), digest)
+    return VmafProgram(path, version and version[0], flags, _gpu_backends(path), digest)
 
 
 def _gpu_backends(path: Path) -> tuple[str, ...]:

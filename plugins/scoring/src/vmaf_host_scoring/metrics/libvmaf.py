@@ -37,7 +37,7 @@ class Configuration(c.Structure):
     )
 
 
-class Picture(c.Structure):
+class VmafPicture(c.Structure):
     _fields_ = (
         ("pix_fmt", c.c_int),
         ("bpc", c.c_uint),
@@ -72,7 +72,7 @@ class _Default(c.Union):
     _fields_ = (("bool", c.c_bool), ("int", c.c_int), ("float", c.c_double), ("str", c.c_char_p))
 
 
-class _Option(c.Structure):
+class _OptionStruct(c.Structure):
     _fields_ = (
         ("name", c.c_char_p),
         ("help", c.c_char_p),
@@ -86,11 +86,11 @@ class _Option(c.Structure):
     )
 
 
-class _Extractor(c.Structure):
+class _ExtractorStruct(c.Structure):
     _fields_ = (
         ("name", c.c_char_p),
         ("callbacks", c.c_void_p * 4),
-        ("options", c.POINTER(_Option)),
+        ("options", c.POINTER(_OptionStruct)),
         ("private", c.c_void_p),
         ("private_size", c.c_size_t),
         ("flags", c.c_uint64),
@@ -154,7 +154,7 @@ def library_path() -> Path:
 def library() -> Any:
     loaded = c.CDLL(str(library_path()))
     loaded.vmaf_version.restype = c.c_char_p
-    loaded.vmaf_get_feature_extractor_by_name.restype = c.POINTER(_Extractor)
+    loaded.vmaf_get_feature_extractor_by_name.restype = c.POINTER(_ExtractorStruct)
     if sys.platform == "win32":
         # It opens CAMBI's heatmaps as text, where Windows would put a 13 before every 10.
         for runtime in (c.cdll.msvcrt, c.cdll.ucrtbase):

@@ -6,7 +6,7 @@ from functools import cache
 import attrs
 
 from vmaf_host import Context, ToolError, nearest
-from vmaf_host_media import class_name, offered
+from vmaf_host_media import class_name, collect_from_hook
 from vmaf_host_scoring.hooks import no_onnx_pack
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, parse_feature
@@ -27,7 +27,7 @@ def own_metrics() -> list[Metric]:
 def catalogue(context: Context) -> dict[str, Metric]:
     """A pack's metric may replace one that only an external program could measure."""
     found: dict[str, Metric] = {}
-    metrics = offered("scoring__metrics", own_metrics, context, "spec")
+    metrics = collect_from_hook("scoring__metrics", own_metrics, context, "spec")
     for metric in sorted(metrics, key=lambda each: each not in own_metrics()):
         name = metric.spec.name
         if name in found and not is_external(found[name]):

@@ -33,7 +33,7 @@ class Xpsnr(Metric):
     )
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
-        return SeparateRuns(lambda _: _Filter(format), encodes, threads)
+        return SeparateRuns(lambda _: _XpsnrGraph(format), encodes, threads)
 
     def aggregate(self, columns: Columns) -> dict[str, float]:
         """The figures that FFmpeg prints for a whole video: it averages the root of the error."""
@@ -44,7 +44,7 @@ class Xpsnr(Metric):
         return Provenance(engine="ffmpeg", version=av.ffmpeg_version_info)
 
 
-class _Filter:
+class _XpsnrGraph:
     """One filter graph, for one encode."""
 
     def __init__(self, format: Format) -> None:

@@ -19,10 +19,10 @@ from vmaf_host_media.api import (
     graph_of,
     hlg_scene_light,
     light_of,
-    obstacle,
     picture_of,
     plane_of,
     signal_of,
+    unconvertible_tag,
 )
 from vmaf_host_scoring.conform.lights import lights_of
 from vmaf_host_scoring.conform.pair import Pair
@@ -116,7 +116,7 @@ def _tables(colour: Colour) -> tuple[Samples, Samples, Pixels]:
     else:
         light = light_of(steps.astype(np.float32), colour.transfer)
         light *= 10_000 / WHITE if colour.transfer == "pq" else 1
-    is_known = not obstacle(Colour(primaries=colour.primaries), Colour())
+    is_known = not unconvertible_tag(Colour(primaries=colour.primaries), Colour())
     gamut = gamut_map(colour.primaries if is_known else "bt709", "bt709")
     curve = colour.transfer if colour.transfer in ("srgb", "gamma22") else "bt709"
     shown = signal_of((steps**2).astype(np.float32), curve)

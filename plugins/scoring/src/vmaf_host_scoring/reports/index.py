@@ -31,7 +31,7 @@ _BATCH = 2000
 
 
 @attrs.frozen
-class Entry:
+class IndexEntry:
     """One row. Paths are bytes, since a name need not be text."""
 
     id: str
@@ -65,12 +65,12 @@ class Index:
     """It notices, by their folders' times, reports that came or went without it."""
 
     def __init__(
-        self, path: Path, folders: Sequence[Path], read: Callable[[Path], Entry | None]
+        self, path: Path, folders: Sequence[Path], read: Callable[[Path], IndexEntry | None]
     ) -> None:
         self._path, self._folders, self._read = path, folders, read
 
     @contextmanager
-    def adding(self, entry: Entry) -> Iterator[None]:
+    def adding(self, entry: IndexEntry) -> Iterator[None]:
         """Around the writing of a report. If this fails, the next search catches up."""
         before = self._state()
         yield

@@ -17,11 +17,11 @@ from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.main_loop import execute
 from vmaf_host_scoring.run.plan import make_plan
 from vmaf_host_scoring.run.readings.rereading import Rereading
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.request import ScoreRequest
 
 
 def measure(
-    request: Request,
+    request: ScoreRequest,
     context: Context,
     *,
     cache: bool = True,

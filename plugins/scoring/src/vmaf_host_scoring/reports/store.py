@@ -17,7 +17,7 @@ from cattrs import BaseValidationError
 from vmaf_host import Context, ToolError, trim_folder
 from vmaf_host_scoring.metrics.protocol import Column
 from vmaf_host_scoring.metrics.scales import VMAF, scale_of
-from vmaf_host_scoring.reports.index import Entry, Index
+from vmaf_host_scoring.reports.index import Index, IndexEntry
 from vmaf_host_scoring.reports.report import Report, converter, finite, is_trusted
 from vmaf_host_scoring.run.comparison import Rows
 from vmaf_host_scoring.settings import ScoringSettings
@@ -77,13 +77,17 @@ def report_index(context: Context) -> Index:
 
 def _listing(report: Report, context: Context) -> AbstractContextManager[None]:
     fields = {"created": report.created, "sources": report.sources, "facts": report.facts()}
-    entry = Entry.of(report.id, fields | {"pair": converter.unstructure(report.pair)}, time.time())
+    entry = IndexEntry.of(
+        report.id, fields | {"pair": converter.unstructure(report.pair)}, time.time()
+    )
     return report_index(context).adding(entry)
 
 
-def _entry_in(path: Path) -> Entry | None:
+def _entry_in(path: Path) -> IndexEntry | None:
     try:
-        return Entry.of(path.stem, _document(path.read_bytes(), path.stem), path.stat().st_mtime)
+        return IndexEntry.of(
+            path.stem, _document(path.read_bytes(), path.stem), path.stat().st_mtime
+        )
     except (OSError, ToolError, *_DAMAGE):
         return None
 

@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 
 from vmaf_host_media.api import Conformed
-from vmaf_host_scoring.alignment.track import Track
+from vmaf_host_scoring.alignment.sequence import SignatureSequence
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Numbers, Stage, packed, unpacked
 from vmaf_host_scoring.run.comparison import Comparison, Round
-from vmaf_host_scoring.run.plan import Plan
-from vmaf_host_scoring.run.reader import Reader
+from vmaf_host_scoring.run.plan import ScorePlan
+from vmaf_host_scoring.run.reader import BatchReader
 from vmaf_host_scoring.run.window import END
 
 Scored = list[tuple[Comparison, Chunk, ChunkResult]]
@@ -43,7 +43,7 @@ class Progress:
 class Batch(ExitStack):
     """The comparisons that share each pass over the reference."""
 
-    def __init__(self, plan: Plan, comparisons: list[Comparison], progress: Progress) -> None:
+    def __init__(self, plan: ScorePlan, comparisons: list[Comparison], progress: Progress) -> None:
         super().__init__()
         self.plan, self.comparisons, self.progress = plan, comparisons, progress
         self.specs = [metric.spec for each in comparisons for metric in each.metrics]
@@ -51,7 +51,9 @@ class Batch(ExitStack):
         # One on each side at least: to see that a video goes on, and to check a sampled frame.
         self.before, self.after = (max(1, *(s.neighbours[n] for s in self.specs)) for n in (0, 1))
         self.remembered = self.before + self.after + 1
-        self.reader = self.enter_context(Reader(comparisons, self.remembered, progress.advance))
+        self.reader = self.enter_context(
+            BatchReader(comparisons, self.remembered, progress.advance)
+        )
 
     @cached_property
     def chunk_length(self) -> int:
@@ -64,18 +66,18 @@ class Batch(ExitStack):
         frames *= 10 if any(spec.exclusive for spec in self.specs) else 1
         return frames + -frames % self.step
 
-    def track(self, side: Conformed, first: int) -> Track:
-        return self.enter_context(closing(Track(first, side.frame_seconds)))
+    def track(self, side: Conformed, first: int) -> SignatureSequence:
+        return self.enter_context(closing(SignatureSequence(first, side.frame_seconds)))
 
     def take_signatures(
-        self, comparison: Comparison, side: Conformed, track: Track, stop: int
+        self, comparison: Comparison, side: Conformed, track: SignatureSequence, stop: int
     ) -> None:
         """Bring a track up to frame `stop`, or to its video's end."""
         for start in range(track.stop, stop, _LONGEST):
             part = range(start, min(start + _LONGEST, stop))
             name = f"signed{int(side is comparison.pair.reference)}-{start}-{part.stop}"
             stored = comparison.checkpoints.load(name)
-            frames = stored["frames"] if stored else self.reader.signed(side, part)
+            frames = stored["frames"] if stored else self.reader.signatures_of(side, part)
             if len(frames) == _LONGEST and not stored:
                 comparison.save(name, {"frames": frames})
             track.extend(start, frames)
@@ -102,7 +104,9 @@ class Batch(ExitStack):
         after, phase = pairs(own.stop, own.stop + self.after), (own.start - span.start) % self.step
         return Chunk(stage, own, partners(own), before, after, self.step, phase)
 
-    def score(self, chunks: Round, reader: Reader, threads: int, save_all: bool = False) -> Scored:
+    def score(
+        self, chunks: Round, reader: BatchReader, threads: int, save_all: bool = False
+    ) -> Scored:
         results: dict[Comparison, ChunkResult] = {}
         for comparison, chunk in chunks.items():
             if known := comparison.scored.get(chunk.key()):

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from vmaf_host import Cache, Context
-from vmaf_host_scoring.alignment.track import Signed
+from vmaf_host_scoring.alignment.sequence import TimedSignatures
 from vmaf_host_scoring.metrics.protocol import FrameTable
 from vmaf_host_scoring.run.evidence import Evidence
 
@@ -63,8 +63,8 @@ class ChunkResult:
 
     table: FrameTable
     evidence: Evidence
-    reference: Signed
-    distorted: Signed
+    reference: TimedSignatures
+    distorted: TimedSignatures
     frames: int
     followed_by: int
     """How many of the neighbours after it were there."""

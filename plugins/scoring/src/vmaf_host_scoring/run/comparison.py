@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from vmaf_host import ToolError
 from vmaf_host_media.api import ASSUMED_RATE, Box, SeekFailed, Source, Times, Vectors
+from vmaf_host_scoring.alignment.inserted import InsertedFrames
 from vmaf_host_scoring.alignment.pairing import Pairing
+from vmaf_host_scoring.alignment.sequence import Positions
 from vmaf_host_scoring.alignment.stalls import Stall
-from vmaf_host_scoring.alignment.strangers import Strangers
-from vmaf_host_scoring.alignment.track import Positions
 from vmaf_host_scoring.conform.lights import lights_of
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.metrics.protocol import Columns, Format, Metric
 from vmaf_host_scoring.run.chunks import Checkpoints, Chunk, ChunkResult, Stage
 from vmaf_host_scoring.run.evidence import Evidence
-from vmaf_host_scoring.run.plan import Plan
+from vmaf_host_scoring.run.plan import ScorePlan
 from vmaf_host_scoring.run.sampling import Sample
-from vmaf_host_scoring.run.window import Window, choose_window
+from vmaf_host_scoring.run.window import FrameWindow, choose_window
 
 ENCODE_FAULTS = ToolError, OSError, SeekFailed
 """What fails one encode and leaves the others to go on."""
@@ -30,7 +30,9 @@ ENCODE_FAULTS = ToolError, OSError, SeekFailed
 class Comparison:
     """A pair that is known to be able to run, and what has been done for it."""
 
-    def __init__(self, plan: Plan, source: Source, pair: Pair, checkpoints: Checkpoints) -> None:
+    def __init__(
+        self, plan: ScorePlan, source: Source, pair: Pair, checkpoints: Checkpoints
+    ) -> None:
         self.plan, self.source, self.pair, self.checkpoints = plan, source, pair, checkpoints
         self.error: Exception | None = None
         self.not_sampled: str | None = None
@@ -57,7 +59,7 @@ class Comparison:
         width, height = pair.framing.distorted.size
         encoded = attrs.evolve(infos[1].geometry, width=width, height=height)
         self.metrics = [each.fit(self.format, encoded) for each in plan.metrics]
-        self.window: Window = choose_window(pair, plan.request.frames, plan.request.pairing)
+        self.window: FrameWindow = choose_window(pair, plan.request.frames, plan.request.pairing)
 
     def metrics_for(self, stage: Stage) -> Sequence[Metric]:
         """Frames that the encode lacks count only towards `as_played`."""
@@ -128,7 +130,7 @@ class Result:
     """Reference frames, and how far each is from its best partner."""
     blank: Positions = attrs.field(factory=lambda: np.zeros(0, np.intp))
     """The reference frames for which the encode shows nothing but one colour."""
-    strangers: Strangers | None = None
+    inserted: InsertedFrames | None = None
     overlays: Sequence[Box] = ()
     """Logos and the like, which `distances` leaves out."""
     stalls: Sequence[Stall] = ()

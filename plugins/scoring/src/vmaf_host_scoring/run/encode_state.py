@@ -5,11 +5,11 @@ import numpy as np
 
 from vmaf_host_media.api import UNRELATED
 from vmaf_host_scoring.alignment.content import by_content
+from vmaf_host_scoring.alignment.inserted import are_blank, find_inserted_frames
 from vmaf_host_scoring.alignment.overlay import overlaid_cells
 from vmaf_host_scoring.alignment.pairing import Pairing, by_index, by_time, make_pairing
+from vmaf_host_scoring.alignment.sequence import SignatureSequence, paired_distances
 from vmaf_host_scoring.alignment.stalls import find_stalls
-from vmaf_host_scoring.alignment.strangers import are_blank, find_strangers
-from vmaf_host_scoring.alignment.track import Track, paired_distances
 from vmaf_host_scoring.run.batch import Batch
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
 from vmaf_host_scoring.run.comparison import Comparison, Result, Rows
@@ -23,7 +23,7 @@ PARTS = ("body", "head", "tail")
 class EncodeState:
     """One encode through both passes: its signatures, its pairing, and then its scores."""
 
-    def __init__(self, batch: Batch, comparison: Comparison, reference: Track) -> None:
+    def __init__(self, batch: Batch, comparison: Comparison, reference: SignatureSequence) -> None:
         self._batch, self.comparison = batch, comparison
         pair, window = comparison.pair, comparison.window
         self._tracks = reference, batch.track(pair.distorted, window.distorted.start)
@@ -96,7 +96,7 @@ class EncodeState:
         self._distances[shown] = paired_distances(reference, shown + margin, distorted, partners)
         unlike = shown[self._distances[shown] > UNRELATED]
         self._blank = unlike[are_blank(distorted, best.partners[unlike])] + window.reference.start
-        self._strangers = find_strangers(reference, distorted, pairings[0])
+        self._inserted = find_inserted_frames(reference, distorted, pairings[0])
         pairs = shown + window.reference.start, partners + distorted.first
         self._overlays = overlays(self._batch.reader, self.comparison.pair, cells, *pairs)
         stalls = find_stalls(reference, distorted, pairings[1])
@@ -134,7 +134,7 @@ class EncodeState:
             evidence=np.sum([result.evidence for _, result in self.results], axis=0),
             distances=(numbers, self._distances),
             blank=self._blank,
-            strangers=self._strangers,
+            inserted=self._inserted,
             overlays=self._overlays,
             stalls=self._stalls,
             coverage=float(pairing.matched.mean()),
@@ -142,7 +142,9 @@ class EncodeState:
             method=(pairing, self._advice),
         )
 
-    def _pairings(self, reference: Track, distorted: Track) -> tuple[Pairing, Pairing]:
+    def _pairings(
+        self, reference: SignatureSequence, distorted: SignatureSequence
+    ) -> tuple[Pairing, Pairing]:
         pair, window, advice = self.comparison.pair, self.comparison.window, None
         if pair.has_reference:
             closer = (

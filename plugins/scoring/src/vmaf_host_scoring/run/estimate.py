@@ -21,7 +21,7 @@ from vmaf_host_media.api import (
 from vmaf_host_scoring.alignment.content import by_content
 from vmaf_host_scoring.alignment.fit import NOISE_FLOOR
 from vmaf_host_scoring.alignment.overlay import overlaid_cells
-from vmaf_host_scoring.alignment.track import Track
+from vmaf_host_scoring.alignment.sequence import SignatureSequence
 from vmaf_host_scoring.metrics.registry import no_such_column
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.batch import Batch
@@ -54,7 +54,7 @@ class _Pick:
 def estimate(batch: Batch) -> list[Result]:
     """The other encodes have an `error`, or say why they were `not_sampled`."""
     samplers: dict[Comparison, _Sampler] = {}
-    openings: dict[Conformed, Track] = {}
+    openings: dict[Conformed, SignatureSequence] = {}
     for comparison in batch.comparisons:
         with _trying(comparison):
             samplers[comparison] = _Sampler(batch, comparison, openings)
@@ -110,7 +110,9 @@ def _frames_read(chunks: Round) -> dict[Video, list[int]]:
 class _Sampler:
     """The estimate of one encode."""
 
-    def __init__(self, batch: Batch, comparison: Comparison, openings: dict[Conformed, Track]):
+    def __init__(
+        self, batch: Batch, comparison: Comparison, openings: dict[Conformed, SignatureSequence]
+    ):
         self._batch, self._comparison = batch, comparison
         pair, window = self._comparison.pair, self._comparison.window
         self._check()
@@ -235,7 +237,7 @@ class _Sampler:
         if not (self._sample.wanted or self._sample.is_tight):
             raise _CannotEstimate("that tolerance needs most of this video's frames")
 
-    def _opening_offset(self, openings: dict[Conformed, Track]) -> int:
+    def _opening_offset(self, openings: dict[Conformed, SignatureSequence]) -> int:
         """Align the first frames; look as far as the search reaches only if they are not clean."""
         batch, pair, window = self._batch, self._comparison.pair, self._comparison.window
         first = max(window.skipped[1], window.reference.start - window.frame_offset)

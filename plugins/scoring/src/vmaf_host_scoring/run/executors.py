@@ -13,7 +13,7 @@ from vmaf_host_media.api import Video
 from vmaf_host_scoring.run.batch import Batch, Scored
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
 from vmaf_host_scoring.run.comparison import Comparison, Round
-from vmaf_host_scoring.run.reader import Reader
+from vmaf_host_scoring.run.reader import BatchReader
 
 Outcomes = Generator[tuple[Comparison, Chunk, ChunkResult], None, None]
 
@@ -94,7 +94,7 @@ def on_threads(
         batch.progress.advance()
 
     def work(chunks: Round) -> Scored:
-        with Reader(batch.comparisons, batch.remembered, tick, picks(chunks)) as reader:
+        with BatchReader(batch.comparisons, batch.remembered, tick, picks(chunks)) as reader:
             return batch.score(chunks, reader, -(-batch.plan.threads // lanes))
 
     running: deque[Future[Scored]] = deque()

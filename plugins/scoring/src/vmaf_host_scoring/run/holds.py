@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from vmaf_host_media.api import durations_of, last_hold, least_hold
-from vmaf_host_scoring.alignment.track import Positions
+from vmaf_host_scoring.alignment.sequence import Positions
 from vmaf_host_scoring.run.batch import Batch
 from vmaf_host_scoring.run.chunks import Chunk
 from vmaf_host_scoring.run.comparison import Result
@@ -31,9 +31,9 @@ def as_watched(result: Result, batch: Batch) -> Result:
     stills: dict[str, dict[int, float]] = {}
     for name, place, score in _as_stills(result, batch, rows.reference[held], rows.distorted[held]):
         stills.setdefault(name, {})[int(held[place])] = score
-    if (strangers := result.strangers) is not None:
-        inside = np.isin(strangers.reference, rows.reference)
-        frames, partners, seconds, stays = (e[inside] for e in attrs.astuple(strangers))
+    if (inserted := result.inserted) is not None:
+        inside = np.isin(inserted.reference, rows.reference)
+        frames, partners, seconds, stays = (e[inside] for e in attrs.astuple(inserted))
         at, own = (
             np.searchsorted(rows.reference, frames).tolist(),
             {n: {**s} for n, s in stills.items()},

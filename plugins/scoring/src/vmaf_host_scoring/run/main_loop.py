@@ -20,7 +20,7 @@ from vmaf_host_scoring.run.estimate import estimate
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.holds import as_watched
 from vmaf_host_scoring.run.opening import open_batches
-from vmaf_host_scoring.run.plan import Plan
+from vmaf_host_scoring.run.plan import ScorePlan
 from vmaf_host_scoring.run.readings.rereading import Rereading
 from vmaf_host_scoring.run.window import END
 
@@ -37,7 +37,7 @@ class EncodeOutcome:
 
 
 def execute(
-    plan: Plan,
+    plan: ScorePlan,
     encodes: Mapping[Source, str | None],
     executor: Executor,
     rereading: Rereading | None = None,

@@ -10,13 +10,13 @@ from vmaf_host_scoring.conform.pair import Pairs
 from vmaf_host_scoring.run.batch import Batch, Progress
 from vmaf_host_scoring.run.chunks import Checkpoints, Chunk
 from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Comparison
-from vmaf_host_scoring.run.plan import Plan
+from vmaf_host_scoring.run.plan import ScorePlan
 
 _MOST_AT_ONCE = 24
 
 
 def open_batches(
-    plan: Plan, encodes: Mapping[Source, str | None], progress: Progress
+    plan: ScorePlan, encodes: Mapping[Source, str | None], progress: Progress
 ) -> Iterator[tuple[Batch | None, dict[Source, Exception]]]:
     """Yield each batch while it is open, with the encodes that could not be opened for it."""
     waiting = list(encodes)
@@ -39,7 +39,7 @@ def open_batches(
                 yield batch, refused
 
 
-def _batch_size(plan: Plan, geometry: Geometry) -> int:
+def _batch_size(plan: ScorePlan, geometry: Geometry) -> int:
     if any(each.spec.heavy for each in plan.metrics):
         return 1
     fitting = plan.request.pixels_at_once // (geometry.width * geometry.height)
@@ -47,7 +47,7 @@ def _batch_size(plan: Plan, geometry: Geometry) -> int:
 
 
 @contextmanager
-def open_comparison(plan: Plan, key: str | None) -> Iterator[Comparison]:
+def open_comparison(plan: ScorePlan, key: str | None) -> Iterator[Comparison]:
     """Open the comparison of a plan that has one encode."""
     (source,) = plan.request.encodes
     with _pairs(plan) as pairs:
@@ -56,7 +56,7 @@ def open_comparison(plan: Plan, key: str | None) -> Iterator[Comparison]:
         )
 
 
-def score_chunks(plan: Plan, key: str | None, chunks: Sequence[Mapping[str, Any]]) -> None:
+def score_chunks(plan: ScorePlan, key: str | None, chunks: Sequence[Mapping[str, Any]]) -> None:
     """Leave these as checkpoints, for the call that handed them out."""
     progress = Progress(plan.context.progress)
     progress.begin("scoring", sum(len(each["reference"]) for each in chunks))
@@ -69,6 +69,6 @@ def score_chunks(plan: Plan, key: str | None, chunks: Sequence[Mapping[str, Any]
                 return  # the pairing looks wrong
 
 
-def _pairs(plan: Plan) -> Pairs:
+def _pairs(plan: ScorePlan) -> Pairs:
     depth = max(each.spec.least_depth for each in plan.metrics)
     return Pairs(plan.request.reference, plan.request.conform, depth, plan.threads)

@@ -13,9 +13,9 @@ from vmaf_host_media.api import (
     normalised,
 )
 from vmaf_host_scoring.alignment.overlay import overlaid_areas
-from vmaf_host_scoring.alignment.track import Cells, Positions
+from vmaf_host_scoring.alignment.sequence import Cells, Positions
 from vmaf_host_scoring.conform.pair import Pair
-from vmaf_host_scoring.run.reader import Reader
+from vmaf_host_scoring.run.reader import BatchReader
 
 _OVERLAY_PAIRS, _OVERLAY_SPAN = 5, 250
 
@@ -23,7 +23,7 @@ _OVERLAY_PAIRS, _OVERLAY_SPAN = 5, 250
 class CloseUps:
     """A closer look at frames of a track. It keeps the last ones, so it never has to go back."""
 
-    def __init__(self, reader: Reader, side: Conformed, first: int) -> None:
+    def __init__(self, reader: BatchReader, side: Conformed, first: int) -> None:
         self._reader, self._side, self._first = reader, side, first
         self._kept: dict[int, Signatures] = {}
 
@@ -36,7 +36,7 @@ class CloseUps:
 
 
 def overlays(
-    reader: Reader, pair: Pair, cells: Cells, numbers: Positions, partners: Positions
+    reader: BatchReader, pair: Pair, cells: Cells, numbers: Positions, partners: Positions
 ) -> list[Box]:
     """Where the overlaid cells lie in the compared picture, going by some of those pairs."""
     if not cells.any():
@@ -53,7 +53,7 @@ def overlays(
     ]
 
 
-def _luma(reader: Reader, side: Conformed, number: int) -> Plane:
+def _luma(reader: BatchReader, side: Conformed, number: int) -> Plane:
     if (frame := reader.frame(side, number)) is None:
         raise changed_while_read()
     reader.tick()

@@ -16,7 +16,7 @@ from vmaf_host_scoring.engines.choose import engines_for, with_engine
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
 from vmaf_host_scoring.metrics.recipe import Recipe, same_name
 from vmaf_host_scoring.metrics.registry import check_decides, choose_metrics
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.request import ScoreRequest
 
 _MOST_THREADS = 128
 _NEED_A_REFERENCE = (
@@ -31,10 +31,10 @@ _NEED_A_REFERENCE = (
 
 
 @attrs.frozen
-class Plan:
+class ScorePlan:
     """What one call will measure."""
 
-    request: Request
+    request: ScoreRequest
     context: Context
     metrics: tuple[Metric, ...]
     column: str | None
@@ -70,7 +70,7 @@ class Plan:
         return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:40]
 
 
-def make_plan(request: Request, context: Context) -> Plan:
+def make_plan(request: ScoreRequest, context: Context) -> ScorePlan:
     options = request.metrics
     engines = engines_for(options, context)
     chosen, column = choose_metrics(
@@ -93,7 +93,7 @@ def make_plan(request: Request, context: Context) -> Plan:
         check_decides(column, scales)
     if len(request.encodes) > 1 and any(each.spec.writes_files for each in metrics):
         raise _refusal("A feature that writes files takes one encode at a time")
-    return Plan(request, context, tuple(metrics), column)
+    return ScorePlan(request, context, tuple(metrics), column)
 
 
 def scales_of(metrics: Iterable[Metric]) -> dict[str, Scale]:
@@ -105,7 +105,7 @@ def scales_of(metrics: Iterable[Metric]) -> dict[str, Scale]:
     return scales
 
 
-def _without_reference(request: Request, metrics: list[Metric]) -> Request:
+def _without_reference(request: ScoreRequest, metrics: list[Metric]) -> ScoreRequest:
     groups = request.metrics, request.conform, request.pairing, request.estimate
     given = [name for name in _NEED_A_REFERENCE if any(getattr(g, name, None) for g in groups)]
     if given:

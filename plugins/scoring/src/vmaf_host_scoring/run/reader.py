@@ -11,7 +11,7 @@ import numpy as np
 from vmaf_host import ToolError
 from vmaf_host_media.api import Conformed, Frame, Frames, Signatures, Video, signature
 from vmaf_host_scoring.alignment.content import looks_misaligned
-from vmaf_host_scoring.alignment.track import SIGNED, Signed
+from vmaf_host_scoring.alignment.sequence import TIMED_SIGNATURE, TimedSignatures
 from vmaf_host_scoring.conform.cursor import Cursor
 from vmaf_host_scoring.metrics.protocol import FrameTable, Metric
 from vmaf_host_scoring.metrics.recipe import same_name
@@ -22,7 +22,7 @@ from vmaf_host_scoring.run.comparison import Comparison, Round
 _SAMPLES_FOR_AN_INSPECTION = 8
 
 
-class Reader(ExitStack):
+class BatchReader(ExitStack):
     """A place in every video. Consecutive rounds cost it no seek."""
 
     def __init__(
@@ -43,21 +43,21 @@ class Reader(ExitStack):
         place = bisect_left(self._picks[side.video], number) if self._picks else number
         return (self._cursors.get(side) or self._open(side)).get(place)
 
-    def sign(self, side: Conformed, frame: Frame) -> tuple[Signatures, float]:
+    def signature_of(self, side: Conformed, frame: Frame) -> tuple[Signatures, float]:
         last = self._last_signed.get(side)
         if last is None or last[0] is not frame:
             last = frame, signature(frame.plane(0), side.conversion.target.depth)
             self._last_signed[side] = last
         return last[1], frame.time
 
-    def signed(self, side: Conformed, numbers: range) -> Signed:
+    def signatures_of(self, side: Conformed, numbers: range) -> TimedSignatures:
         rows = []
         for number in numbers:
             if (frame := self.frame(side, number)) is None:
                 break
-            rows.append(self.sign(side, frame))
+            rows.append(self.signature_of(side, frame))
             self.tick()
-        return np.array(rows, SIGNED)
+        return np.array(rows, TIMED_SIGNATURE)
 
     def score(self, chunks: Round, threads: int) -> dict[Comparison, ChunkResult]:
         """An encode that fails is left out, and has its `error`."""
@@ -115,7 +115,7 @@ def _picked(video: Video, numbers: list[int], first: int) -> Frames:
 class _Feed:
     """One chunk on its way through the runs."""
 
-    def __init__(self, chunk: Chunk, comparison: Comparison, reader: Reader) -> None:
+    def __init__(self, chunk: Chunk, comparison: Comparison, reader: BatchReader) -> None:
         self.pair, self.metrics = comparison.pair, comparison.metrics_for(chunk.stage)
         self.format = attrs.evolve(comparison.format, step=chunk.step)
         self.tables: dict[str, FrameTable] = {}
@@ -127,7 +127,7 @@ class _Feed:
         self._is_tentative = chunk.stage == "first" and comparison.window.mode == "auto"
         self._is_given_up, self._is_due = False, not chunk.before
         self._evidence = evidence.no_evidence()
-        self._signed: tuple[list[tuple[Signatures, float]], ...] = [], []
+        self._signatures: tuple[list[tuple[Signatures, float]], ...] = [], []
 
     @property
     def is_wanted(self) -> bool:
@@ -151,16 +151,16 @@ class _Feed:
         if chunk.stage != "sample" or (position and position % chunk.step == 0):
             self._reader.tick()
         if chunk.stage in ("first", "sample"):
-            self._signed[0].append(self._reader.sign(self.pair.reference, reference))
-            self._signed[1].append(self._reader.sign(self.pair.distorted, distorted))
+            self._signatures[0].append(self._reader.signature_of(self.pair.reference, reference))
+            self._signatures[1].append(self._reader.signature_of(self.pair.distorted, distorted))
         if self.pair.has_reference and chunk.stage != "held":
             self._inspect(position, reference, distorted)
-        if self._is_tentative and looks_misaligned(*self._signed):
+        if self._is_tentative and looks_misaligned(*self._signatures):
             self._is_given_up, self.next = True, None
 
     def result(self) -> ChunkResult:
         count = min(max(0, self._position), len(self._chunk.reference))
-        reference, distorted = (np.array(rows, SIGNED) for rows in self._signed)
+        reference, distorted = (np.array(rows, TIMED_SIGNATURE) for rows in self._signatures)
         table = self._table(count) if self.is_wanted else FrameTable({})
         sides = self.pair.reference, self.pair.distorted
         self._evidence[[evidence.COMBED, evidence.OTHER_COMBED]] = [s.is_combed for s in sides]

@@ -16,7 +16,7 @@ from vmaf_host_scoring.arguments import (
 
 
 @attrs.frozen(kw_only=True)
-class Request:
+class ScoreRequest:
     """One reference or none, its encodes, and how to measure them."""
 
     reference: Source | None

@@ -14,7 +14,7 @@ END = 2**31
 
 
 @attrs.frozen(kw_only=True)
-class Window:
+class FrameWindow:
     """The frames of each video that a call reads."""
 
     reference: range
@@ -40,7 +40,7 @@ class Window:
         return self.reference == range(self.skipped[0], END)
 
 
-def choose_window(pair: Pair, frames: FrameRange, pairing: PairingOptions) -> Window:
+def choose_window(pair: Pair, frames: FrameRange, pairing: PairingOptions) -> FrameWindow:
     reference, distorted = pair.reference, pair.distorted
     skipped = min(END, frames.frame_skip_ref or 0), min(END, frames.frame_skip_dist or 0)
     offset = max(-END, min(END, pairing.offset or 0))
@@ -60,7 +60,7 @@ def choose_window(pair: Pair, frames: FrameRange, pairing: PairingOptions) -> Wi
         stop = min(stop, _frame_at(reference, pairing.end))
     if stop <= first:
         raise nothing_to_score("The range holds no frame of the reference")
-    window = Window(
+    window = FrameWindow(
         reference=range(first, stop),
         surveyed=range(first, stop),
         distorted=range(skipped[1], END),
@@ -79,7 +79,7 @@ def nothing_to_score(why: str) -> ToolError:
     return ToolError("no_frames", why, "probe_media gives each video's length.", advice)
 
 
-def _narrowed(window: Window, pair: Pair) -> Window:
+def _narrowed(window: FrameWindow, pair: Pair) -> FrameWindow:
     """Read only as much of the distorted video as could match the reference's part."""
     ends = [window.reference.start, window.reference.stop]
     if window.mode == "auto":

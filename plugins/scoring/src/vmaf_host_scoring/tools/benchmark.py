@@ -17,14 +17,14 @@ from vmaf_host_scoring.engines.trial import run_frames, usual_recipe
 from vmaf_host_scoring.settings import ScoringSettings
 
 _FIXTURES = ((576, 324, 48), (1920, 1080, 24), (3840, 2160, 8))
-_PATIENCE = 5.0
+_SLOW_SECONDS = 5.0
 _UNAVAILABLE = ("backend_unavailable", "engine_missing", "engine_not_built")
 
 
 def run_benchmark(_: NoArguments, context: Context) -> dict[str, Any]:
-    offered = engines_for(MetricOptions(), context)
+    engines = engines_for(MetricOptions(), context)
     paths = [MetricOptions(backend="cpu", engine="builtin")]
-    own: list[Any] = [each for each in offered if isinstance(each, PartialEngine)]
+    own: list[Any] = [each for each in engines if isinstance(each, PartialEngine)]
     paths += [MetricOptions(backend=each.backend, engine=each.name) for each in own]
     if optional_program():
         paths.append(MetricOptions(backend="cpu", engine="cli"))
@@ -82,7 +82,7 @@ def _timed(
             # Shaders are compiled at their first use.
             started = time.perf_counter()
             run_frames(recipe, pairs[:2])
-            if time.perf_counter() - started > _PATIENCE:  # a software adapter
+            if time.perf_counter() - started > _SLOW_SECONDS:  # a software adapter
                 pairs = pairs[:2]
         started = time.perf_counter()
         scores = run_frames(recipe, pairs, context.cores)["vmaf"]

@@ -15,7 +15,7 @@ from vmaf_host_scoring.engines.external import ExternalEngine
 from vmaf_host_scoring.engines.partial import PartialEngine
 from vmaf_host_scoring.engines.program import (
     GPU_BACKENDS,
-    Program,
+    VmafProgram,
     find_program,
     optional_program,
     program_path,
@@ -140,7 +140,7 @@ def _probe(backend: Any, context: Context) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=4)
-def _extras(program: Program) -> list[str]:
+def _extras(program: VmafProgram) -> list[str]:
     """The extractors that the program has and our libvmaf lacks; each is tried."""
     frame, found = flat_frame(192), []
     for name in libvmaf.EXTRACTOR_NAMES:

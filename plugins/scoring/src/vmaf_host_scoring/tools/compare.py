@@ -17,7 +17,7 @@ from vmaf_host_scoring.render.paths import PathShortener
 from vmaf_host_scoring.render.study import Study, StudyPoint
 from vmaf_host_scoring.reports.measure import measure
 from vmaf_host_scoring.reports.report import Report
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.request import ScoreRequest
 
 Row = dict[str, Any]
 
@@ -81,7 +81,9 @@ def _measure_all(
             sources[name] = error
     encodes = [each for each in dict.fromkeys(sources.values()) if isinstance(each, Source)]
     reference = Source((arguments.reference,), arguments.reference_raw)
-    answers = measure(Request.of(reference, encodes, arguments), context, cache=arguments.cache)
+    answers = measure(
+        ScoreRequest.of(reference, encodes, arguments), context, cache=arguments.cache
+    )
     return {n: answers[each] if isinstance(each, Source) else each for n, each in sources.items()}
 
 

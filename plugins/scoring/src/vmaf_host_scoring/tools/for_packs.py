@@ -29,8 +29,8 @@ from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.main_loop import execute
 from vmaf_host_scoring.run.opening import open_comparison
-from vmaf_host_scoring.run.plan import Plan, make_plan, scales_of
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.plan import ScorePlan, make_plan, scales_of
+from vmaf_host_scoring.run.request import ScoreRequest
 
 
 def frame_scores(
@@ -57,7 +57,7 @@ def played_scores(
     backend: Backend = "auto",
 ) -> tuple[Column, Column]:
     """`frame_scores`, and the same as watched: a picture that is held has no motion to hide in."""
-    request = Request(
+    request = ScoreRequest(
         reference=reference,
         encodes=(encode,),
         conform=ConformOptions(scale_to="reference", deinterlace="off"),
@@ -79,7 +79,7 @@ def score_pair(
     reference: Source, distorted: Source, model: str, frames: int | None, context: Context
 ) -> dict[str, object]:
     """Conform, align, score and store, as `vmaf_score_encoded` does; return the report's facts."""
-    request = Request(
+    request = ScoreRequest(
         reference=reference,
         encodes=(distorted,),
         metrics=MetricOptions(model=model),
@@ -152,6 +152,6 @@ def _against_itself(
     metric: str | None,
     context: Context,
     backend: Backend = "auto",
-) -> Plan:
+) -> ScorePlan:
     options = MetricOptions(model=model, metric=metric, backend=backend)
-    return make_plan(Request(reference=source, encodes=(source,), metrics=options), context)
+    return make_plan(ScoreRequest(reference=source, encodes=(source,), metrics=options), context)

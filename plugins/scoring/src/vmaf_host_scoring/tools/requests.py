@@ -11,10 +11,10 @@ from vmaf_host_media import RawSide
 from vmaf_host_media.api import EncodedVideo, Source, geometry_hint, is_y4m, refuse_if_not_raw
 from vmaf_host_scoring.arguments import RawGeometry, ScoreEncoded, ScoreRaw
 from vmaf_host_scoring.reports.rules import Rule
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.request import ScoreRequest
 
 
-def pair_request(arguments: ScoreRaw | ScoreEncoded) -> Request:
+def pair_request(arguments: ScoreRaw | ScoreEncoded) -> ScoreRequest:
     if isinstance(arguments, ScoreRaw):
         reference = arguments.ref if arguments.ref and not arguments.no_reference else arguments.dis
         return raw_request(reference, arguments.dis, arguments)
@@ -29,12 +29,14 @@ def pair_request(arguments: ScoreRaw | ScoreEncoded) -> Request:
         )
     )
     columns = tuple(filter(None, (Rule.parse(each).column for each in arguments.rules)))
-    return attrs.evolve(Request.of(next(sides), [next(sides)], arguments), columns=columns)
+    return attrs.evolve(ScoreRequest.of(next(sides), [next(sides)], arguments), columns=columns)
 
 
-def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> Request:
+def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> ScoreRequest:
     first = raw_source(reference, arguments, distorted)
-    return Request.of(first, [raw_source(distorted, arguments, reference)], arguments).by_position()
+    return ScoreRequest.of(
+        first, [raw_source(distorted, arguments, reference)], arguments
+    ).by_position()
 
 
 def raw_source(path: Path, stated: RawGeometry, other: Path) -> Source:

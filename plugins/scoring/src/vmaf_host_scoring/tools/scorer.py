@@ -15,7 +15,7 @@ from vmaf_host_scoring.reports.measure import measure
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.reports.store import report_path
 from vmaf_host_scoring.run.plan import make_plan, scales_of
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.request import ScoreRequest
 
 _PIXELS_AT_ONCE = 8 * 3840 * 2160
 
@@ -39,7 +39,7 @@ class Scorer:
         checked = context.check("scorer_columns", dict(options) | {"no_reference": not reference})
         if checked.subsample > 1:
             raise ToolError("invalid_arguments", "subsample would skip frames", "Leave it out.")
-        request = Request.of(reference, [], checked)
+        request = ScoreRequest.of(reference, [], checked)
         request = attrs.evolve(request, columns=tuple(columns), pixels_at_once=_PIXELS_AT_ONCE)
         request = attrs.evolve(request, by_tags=by_tags)
         self._request, self._plan, self._context = request, make_plan(request, context), context
@@ -66,7 +66,7 @@ class Scorer:
 
 
 def scorer_columns(arguments: ScorerOptions, context: Context) -> dict[str, Any]:
-    plan = make_plan(Request.of(Source(()), [], arguments), context)
+    plan = make_plan(ScoreRequest.of(Source(()), [], arguments), context)
     scales = scales_of(plan.metrics)
     rises = scales[plan.column].higher_is_better if plan.column else None
     return {"columns": list(scales), "metric": plan.column, "higher_is_better": rises}

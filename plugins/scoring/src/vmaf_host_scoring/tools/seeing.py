@@ -14,7 +14,7 @@ from vmaf_host_scoring.render.worst import describe, title, worst_rows
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.reports.store import load_report
-from vmaf_host_scoring.run.request import Request
+from vmaf_host_scoring.run.request import ScoreRequest
 from vmaf_host_scoring.tools.requests import raw_request, raw_source
 
 _PICTURE_BYTES = 1_000_000_000
@@ -87,7 +87,7 @@ def _report(arguments: ScoredPair, context: Context) -> Report:
         raw_source(path, arguments, path) if is_raw else Source((at_rate(path, arguments.fps),))
         for path, is_raw in zip(paths, are_raw, strict=True)
     )
-    return only(measure(Request.of(reference, [distorted], arguments), context))
+    return only(measure(ScoreRequest.of(reference, [distorted], arguments), context))
 
 
 def _row_of(report: Report, frame: int) -> int:

@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import HDR_CURVES, Colour, Samples, VideoInfo, converted, obstacle
+from vmaf_host_media.api import HDR_CURVES, Colour, Samples, VideoInfo, converted, unconvertible_tag
 from vmaf_host_scoring.arguments import ConformOptions
 from vmaf_host_scoring.conform.pair import Pair
-from vmaf_host_scoring.conform.reading import as_told, colours_of
+from vmaf_host_scoring.conform.reading import colours_of, with_overrides
 from vmaf_host_scoring.run import evidence
 
 Told = dict[str, str]
@@ -55,7 +55,7 @@ def better_colours(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | 
     current, floor = size(shown - reference), size(fit.T @ terms - reference)
     if current < max(_LEAST_ERROR, 1.3 * floor):
         return None
-    if obstacle(Colour(matrix=colours[0].matrix), Colour()) and not all(
+    if unconvertible_tag(Colour(matrix=colours[0].matrix), Colour()) and not all(
         each.matrix for each in infos
     ):
         raise ToolError(
@@ -65,10 +65,10 @@ def better_colours(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | 
             "Convert one to the other's colour first, or tag both.",
         )
     stored, errors = converted(shown, depth, *colours), []
-    for told in _readings(pair, infos, planes):
-        options = ConformOptions(**told)  # type: ignore[arg-type]
+    for overrides in _readings(pair, infos, planes):
+        options = ConformOptions(**overrides)  # type: ignore[arg-type]
         first, second = colours_of(
-            *(as_told(i, options, s) for i, s in zip(infos, _SIDES, strict=True))
+            *(with_overrides(i, options, s) for i, s in zip(infos, _SIDES, strict=True))
         )
         # RGB was converted by us, so its range and matrix are known.
         first, second = (
@@ -77,35 +77,39 @@ def better_colours(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | 
             else read
             for info, read in zip(infos, (first, second), strict=True)
         )
-        if not obstacle(second, first):
-            errors.append((size(converted(stored, depth, second, first) - reference), told))
+        if not unconvertible_tag(second, first):
+            errors.append((size(converted(stored, depth, second, first) - reference), overrides))
     best = min((error for error, _ in errors), default=current)
     # A grade or a change of contrast may resemble a rival, but leaves much of its error behind.
     if current < _FAR_BETTER * best or best > 2 * floor + 0.8:
         return None
-    close = [(error, told) for error, told in errors if error <= 1.25 * best + 0.05]
+    close = [(error, overrides) for error, overrides in errors if error <= 1.25 * best + 0.05]
     darkest, brightest = counts.reshape(16, -1).sum(axis=1)[[0, -1]] / counts.sum()
 
-    def is_open(told: Told) -> bool:
+    def is_open(overrides: Told) -> bool:
         # A limited reference against a washed-out encode looks the same, but stays in its range.
-        is_unproven = told.get("reference_range") == "full" and darkest + brightest < 0.001
+        is_unproven = overrides.get("reference_range") == "full" and darkest + brightest < 0.001
         # Where neither states a transfer, another one looks just like a change of gamma.
-        if {"reference_transfer", "distorted_transfer"} <= told.keys():
+        if {"reference_transfer", "distorted_transfer"} <= overrides.keys():
             return False
         return not (is_unproven and not colours[1].full_range) and not any(
-            _stated(infos, name) for name in told
+            _stated(infos, name) for name in overrides
         )
 
-    if unopposed := [told for _, told in close if is_open(told)]:
+    if unopposed := [overrides for _, overrides in close if is_open(overrides)]:
         return min(unopposed, key=lambda e: (len(e), not is_guessed(pair, e), sorted(e))), True
     # Tags are often wrong together, and half a cure would leave a wrong score.
     return min(close, key=lambda each: (each[0] * 1.05 ** len(each[1]), sorted(each[1])))[1], False
 
 
-def is_guessed(pair: Pair, told: Told) -> bool:
+def is_guessed(pair: Pair, overrides: Told) -> bool:
     """Tell whether a reading has the encode as a player would guess it, where it states nothing."""
     guess = pair.distorted.video.info.colour()
-    own = ((name.partition("_")[2], told[name]) for name in told if name.startswith("distorted"))
+    own = (
+        (name.partition("_")[2], overrides[name])
+        for name in overrides
+        if name.startswith("distorted")
+    )
     return all(_value(guess, tag) == value for tag, value in own)
 
 
@@ -138,14 +142,10 @@ def _allowed(tag: str) -> tuple[str, ...]:
 
 def _value(colour: Colour, tag: str) -> str:
     levels = "full" if colour.full_range else "limited"
-    return {"range": levels, "transfer": colour.transfer}.get(tag) or getattr(colour, tag)
+    return levels if tag == "range" else str(getattr(colour, tag))
 
 
 def _stated(infos: tuple[VideoInfo, VideoInfo], name: str) -> bool:
     side, tag = name.split("_")
     info = infos[_SIDES.index(side)]
-    return (
-        info.range_basis != "default"
-        if tag == "range"
-        else bool(getattr(info, {"transfer": "curve"}.get(tag, tag)))
-    )
+    return info.range_basis != "default" if tag == "range" else bool(getattr(info, tag))

@@ -8,7 +8,7 @@ import attrs
 from vmaf_host_media.api import Source
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run.comparison import Result
-from vmaf_host_scoring.run.plan import Plan
+from vmaf_host_scoring.run.plan import ScorePlan
 from vmaf_host_scoring.run.readings.alternatives import AlternativeReading, better_readings
 
 _BY_TAGS = "A player goes by the tags, and shows the encode without that"
@@ -36,8 +36,8 @@ class Rereading:
         return None
 
     def plans(
-        self, plan: Plan, keys: Mapping[Source, str | None]
-    ) -> Iterator[tuple[Plan, dict[Source, str | None]]]:
+        self, plan: ScorePlan, keys: Mapping[Source, str | None]
+    ) -> Iterator[tuple[ScorePlan, dict[Source, str | None]]]:
         """Yield a plan for each reading that waits, with its encodes and their cache keys."""
         waiting, self._waiting = self._waiting, defaultdict(list)
         for arguments, sources in waiting.items():

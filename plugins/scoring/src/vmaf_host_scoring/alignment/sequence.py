@@ -11,13 +11,13 @@ from vmaf_host_media.api import SIZE, Signatures, Times, Vectors, normalised
 
 Positions = NDArray[np.intp]
 Cells = NDArray[np.bool_]
-SIGNED = np.dtype([("signature", np.uint16, SIZE), ("time", np.float64)])
-Signed = NDArray[np.void]
+TIMED_SIGNATURE = np.dtype([("signature", np.uint16, SIZE), ("time", np.float64)])
+TimedSignatures = NDArray[np.void]
 """A row of SIGNED for each frame."""
 _KEPT_IN_MEMORY = 1 << 22
 
 
-class Track:
+class SignatureSequence:
     """The signatures and times of consecutive frames. A long one moves to a temporary file."""
 
     def __init__(self, first: int, frame_seconds: float) -> None:
@@ -39,20 +39,20 @@ class Track:
     def times(self) -> Times:
         return np.array(self._times)
 
-    def extend(self, first: int, frames: Signed) -> None:
+    def extend(self, first: int, frames: TimedSignatures) -> None:
         """Add those of the frames from number `first` on that are not here yet."""
         new = frames[self.stop - first :]
         self._file.seek(len(self) * SIZE * 2)
         self._file.write(new["signature"].tobytes())
         self._times.extend(new["time"].tolist())
 
-    def head(self, length: int) -> "Track":
+    def head(self, length: int) -> "SignatureSequence":
         """A view of the first frames, which is not to be extended or closed."""
         view = copy.copy(self)
         view._times = self._times[:length]
         return view
 
-    def without(self, cells: Cells) -> "Track":
+    def without(self, cells: Cells) -> "SignatureSequence":
         """Such a view, whose vectors leave some cells out."""
         view = copy.copy(self)
         view._hidden = cells
@@ -79,7 +79,9 @@ class Track:
         return normalised(signatures[:, ~self._hidden] if self._hidden.any() else signatures)
 
 
-def paired_distances(first: Track, at: Positions, second: Track, other_at: Positions) -> Vectors:
+def paired_distances(
+    first: SignatureSequence, at: Positions, second: SignatureSequence, other_at: Positions
+) -> Vectors:
     result = np.zeros(len(at))
     for start in range(0, len(at), 256):
         part = slice(start, start + 256)

@@ -12,7 +12,7 @@ from vmaf_host import Context, Host, Reply, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.arguments import Scoring, Status
 from vmaf_host_controlplane.jobs import service
-from vmaf_host_controlplane.jobs.job import Job, Order, files_in, unknown_job
+from vmaf_host_controlplane.jobs.job import Job, JobRequest, files_in, unknown_job
 from vmaf_host_controlplane.jobs.ledger import ledger_in, visible_to
 from vmaf_host_controlplane.jobs.runner_lock import requeue_orphans
 from vmaf_host_controlplane.settings import ControlPlaneSettings
@@ -20,7 +20,7 @@ from vmaf_host_controlplane.settings import ControlPlaneSettings
 EMBEDDED = "embedded"
 
 
-class Desk:
+class JobQueue:
     address = EMBEDDED
 
     def __init__(self, here: Host | Context, home: Path) -> None:
@@ -85,9 +85,9 @@ class Desk:
         if not (files or guard.trusted):
             # It may still be about files, through a report's id.
             files = [str(root) for root in guard.read_roots]
-        order = Order(
+        request = JobRequest(
             tool=tool, arguments=arguments, access=guard.access, scoring=scoring, source=source
         )
-        job_id = self._ledger.add(order, files, ControlPlaneSettings().most_queued)
+        job_id = self._ledger.add(request, files, ControlPlaneSettings().most_queued)
         service.wake(self._home, if_idle=True)
         return job_id

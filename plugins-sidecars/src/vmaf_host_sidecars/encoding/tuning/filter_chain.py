@@ -21,7 +21,7 @@ from vmaf_host_media.api import (
     VideoInfo,
     area_of,
     last_hold,
-    turned,
+    rotated_size,
 )
 from vmaf_host_scoring.api import Column
 from vmaf_host_sidecars.encoding.arguments import Tuning
@@ -31,7 +31,7 @@ _OTHER_SHAPE = 0.05
 
 
 @attrs.frozen(kw_only=True)
-class Treatment:
+class FilterChain:
     """The steps, in their order. The crop is of the picture as it is displayed."""
 
     deinterlacer: str | None = None
@@ -52,7 +52,7 @@ class Treatment:
             yield f"scaled to {self.size[0]}x{self.size[1]}, bicubic"
 
 
-def choose_treatment(arguments: Tuning, video: Video, fields: str | None) -> Treatment:
+def choose_filters(arguments: Tuning, video: Video, fields: str | None) -> FilterChain:
     mode, shown = arguments.deinterlace, displayed(video.info)
     mode = ("frame" if fields else "off") if mode == "auto" else mode
     parity = f":parity={fields}" * (fields in ("tff", "bff"))
@@ -61,7 +61,7 @@ def choose_treatment(arguments: Tuning, video: Video, fields: str | None) -> Tre
     area = _even(area) if arguments.crop == "auto" else area
     size = getattr(arguments, "size", None)
     size = size and _size(size, area, _upright_aspect(video.info))
-    return Treatment(
+    return FilterChain(
         deinterlacer=None if mode == "off" else f"bwdif=mode=send_{mode}{parity}",
         rate_factor=1 + (mode == "field"),
         crop=None if area == whole else area,
@@ -90,29 +90,29 @@ def shape_note(size: Geometry, aspect: Fraction) -> str | None:
 
 
 @attrs.frozen(kw_only=True)
-class TreatedSource(Source):
+class FilteredSource(Source):
     """The one that both the encoder and the metric read."""
 
-    treatment: Treatment
+    filters: FilterChain
 
     def open(self, **decoding: Any) -> Video:
-        return TreatedVideo(super().open(**decoding), self.treatment, decoding.get("threads", 1))
+        return FilteredVideo(super().open(**decoding), self.filters, decoding.get("threads", 1))
 
 
-class TreatedVideo:
+class FilteredVideo:
     """A Video whose frames are upright and planar, with the treatment done."""
 
-    def __init__(self, video: Video, treatment: Treatment, threads: int) -> None:
-        self._video, self._treatment = video, treatment
+    def __init__(self, video: Video, filters: FilterChain, threads: int) -> None:
+        self._video, self._filters = video, filters
         self.name, self.faults = video.name, video.faults
-        info, colour, factor = video.info, video.info.colour(), treatment.rate_factor
-        area = treatment.crop or displayed(info)
-        width, height = treatment.size or (area.width, area.height)
+        info, colour, factor = video.info, video.info.colour(), filters.rate_factor
+        area = filters.crop or displayed(info)
+        width, height = filters.size or (area.width, area.height)
         geometry = attrs.evolve(info.geometry, width=width, height=height)
         conversion = attrs.evolve(
             Conversion.of(info, geometry, colour),
-            fields=(treatment.deinterlacer,) if treatment.deinterlacer else (),
-            crop=treatment.crop,
+            fields=(filters.deinterlacer,) if filters.deinterlacer else (),
+            crop=filters.crop,
         )
         self._conformed = Conformed(video, conversion, threads)
         self.info = attrs.evolve(
@@ -121,13 +121,13 @@ class TreatedVideo:
             pix_fmt=geometry.pix_fmt,
             rate=info.rate and info.rate * factor,
             frame_count=info.frame_count and info.frame_count * factor,
-            pixel_aspect=pixel_aspect(info, geometry, treatment.crop),
+            pixel_aspect=pixel_aspect(info, geometry, filters.crop),
             shapes=(),
             has_alpha=False,
             has_alpha_layer=False,
             orientation=(),
             container_crop=(),
-            interlaced=info.interlaced and not treatment.deinterlacer,
+            interlaced=info.interlaced and not filters.deinterlacer,
             full_range=colour.full_range,
             range_basis="caller",
             matrix=colour.matrix if info.rgb else info.matrix,
@@ -137,7 +137,7 @@ class TreatedVideo:
 
     def frames(self, first: int = 0) -> Any:
         # A deinterlacer looks at the frame before.
-        factor, before = self._treatment.rate_factor, bool(self._treatment.deinterlacer)
+        factor, before = self._filters.rate_factor, bool(self._filters.deinterlacer)
         start = max(0, first // factor - before)
         with closing(self._conformed.convert(self._video.frames(start))) as frames:
             yield from islice(frames, first - start * factor, None)
@@ -147,7 +147,7 @@ class TreatedVideo:
 
     def times(self) -> Column:
         times = self._video.times()
-        if self._treatment.rate_factor == 1:
+        if self._filters.rate_factor == 1:
             return times
         ends = np.append(times[1:], times[-1] + self._video.info.frame_seconds)
         return np.column_stack([times, (times + ends) / 2]).ravel()
@@ -167,7 +167,7 @@ class TreatedVideo:
 
 def _upright_aspect(info: VideoInfo) -> Fraction:
     aspect = info.pixel_aspect or Fraction(1)
-    return Fraction(*turned((aspect.numerator, aspect.denominator), info.orientation))
+    return Fraction(*rotated_size((aspect.numerator, aspect.denominator), info.orientation))
 
 
 def _even(area: Box) -> Box:

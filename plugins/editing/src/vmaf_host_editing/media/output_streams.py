@@ -27,7 +27,7 @@ _MOST_CHANNELS = 8
 
 
 @attrs.frozen
-class Holdings:
+class SourceStreams:
     """All that one source has."""
 
     info: VideoInfo
@@ -58,10 +58,10 @@ class EditTrack:
 
 
 @attrs.frozen(kw_only=True)
-class Lineup:
+class OutputStreams:
     """The depth and the tracks that keep the most of an edit's sources. By default it has none."""
 
-    sources: Mapping[Path, Holdings] = attrs.Factory(dict)
+    sources: Mapping[Path, SourceStreams] = attrs.Factory(dict)
     audio: Sequence[EditTrack] = ()
     subtitles: Sequence[EditTrack] = ()
 
@@ -75,18 +75,18 @@ class Lineup:
         return sum(each.channels for each in self.audio)
 
 
-def lineup_of(scenes: Sequence[Scene]) -> Lineup:
-    sources, audio, subtitles = dict[Path, Holdings](), list[EditTrack](), list[EditTrack]()
+def lineup_of(scenes: Sequence[Scene]) -> OutputStreams:
+    sources, audio, subtitles = dict[Path, SourceStreams](), list[EditTrack](), list[EditTrack]()
     for path, facts in {scene.source: scene.analysis.facts for scene in scenes}.items():
         with closing(Source((path,)).open()) as video:
             fields = fields_of(video) if facts.interlaced else None
-            own = Holdings(video.info, picture_facts(video), contents_of(path, facts), fields)
+            own = SourceStreams(video.info, picture_facts(video), contents_of(path, facts), fields)
         sources[path] = own
         sounds = own.contents.of_kind("audio")
         _assign(path, [t for t in sounds if 0 < len(t.channels) <= _MOST_CHANNELS], audio)
         texts = [t for t in own.contents.of_kind("subtitle") if t.codec in TEXT_SUBTITLES]
         _assign(path, texts, subtitles)
-    return Lineup(sources=sources, audio=audio, subtitles=subtitles)
+    return OutputStreams(sources=sources, audio=audio, subtitles=subtitles)
 
 
 def contents_of(path: Path, facts: Facts) -> Contents:

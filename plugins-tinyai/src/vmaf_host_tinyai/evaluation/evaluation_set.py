@@ -11,7 +11,7 @@ from vmaf_host import ToolError
 from vmaf_host_tinyai.evaluation.agreement import correlations, logistic_mapping, pearson, rmse
 from vmaf_host_tinyai.evaluation.bootstrap import LEAST_CLIPS, Bootstrap
 from vmaf_host_tinyai.evaluation.plot import Panel
-from vmaf_host_tinyai.evaluation.split import Selection
+from vmaf_host_tinyai.evaluation.split import SplitRows
 from vmaf_host_tinyai.evaluation.table import Table
 from vmaf_host_tinyai.models.model import Floats, notice
 
@@ -30,7 +30,7 @@ def rated_table(path: Path, target: str) -> tuple[Table, str]:
 
 
 @attrs.frozen
-class Judged:
+class ModelResult:
     """One set of predictions, with its figures."""
 
     name: str
@@ -55,11 +55,11 @@ class Judged:
         )
 
 
-class Trial:
+class EvaluationSet:
     """Some rows of one table, on which every model is judged."""
 
     def __init__(
-        self, table: Table, target_name: str, selection: Selection, ci_column: str | None = None
+        self, table: Table, target_name: str, selection: SplitRows, ci_column: str | None = None
     ) -> None:
         self.table, self.target_name = table, target_name
         self.rows, self.size = selection.rows, len(selection.rows)
@@ -86,7 +86,7 @@ class Trial:
     def warnings(self) -> list[dict[str, str]]:
         return [*self._warnings, *self.table.warnings.values()]
 
-    def judge(self, name: str, predicted: Floats, facts: dict[str, Any]) -> Judged:
+    def judge(self, name: str, predicted: Floats, facts: dict[str, Any]) -> ModelResult:
         # Beyond float32's rounding, which is all that some dead models vary by.
         if np.ptp(predicted) <= 4e-7 * abs(predicted[0]):
             raise ToolError(
@@ -108,7 +108,7 @@ class Trial:
         panel = Panel(f"{name[:40]}: PLCC {figures['plcc']:.3f}", predicted, mapping)
         # A model that runs against rising scores is wrong, but a column such as cambi is not.
         is_falling = figures["plcc"] < 0 and (self._falls or "column" in facts)
-        return Judged(name, entry, deviations, panel, mapped, -1 if is_falling else 1)
+        return ModelResult(name, entry, deviations, panel, mapped, -1 if is_falling else 1)
 
     def after_mapping(self, mapped: Floats | None, part: Any) -> dict[str, float | None]:
         """The figures in the viewers' units, for a part of the rows."""
@@ -122,7 +122,7 @@ class Trial:
             "outlier_ratio": outliers,
         }
 
-    def lead(self, first: Judged, second: Judged, figure: str = "plcc") -> dict[str, Any]:
+    def lead(self, first: ModelResult, second: ModelResult, figure: str = "plcc") -> dict[str, Any]:
         """A paired test: both meet the same resamples."""
         gap = first.merit(figure) - second.merit(figure)
         spreads = [each.deviations[figure] * each.sign_of(figure) for each in (first, second)]
@@ -148,7 +148,7 @@ class Trial:
             self._warnings.append(notice("no_outlier_ratio", error.message))
             return None
 
-    def _plain_vmaf(self) -> Judged | None:
+    def _plain_vmaf(self) -> ModelResult | None:
         try:
             header = self.table.find("vmaf")
             if header is None or header == self.target_name:

@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 
 from vmaf_host_media.api import BLANK, Times
 from vmaf_host_scoring.alignment.pairing import Pairing
-from vmaf_host_scoring.alignment.track import Positions, Track, paired_distances
+from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, paired_distances
 
 _STRANGE = 0.5
 """A blend of the frames on each side of a cut is nearer than this to one of them."""
 
 
 @attrs.frozen
-class Strangers:
+class InsertedFrames:
     """Each has the reference frame that should be showing, its own number, and its seconds."""
 
     reference: Positions
@@ -23,7 +23,9 @@ class Strangers:
     """For each, how long the encode stays on that reference frame in all."""
 
 
-def find_strangers(reference: Track, distorted: Track, pairing: Pairing) -> Strangers:
+def find_inserted_frames(
+    reference: SignatureSequence, distorted: SignatureSequence, pairing: Pairing
+) -> InsertedFrames:
     frames = pairing.duplicated
     places = pairing.positions[frames]
     near = (
@@ -34,10 +36,12 @@ def find_strangers(reference: Track, distorted: Track, pairing: Pairing) -> Stra
     places = pairing.positions[frames]
     durations = np.diff(distorted.times, append=distorted.times[-1] + distorted.frame_seconds)
     stays = np.bincount(pairing.positions.clip(-1, len(reference)) + 1, durations)[places + 1]
-    return Strangers(places + reference.first, frames + distorted.first, durations[frames], stays)
+    return InsertedFrames(
+        places + reference.first, frames + distorted.first, durations[frames], stays
+    )
 
 
-def are_blank(track: Track, positions: Positions) -> NDArray[np.bool_]:
+def are_blank(track: SignatureSequence, positions: Positions) -> NDArray[np.bool_]:
     parts = (positions[start : start + 256] for start in range(0, len(positions), 256))
     lengths = [np.square(track.pick(each)).sum(axis=1) for each in parts]
     return np.concatenate([[], *lengths]) < BLANK

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any
 
 
-class Patience:
+class IdleTimeout:
     """Cancels a call whose client has neither sent nor read for some seconds."""
 
     def __init__(self, call: Any, seconds: float) -> None:
