@@ -71,9 +71,9 @@ def test_every_argument_has_a_meaning_and_every_meaning_an_argument(live, packs)
     for pack in sorted({*packs, *(path.stem for path in reference.MEANINGS.glob("*.toml"))}):
         meanings = reference.meanings_of(pack)
         keys = {
-            f"{tool}.{name}": reference.key_for(tool, name, meanings)
+            f"{tool}.{name}": reference.key_for(tool, name, meanings) or field.get("description")
             for tool in packs.get(pack, ())
-            for name, *_ in reference.arguments(live[0][tool].input_schema)
+            for name, field, _ in reference.arguments(live[0][tool].input_schema)
         }
         lacking += [f"{pack}.toml: {name}" for name, key in keys.items() if key is None]
         unused += [f"{pack}.toml: {'.'.join(key)}" for key in meanings if key not in keys.values()]
@@ -134,3 +134,7 @@ def test_every_link_leads_somewhere():
             if not path.exists() or (anchor and anchor not in slugs):
                 broken.append((page.name, target, anchor))
     assert broken == []
+
+
+def test_the_scoring_api_stays_small():
+    assert len(import_module("vmaf_host_scoring.api").__all__) <= 45

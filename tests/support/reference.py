@@ -1,6 +1,7 @@
 """The pages under docs/tools, from the live tool list and the files in docs/tools/meanings.
 
-The meanings are kept out of the schemas because `tools/list` has no room for them.
+A row has its argument's description, unless those files have a longer meaning for it. These are
+kept out of the schemas because `tools/list` has no room for them.
 """
 
 import json
@@ -106,7 +107,7 @@ def section(tool, reply, meanings):
             takes(field),
             field,
             is_required,
-            meanings.get(key_for(tool.name, name, meanings), ""),
+            meanings.get(key_for(tool.name, name, meanings)) or f"{field['description']}.",
         )
         for name, field, is_required in arguments(tool.input_schema)
     ]
