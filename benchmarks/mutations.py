@@ -266,6 +266,6 @@ def broken(draw: Draw, fault: Recipe) -> Recipe:
     if draw.random() < 0.3 and min(draw.sides) * 2 // 3 >= LOWEST_RUNG:
         filters.append("scale=" + ":".join(str(side // 3 * 2) for side in draw.sides))
     video = f"-c:v libx264 -preset veryfast -pix_fmt yuv420p -crf {draw.randint(18, 30)}"
-    video += " -bf 0" * any("setts" in each for each in fault.options)
+    video += " -bf 0" if any("setts" in each for each in fault.options) else ""
     options = [*video.split(), "-c:a", *draw.choice(SOUND_CODECS[:3]).split(), *fault.options]
     return Recipe(filters, fault.sound, options)

@@ -112,7 +112,7 @@ class Bench:
 
     def raw(self, depth: int = 8, model: str = MODEL) -> None:
         ref, dis = self.footage.raw_pair(depth)
-        layout = "-s", "1920x1080", "-pix_fmt", "yuv420p" + "10le" * (depth == 10)
+        layout = "-s", "1920x1080", "-pix_fmt", "yuv420p" + ("10le" if depth == 10 else "")
         peers = {"ffmpeg": partial(self.filter_mean, ref, dis, layout, model)}
         if PROGRAM:
             argv = [PROGRAM, "-r", ref, "-d", dis, "-o", self.scratch / "vmaf.json"]

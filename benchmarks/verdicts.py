@@ -72,7 +72,8 @@ def make_masters(media: Path, folder: Path, half: str) -> list[Path]:
             is_short = container.duration < SECONDS * av.time_base
             rate = min(30, round(container.streams.video[0].average_rate))
         look = f"scale={size},setsar=1,format=yuv420p,{AS_SDR},fps={rate}"
-        look += f",{THERE_AND_BACK}" * is_short
+        if is_short:
+            look += f",{THERE_AND_BACK}"
         inputs = "-ss", start, "-i", media / clip, "-ss", number / 2 * (sound == BUNNY)
         tracks = "-i", media / sound, "-map", "0:v:0", "-map", "1:a:0", "-map_metadata", -1
         mix = "aformat=fltp:48000:stereo,volume=12dB,apad"

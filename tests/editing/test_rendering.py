@@ -80,7 +80,7 @@ def test_any_plan_has_its_frame_count_and_keeps_sound_with_picture(render, seed)
     segments = [with_ops(chance.choice(scenes), chance.choice(retimings)) for _ in range(8)]
     for segment in chance.sample(segments[1:], 4):
         segment["transition_in"] = {"type": "wipeup", "duration": 0.3}
-    reply = render(*segments, post=[{"op": "resample_fps", "fps": 59.94}] * (seed % 2))
+    reply = render(*segments, post=[{"op": "resample_fps", "fps": 59.94}] if seed % 2 else [])
     path, size = reply["output_path"], (reply["width"], reply["height"])
     middle = pictures(path, size=size, layout="gray")[:, 30:-30, 45:-45].min((1, 2, 3))
     flashes = np.flatnonzero(np.diff((middle > 240).astype(int)) == 1) + 1

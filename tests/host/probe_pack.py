@@ -60,7 +60,7 @@ def swap(folder, other):
     folder.symlink_to(other)
 
 
-def act(arguments, context):
+def misbehave(arguments, context):
     match arguments.action:
         case "swap_and_read":
             swap(arguments.file.parent, arguments.swap)
@@ -87,6 +87,13 @@ def act(arguments, context):
                 if os.name == "nt":  # both hold the GIL
                     ctypes.PyDLL("kernel32").Sleep(120_000)
                 ctypes.PyDLL(None).sleep(120)
+    return None
+
+
+def act(arguments, context):
+    if reply := misbehave(arguments, context):
+        return reply
+    match arguments.action:
         case "write" | "write_and_fail":
             with context.write(arguments.output, overwrite=arguments.overwrite) as temporary:
                 temporary.write_text("new")

@@ -72,7 +72,9 @@ def test_it_covers_every_built_in_model(server, studio):
     assert len(models) == 13
     for model in models:
         ours = server.score(*pair, model=model, **EVERYTHING)
-        assert ours["engine_note"].partition("; libvmaf: ")[2] == "speed_chroma" * ("v1.0" in model)
+        assert ours["engine_note"].partition("; libvmaf: ")[2] == (
+            "speed_chroma" if "v1.0" in model else ""
+        )
         same_frames(ours, server.score(*pair, model=model, **EVERYTHING, **SCALAR))
 
 

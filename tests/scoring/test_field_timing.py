@@ -198,9 +198,10 @@ def said(reply, code):
     return next(each["message"] for each in reply["warnings"] if each["code"] == code)
 
 
+needs_footage = pytest.mark.skipif(not MEDIA.exists(), reason="needs the shared media")
+
+
 def excerpt(studio, clip, first, stop, size):
-    if not (MEDIA / clip).exists():
-        pytest.skip("needs the shared media")
     cut = f"trim=start_frame={first}:end_frame={stop},setpts=PTS-STARTPTS,scale={size}"
     return studio.lossless(f"{first}_{clip}", cut, "-an", source=MEDIA / clip)
 
@@ -216,6 +217,7 @@ def small(studio):
     return studio.lossless("small_timing.mp4", "scale=320:136,setsar=1")
 
 
+@needs_footage
 @pytest.mark.parametrize(
     ("clip", "first", "size", "at"),
     [("bikes.mp4", 187, "320:136", 35), ("slow_bottles.mp4", 100, "320:180", 20)],
@@ -229,6 +231,7 @@ def test_a_drop_in_slow_footage(server, studio, clip, first, size, at):
     assert reply["summary"]["as_played"] == played(reference, encode, dis=f"loop=1:1:{at}")
 
 
+@needs_footage
 def test_a_freeze_in_slow_footage(server, studio):
     reference = excerpt(studio, "bikes.mp4", 205, 235, "320:136")
     freeze = "split[a][b];[a][b]freezeframes=first=15:last=17:replace=14"

@@ -117,7 +117,7 @@ def test_doubtful_arrays_are_refused(planes, change, options, said):
     ],
 )
 def test_plane_0_is_upright_luma(studio, tmp_path, name, options, planar):
-    turn = "-display_rotation 90" * name.startswith("turned")
+    turn = "-display_rotation 90" if name.startswith("turned") else ""
     path = studio.make(name, options, "-frames:v 2", before=turn)
     ffmpeg("-i", path, f"-frames:v 1 -pix_fmt {planar} -f rawvideo", tmp_path / "first.yuv")
     luma = next(read_frames(str(path))).plane(0)

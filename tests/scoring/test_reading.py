@@ -177,7 +177,7 @@ def test_field_flags_that_change_midway(server, studio, tmp_path):
         "trim=start_frame=12:end_frame=36,tinterlace=interleave_top,setfield=tff",
     )
     for n, part in enumerate(parts):
-        coding = "-c:v mpeg2video -q:v 2" + " -flags +ildct+ilme" * n
+        coding = "-c:v mpeg2video -q:v 2" + (" -flags +ildct+ilme" if n else "")
         filters = f"-vf {part},settb=1/25,setpts=N -r 25"
         ffmpeg("-i", studio.reference, filters, coding, tmp_path / f"{n}.m2v")
     (joined := tmp_path / "j.m2v").write_bytes(

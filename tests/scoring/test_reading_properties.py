@@ -34,9 +34,9 @@ def stored(master, path, draw):
         f"scale=in_range=tv:in_color_matrix=bt709:out_range={way['range']}"
         f":out_color_matrix={way['matrix']}:{EXACT}",
         f"format=yuv{way['chroma']}p{way['depth']}",
-        *["pad=iw+8:ih+8:4:4"] * way["hidden"],
+        *(["pad=iw+8:ih+8:4:4"] if way["hidden"] else []),
         *{0: [], 90: ["transpose=clock"], 180: ["hflip,vflip"]}[way["turn"]],
-        *[BARE] * (not way["tagged"]),
+        *([] if way["tagged"] else [BARE]),
     ]
     if way["turn"] == 90 and way["chroma"] == "422":
         return stored(master, path, draw)  # no encoder holds 4:4:0

@@ -115,9 +115,9 @@ def test_reports_are_found_newest_first_under_the_roots(studio, tmp_path):
     # One that an earlier release stored, with no index.
     (home / f"reports/{old['id']}.json").write_text(json.dumps(old))
     day = datetime.fromisoformat(old["created"]).astimezone().date()
-    assert run(home, "reports", *[old_folder] * (not WINDOWS), "--until", day).stdout.startswith(
-        old["id"]
-    )
+    assert run(
+        home, "reports", *([] if WINDOWS else [old_folder]), "--until", day
+    ).stdout.startswith(old["id"])
 
 
 def test_the_codes_that_can_be_forbidden_are_those_in_the_manual():

@@ -45,6 +45,16 @@ def without_ids(path):
     return re.sub(rb",[0-9a-f]{16},", b",", path.read_bytes())
 
 
+def count_whole_files(folder, undisturbed):
+    """Each file must be what a run without kills wrote."""
+    assert names_in(folder) == names_in(undisturbed)
+    for path in folder.glob("*"):
+        if without_ids(path) != without_ids(undisturbed / path.name):
+            assert path.suffix == ".mp4", path  # an encoder's threads can change its bytes
+            ffmpeg("-xerror -i", path, "-f null -")
+    return len(list(folder.glob("*")))
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(0)
 def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path, chance, request):
@@ -104,14 +114,7 @@ def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path,
     assert [each for each in ended if each["status"] != "COMPLETED"] == []
     with closing(sqlite3.connect(home / "jobs/ledger.sqlite3")) as ledger:
         assert ledger.execute("SELECT count(*) FROM results").fetchone() == (len(jobs),)
-    files = 0
-    for tool, folder in jobs.values():
-        assert names_in(folder) == names_in(tmp_path / tool)
-        for path in folder.glob("*"):
-            files += 1
-            if without_ids(path) != without_ids(tmp_path / tool / path.name):
-                assert path.suffix == ".mp4", path  # an encoder's threads can change its bytes
-                ffmpeg("-xerror -i", path, "-f null -")
+    files = sum(count_whole_files(folder, tmp_path / tool) for tool, folder in jobs.values())
     assert not list(tmp_path.rglob(".partial-*")) and not names_in(scratch)
     assert not names_in(home / "temporaries") and not names_in(home / "jobs/journals")
     attempts = sum(each["attempts"] for each in ended)

@@ -19,7 +19,7 @@ def make_film(path, size="320x180", rate="25", codecs=f"{LOSSLESS} -c:a flac", s
     start = f"ceil(floor(t/2)*2*{rate}+0.5*{rate})/({rate})"
     beep = f"aevalsrc='0.5*sin(2*PI*1000*t)*between(t-{start},0,0.2)':s=44100:d=6[a];"
     graph = f"{beep * sound}{shots}[v0][v1][v2]concat=3,fps={rate},{flash}[v]"
-    ffmpeg(f'-filter_complex "{graph}" -map [v]', "-map [a]" * sound, codecs, path)
+    ffmpeg(f'-filter_complex "{graph}" -map [v]', "-map [a]" if sound else "", codecs, path)
     return path
 
 

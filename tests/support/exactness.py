@@ -91,7 +91,7 @@ def some_features(chance, geometry, with_cambi):
         **{chance.choice(["topk", "cambi_topk"]): chance.choice([0.0001, 0.05, 0.3, 1])},
     )
     is_possible = with_cambi and KERNELS["cambi"].covers(Extraction.of(cambi), geometry)
-    return features + [cambi] * is_possible
+    return [*features, cambi] if is_possible else features
 
 
 def frame_of(luma):

@@ -15,7 +15,8 @@ def make_library(folder, size="320x180", seconds=1, sound=False):
         f"{look}=s={size}:r=12,trim=duration={seconds / 2}" for look in ("mandelbrot", "testsrc2")
     ]
     graph = f"{shots[0]}[a];{shots[1]}[b];[a][b]concat,format=yuv420p"
-    graph += f";sine=d={seconds}" * sound
+    if sound:
+        graph += f";sine=d={seconds}"
     source = folder / "source.mp4"
     ffmpeg(f'-filter_complex "{graph}" -r 12', X264, "-threads 1 -crf 10", source)
     outputs = [["-f rawvideo", folder / "source.yuv"]]

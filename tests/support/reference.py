@@ -51,7 +51,7 @@ def plan_page(parts):
         part = parts[key]
         lines += [
             f"## {titles[key] or key.lower()}\n",
-            *[part.get("description", "") + "\n"] * ("description" in part),
+            *([part["description"] + "\n"] if "description" in part else []),
         ]
         lines.append("| Field | Takes | Note |\n|---|---|---|")
         for name, field in part["properties"].items():
@@ -128,7 +128,8 @@ def row(name, what, field, is_required, meaning):
     facts = [what]
     if field.get("default") is not None:
         facts.append(f"default `{json.dumps(field['default'])}`")
-    facts += ["**required**"] * is_required
+    if is_required:
+        facts.append("**required**")
     meaning = meaning.replace("|", "\\|")
     return f"| `{name}` | {'; '.join(facts)} | {meaning} |"
 

@@ -63,7 +63,14 @@ def signatures(name, value):
                 yield from signatures(f"{name}.{key}", member)
     elif inspect.isfunction(value):
         parameters = inspect.signature(value).parameters.values()
-        yield name, [p.name + "!" * (p.default is p.empty) for p in parameters if p.name[0] != "_"]
+        yield (
+            name,
+            [
+                f"{p.name}!" if p.default is p.empty else p.name
+                for p in parameters
+                if p.name[0] != "_"
+            ],
+        )
     else:
         yield name, []
 
