@@ -5,6 +5,10 @@
 
 #include "kernels.c"
 
+/* The numbers that test_exact.py sends ahead of each job. */
+enum { KERNEL, WIDTH, HEIGHT, DEPTH, PLANE_COUNT, OPTION_COUNT, OPTIONS_BYTES, SUMS_BYTES, HEAD_NUMBERS };
+enum { MOST_PLANES = 4 };
+
 static void *received(size_t bytes) {
     void *data = malloc(bytes + 1);
     if (fread(data, 1, bytes, stdin) != bytes) exit(0);
@@ -14,16 +18,29 @@ static void *received(size_t bytes) {
 int main(void) {
     size_t (*kernels[])(const Job *) = {adm, cambi, motion, vif};
     for (;;) {
-        /* The kernel, the job's five numbers, and the bytes of its options and of its sums. */
-        int32_t *head = received(8 * sizeof(int32_t));
-        Plane planes[4];
-        Job job = {head[1], head[2], head[3], head[4], head[5], planes, received(head[6]), NULL, calloc(head[7], 1)};
-        size_t stride = (size_t)job.width << (job.depth > 8);
+        int32_t *head = received(HEAD_NUMBERS * sizeof(int32_t));
+        Plane planes[MOST_PLANES];
+        Job job = {
+            .width = head[WIDTH],
+            .height = head[HEIGHT],
+            .depth = head[DEPTH],
+            .plane_count = head[PLANE_COUNT],
+            .option_count = head[OPTION_COUNT],
+            .planes = planes,
+            .options = received(head[OPTIONS_BYTES]),
+            .scratch = NULL,
+            .sums = calloc(head[SUMS_BYTES], 1),
+        };
+        size_t stride = (size_t)job.width << (job.depth > BYTE_DEPTH);
         for (int n = 0; n < job.plane_count; n++) planes[n] = (Plane){received(stride * job.height), stride};
-        job.scratch = aligned_alloc(64, kernels[head[0]](&job));
-        kernels[head[0]](&job);
-        fwrite(job.sums, 1, head[7], stdout), fflush(stdout);
+        job.scratch = aligned_alloc(SCRATCH_ALIGNMENT, kernels[head[KERNEL]](&job));
+        kernels[head[KERNEL]](&job);
+        fwrite(job.sums, 1, head[SUMS_BYTES], stdout);
+        fflush(stdout);
         for (int n = 0; n < job.plane_count; n++) free((void *)planes[n].samples);
-        free(job.scratch), free(job.sums), free((void *)job.options), free(head);
+        free(job.scratch);
+        free(job.sums);
+        free((void *)job.options);
+        free(head);
     }
 }

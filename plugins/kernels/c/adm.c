@@ -8,18 +8,72 @@
 
 #include "wavelet.h"
 
-enum { ADM_SCALES = 4, RESTORED = 0, ADDED = 1 };
+enum { RESTORED, ADDED, PARTS };
+enum { MASKING_SIDE = 3 }; /* a coefficient is masked by the square around it */
+static const double BORDER_SHARE = 0.1;
+
+/* A share is the encode's coefficient over the reference's, by way of the reciprocal of the latter. */
+enum {
+    RECIPROCAL_BITS = 30,
+    SHARE_BITS = 15,
+    WHOLE_SHARE = 1 << SHARE_BITS,
+    DIVISOR_BITS = 15,
+    MOST_CUT = WORD_BITS - 1 - DIVISOR_BITS, /* the bits that a divisor can have beyond those */
+    QUOTIENT_SHIFT = RECIPROCAL_BITS - SHARE_BITS,
+    WIDE_QUOTIENT_SHIFT = QUOTIENT_SHIFT + MOST_CUT,
+};
+_Static_assert((int)WORD_BITS >= WIDE_QUOTIENT_SHIFT, "scaled() shifts by a word at most");
+
+/* What libvmaf drops from a coefficient times its weight. "Wide" is every scale but the first. */
+enum { WEIGHED_SHIFT = 15, DIAGONAL_WEIGHED_SHIFT = 17, WIDE_WEIGHED_SHIFT = 28 };
+
+/* The shares of a coefficient that mask its neighbours, and itself, to the nearest whole number. */
+enum {
+    MASKING_BITS = 17,
+    THIRTIETH = ((1 << MASKING_BITS) + 15) / 30,
+    FIFTEENTH = ((1 << MASKING_BITS) + 7) / 15,
+    MASKING_SHIFT = 12,
+    MASKING_GAIN_BITS = MASKING_BITS - MASKING_SHIFT, /* the fraction that the shift leaves */
+    WIDE_MASKING_BITS = 32,
+    WIDE_THIRTIETH = ((1ll << WIDE_MASKING_BITS) + 15) / 30,
+    WIDE_FIFTEENTH = ((1ll << WIDE_MASKING_BITS) + 7) / 15,
+};
+_Static_assert(FIFTEENTH <= INT16_MAX, "dot() takes signed 16-bit weights");
+
+/* What libvmaf drops from squares, to keep them in 32 bits. Sums of cubes drop a bit for each
+ * doubling of their count, less the bits that they have to spare. adm.py undoes both. */
+enum {
+    SQUARE_SHIFT = 29,
+    CUBE_SPARE_BITS = 4,
+    DIAGONAL_SQUARE_SHIFT = 30,
+    DIAGONAL_CUBE_SPARE_BITS = 3,
+    WIDE_SQUARE_SHIFT = 30,
+    REFERENCE_SPARE_BITS = 20,
+    WIDE_REFERENCE_SQUARE_SHIFT = 31,
+    SCALE_2_REFERENCE_SQUARE_SHIFT = 30,
+};
+_Static_assert((LEAST_SIDE + 1) / 2 > 1 << (CUBE_SPARE_BITS - 1), "the shift of a cube must not be negative");
+
+/* Vectors of room around a line, for its mirrored edges and for loads that pass its end. */
+enum { ROOM_BEFORE = 1, ROOM_AFTER = 3 };
 
 typedef struct {
     double gain_limit;
     uint32_t weights[ADM_SCALES][ORIENTATIONS];
 } AdmOptions;
+ASSERT_OFFSET(AdmOptions, gain_limit, 0);
+ASSERT_OFFSET(AdmOptions, weights, 8);
+ASSERT_SIZE(AdmOptions, 56);
 
 /* For each encode, set of options and scale. */
 typedef struct {
-    uint64_t visible[2][ORIENTATIONS]; /* restored, added */
+    uint64_t visible[PARTS][ORIENTATIONS];
     uint64_t reference[ORIENTATIONS];
 } AdmSums;
+ASSERT_OFFSET(AdmSums, visible[RESTORED], 0);
+ASSERT_OFFSET(AdmSums, visible[ADDED], 24);
+ASSERT_OFFSET(AdmSums, reference, 48);
+ASSERT_SIZE(AdmSums, 72);
 
 /* Along one axis of a scale: how many coefficients it has, which count, and which are needed. */
 typedef struct {
@@ -40,7 +94,7 @@ typedef struct {
 
 /* The last three rows of one encode under one set of options. */
 typedef struct {
-    Part rows[3][2];
+    Part rows[MASKING_SIDE][PARTS];
 } History;
 
 typedef struct {
@@ -51,29 +105,33 @@ typedef struct {
     u32v *counted; /* all ones inside the border */
 } AdmWork;
 
-INLINE int ceil_log2(uint32_t value) { return value > 1 ? 32 - __builtin_clz(value - 1) : 0; }
+INLINE int ceil_log2(uint32_t value) { return value > 1 ? WORD_BITS - __builtin_clz(value - 1) : 0; }
 INLINE uint64_t half_of(int shift) { return ((uint64_t)1 << shift) / 2; }
 INLINE u32v negated_where(u32v value, u32v sign) { return (value ^ sign) - sign; }
-INLINE u32v sign_of(u32v value) { return (u32v)((i32v)value >> 31); }
+INLINE u32v sign_of(u32v value) { return (u32v)((i32v)value >> (WORD_BITS - 1)); }
 INLINE f32v as_floats(u32v value) { return __builtin_convertvector((i32v)value, f32v); }
 
 /* 2^30 / n rounded down, for n from 1 to 32768: a float's estimate, kept low, and then what it left. */
 INLINE u32v reciprocal_of(u32v n) {
-    f32v estimate = (0x1p30f - 256) / as_floats(n);
+    enum { DIVIDEND = 1 << RECIPROCAL_BITS, MARGIN = 256 }; /* more than the division can round up */
+    static const float unit = 1.0f / DIVIDEND, half_unit = 0.5f / DIVIDEND;
+    f32v estimate = (float)(DIVIDEND - MARGIN) / as_floats(n);
     u32v most_of_it = (u32v)__builtin_convertvector(estimate, i32v);
-    f32v left = multiply_add(as_floats((1 << 30) - most_of_it * n), (f32v){0} + 0x1p-30f, (f32v){0} + 0x1p-31f);
+    f32v left = multiply_add(as_floats(DIVIDEND - most_of_it * n), (f32v){0} + unit, (f32v){0} + half_unit);
     return most_of_it + (u32v)__builtin_convertvector(left * estimate, i32v);
 }
 
-/* Past scale 0, a divisor is cut to its first 15 bits. */
+/* Past scale 0, a divisor is cut to its first DIVISOR_BITS. */
 INLINE void prepare_divisors(const AdmWork *work, int is_wide) {
     for (int x = 0; x < work->vectors; x++)
         UNROLLED for (int band = 0; band < ORIENTATIONS; band++) {
             u32v size = abs_i32(work->reference[x][band]);
             if (is_wide) {
-                u32v cut = min_u32(max_i32(((u32v)as_floats(size >> 15) >> 23) - 126, all32(0)), all32(16));
+                /* A float's exponent counts the bits that are too many. */
+                u32v exponent = (u32v)as_floats(size >> DIVISOR_BITS) >> FLOAT_FRACTION_BITS;
+                u32v cut = min_u32(max_i32(exponent - (FLOAT_BIAS - 1), all32(0)), all32(MOST_CUT));
                 size = (size + (all32(1) << cut >> 1)) >> cut;
-                work->divisors[x].headroom[band] = 16 - cut;
+                work->divisors[x].headroom[band] = MOST_CUT - cut;
             }
             work->divisors[x].reciprocal[band] = reciprocal_of(max_i32(size, all32(1)));
         }
@@ -81,8 +139,9 @@ INLINE void prepare_divisors(const AdmWork *work, int is_wide) {
 
 INLINE void sum_reference(const AdmWork *work, uint64_t sums[ORIENTATIONS], int is_wide) {
     int width = work->across.stop - work->across.start, height = work->down.stop - work->down.start;
-    int square_shift = work->scale == 2 ? 30 : 31, cube_shift = ceil_log2(width);
-    int row_shift = is_wide ? ceil_log2(height) : most(0, ceil_log2(width * height) - 20);
+    int square_shift = work->scale == 2 ? SCALE_2_REFERENCE_SQUARE_SHIFT : WIDE_REFERENCE_SQUARE_SHIFT;
+    int cube_shift = ceil_log2(width);
+    int row_shift = is_wide ? ceil_log2(height) : most(0, ceil_log2(width * height) - REFERENCE_SPARE_BITS);
     u64v cubes[ORIENTATIONS] = {{0}, {0}, {0}};
     for (int x = 0; x < work->vectors; x++)
         UNROLLED for (int band = 0; band < ORIENTATIONS; band++) {
@@ -100,7 +159,7 @@ INLINE void sum_reference(const AdmWork *work, uint64_t sums[ORIENTATIONS], int 
     for (int band = 0; band < ORIENTATIONS; band++) sums[band] += (total(cubes[band]) + half_of(row_shift)) >> row_shift;
 }
 
-#define COS_SQUARED_OF_1_DEGREE 0.999695413509548f
+static const float COS_SQUARED_OF_1_DEGREE = 0.999695413509548f;
 
 /* Whether two edges point the same way within a degree, with libvmaf's roundings. */
 static int are_parallel(int64_t oh, int64_t ov, int64_t th, int64_t tv) {
@@ -112,69 +171,85 @@ static int are_parallel(int64_t oh, int64_t ov, int64_t th, int64_t tv) {
 
 /* Floats settle nearly every lane: they are within 23 roundings, or 1.4e-6, of the test above. */
 INLINE i32v parallel_lanes(const u32v *o, const u32v *t) {
+    static const float too_close = 2e-6f;
     f32v oh = as_floats(o[HORIZONTAL]), ov = as_floats(o[VERTICAL]);
     f32v th = as_floats(t[HORIZONTAL]), tv = as_floats(t[VERTICAL]);
     f32v product = oh * th + ov * tv;
     f32v needed = COS_SQUARED_OF_1_DEGREE * (oh * oh + ov * ov) * (th * th + tv * tv);
-    f32v lead = product * (f32v)((u32v)product & 0x7fffffff) - needed;
-    i32v is_parallel = lead >= 0, is_close = (f32v)((u32v)lead & 0x7fffffff) < needed * 2e-6f;
+    f32v lead = product * (f32v)((u32v)product & FLOAT_WITHOUT_SIGN) - needed;
+    i32v is_parallel = lead >= 0;
+    i32v is_close = (f32v)((u32v)lead & FLOAT_WITHOUT_SIGN) < needed * too_close;
     if (__builtin_expect(any(is_close), 0)) {
         int32_t lanes[LANES32];
         store(lanes, (u16v)is_parallel);
-        for (uint32_t left = lane_bits((i16v)is_close) & 0x55555555; left; left &= left - 1) {
+        for (uint32_t left = lane_bits((i16v)is_close) & EVEN_BITS; left; left &= left - 1) {
             int i = __builtin_ctz(left) / 2;
             const int32_t *reference = (const int32_t *)o + i, *encode = (const int32_t *)t + i;
-            lanes[i] = -are_parallel(reference[0], reference[LANES32], encode[0], encode[LANES32]);
+            lanes[i] = -are_parallel(reference[HORIZONTAL * LANES32], reference[VERTICAL * LANES32],
+                                     encode[HORIZONTAL * LANES32], encode[VERTICAL * LANES32]);
         }
         is_parallel = (i32v)load(lanes);
     }
     return is_parallel;
 }
 
-/* The reference's coefficient, times the share of it (0 to 1, in 15 bits) that the encode has. */
+/* The reference's coefficient, times the share of it (0 to 1, in SHARE_BITS) that the encode has. */
 INLINE u32v restored_part(u32v reference, u32v alike, const Divisor *divisor, int band, int is_wide) {
-    u32v bounded = min_u32(alike, abs_i32(reference) * 2), reciprocal = divisor->reciprocal[band];
-    u32v share = is_wide ? scaled(bounded << divisor->headroom[band], reciprocal, 1u << 30, 31)
-                         : (bounded * reciprocal + 16384) >> 15;
-    share = min_u32(share, all32(32768));
-    return is_wide ? scaled_signed(share, reference, 16384, 15) : (u32v)((i32v)(share * reference + 16384) >> 15);
+    u32v bounded = min_u32(alike, abs_i32(reference) * 2);
+    u32v reciprocal = divisor->reciprocal[band];
+    enum { ROUNDING = 1 << (QUOTIENT_SHIFT - 1), WIDE_ROUNDING = 1 << (WIDE_QUOTIENT_SHIFT - 1) };
+    u32v share = is_wide ? scaled(bounded << divisor->headroom[band], reciprocal, WIDE_ROUNDING, WIDE_QUOTIENT_SHIFT)
+                         : (bounded * reciprocal + ROUNDING) >> QUOTIENT_SHIFT;
+    share = min_u32(share, all32(WHOLE_SHARE));
+    return is_wide ? scaled_signed(share, reference, WHOLE_SHARE / 2, SHARE_BITS)
+                   : (u32v)((i32v)(share * reference + WHOLE_SHARE / 2) >> SHARE_BITS);
 }
 
 /* The lesser of size * gain, rounded down, and `ceiling`. */
 INLINE u32v amplified(u32v size, double gain, u32v ceiling) {
     f64v halves[2];
     UNROLLED for (int odd = 0; odd < 2; odd++)
-        halves[odd] = floor_f64(min_f64(as_doubles(size, odd) * gain, as_doubles(ceiling, odd))) + 0x1p52;
-    return merge_lanes((u64v)halves[0], (u64v)halves[1] << 32);
+        halves[odd] = floor_f64(min_f64(as_doubles(size, odd) * gain, as_doubles(ceiling, odd))) + WHOLE_DOUBLES;
+    return merge_lanes((u64v)halves[0], (u64v)halves[1] << WORD_BITS);
 }
 
 /* Weighs one coefficient. Returns its strength, and adds 1/30 and 1/15 of that to the masking. */
 INLINE u32v weigh(u32v value, uint32_t weight, int band, u32v *thirtieths, u32v *fifteenths, int is_wide) {
+    enum {
+        ROUNDING = 1 << (WEIGHED_SHIFT - 1),
+        DIAGONAL_ROUNDING = (1 << (DIAGONAL_WEIGHED_SHIFT - 1)) - 1, /* libvmaf's is one short of a half */
+        WIDE_ROUNDING = 1 << (WIDE_WEIGHED_SHIFT - 1),
+        MASKING_ROUNDING = 1 << (MASKING_SHIFT - 1),
+    };
     if (is_wide) {
-        u32v size = abs_i32(scaled_signed(value, all32(weight), 1u << 27, 28));
+        u32v size = abs_i32(scaled_signed(value, all32(weight), WIDE_ROUNDING, WIDE_WEIGHED_SHIFT));
         /* libvmaf's rounding constant is an int32_t, and so negative. */
-        *thirtieths += scaled_signed(size, all32(143165577), (uint64_t)INT32_MIN, 32);
-        *fifteenths += scaled_signed(size, all32(286331153), (uint64_t)INT32_MIN, 32);
+        *thirtieths += scaled_signed(size, all32(WIDE_THIRTIETH), (uint64_t)INT32_MIN, WIDE_MASKING_BITS);
+        *fifteenths += scaled_signed(size, all32(WIDE_FIFTEENTH), (uint64_t)INT32_MIN, WIDE_MASKING_BITS);
         return size;
     }
     u32v weighted = value * weight;
-    u32v size = abs_i32((u32v)(band == DIAGONAL ? (i32v)(weighted + 65535) >> 17 : (i32v)(weighted + 16384) >> 15));
+    u32v size = abs_i32((u32v)(band == DIAGONAL ? (i32v)(weighted + DIAGONAL_ROUNDING) >> DIAGONAL_WEIGHED_SHIFT
+                                                : (i32v)(weighted + ROUNDING) >> WEIGHED_SHIFT));
     /* Both are kept in 16 bits there, and the second can overflow. */
-    *thirtieths += dot(all32(2048), (u16v)size, (u16v)all32(4369)) >> 12;
-    *fifteenths += (u32v)((i32v)(dot(all32(2048), (u16v)size, (u16v)all32(8738)) << 4) >> 16);
+    *thirtieths += dot(all32(MASKING_ROUNDING), (u16v)size, (u16v)all32(THIRTIETH)) >> MASKING_SHIFT;
+    u32v fifteenth = dot(all32(MASKING_ROUNDING), (u16v)size, (u16v)all32(FIFTEENTH));
+    *fifteenths += (u32v)((i32v)(fifteenth << (HALF_BITS - MASKING_SHIFT)) >> HALF_BITS);
     return abs_i32(weighted);
 }
 
-INLINE void decouple_row(const AdmWork *work, const AdmOptions *options, const Part parts[2], int is_wide) {
+INLINE void decouple_row(const AdmWork *work, const AdmOptions *options, const Part parts[PARTS], int is_wide) {
     const uint32_t *weights = options->weights[work->scale];
-    uint32_t whole_gain = (uint32_t)options->gain_limit, overflowing = 0x80000000 / whole_gain + 1;
+    uint32_t whole_gain = (uint32_t)options->gain_limit;
+    uint32_t overflowing = ((uint32_t)INT32_MAX + 1) / whole_gain + 1; /* times the gain, it passes any coefficient */
     int is_whole = whole_gain == options->gain_limit;
     for (int x = 0; x < work->vectors; x++) {
         const u32v *reference = work->reference[x], *encode = work->encode[x];
         i32v is_parallel = parallel_lanes(reference, encode);
-        u32v thirtieths[2] = {{0}, {0}}, fifteenths[2] = {{0}, {0}};
+        u32v thirtieths[PARTS] = {{0}, {0}}, fifteenths[PARTS] = {{0}, {0}};
         UNROLLED for (int band = 0; band < ORIENTATIONS; band++) {
-            u32v sign = sign_of(reference[band]), alike = max_i32(negated_where(encode[band], sign), all32(0));
+            u32v sign = sign_of(reference[band]);
+            u32v alike = max_i32(negated_where(encode[band], sign), all32(0));
             u32v restored = restored_part(reference[band], alike, &work->divisors[x], band, is_wide);
             /* An edge that only gained contrast counts as restored, up to the limit. */
             u32v size = abs_i32(restored);
@@ -183,20 +258,21 @@ INLINE void decouple_row(const AdmWork *work, const AdmOptions *options, const P
             else
                 size = amplified(size, options->gain_limit, alike);
             restored = choose(is_parallel, negated_where(size, sign), restored);
-            u32v values[2] = {restored, encode[band] - restored};
-            UNROLLED for (int part = 0; part < 2; part++)
+            u32v values[PARTS] = {[RESTORED] = restored, [ADDED] = encode[band] - restored};
+            UNROLLED for (int part = 0; part < PARTS; part++)
                 parts[part].strength[x][band] =
                     weigh(values[part], weights[band], band, &thirtieths[part], &fifteenths[part], is_wide);
         }
-        UNROLLED for (int part = 0; part < 2; part++) {
+        UNROLLED for (int part = 0; part < PARTS; part++) {
             store(parts[part].on_neighbours + x * LANES32, (u16v)thirtieths[part]);
             parts[part].on_itself[x] = fifteenths[part] - thirtieths[part];
         }
     }
     if (work->across.start == 0)
-        for (int part = 0; part < 2; part++) {
+        for (int part = 0; part < PARTS; part++) {
             uint32_t *row = parts[part].on_neighbours;
-            row[-1] = row[1], row[work->across.size] = row[work->across.size - 1];
+            row[-1] = row[1];
+            row[work->across.size] = row[work->across.size - 1];
         }
 }
 
@@ -213,24 +289,32 @@ INLINE u64v cubed(u32v size, int square_shift, int cube_shift) {
 /* Sums what the other part leaves visible of one part, in row y. */
 INLINE void sum_visible(const AdmWork *work, const History *history, int y, int part, uint64_t sums[ORIENTATIONS],
                         int is_wide) {
-    const Part *own = &history->rows[y % 3][part], *other = &history->rows[y % 3][!part];
-    const uint32_t *around[3];
-    for (int n = 0; n < 3; n++)
-        around[n] = history->rows[wavelet_index(y - 1 + n, work->down.size) % 3][!part].on_neighbours;
+    const Part *own = &history->rows[y % MASKING_SIDE][part];
+    const Part *other = &history->rows[y % MASKING_SIDE][!part];
+    const uint32_t *around[MASKING_SIDE];
+    for (int n = 0; n < MASKING_SIDE; n++)
+        around[n] = history->rows[wavelet_index(y - 1 + n, work->down.size) % MASKING_SIDE][!part].on_neighbours;
     int width_bits = ceil_log2(work->across.size), row_shift = ceil_log2(work->down.size);
     u64v cubes[ORIENTATIONS] = {{0}, {0}, {0}};
     for (int x = 0; x < work->vectors; x++) {
         u32v masking = other->on_itself[x], visible[ORIENTATIONS];
-        UNROLLED for (int n = 0; n < 9; n++) masking += (u32v)load(around[n / 3] + x * LANES32 + n % 3 - 1);
+        UNROLLED for (int n = 0; n < MASKING_SIDE * MASKING_SIDE; n++)
+            masking += (u32v)load(around[n / MASKING_SIDE] + x * LANES32 + n % MASKING_SIDE - 1);
         UNROLLED for (int band = 0; band < ORIENTATIONS; band++) {
-            u32v threshold = is_wide ? masking : masking << (band == DIAGONAL ? 12 : 10);
+            /* At scale 0, a strength still has the bits that its masking has dropped. */
+            enum {
+                LIFT = WEIGHED_SHIFT - MASKING_GAIN_BITS,
+                DIAGONAL_LIFT = DIAGONAL_WEIGHED_SHIFT - MASKING_GAIN_BITS,
+            };
+            u32v threshold = is_wide ? masking : masking << (band == DIAGONAL ? DIAGONAL_LIFT : LIFT);
             visible[band] = max_i32(own->strength[x][band] - threshold, all32(0)) & work->counted[x];
         }
-        if (!any((i32v)(visible[0] | visible[1] | visible[2]))) continue;
+        if (!any((i32v)(visible[HORIZONTAL] | visible[VERTICAL] | visible[DIAGONAL]))) continue;
         UNROLLED for (int band = 0; band < ORIENTATIONS; band++)
-            cubes[band] += is_wide            ? cubed(visible[band], 30, width_bits)
-                           : band == DIAGONAL ? cubed(visible[band], 30, width_bits - 3)
-                                              : cubed(visible[band], 29, width_bits - 4);
+            cubes[band] +=
+                is_wide            ? cubed(visible[band], WIDE_SQUARE_SHIFT, width_bits)
+                : band == DIAGONAL ? cubed(visible[band], DIAGONAL_SQUARE_SHIFT, width_bits - DIAGONAL_CUBE_SPARE_BITS)
+                                   : cubed(visible[band], SQUARE_SHIFT, width_bits - CUBE_SPARE_BITS);
     }
     for (int band = 0; band < ORIENTATIONS; band++)
         sums[band] += (uint64_t)((int64_t)(total(cubes[band]) + half_of(row_shift)) >> row_shift);
@@ -240,10 +324,10 @@ INLINE int counts(Span span, int place) { return span.start <= place && place < 
 
 INLINE void compare_row(const AdmWork *work, const AdmOptions *options, const History *history, int y, AdmSums *sums,
                         int is_wide) {
-    decouple_row(work, options, history->rows[y % 3], is_wide);
+    decouple_row(work, options, history->rows[y % MASKING_SIDE], is_wide);
     /* A row is masked once the one below it is known. The last has none below. */
     for (int row = y - 1; row < y + (y == work->down.size - 1); row++)
-        for (int part = 0; part < 2 && counts(work->down, row); part++)
+        for (int part = 0; part < PARTS && counts(work->down, row); part++)
             sum_visible(work, history, row, part, sums->visible[part], is_wide);
 }
 
@@ -251,11 +335,12 @@ INLINE void compare_row(const AdmWork *work, const AdmOptions *options, const Hi
 static void lay_out(Span spans[ADM_SCALES], int size) {
     for (int scale = 0; scale < ADM_SCALES; scale++) {
         size = (size + 1) / 2;
-        int border = (int)(size * 0.1 - 0.5);
+        int border = (int)(size * BORDER_SHARE - 0.5);
         spans[scale] = (Span){size, border, size - border, most(0, border - 1), least(size, size - border + 1)};
     }
     for (int scale = ADM_SCALES - 2; scale >= 0; scale--) {
-        Span *span = &spans[scale], next = spans[scale + 1];
+        Span *span = &spans[scale];
+        Span next = spans[scale + 1];
         span->first = most(0, least(span->first, 2 * next.first - 1));
         span->end = least(span->size, most(span->end, 2 * next.end + 1));
     }
@@ -272,9 +357,18 @@ static void adm_scale(const Job *job, const AdmWork *work, Transform shape, Wave
     for (int y = work->down.first; y < work->down.end; y++) {
         int is_compared = work->down.start - 1 <= y && y <= work->down.stop;
         transform_row(work->reference, to[0], from[0], lines, shape, y, scale);
-        if (is_compared) scale ? prepare_divisors(work, 1) : prepare_divisors(work, 0);
-        if (counts(work->down, y))
-            scale ? sum_reference(work, sums->reference, 1) : sum_reference(work, sums->reference, 0);
+        if (is_compared) {
+            if (scale)
+                prepare_divisors(work, 1);
+            else
+                prepare_divisors(work, 0);
+        }
+        if (counts(work->down, y)) {
+            if (scale)
+                sum_reference(work, sums->reference, 1);
+            else
+                sum_reference(work, sums->reference, 0);
+        }
         for (int n = 1; n < job->plane_count; n++) {
             transform_row(work->encode, to[n], from[n], lines, shape, y, scale);
             for (int set = 0; set < job->option_count && is_compared; set++) {
@@ -291,16 +385,16 @@ static void adm_scale(const Job *job, const AdmWork *work, Transform shape, Wave
         for (int band = 0; band < ORIENTATIONS; band++) sums[which * ADM_SCALES].reference[band] = sums->reference[band];
 }
 
-/* A line with a vector's room before it, and three after. */
 INLINE void *take_line(Scratch *scratch, size_t bytes) {
-    uint8_t *line = take(scratch, bytes + 4 * BYTES);
-    return line ? line + BYTES : NULL;
+    uint8_t *line = take(scratch, bytes + (ROOM_BEFORE + ROOM_AFTER) * BYTES);
+    return line ? line + ROOM_BEFORE * BYTES : NULL;
 }
 
 /* options: AdmOptions. sums: AdmSums[encode][options][scale]. */
 EXPORT size_t adm(const Job *job) {
     Span across[ADM_SCALES], down[ADM_SCALES];
-    lay_out(across, job->width), lay_out(down, job->height);
+    lay_out(across, job->width);
+    lay_out(down, job->height);
     size_t row = (size_t)vectors_for(across[0].size, LANES32) * BYTES;
     int comparisons = (job->plane_count - 1) * job->option_count;
 
@@ -308,20 +402,21 @@ EXPORT size_t adm(const Job *job) {
     AdmWork work;
     work.reference = take(&scratch, ORIENTATIONS * row);
     work.encode = take(&scratch, ORIENTATIONS * row);
-    work.divisors = take(&scratch, 2 * ORIENTATIONS * row);
+    work.divisors = take(&scratch, sizeof(Divisor) / BYTES * row);
     work.counted = take(&scratch, row);
     WaveletLines lines;
-    for (int pass = 0; pass < 2; pass++) {
+    for (int pass = 0; pass < PASSES; pass++) {
         lines.low[pass] = take_line(&scratch, row);
         lines.high[pass] = take_line(&scratch, row);
     }
     History *histories = take(&scratch, comparisons * sizeof(History));
-    for (int n = 0; n < comparisons * 6; n++) {
+    enum { PARTS_OF_HISTORY = MASKING_SIDE * PARTS };
+    for (int n = 0; n < comparisons * PARTS_OF_HISTORY; n++) {
         Part part;
         part.strength = take(&scratch, ORIENTATIONS * row);
         part.on_neighbours = take_line(&scratch, row);
         part.on_itself = take(&scratch, row);
-        if (job->scratch) histories[n / 6].rows[n / 2 % 3][n % 2] = part;
+        if (job->scratch) histories[n / PARTS_OF_HISTORY].rows[n / PARTS % MASKING_SIDE][n % PARTS] = part;
     }
     Approximation *inputs[ADM_SCALES];
     for (int scale = 0; scale < ADM_SCALES; scale++) {
@@ -337,11 +432,14 @@ EXPORT size_t adm(const Job *job) {
 
     int width = job->width, height = job->height;
     for (int scale = 0; scale < ADM_SCALES; scale++) {
-        work.scale = scale, work.across = across[scale], work.down = down[scale];
+        work.scale = scale;
+        work.across = across[scale];
+        work.down = down[scale];
         work.vectors = vectors_for(work.across.end - work.across.first, LANES32);
         Transform shape = {width, height, job->depth, work.across.first, work.vectors};
         adm_scale(job, &work, shape, lines, inputs[scale], inputs[least(scale + 1, ADM_SCALES - 1)], histories);
-        width = work.across.size, height = work.down.size;
+        width = work.across.size;
+        height = work.down.size;
     }
     return scratch.used;
 }

@@ -13,12 +13,26 @@ enum {
     TILE_WIDTH = 480,
     TILE_HEIGHT = 24,
     MOST_REACH = 8,
-    LINE = TILE_WIDTH + 32, /* with the columns that the filter reaches, in whole vectors */
+    LINE = TILE_WIDTH + MOST_LANES16, /* with the columns that the filter reaches, in whole vectors */
     COLUMN = TILE_HEIGHT + 2 * MOST_REACH,
     TILE_VECTORS = TILE_WIDTH / LANES32,
+    LINE_VECTORS = LINE / LANES16,
+    PADDED_LINE_VECTORS = LINE_VECTORS + 1, /* the horizontal pass loads from between two vectors */
+    PAIR_BYTES = 2 * sizeof(uint16_t),
+    ROWS_AHEAD = 8, /* of the one being read, for the prefetch */
 };
+_Static_assert(TILE_WIDTH % LANES16 == 0 && LINE % LANES16 == 0, "tiles and lines are whole vectors");
+_Static_assert(TILE_WIDTH + 2 * MOST_REACH <= LINE, "a line holds what the filter reaches on both sides");
+_Static_assert(TILE_HEIGHT % 2 == 0, "rows are filtered two by two");
+_Static_assert(MOST_REACH < LEAST_SIDE - 1, "an edge is mirrored only once");
 
-#define STILL_CENTRED 0x80000000
+/* A filter's weights add up to 1 << WEIGHT_BITS. */
+enum { WEIGHT_BITS = 16, WEIGHT_ROUNDING = 1 << (WEIGHT_BITS - 1) };
+_Static_assert((int)WEIGHT_BITS == HALF_BITS, "the sum of high halves is added without a shift");
+
+/* What a sum lacks because its samples were centred; and the round that leaves it lacking. */
+#define CENTRING_LOSS ((uint32_t)CENTRE << WEIGHT_BITS)
+#define STILL_CENTRED (0 - CENTRING_LOSS)
 
 /* Where a tile lies in a picture. */
 typedef struct {
@@ -29,17 +43,17 @@ typedef struct {
 /* A tile's samples and those around it, centred. In each band of LANES16 columns, rows go two by two:
  * first the even columns of both, as pairs, and then the odd columns. */
 typedef struct {
-    u16v bands[LINE / LANES16][COLUMN];
+    u16v bands[LINE_VECTORS][COLUMN];
 } Samples;
 
 /* A tile after the vertical pass: the halves of its values, with the columns in order. */
 typedef struct {
-    u16v low[TILE_HEIGHT][LINE / LANES16 + 1], high[TILE_HEIGHT][LINE / LANES16 + 1];
+    u16v low[TILE_HEIGHT][PADDED_LINE_VECTORS], high[TILE_HEIGHT][PADDED_LINE_VECTORS];
     u16v band[2][COLUMN]; /* on its way into that pass */
 } Halves;
 
-/* A filter has `reach` weights on each side of the middle, and all add up to 65536. These two are for
- * one pair of samples, in the first or the second of its outputs. */
+/* A filter has `reach` weights on each side of the middle. These two are for one pair of samples,
+ * in the first or the second of its outputs. */
 INLINE u16v weights_of(int reach, int pair, int output) {
     /* From the middle outwards. 43728 would not fit a signed lane, so that filter is halved. */
     static const int16_t sides[MOST_REACH + 1][MOST_REACH + 2] = {
@@ -57,16 +71,21 @@ INLINE u16v weights_of(int reach, int pair, int output) {
 INLINE void filter_pairs(int reach, const void *first, const void *second, int step,
                          uint32_t round, u32v sums[2][2]) {
     int is_halved = reach == 1;
-    u32v start = all32((0x80000000 + round) >> is_halved), a = start, b = start, c = start, d = start;
+    u32v start = all32((CENTRING_LOSS + round) >> is_halved);
+    u32v a = start, b = start, c = start, d = start;
     UNROLLED for (int pair = 0; pair <= reach; pair++) {
         u16v one = in_register(load((const char *)first + pair * step));
         u16v other = in_register(load((const char *)second + pair * step));
         u16v here = weights_of(reach, pair, 0), next = weights_of(reach, pair, 1);
-        a = dot(a, one, here), b = dot(b, one, next);
-        c = dot(c, other, here), d = dot(d, other, next);
+        a = dot(a, one, here);
+        b = dot(b, one, next);
+        c = dot(c, other, here);
+        d = dot(d, other, next);
     }
-    sums[0][0] = a << is_halved, sums[0][1] = b << is_halved;
-    sums[1][0] = c << is_halved, sums[1][1] = d << is_halved;
+    sums[0][0] = a << is_halved;
+    sums[0][1] = b << is_halved;
+    sums[1][0] = c << is_halved;
+    sums[1][1] = d << is_halved;
 }
 
 /* Rows y and y + 1 of one band: sums[odd column][row]. */
@@ -77,7 +96,7 @@ INLINE void filter_down(int reach, const u16v *band, int y, uint32_t round, u32v
 /* One vector of columns, from two lines: sums[line][odd column]. */
 INLINE void filter_across(int reach, const u16v *one, const u16v *other, uint32_t round,
                           u32v sums[2][2]) {
-    filter_pairs(reach, one, other, 4, round, sums);
+    filter_pairs(reach, one, other, PAIR_BYTES, round, sums);
 }
 
 INLINE int bands_of(Place tile, int reach) { return vectors_for(tile.width + 2 * reach, LANES16); }
@@ -91,11 +110,12 @@ INLINE int mirrored(int place, int size) { return place < 0 ? -place : most(0, l
 static void read_tile(Samples *samples, Plane plane, int is_8_bit, Place tile, int reach) {
     int first = tile.x - reach, end = tile.x + tile.width + reach;
     int from = most(first, 0), to = least(end, tile.picture_width);
-    u16v lines[2][LINE / LANES16];
+    u16v lines[2][LINE_VECTORS];
     lines[0][bands_of(tile, reach) - 1] = lines[1][bands_of(tile, reach) - 1] = (u16v){0};
     for (int y = 0; y < tile.height + 2 * reach; y += 2) {
         for (int n = 0; n < 2; n++) {
-            prefetch(samples_of(plane, least(tile.y - reach + y + n + 8, tile.picture_height - 1)), from, to, is_8_bit);
+            int ahead = least(tile.y - reach + y + n + ROWS_AHEAD, tile.picture_height - 1);
+            prefetch(samples_of(plane, ahead), from, to, is_8_bit);
             const void *row = samples_of(plane, mirrored(tile.y - reach + y + n, tile.picture_height));
             uint16_t *line = (uint16_t *)lines[n];
             if (is_8_bit)

@@ -3,11 +3,13 @@
 
 #include <arm_neon.h>
 
+_Static_assert(sizeof(u32v) == sizeof(uint32x4_t), "a vector is one NEON register");
+
 INLINE u16v in_register(u16v value) { return value; }
 INLINE u32v dot(u32v sum, u16v a, u16v b) {
     int32x4_t x = (int32x4_t)a, y = (int32x4_t)b;
     int32x4_t first = vmlal_s16((int32x4_t)sum, vmovn_s32(x), vmovn_s32(y));
-    return (u32v)vmlal_s16(first, vshrn_n_s32(x, 16), vshrn_n_s32(y, 16));
+    return (u32v)vmlal_s16(first, vshrn_n_s32(x, HALF_BITS), vshrn_n_s32(y, HALF_BITS));
 }
 INLINE u16v multiply_high(u16v a, u16v b) {
     uint16x8_t x = (uint16x8_t)a, y = (uint16x8_t)b;
@@ -21,7 +23,7 @@ INLINE u64v multiply_even_signed(u32v a, u32v b) {
 INLINE u16v low_halves(u32v a, u32v b) { return (u16v)vtrn1q_u16((uint16x8_t)a, (uint16x8_t)b); }
 INLINE u16v high_halves(u32v a, u32v b) { return (u16v)vtrn2q_u16((uint16x8_t)a, (uint16x8_t)b); }
 INLINE u32v merge_lanes(u64v even, u64v odd) {
-    return (u32v)vbslq_u64(vdupq_n_u64(0xffffffff), (uint64x2_t)even, (uint64x2_t)odd);
+    return (u32v)vbslq_u64(vdupq_n_u64(LOW_WORD), (uint64x2_t)even, (uint64x2_t)odd);
 }
 
 INLINE u16v min_u16(u16v a, u16v b) { return (u16v)vminq_u16((uint16x8_t)a, (uint16x8_t)b); }
@@ -44,11 +46,17 @@ INLINE void store_narrow(uint16_t *to, u32v value) { vst1_u16(to, vmovn_u32((uin
 
 INLINE int any(i32v value) { return vmaxvq_u32((uint32x4_t)value) != 0; }
 INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
-    static const uint32_t places[16][4] = {{0},    {0},       {1},       {0, 1},      {2},    {0, 2},    {1, 2},    {0, 1, 2},
-                                           {3},    {0, 3},    {1, 3},    {0, 1, 3},   {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
-    uint32_t lanes = vaddvq_u32((uint32x4_t)(chosen & (i32v){17, 18, 20, 24})); /* and their count, times 16 */
-    u32v bytes = (u32v)vld1q_u32(places[lanes & 15]) * 0x4040404 + 0x3020100;
+    /* One sum gives a bit for each chosen lane, and above those bits their count. */
+    enum { CHOICES = 1 << LANES32, COUNTED = CHOICES };
+    /* Lane n is bytes 4n to 4n + 3. */
+    enum { FOUR_IN_EACH_BYTE = 0x04040404, BYTES_OF_FIRST_LANE = 0x03020100 };
+    static const uint32_t places[CHOICES][LANES32] = {
+        {0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
+        {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3},
+    };
+    uint32_t lanes = vaddvq_u32((uint32x4_t)(chosen & (i32v){COUNTED | 1, COUNTED | 2, COUNTED | 4, COUNTED | 8}));
+    u32v bytes = (u32v)vld1q_u32(places[lanes & (CHOICES - 1)]) * FOUR_IN_EACH_BYTE + BYTES_OF_FIRST_LANE;
     vst1q_s32(to, (int32x4_t)vqtbl1q_u8((uint8x16_t)value, (uint8x16_t)bytes));
-    return (int)(lanes >> 4);
+    return (int)(lanes >> LANES32);
 }
 INLINE uint32_t lane_bits(i16v held) { return vaddvq_u16((uint16x8_t)((u16v)held & (u16v){1, 2, 4, 8, 16, 32, 64, 128})); }

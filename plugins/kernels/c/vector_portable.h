@@ -6,24 +6,28 @@
     for (int i = 0; i < lanes; i++) result[i] = value; \
     return result
 
+_Static_assert(LANES64 == 2, "any() looks at two lanes");
+
 /* Keeps a compiler from loading a value twice, or from regrouping a long sum until it spills. */
 INLINE u16v in_register(u16v value) { return value; }
 /* sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1], of signed 16-bit lanes. */
 INLINE u32v dot(u32v sum, u16v a, u16v b) {
-    u32v first = (u32v)((i32v)((u32v)a << 16) >> 16) * (u32v)((i32v)((u32v)b << 16) >> 16);
-    return sum + first + (u32v)((i32v)a >> 16) * (u32v)((i32v)b >> 16);
+    u32v low_of_a = (u32v)((i32v)((u32v)a << HALF_BITS) >> HALF_BITS);
+    u32v low_of_b = (u32v)((i32v)((u32v)b << HALF_BITS) >> HALF_BITS);
+    u32v first = low_of_a * low_of_b;
+    return sum + first + (u32v)((i32v)a >> HALF_BITS) * (u32v)((i32v)b >> HALF_BITS);
 }
-INLINE u16v multiply_high(u16v a, u16v b) { BY_LANE(u16v, LANES16, (uint16_t)((uint32_t)a[i] * b[i] >> 16)); }
+INLINE u16v multiply_high(u16v a, u16v b) { BY_LANE(u16v, LANES16, (uint16_t)((uint32_t)a[i] * b[i] >> HALF_BITS)); }
 INLINE u64v multiply_even(u32v a, u32v b) { BY_LANE(u64v, LANES64, (uint64_t)a[2 * i] * b[2 * i]); }
 INLINE u64v multiply_even_signed(u32v a, u32v b) {
     BY_LANE(u64v, LANES64, (uint64_t)((int64_t)(int32_t)a[2 * i] * (int32_t)b[2 * i]));
 }
 
 /* The low (or high) half of each lane of a, each followed by that of b. */
-INLINE u16v low_halves(u32v a, u32v b) { return (u16v)((a & 0xffff) | b << 16); }
-INLINE u16v high_halves(u32v a, u32v b) { return (u16v)(a >> 16 | (b & 0xffff0000)); }
+INLINE u16v low_halves(u32v a, u32v b) { return (u16v)((a & LOW_HALF) | b << HALF_BITS); }
+INLINE u16v high_halves(u32v a, u32v b) { return (u16v)(a >> HALF_BITS | (b & HIGH_HALF)); }
 /* The even 32-bit lanes of one vector, and the odd ones of another. */
-INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)((even & 0xffffffff) | (odd & 0xffffffff00000000)); }
+INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)((even & LOW_WORD) | (odd & HIGH_WORD)); }
 
 INLINE u16v min_u16(u16v a, u16v b) { BY_LANE(u16v, LANES16, a[i] < b[i] ? a[i] : b[i]); }
 INLINE u16v max_u16(u16v a, u16v b) { BY_LANE(u16v, LANES16, a[i] > b[i] ? a[i] : b[i]); }
@@ -51,7 +55,10 @@ INLINE int any(i32v value) { return (((u64v)value)[0] | ((u64v)value)[1]) != 0; 
 /* Stores the chosen lanes side by side, and then anything, up to a vector. Returns how many. */
 INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
     int count = 0;
-    for (int i = 0; i < LANES32; i++) to[count] = (int32_t)value[i], count -= chosen[i];
+    for (int i = 0; i < LANES32; i++) {
+        to[count] = (int32_t)value[i];
+        count -= chosen[i];
+    }
     return count;
 }
 /* Bit i says whether a comparison held in 16-bit lane i. */

@@ -12,6 +12,8 @@ typedef __m256i Bits;
 #endif
 #define OF_TWO(name, a, b) X86(name)((Bits)(a), (Bits)(b))
 
+_Static_assert(sizeof(Bits) == BYTES, "a vector is one register");
+
 INLINE u16v in_register(u16v value) {
     __asm__("" : "+v"(value));
     return value;
@@ -41,11 +43,20 @@ INLINE f64v floor_f64(f64v a) { return X86(floor_pd)(a); }
 
 #if BYTES == 64
 
-INLINE u16v low_halves(u32v a, u32v b) { return (u16v)_mm512_mask_blend_epi16(0xaaaaaaaa, (Bits)a, (Bits)(b << 16)); }
-INLINE u16v high_halves(u32v a, u32v b) { return (u16v)_mm512_mask_blend_epi16(0xaaaaaaaa, (Bits)(a >> 16), (Bits)b); }
-INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm512_mask_blend_epi32(0xaaaa, (Bits)even, (Bits)odd); }
+static const __mmask32 ODD_HALVES = 0xaaaaaaaa;
+static const __mmask16 ODD_WORDS = 0xaaaa;
 
-INLINE u32v look_up(const uint32_t *table, u32v index) { return (u32v)_mm512_i32gather_epi32((Bits)index, table, 4); }
+INLINE u16v low_halves(u32v a, u32v b) {
+    return (u16v)_mm512_mask_blend_epi16(ODD_HALVES, (Bits)a, (Bits)(b << HALF_BITS));
+}
+INLINE u16v high_halves(u32v a, u32v b) {
+    return (u16v)_mm512_mask_blend_epi16(ODD_HALVES, (Bits)(a >> HALF_BITS), (Bits)b);
+}
+INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm512_mask_blend_epi32(ODD_WORDS, (Bits)even, (Bits)odd); }
+
+INLINE u32v look_up(const uint32_t *table, u32v index) {
+    return (u32v)_mm512_i32gather_epi32((Bits)index, table, sizeof *table);
+}
 INLINE f64v load_as_doubles(const int32_t *from) { return _mm512_cvtepi32_pd(_mm256_loadu_si256((const void *)from)); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)from)); }
 INLINE void store_narrow(uint16_t *to, u32v value) { _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((Bits)value)); }
@@ -60,27 +71,35 @@ INLINE uint32_t lane_bits(i16v held) { return _mm512_movepi16_mask((Bits)held); 
 
 #else
 
-INLINE u16v low_halves(u32v a, u32v b) { return (u16v)_mm256_blend_epi16((Bits)a, (Bits)(b << 16), 0xaa); }
-INLINE u16v high_halves(u32v a, u32v b) { return (u16v)_mm256_blend_epi16((Bits)(a >> 16), (Bits)b, 0xaa); }
-INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm256_blend_epi32((Bits)even, (Bits)odd, 0xaa); }
+enum { ODD_OF_EIGHT = 0xaa }; /* a blend of 16-bit lanes uses its mask twice */
+
+INLINE u16v low_halves(u32v a, u32v b) { return (u16v)_mm256_blend_epi16((Bits)a, (Bits)(b << HALF_BITS), ODD_OF_EIGHT); }
+INLINE u16v high_halves(u32v a, u32v b) { return (u16v)_mm256_blend_epi16((Bits)(a >> HALF_BITS), (Bits)b, ODD_OF_EIGHT); }
+INLINE u32v merge_lanes(u64v even, u64v odd) { return (u32v)_mm256_blend_epi32((Bits)even, (Bits)odd, ODD_OF_EIGHT); }
 
 INLINE u32v look_up(const uint32_t *table, u32v index) {
-    return (u32v)_mm256_i32gather_epi32((const int *)table, (Bits)index, 4);
+    return (u32v)_mm256_i32gather_epi32((const int *)table, (Bits)index, sizeof *table);
 }
 INLINE f64v load_as_doubles(const int32_t *from) { return _mm256_cvtepi32_pd(_mm_loadu_si128((const void *)from)); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from)); }
 INLINE void store_narrow(uint16_t *to, u32v value) {
-    Bits low = (Bits)(value & 0xffff);
+    Bits low = (Bits)(value & LOW_HALF);
     _mm_storeu_si128((void *)to, _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
 }
 
 INLINE int any(i32v value) { return !OF_TWO(testz_si256, value, value); }
 INLINE int store_chosen(int32_t *to, u32v value, i32v chosen) {
+    /* The lanes go in two groups, which keeps the table small. The second's numbers start at four. */
+    enum { GROUP = LANES32 / 2, FIRST_GROUP = (1 << GROUP) - 1, FOUR_IN_EACH_BYTE = 0x04040404 };
     /* For each four bits, the numbers of those that are set, a byte each. */
-    static const uint32_t places[16] = {0, 0, 1, 0x100, 2, 0x200, 0x201, 0x20100, 3, 0x300, 0x301, 0x30100,
-                                        0x302, 0x30200, 0x30201, 0x3020100};
+    static const uint32_t places[1 << GROUP] = {
+        0, 0,     1,     0x100,   2,     0x200,   0x201,   0x20100,
+        3, 0x300, 0x301, 0x30100, 0x302, 0x30200, 0x30201, 0x3020100,
+    };
     unsigned lanes = (unsigned)_mm256_movemask_ps((__m256)chosen);
-    uint64_t order = places[lanes & 15] | (uint64_t)(places[lanes >> 4] | 0x4040404) << 8 * __builtin_popcount(lanes & 15);
+    uint64_t first = places[lanes & FIRST_GROUP];
+    uint64_t second = places[lanes >> GROUP] | FOUR_IN_EACH_BYTE;
+    uint64_t order = first | second << __CHAR_BIT__ * __builtin_popcount(lanes & FIRST_GROUP);
     Bits from = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)order));
     _mm256_storeu_si256((void *)to, _mm256_permutevar8x32_epi32((Bits)value, from));
     return __builtin_popcount(lanes);

@@ -8,13 +8,26 @@
 
 #include "floats.h"
 
-enum { WAVES = 3, DELAY = 4, SPAN = 10, BLOCK = 4, FIRST_BLOCK = 8 };
+enum {
+    RADIUS = 5, /* kernel.py's _RADIUS */
+    WAVES = 3,
+    DELAY = RADIUS - 1,
+    SPAN = 2 * RADIUS, /* between the two inputs of a step */
+    BLOCK = 4,         /* the steps that the makers' program takes at once along a row */
+    FIRST_BLOCK = 8,   /* and the column at which it starts to */
+};
+_Static_assert(WAVES == 3, "the sums of the waves are spelt out, in the makers' order");
+_Static_assert(DELAY <= SPAN, "the steps along a row go DELAY past its ends, within the SPAN zeros");
 enum { MEMORY = SPAN + 2 * WAVES }; /* the rows that one band leaves for the next */
 
 /* How each of the three waves goes on, for one to four steps. */
 typedef struct {
     float of_input[WAVES][BLOCK], of_last[WAVES][BLOCK], of_second_last[WAVES][BLOCK];
 } Recurrence;
+ASSERT_OFFSET(Recurrence, of_input, 0);
+ASSERT_OFFSET(Recurrence, of_last, 48);
+ASSERT_OFFSET(Recurrence, of_second_last, 96);
+ASSERT_SIZE(Recurrence, 144);
 
 /* A band with one vector for each column. SPAN zeros lie on either side. */
 INLINE f32v *take_columns(Scratch *scratch, int width) {

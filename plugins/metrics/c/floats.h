@@ -12,6 +12,10 @@ enum { LANES = LANES32 };
 #else
 #define BY_PAIRS(F) F(0), F(1)
 #endif
+#define PAIR_NUMBER(n) n
+_Static_assert(sizeof((char[]){BY_PAIRS(PAIR_NUMBER)}) == LANES / 2, "BY_PAIRS names every pair of lanes");
+_Static_assert((LANES & (LANES - 1)) == 0, "transpose() takes a power of two");
+
 #ifdef __clang__
 #define SHUFFLED(a, b, F) __builtin_shufflevector(a, b, BY_PAIRS(F))
 #else
@@ -33,7 +37,7 @@ INLINE f32v load_floats(const float *from) { return (f32v)load(from); }
 INLINE void store_floats(float *to, f32v value) { store(to, (u16v)value); }
 /* Floats that are not negative have the order of their bits. */
 INLINE f32v positive(f32v value) { return (f32v)max_i32((u32v)value, (u32v){0}); }
-INLINE f32v magnitude(f32v value) { return (f32v)((u32v)value & 0x7fffffff); }
+INLINE f32v magnitude(f32v value) { return (f32v)((u32v)value & FLOAT_WITHOUT_SIGN); }
 
 INLINE void transpose(f32v *tile) {
     UNROLLED for (int round = 1; round < LANES; round *= 2) {
@@ -47,7 +51,8 @@ INLINE void transpose(f32v *tile) {
 }
 
 /* Vectors from one row to the next: room for two past its end, and odd, to spread over the cache. */
-INLINE int pitch_for(int width) { return (vectors_for(width, LANES) + 3) | 1; }
+enum { PITCH_PADDING = 3 }; /* a row may also start one vector in */
+INLINE int pitch_for(int width) { return (vectors_for(width, LANES) + PITCH_PADDING) | 1; }
 INLINE f32v *take_rows(Scratch *scratch, int width, int count) {
     return take(scratch, (size_t)pitch_for(width) * BYTES * count);
 }
