@@ -114,6 +114,7 @@ def test_the_default_listing_leaves_room_in_a_context(tmp_path):
         tmp_path, VMAF_HOST_PLUGINS="scoring,kernels,metrics,qc,sidecars,tinyai,controlplane"
     ) as server:
         listing = server.ask("list_tools")
+    # A budget: these tools take about 44,000 characters, and the rest is room for a few more.
     assert len(listing.model_dump_json(by_alias=True, exclude_none=True)) <= 50_000
 
 

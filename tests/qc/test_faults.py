@@ -28,7 +28,8 @@ def test_each_fault_has_its_times_with_a_master_and_alone(shop, check):
         rows = check(masters, *files, *clean)["named"]
         for code, (_, slack) in PICTURES.items():
             start, end = rows[f"alpha_{code}.mp4"]["times"][code]
-            # The encoder goes on refining a frozen picture, differently on each processor.
+            # x264 goes on refining a frozen picture, which without a master looks like motion.
+            # By its threads and instruction set, the freeze is found on time or 0.25 s late.
             late = 0.4 if code == "frozen" and not masters else 0
             assert 1 - slack <= start <= 1 + slack + late, (code, masters)
             assert end == pytest.approx(2.5, abs=slack), (code, masters)
@@ -130,7 +131,9 @@ def test_tracks_layouts_and_loudness(shop, check, server):
         said = ffmpeg("-i", path, "-vn -af ebur128=peak=true -f null -").rpartition("Summary")[2]
         theirs = [float(re.search(rf"{name}: +(\S+)", said)[1]) for name in ("I", "LRA", "Peak")]
         ours = [rows[path.name]["sound"][0][n] for n in ("loudness", "loudness_range", "true_peak")]
-        assert ours == pytest.approx(theirs, abs=0.1)
+        assert ours[:2] == pytest.approx(theirs[:2], abs=0.06)  # ffmpeg prints one decimal
+        # Our peak is from an amplitude of three decimals, which adds up to 0.03 dB at this level.
+        assert ours[2] == pytest.approx(theirs[2], abs=0.09)
     limit = rows[loud.name]["sound"][0]["loudness"] - 1
     (failure,) = check([], loud, rules=[f"loudness<={limit:.2f}"])["rows"][0]["failures"]
     assert failure["code"] == "rule"

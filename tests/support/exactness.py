@@ -132,8 +132,7 @@ def compare(tested, features, format, fed, label, on_gpu=False):
             assert table.columns.keys() == columns.keys()
             for name, column in columns.items():
                 where = f"{name} on {library.name}: {label}"
-                gap = 1e-5 if on_gpu and "vif" in name else 1e-9
-                np.testing.assert_allclose(table.columns[name], column, 0, gap, err_msg=where)
+                np.testing.assert_allclose(table.columns[name], column, 0, 1e-9, err_msg=where)
     return expected[0]
 
 
@@ -144,6 +143,7 @@ def every_trial(tested, seed, is_brief=False):
     found = [trial(tested, seed, width, **brief if width % 8 != 5 else {}) for width in widths]
     found += [trial(tested, seed, width, 170, 2) for width in (479, 481, 490, 963)]  # more tiles
     banding = [each[name][0] for each in found for name in each if name.startswith("cambi")]
+    # Only that CAMBI met some banding: a brief trial has few such pictures, 8 with the usual seed.
     assert np.count_nonzero(banding) >= 5
 
 
