@@ -15,7 +15,7 @@ def split_address(text: str) -> tuple[str, int | None]:
 
 
 def is_loopback(host: str) -> bool:
-    """By the name alone: what DNS says of any other can change."""
+    """Say whether a host is loopback by its name alone, since DNS answers can change."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,4 +1,4 @@
-"""From a caller's JSON to a checked, guarded arguments object."""
+"""The conversion of a caller's JSON to a checked, guarded arguments object."""
 
 import json
 import math
@@ -156,7 +156,8 @@ def _instance(converter: cattrs.BaseConverter, value: Any, cls: type) -> Any:
         return _bounded(converter.structure(given[name], fields[name].type), fields[name])
 
     unknown = [name for name in given if name not in fields][: _FAULTS_SHOWN + 1]
-    names = unknown + [n for n, f in fields.items() if f.required or given.get(n) is not None]
+    wanted = [name for name, f in fields.items() if f.required or given.get(name) is not None]
+    names = unknown + wanted
     values: dict[str, Any] = {}
     found: list[tuple[str, ToolError]] = []
     for name in names:
@@ -230,7 +231,7 @@ def _object(value: Any) -> Mapping[str, Any]:
 
 
 def _decoded(value: Any) -> Any:
-    """Clients often send numbers, booleans and arrays as strings."""
+    """Decode a string of JSON, since clients often send numbers, booleans and arrays as strings."""
     if isinstance(value, str):
         try:
             return json.loads(value)

@@ -11,15 +11,17 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class Cache:
-    """Bytes by key, in the home's `cache/NAME`, which several servers may share.
+    """A store of bytes by key, in the home's `cache/NAME`, which several servers may share.
 
     An entry that is damaged counts as absent, and those that were used longest ago go first. A key
     is a file's name, perhaps after a folder and a slash.
     """
 
     def __init__(self, context: Context, name: str, most_bytes: int) -> None:
-        self._context, self._folder = context, context.home / "cache" / name
-        self._most_bytes, self._added = most_bytes, 0
+        self._context = context
+        self._folder = context.home / "cache" / name
+        self._most_bytes = most_bytes
+        self._added = 0
 
     def __contains__(self, key: str) -> bool:
         return (self._folder / key).exists()

@@ -7,13 +7,16 @@ from vmaf_host._errors import ToolError
 
 
 class CallFiles:
-    """A clash is raised by whichever of the input and the output is named second."""
+    """The inputs and outputs of one call.
+
+    A clash is raised by whichever of the input and the output is named second.
+    """
 
     def __init__(self) -> None:
         self.sources: set[Path] = set()
-        """All that the call was allowed to read, which its outputs may be made from."""
+        """The sources are all that the call was allowed to read, and so to make outputs from."""
         self.own: set[Path] = set()
-        """The files that the call has written, or is writing."""
+        """The call's own files are those that it has written, or is writing."""
         self.inputs: dict[object, Path] = {}
         self._replaced: dict[object, Path] = {}
 

@@ -34,7 +34,7 @@ Exit status: 0 done, 1 a threshold or check was not met, 2 bad arguments,
 
 
 class _Terminated(BaseException):
-    """Not SystemExit, which a tool's own failure may be."""
+    """SIGTERM has arrived. This is not SystemExit, which a tool's own failure may be."""
 
 
 def _terminate(*_: object) -> None:
@@ -64,14 +64,18 @@ def main() -> int:
         return 141
 
 
-def _run(stdout: BinaryIO) -> int:
-    faults: Sequence[str] = ()
+def _load_packs() -> tuple[Packs, Sequence[str]]:
+    """Return the packs and their faults. Only `doctor` may go on without those that failed."""
     try:
-        packs = Packs(named_packs())
+        return Packs(named_packs()), ()
     except PacksFailed as failure:
         if "doctor" not in sys.argv[1:]:
             raise
-        packs, faults = Packs(failure.sound), failure.faults
+        return Packs(failure.sound), failure.faults
+
+
+def _run(stdout: BinaryIO) -> int:
+    packs, faults = _load_packs()
     commands = all_commands(packs, faults)
     try:
         parser = build_parser(commands, packs.transports)
@@ -120,8 +124,9 @@ def _run(stdout: BinaryIO) -> int:
 
 
 def _flags(command: Command) -> dict[str, str]:
-    """By the name that each is stored under, which is mostly that of a tool's argument."""
-    command.configure(parser := argparse.ArgumentParser(add_help=False))
+    """Return a command's flags by their `dest`, which is mostly the name of a tool's argument."""
+    parser = argparse.ArgumentParser(add_help=False)
+    command.configure(parser)
     given = (each for each in parser._actions if each.option_strings and each.const is not False)
     return {each.dest: max(each.option_strings, key=len) for each in given}
 

@@ -82,9 +82,8 @@ def _call(options: argparse.Namespace, terminal: Terminal) -> int:
 
 
 def _save(image: Image, home: Path) -> Path:
-    path = (
-        home / "pictures"
-    ).resolve() / f"{secrets.token_hex(8)}.{image.mime_type.rpartition('/')[2]}"
+    extension = image.mime_type.rpartition("/")[2]
+    path = (home / "pictures").resolve() / f"{secrets.token_hex(8)}.{extension}"
     with atomic_file(path, overwrite=False) as temporary:
         temporary.write_bytes(image.data)
     return path
@@ -99,9 +98,12 @@ def _tools(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int
     tools = [packs.tool(options.tool)] if options.tool else list(packs.tools.values())
     if options.json:
         terminal.print_json(
-            {"name": each.name, "description": each.description, "inputSchema": schema}
+            {
+                "name": each.name,
+                "description": each.description,
+                "inputSchema": packs.schemas[each.name],
+            }
             for each in tools
-            for schema in [packs.schemas[each.name]]
         )
     elif options.tool:
         terminal.print(f"{tools[0].description}\n")
@@ -120,7 +122,8 @@ def _explained(field: dict[str, Any], required: bool) -> str:
         facts.append("keys " + " ".join(field["properties"]))
     bounds = ("minimum", "maximum", "default")
     facts += [f"{key} {json.dumps(field[key])}" for key in bounds if key in field]
-    facts += ["required"] * required
+    if required:
+        facts.append("required")
     return f"({', '.join(facts)}) {field.get('description', '')}".rstrip()
 
 
@@ -171,9 +174,9 @@ def _host_checks(settings: Settings, packs: Packs) -> Iterator[Check]:
         yield Check("home", "fail", f"{settings.home}: {error.strerror}; set VMAF_HOST_HOME")
     for kind, roots in (("read root", settings.read_roots), ("write root", settings.write_roots)):
         for root in roots:
-            found = root.is_dir()
-            yield Check(
-                kind, "ok" if found else "warn", f"{root}{'' if found else ' is no folder'}"
-            )
+            if root.is_dir():
+                yield Check(kind, "ok", str(root))
+            else:
+                yield Check(kind, "warn", f"{root} is no folder")
     if not (settings.read_roots or settings.write_roots):
         yield Check("read root", "warn", "none, so a client can read no file of yours; use --allow")

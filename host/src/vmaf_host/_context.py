@@ -39,27 +39,30 @@ class Tool:
     name: str
     description: str
     arguments: type
-    """A frozen attrs class; the schema and every check come from it."""
+    """The arguments are a frozen attrs class, from which the schema and every check come."""
     run: ToolFunction | str
-    """The function, or "module:function" to keep heavy imports out of the start."""
+    """`run` is the function, or "module:function" to keep heavy imports out of the start."""
     light: bool = False
-    """Answers at once, so it runs in a lane that never waits behind long work."""
+    """A light tool answers at once, so it runs in a lane that never waits behind long work."""
     inline: bool = False
-    """Only waits or keeps books, so it runs in a thread of the server, with no time limit."""
+    """An inline tool only waits or updates records.
+
+    It runs in a thread of the server, with no time limit.
+    """
     internal: bool = False
-    """Only packs can call it."""
+    """Only packs can call an internal tool."""
     app: str = ""
-    """The `ui://` resource that clients with MCP Apps show beside its reply."""
+    """The app is the `ui://` resource that clients with MCP Apps show beside the reply."""
     app_only: bool = False
-    """It is for an App to call, and models do not see it."""
+    """An app-only tool is for an MCP App to call, and models do not see it."""
     preload: bool = False
-    """Import `run` while a new worker is idle, to make the first call quick."""
+    """With `preload`, a new worker imports `run` while idle, to make the first call quick."""
     bulky: Mapping[str, str] = attrs.field(factory=dict)
-    """Keys that may be left out of an oversize reply, each with how to get it instead."""
+    """Bulky keys may be left out of an oversize reply. Each maps to how to get it instead."""
     cures: Mapping[str, str] = attrs.field(factory=dict)
-    """Error codes of other tools that this one cures, each with advice to add to their hint."""
+    """`cures` maps other tools' error codes that this tool cures to advice for their hints."""
     in_parts: str = ""
-    """The internal tool that splits its work over a cluster."""
+    """`in_parts` names the internal tool that splits this tool's work over a cluster."""
     read_only: bool = True
     destructive: bool = False
     idempotent: bool = True
@@ -85,9 +88,9 @@ class Context:
     """One call's allowlist, home, cores and progress, and its way to other packs."""
 
     _of_process: ClassVar[Context | None] = None
-    """A worker's or a server's, for its threads, which inherit no context variable."""
+    """A worker or a server sets a context for its threads, which inherit no context variable."""
     _of_script: ClassVar[Callable[[], Context]]
-    """For code outside any call. The module that loads packs provides it."""
+    """Code outside any call gets its context from a function that `_packs` provides."""
 
     def __init__(
         self,
@@ -102,9 +105,9 @@ class Context:
         self.guard = Guard(settings)
         self.home = settings.home
         self.reply_limit = reply_limit
-        """Characters of JSON that the caller can take; 0 for any number."""
+        """The reply limit is the characters of JSON that the caller can take, or 0 for any."""
         self.lasting = lasting
-        """What this call stores must never be evicted, as for a job."""
+        """What a lasting call, such as a job, stores must never be evicted."""
         self._packs = packs
         self._send = send
         self._cores = cores
@@ -112,23 +115,26 @@ class Context:
 
     @staticmethod
     def current() -> Context:
-        """That of the running call. A script gets one with every pack, which may read any file."""
+        """Return the running call's context.
+
+        A script gets one with every pack, which may read any file.
+        """
         return _calling.get(None) or Context._of_process or Context._of_script()
 
     @property
     def cores(self) -> int:
-        """This call's share of the cores. It changes as other calls start and end."""
+        """Return this call's share of the cores, which changes as other calls start and end."""
         return self._cores()
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        """Cheap enough to call in a tight loop; the host thins the notifications."""
+        """Report progress. This is cheap enough for a tight loop, as notifications are thinned."""
         now = time.monotonic()
         if now - self._last_progress >= _PROGRESS_INTERVAL or done == total:
             self._last_progress = now
             self._send({"progress": [done, total, message]})
 
     def part(self, index: int, count: int) -> Context:
-        """This context, for one of `count` equal steps: its progress fills that share of ours."""
+        """Return a context for one of `count` equal steps, whose progress fills that share."""
 
         def send(message: dict[str, Any]) -> None:
             if "progress" in message:
@@ -149,7 +155,7 @@ class Context:
     def store(
         self, folder: str, name: str, *, overwrite: bool = True
     ) -> AbstractContextManager[Path]:
-        """Like `write`, for a file of the pack's own naming in a folder of the home."""
+        """Yield a temporary name that becomes `folder/name` in the home on success."""
         target = self.home / folder / name
         if self.home not in target.parents or ".." in target.parts:
             raise ValueError(f"{folder}/{name} would leave the home")
@@ -181,7 +187,7 @@ class Context:
         time.sleep(seconds)
 
     def leading(self, items: Iterable[_Item], spare: int = 400) -> list[_Item]:
-        """As many items as fit in the reply, at least one, with `spare` characters left over."""
+        """Return as many items as fit in the reply, at least one, leaving `spare` characters."""
         fitting: list[_Item] = []
         room = self.reply_limit - spare
         for item in items:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def usable_cores(system: Path = Path("/")) -> int:
-    """The CPU affinity, or the tightest cgroup quota where that is lower."""
+    """Count the cores of the CPU affinity, or of the tightest cgroup quota if that is lower."""
     if hasattr(os, "sched_getaffinity"):
         cores = len(os.sched_getaffinity(0))
     else:

@@ -24,9 +24,12 @@ class Reply:
     data: Mapping[str, Any]
     images: tuple[Image, ...] = ()
     uncapped: bool = False
-    """The caller asked for everything, so the reply limit does not apply."""
+    """An uncapped reply ignores the reply limit, because the caller asked for everything."""
     failure: str = attrs.field(default="", kw_only=True)
-    """Why nothing was achieved, where the data has the details. `vmaf-host call` exits with 3."""
+    """A failure says why nothing was achieved, and makes `vmaf-host call` exit with 3.
+
+    The data has the details.
+    """
     _inputs: tuple[str, ...] = attrs.field(default=(), repr=False, eq=False, kw_only=True)
     """The host lists the files that the call read here, so that its command replaces none."""
 
@@ -39,7 +42,7 @@ class Request:
     body: bytes
     query: Mapping[str, str]
     call: Callable[[str, Mapping[str, Any]], Reply]
-    """Run a tool. It is cancelled if the client leaves."""
+    """`call` runs a tool, which is cancelled if the client leaves."""
 
 
 RouteFunction = Callable[[Request], tuple[int, Mapping[str, Any]]]
@@ -52,7 +55,7 @@ class Route:
     method: Literal["GET", "POST", "PUT", "DELETE"]
     path: str
     run: RouteFunction | str
-    """The function or "module:function". It returns a status and a JSON object."""
+    """`run` is a function or "module:function", which returns a status and a JSON object."""
 
     def function(self) -> RouteFunction:
         found: RouteFunction = function_of(self.run)
@@ -69,7 +72,7 @@ class Resource:
     read: Callable[[], str]
     mime_type: str = "application/json"
     app_of: tuple[str, ...] = ()
-    """Other packs' tools that show this App beside their replies, if they are loaded."""
+    """`app_of` names other packs' tools that, if loaded, show this App beside their replies."""
 
 
 @attrs.frozen(kw_only=True)
@@ -79,9 +82,9 @@ class Prompt:
     name: str
     description: str
     text: str
-    """With `$name` for each argument, whose value goes in as quoted text."""
+    """The text has `$name` for each argument, whose value goes in as quoted text."""
     arguments: Mapping[str, str] = attrs.field(factory=dict)
-    """Each one's description."""
+    """`arguments` maps each argument's name to its description."""
     defaults: Mapping[str, str] = attrs.field(factory=dict)
 
 
@@ -98,15 +101,15 @@ Call = Callable[[Mapping[str, Any]], Reply]
 
 
 class ClientFilter(Protocol):
-    """Changes what MCP clients see of the tools, and their calls."""
+    """A filter that changes what MCP clients see of the tools, and changes their calls."""
 
     def schema(self, tool: str, schema: dict[str, Any]) -> dict[str, Any]:
-        """The schema to list. Leave the given one as it is."""
+        """Return the schema to list for a tool, leaving the given schema as it is."""
 
     def call(self, tool: str, arguments: Mapping[str, Any], proceed: Call) -> Reply:
         """Answer a call; `proceed(arguments)` runs the tool. Either may raise ToolError."""
 
 
 def function_of(run: object) -> Any:
-    """The function itself, or the one that "module:function" names."""
+    """Return a function as it is, or import the one that "module:function" names."""
     return pkgutil.resolve_name(run) if isinstance(run, str) else run

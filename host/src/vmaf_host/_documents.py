@@ -53,7 +53,10 @@ server's environment, try it with `vmaf-host call TOOL key=value`, and restart t
 
 
 def instructions(packs: Packs, settings: Settings) -> str:
-    """With the roots, which a model would otherwise learn from a refusal."""
+    """Return the server's instructions.
+
+    They name the roots, which a model would otherwise learn from a refusal.
+    """
     roots = {
         "read": settings.read_roots,
         "read and write": Guard(settings).write_roots,

@@ -26,7 +26,10 @@ def dumps(data: Any, *, indent: int | None = None) -> str:
 
 
 def scrubbed(text: str) -> str:
-    """A lone surrogate, from a file name that is not UTF-8, would end the SDK's writer."""
+    """Replace lone surrogates, which would end the SDK's writer.
+
+    They come from file names that are not UTF-8.
+    """
     return text.encode("utf-8", "replace").decode()
 
 

@@ -29,7 +29,7 @@ class ToolError(Exception):
         return self.message
 
     def for_arguments(self, arguments: type) -> "ToolError":
-        """This error, with the advice that suits a tool's class of arguments, and no other."""
+        """Return this error with only the advice that suits a tool's class of arguments."""
         hint, known = self.hint, attrs.fields_dict(arguments)
         for cure in self.advice.values():
             hint = hint.replace(f"{cure} ", "")

@@ -26,13 +26,13 @@ class Flag:
     """How a command spells an argument, where its name and description alone will not do."""
 
     names: tuple[str, ...] = ()
-    """The default is the argument's name with dashes, after `no-` if it is true unless given."""
+    """The name defaults to the argument's with dashes, after `no-` if that defaults to true."""
     metavar: str | None = None
     help: str | None = None
     separator: str | None = None
-    """It parts the items of a list in one word. Without one, the flag is given for each item."""
+    """A separator parts a list's items in one word. Without one, the flag is given for each."""
     dest: str | None = None
-    """It is the name among the parsed options, where a flag of the host has the argument's."""
+    """`dest` renames the parsed option, where a flag of the host has the argument's name."""
 
 
 def argument(

@@ -51,7 +51,7 @@ def atomic_file(
 
 
 def _mode_for(path: Path) -> int:
-    """A file that replaces a private one is open to no more people than that was."""
+    """Return permissions that open a new file to no more people than the file it replaces."""
     try:
         return path.stat().st_mode & 0o666 | 0o600
     except OSError:
@@ -116,7 +116,7 @@ def trim_folder(
 
 
 def _trim(folder: Path, limit: float, target: float, keep: Collection[Path]) -> int:
-    """Returns the bytes that are left."""
+    """Remove the oldest files down to `target` bytes if over `limit`; return the bytes left."""
     files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if Path(parent, name) not in keep]
@@ -130,7 +130,9 @@ def _trim(folder: Path, limit: float, target: float, keep: Collection[Path]) -> 
                 if not is_being_written:
                     files.append((status.st_mtime_ns, status.st_size, path))
     left = sum(size for _, size, _ in files)
-    for _, size, name in sorted(files) if left > limit else ():
+    if left <= limit:
+        return left
+    for _, size, name in sorted(files):
         if left <= target:
             break
         if (oldest := Path(name)) not in keep:

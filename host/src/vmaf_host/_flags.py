@@ -23,9 +23,9 @@ class Flags:
 
     arguments: type = attrs.field(kw_only=False)
     without: Collection[str] = ()
-    """The arguments that the command fills in itself, or has no use for."""
+    """`without` names the arguments that the command fills in itself, or has no use for."""
     spelt: Mapping[str, Flag] = attrs.Factory(dict)
-    """The flags that this command spells or explains in a way of its own."""
+    """`spelt` holds the flags that this command spells or explains in a way of its own."""
 
     def add_to(self, parser: argparse._ActionsContainer) -> None:
         for field, flag in self._flags():

@@ -29,7 +29,7 @@ class Withheld(BaseException):
 
 
 class Guard:
-    """Each check returns the resolved path, or raises a ToolError."""
+    """The path allowlist. Each check returns the resolved path, or raises a ToolError."""
 
     def __init__(self, settings: Settings) -> None:
         self.trusted = settings.trusted
@@ -47,7 +47,7 @@ class Guard:
         self.write_roots = tuple(dict.fromkeys([*writes, self._outputs]))
         self._origins = Origins(self._home)
         self._call: CallFiles | None = None
-        """It is set only for one call, or one command. A server's own guard keeps no list."""
+        """Files are listed only for one call or command. A server's own guard keeps no list."""
         self._spellings = [(each, _folded(each)) for each in (*self.read_roots, self._home)]
         self._journal, self._callers = None, None
         if (caller := settings.caller) and caller.journal:
@@ -66,7 +66,7 @@ class Guard:
         )
 
     def allows(self, path: str | Path) -> bool:
-        """Whether the path may be read, if it exists."""
+        """Say whether a path may be read, if it exists."""
         return self._permits(self._resolved(path), to_write=False)
 
     def input_file(self, path: str | Path) -> Path:
@@ -83,7 +83,7 @@ class Guard:
                 self._call.note_input(Path(path))
 
     def input_source(self, path: str | Path) -> Path:
-        """A file. Where none has that name, also `FILE#PART`, or numbered files as `f%04d.png`.
+        """Guard a file or, where none has that name, `FILE#PART` or numbered files (`f%04d.png`).
 
         Whoever opens the last two must guard each file that they stand for.
         """
@@ -121,7 +121,7 @@ class Guard:
         return resolved
 
     def _is_own(self, path: Path) -> bool:
-        """A job may replace what an earlier attempt of its own wrote."""
+        """Say whether an earlier attempt of this job wrote a file, which it may then replace."""
         return bool(self._journal and self._journal.wrote(path))
 
     @contextmanager
@@ -158,7 +158,8 @@ class Guard:
     def _permits(self, resolved: Path, *, to_write: bool) -> bool:
         is_allowed = self._reaches(resolved, to_write=to_write)
         if self._journal and self._callers and self._callers._permits(resolved, to_write=to_write):
-            for path in (resolved, *(() if to_write else self._sources_of(resolved))):
+            touched = [resolved] if to_write else [resolved, *self._sources_of(resolved)]
+            for path in touched:
                 self._journal.note_touch(path)
             if not is_allowed:
                 raise Withheld
@@ -202,14 +203,17 @@ class Guard:
         return self._spelt_as_roots(Path(once))
 
     def _is_foreign_share(self, path: str) -> bool:
-        """Windows would connect to a named machine, with the user's credentials, to resolve it."""
+        """Say whether a path is on a Windows share that no root is on.
+
+        Windows would connect to the named machine, with the user's credentials, to resolve it.
+        """
         drive = os.path.normcase(os.path.splitdrive(path)[0])
         is_remote = drive.startswith("\\\\") or os.path.normcase(path).startswith("\\??\\")
         known = (os.path.normcase(root.drive) for root in self.read_roots)
         return os.name == "nt" and is_remote and not self.trusted and drive not in known
 
     def _spelt_as_roots(self, path: Path) -> Path:
-        """A disk may ignore case and Unicode form, where a comparison of text does not."""
+        """Respell a path as its root is spelt, since a disk may ignore case and Unicode form."""
         folded = _folded(path)
         for root, wanted in self._spellings:
             if folded[: len(wanted)] == wanted and not path.is_relative_to(root):
@@ -237,7 +241,7 @@ class Guard:
         return any(resolved.is_relative_to(root) for root in roots)
 
     def _may_see(self, shared: Path) -> bool:
-        """Servers share a home, so a file there is open only to those who may read its sources."""
+        """Say whether a file in the shared home is visible: all its sources must be readable."""
         if not os.path.isdir(shared):
             sources = self._sources_of(shared)
             return all(self._is_under_a_root(each, to_write=False) for each in sources)

@@ -26,64 +26,64 @@ class Named(Protocol):
 
 
 class HostHooks(Protocol):
-    """The specifications. pluggy matches an implementation to one by its names alone."""
+    """The hook specifications. pluggy matches an implementation to one by its names alone."""
 
     @hookspec
     def vmaf_host_tools(self) -> Iterable[Tool]:
-        """The pack's tools."""
+        """Return the pack's tools."""
 
     @hookspec
     def vmaf_host_commands(self) -> Iterable[Named]:
-        """The pack's `Command`s: subcommands of `vmaf-host`."""
+        """Return the pack's `Command`s, which are subcommands of `vmaf-host`."""
 
     @hookspec
     def vmaf_host_resources(self) -> Iterable[Resource]:
-        """The pack's MCP resources."""
+        """Return the pack's MCP resources."""
 
     @hookspec
     def vmaf_host_prompts(self) -> Iterable[Prompt]:
-        """The pack's MCP prompts."""
+        """Return the pack's MCP prompts."""
 
     @hookspec
     def vmaf_host_instructions(self) -> str:
-        """A sentence or two that a model reads before it calls anything."""
+        """Return a sentence or two that a model reads before it calls anything."""
 
     @hookspec
     def vmaf_host_routes(self) -> Iterable[Route]:
-        """The pack's routes, for a transport to serve beside MCP."""
+        """Return the pack's routes, for a transport to serve beside MCP."""
 
     @hookspec
     def vmaf_host_transports(self) -> Iterable[Named]:
-        """The pack's `Transport`s: choices for `--transport`."""
+        """Return the pack's `Transport`s, which are choices for `--transport`."""
 
     @hookspec
     def vmaf_host_client_filter(self, tools: Mapping[str, Tool]) -> ClientFilter | None:
-        """What stands between MCP clients and the tools. A StartError stops the start."""
+        """Return a filter between MCP clients and the tools. A StartError stops the start."""
 
     @hookspec
     def vmaf_host_options(self, options: Namespace) -> None:
-        """The flags are parsed and not yet used; fill in or change them."""
+        """Fill in or change the flags, which are parsed and not yet used."""
 
     @hookspec
     def vmaf_host_read_roots(self) -> Iterable[str | Path]:
-        """More folders that clients may read."""
+        """Return more folders that clients may read."""
 
     @hookspec
     def vmaf_host_running(self, host: object) -> AbstractContextManager[object] | None:
-        """What to hold while `vmaf-host` has its `Host`, for a command or a server."""
+        """Return a context manager to hold while a command or a server has its `Host`."""
 
     @hookspec
     def vmaf_host_checks(self, context: Context) -> Iterable[Check]:
-        """Health checks, for `vmaf-host doctor`."""
+        """Return health checks for `vmaf-host doctor`."""
 
     @hookspec
     def vmaf_host_start(self, host: object) -> None:
-        """A server's `Host` is about to take calls. An exception stops the start."""
+        """Start a service before a server's `Host` takes calls. An exception stops the start."""
 
     @hookspec
     def vmaf_host_stop(self, host: object) -> None:
-        """The server is ending; workers still run."""
+        """Stop a service as the server ends, while workers still run."""
 
     @hookspec
     def vmaf_host_hookspecs(self) -> object:
-        """A class or module with the pack's own hooks, each named `<pack>__<hook>`."""
+        """Return a class or module with the pack's own hooks, each named `<pack>__<hook>`."""

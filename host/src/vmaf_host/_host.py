@@ -25,7 +25,7 @@ Observer = Callable[[str], AbstractContextManager[object]]
 
 
 class Host:
-    """The loaded packs and their workers. Safe to call from several threads."""
+    """The loaded packs and their workers. Several threads may call a host at once."""
 
     def __init__(self, settings: Settings, _packs: Packs | None = None) -> None:
         self.settings = settings
@@ -41,7 +41,7 @@ class Host:
         remove_leftovers(settings.home)
 
     def tool(self, name: str) -> Tool:
-        """The declaration of a tool that clients may call. Raises ToolError."""
+        """Return the declaration of a tool that clients may call, or raise ToolError."""
         return self._packs.tool(name)
 
     def check(
@@ -64,7 +64,8 @@ class Host:
     ) -> Reply:
         """Run a tool and wait for it. `access` narrows the allowlist. Raises ToolError."""
         declared = self._packs.tool(tool, internal=True)
-        given, cancel = dict(arguments or {}), cancel or threading.Event()
+        given = dict(arguments or {})
+        cancel = cancel or threading.Event()
         with self._observed(tool), self._explained(declared):
             if declared.inline:
                 return self._inline(tool, given, progress, cancel, reply_limit, access)
@@ -90,7 +91,8 @@ class Host:
         with ExitStack() as started:
             # Nothing in a server may get a script's freedom from the allowlist.
             started.callback(setattr, Context, "_of_process", Context._of_process)
-            Context._of_process, faults = Context(self.settings, self._packs), []
+            Context._of_process = Context(self.settings, self._packs)
+            faults = []
             for pack in self._packs.plugins:
                 try:
                     self._packs.call_pack(pack, "vmaf_host_start", host=self)

@@ -20,7 +20,7 @@ class Journal:
                 with suppress(ValueError):
                     entries.append(json.loads(line))
         self.touched = dict.fromkeys(str(entry[0]) for entry in entries)
-        """The paths that it has asked the guard about."""
+        """The touched paths are those that the work has asked the guard about."""
         self._written_before = [entry[:3] for entry in entries if len(entry) > 1]
         self._created = {entry[0] for entry in entries if entry[3:] == [_CREATED]}
 
@@ -30,12 +30,12 @@ class Journal:
             self._add([str(path)])
 
     def note_write(self, path: Path, temporary: Path) -> None:
-        """Before the rename, which keeps the size and the time."""
+        """Record an output before its temporary file is renamed, which keeps size and time."""
         entry = _entry(path, temporary)
         self._add(entry if os.path.lexists(path) else [*entry, _CREATED])
 
     def wrote(self, path: Path) -> bool:
-        """Whether an earlier attempt made this file, and nobody has changed it since."""
+        """Say whether an earlier attempt made a file, and nobody has changed it since."""
         try:
             return _entry(path, path) in self._written_before
         except OSError:

@@ -67,7 +67,8 @@ class Lane:
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            workers, self._idle = [*self._idle, *self._busy], []
+            workers = [*self._idle, *self._busy]
+            self._idle = []
         for worker in workers:
             worker.end()
 
@@ -102,7 +103,8 @@ class Lane:
         with self._changed:
             self._busy.remove(worker)
             wanted = not self._closed and len(self._idle) < _IDLE_WORKERS + len(self._waiting)
-            if kept := wanted and worker.exit_status is None:
+            kept = wanted and worker.exit_status is None
+            if kept:
                 self._idle.append(worker)
             self._share_cores()
             self._changed.notify_all()

@@ -15,7 +15,7 @@ _SETTLING_SECONDS, _DAY = 5, 86_400
 
 @contextmanager
 def temporary_path(home: Path, path: Path) -> Iterator[Path]:
-    """A file or folder that goes when the block ends, or at the next start if it never does.
+    """Yield a path that is removed when the block ends, or at the next start if it never does.
 
     A note in the home names it, under a lock that the system drops when this process dies.
     """
@@ -52,8 +52,8 @@ def _remove_if_abandoned(path: Path) -> None:
 
     # A new lock file may be about to be taken, and another machine's locks may not show here.
     is_ours = path.name.startswith(f"{_machine()}-")
-    patience = _SETTLING_SECONDS if is_ours else _DAY
-    if (is_ours and not path.suffix) or time.time() - path.stat().st_mtime > patience:
+    grace_seconds = _SETTLING_SECONDS if is_ours else _DAY
+    if (is_ours and not path.suffix) or time.time() - path.stat().st_mtime > grace_seconds:
         note, lock = path.with_suffix(""), path.with_suffix(".lock")
         with filelock.FileLock(lock, blocking=False), suppress(FileNotFoundError):
             name, is_whole, _ = note.read_bytes().partition(b"\0")

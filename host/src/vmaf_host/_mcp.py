@@ -82,7 +82,8 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
         **prompt_handlers(packs),
         **resource_handlers(packs),
     )
-    server.extensions |= {_APPS: {}} if any(each.app for each in packs.tools.values()) else {}
+    if any(each.app for each in packs.tools.values()):
+        server.extensions |= {_APPS: {}}
     return server
 
 
@@ -96,7 +97,7 @@ def _through(client_filter: ClientFilter, tool: str, proceed: Call) -> Call:
 
 
 class _ProgressRelay:
-    """Carries progress from a lane's thread to the client, strictly rising as MCP demands."""
+    """A relay of progress from a lane's thread to the client, strictly rising as MCP demands."""
 
     def __init__(self, request: ServerRequestContext[Any]) -> None:
         self._session = request.session

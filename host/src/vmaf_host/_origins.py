@@ -19,7 +19,7 @@ class Origins:
         self._folder = home / "origins"
 
     def covers(self, path: Path) -> bool:
-        """Whether a resolved path is in one of the shared folders."""
+        """Say whether a resolved path is in one of the shared folders."""
         return any(path.is_relative_to(self._home / name) for name in SHARED_FOLDERS)
 
     def of(self, path: Path) -> list[Path] | None:

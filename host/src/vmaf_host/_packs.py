@@ -53,7 +53,7 @@ class Packs:
     def __init__(self, names: Sequence[str] | None) -> None:
         self.loaded: dict[str, Pack] = {}
         self.tools: dict[str, Tool] = {}
-        """Those that clients see."""
+        """`tools` holds only the tools that clients see."""
         self.app_tools: dict[str, Tool] = {}
         self.schemas: dict[str, dict[str, Any]] = {}
         self.commands: dict[str, Any] = {}
@@ -75,7 +75,7 @@ class Packs:
             with self._blame(entry_point.name):
                 self._load(entry_point)
         self.plugins = [*built_in, *self.loaded]
-        """The names of all that implement hooks."""
+        """`plugins` names all that implement hooks: the built-in plugins, then the packs."""
         adding = (self._add_tools, self._add_transports, self._add_others)
         for step in (self._add_hookspecs, self._check_hooks, *adding, self._check_apps):
             for pack in self.plugins:
@@ -123,7 +123,8 @@ class Packs:
 
     def _fault(self, pack: str, text: str, tool: str = "") -> None:
         self._faulty.add(pack)
-        self._faults.append(f"pack {pack!r}{f', tool {tool!r}' if tool else ''}: {text}")
+        culprit = f"pack {pack!r}, tool {tool!r}" if tool else f"pack {pack!r}"
+        self._faults.append(f"{culprit}: {text}")
 
     def _selected(self, names: Sequence[str] | None) -> list[importlib_metadata.EntryPoint]:
         # pluggy's own loader would silently drop the second of two packs with one name.
@@ -216,11 +217,21 @@ class Packs:
             self.transports[transport.name] = transport
 
     def _add_others(self, pack: str) -> None:
+        self._add_commands(pack)
+        self._add_resources(pack)
+        self._add_prompts(pack)
+        if instructions := self.call_pack(pack, "vmaf_host_instructions"):
+            self.instructions.append(str(instructions))
+        self._add_routes(pack)
+
+    def _add_commands(self, pack: str) -> None:
         commands = self.commands if pack in self.loaded else self.built_in_commands
         for command in self.call_pack(pack, "vmaf_host_commands") or ():
             if command.name in (*self.commands, *self.built_in_commands, *_HOST_COMMANDS):
                 self._fault(pack, f"duplicate command name {command.name!r}")
             commands[command.name] = command
+
+    def _add_resources(self, pack: str) -> None:
         for resource in self.call_pack(pack, "vmaf_host_resources") or ():
             if resource.uri in self.resources:
                 self._fault(pack, f"duplicate resource {resource.uri!r}")
@@ -228,13 +239,15 @@ class Packs:
             for name in self.tools.keys() & resource.app_of:
                 self.tools[name] = attrs.evolve(self.tools[name], app=resource.uri)
                 self._all_tools[name] = self.tools[name]
+
+    def _add_prompts(self, pack: str) -> None:
         for prompt in self.call_pack(pack, "vmaf_host_prompts") or ():
             if prompt.name in self.prompts:
                 self._fault(pack, f"duplicate prompt {prompt.name!r}")
             Template(prompt.text).substitute(prompt.arguments)
             self.prompts[prompt.name] = prompt
-        if instructions := self.call_pack(pack, "vmaf_host_instructions"):
-            self.instructions.append(str(instructions))
+
+    def _add_routes(self, pack: str) -> None:
         for route in self.call_pack(pack, "vmaf_host_routes") or ():
             if (route.method, route.path) in self.routes or route.path in self._reserved_paths:
                 self._fault(pack, f"duplicate route {route.method} {route.path}")

@@ -18,7 +18,7 @@ STDIN = "-"
 
 
 class PipeSpool(ExitStack):
-    """The copies, which go when it is closed."""
+    """Copies of standard input and pipes, which are removed when the spool is closed."""
 
     def __init__(self, home: Path) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class PipeSpool(ExitStack):
         self.copies: dict[str, Path] = {}
 
     def save(self, names: Iterable[str]) -> None:
-        """All at once: one program may be writing to several."""
+        """Copy the named pipes to files all at once, as one program may be writing to several."""
         failures: list[OSError] = []
         threads = []
         for name in dict.fromkeys(each for each in names if each not in self.copies):

@@ -12,7 +12,7 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 def new_manager() -> pluggy.PluginManager:
-    """One that holds the built-in plugins, each under its module's name."""
+    """Return a manager that holds the built-in plugins, each under its module's name."""
     manager = pluggy.PluginManager(PROJECT)
     for plugin in pkgutil.resolve_name("vmaf_host._builtin:PLUGINS"):
         manager.register(plugin)

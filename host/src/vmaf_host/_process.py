@@ -30,7 +30,7 @@ class WorkerProcess:
 
     def __init__(self, settings: Settings, *, light: bool) -> None:
         self.messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        """What the worker says, then None when it has gone."""
+        """The queue gets the worker's messages, and then None when the worker has gone."""
         self._home = settings.home
         self._sending = threading.Lock()
         self._ending = threading.Lock()

@@ -12,7 +12,7 @@ _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def schema_of(cls: type) -> dict[str, Any]:
-    """Raise TypeError for a class that the host could not check or advertise."""
+    """Return a class's JSON Schema, or raise TypeError if the host cannot check or list it."""
     if not attrs.has(cls):
         raise TypeError(f"{cls!r} is not an attrs class")
     properties = {}
@@ -30,9 +30,10 @@ def schema_of(cls: type) -> dict[str, Any]:
         if field.listed:
             properties[field.name] = schema
     required = [field.name for field in fields if field.required]
-    return {"type": "object", "properties": properties} | (
-        {"required": required} if required else {}
-    )
+    whole: dict[str, Any] = {"type": "object", "properties": properties}
+    if required:
+        whole["required"] = required
+    return whole
 
 
 def _schema_of_type(annotation: Any) -> dict[str, Any]:

@@ -36,11 +36,13 @@ def _paths(places: _Place | Iterable[_Place]) -> tuple[Path, ...]:
 
 
 def _names(names: str | Iterable[str] | None) -> tuple[str, ...] | None:
-    return None if names is None else (names,) if isinstance(names, str) else tuple(names)
+    if names is None:
+        return None
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _number(name: str, value: float | str, least: float) -> float:
-    """Settings often come from files and variables, where a number is text."""
+    """Parse a setting's number, which is text when it comes from a file or a variable."""
     with suppress(TypeError, ValueError):
         if float(value) >= least:
             return float(value)
@@ -67,11 +69,11 @@ class Access:
     write_roots: tuple[Path, ...] = attrs.field(converter=_paths)
     trusted: bool = attrs.field(converter=attrs.converters.to_bool)
     folder: Path = attrs.field(converter=_path)
-    """Where relative paths start."""
+    """Relative paths start in this folder."""
     journal: Path | None = attrs.field(default=None, converter=_optional_path)
-    """For work that may be tried again: a file that lists what it has touched and written."""
+    """Work that may be tried again has a journal, a file of what it has touched and written."""
     spool: Path | None = attrs.field(default=None, converter=_optional_path)
-    """A private folder of the server's, which this work alone may read."""
+    """The spool is a private folder of the server's, which this work alone may read."""
 
 
 @attrs.frozen(kw_only=True)
@@ -82,18 +84,18 @@ class Settings:
     read_roots: tuple[Path, ...] = attrs.field(default=(), converter=_paths)
     write_roots: tuple[Path, ...] = attrs.field(default=(), converter=_paths)
     trusted: bool = attrs.field(default=False, converter=attrs.converters.to_bool)
-    """The caller is a person at a shell, who may name any file."""
+    """A trusted caller is a person at a shell, who may name any file."""
     packs: tuple[str, ...] | None = attrs.field(default=None, converter=_names)
     max_concurrent: int = attrs.field(default=8, converter=_most_calls)
     timeout: float = attrs.field(default=600.0, converter=_seconds)
     reply_limit: int = attrs.field(default=0, converter=_characters)
     folder: Path | None = attrs.field(default=None, converter=_optional_path)
-    """Where relative paths start, if not in the working folder."""
+    """Relative paths start in this folder, or in the working folder if there is none."""
     caller: Access | None = None
-    """What `within` has cut these settings down by."""
+    """`caller` is the access that `within` has cut these settings down by."""
 
     def within(self, access: Access) -> Settings:
-        """These settings, cut down to what `access` allows too."""
+        """Return these settings, cut down to what `access` allows too."""
         if self.trusted or access.trusted:
             strict = access if self.trusted else self
             reads, writes = strict.read_roots, strict.write_roots
@@ -103,7 +105,8 @@ class Settings:
             )
             writes = _common(self.write_roots, access.write_roots)
         trusted = self.trusted and access.trusted
-        reads += (access.spool,) if access.spool else ()
+        if access.spool:
+            reads += (access.spool,)
         allowed = attrs.evolve(self, read_roots=reads, write_roots=writes, trusted=trusted)
         return attrs.evolve(allowed, folder=access.folder, caller=access)
 
@@ -116,7 +119,7 @@ class Settings:
         trusted: bool = False,
         _call_hook: Callable[[str], list[Any]] = call_built_in,
     ) -> Settings:
-        """Roots from flags are added to those from variables."""
+        """Read the settings from variables, and add the roots that flags give."""
         variables = HostVariables()
         read_roots = _roots([variables.read_roots, *allow])
         for folders in _call_hook("vmaf_host_read_roots"):
@@ -172,7 +175,7 @@ def _roots(lists: Sequence[str]) -> tuple[Path, ...]:
 
 
 def _positive(variable: str, text: str, default: float) -> float:
-    """A bad value gives the default, as in `vmaf-mcp`, but not silently."""
+    """Parse a positive number. A bad value gives the default, as in `vmaf-mcp`, with a warning."""
     if not text:
         return default
     try:

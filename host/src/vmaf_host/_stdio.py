@@ -60,7 +60,10 @@ def serve_stdio(
 async def _lines(
     stdin: BinaryIO, refuse: Callable[[types.JSONRPCError], Awaitable[None]]
 ) -> AsyncIterator[str]:
-    """The SDK would hold a line of any length in memory."""
+    """Yield stdin's lines, refusing the malformed and the oversize.
+
+    The SDK would hold a line of any length in memory.
+    """
     while line := await anyio.to_thread.run_sync(stdin.readline, MAX_REQUEST_BYTES + 1):
         if len(line) > MAX_REQUEST_BYTES:
             await refuse(await anyio.to_thread.run_sync(_skip, line, stdin))
@@ -72,7 +75,10 @@ async def _lines(
 
 
 def _fault_of(line: str) -> types.JSONRPCError | None:
-    """The SDK answers only those malformed lines that hold a request's id."""
+    """Return the error for a malformed line, unless the SDK will answer it.
+
+    The SDK answers only those malformed lines that hold a request's id.
+    """
     try:
         types.jsonrpc_message_adapter.validate_json(line, by_name=False)
         return None
@@ -102,6 +108,8 @@ def _skip(start: bytes, stdin: BinaryIO) -> types.JSONRPCError:
     while not end.endswith(b"\n") and (more := stdin.readline(MAX_REQUEST_BYTES)):
         end = (end + more)[-_EDGE_BYTES:]
     found = _ID_AT_START.match(start[:_EDGE_BYTES]) or _ID_AT_END.search(end)
-    request_id = None if not found else int(found[1]) if found[1] else found[2].decode()
+    request_id: int | str | None = None
+    if found:
+        request_id = int(found[1]) if found[1] else found[2].decode()
     message = f"The request is larger than {MAX_REQUEST_BYTES} bytes; split it"
     return _error(request_id, types.INVALID_REQUEST, message)

@@ -17,7 +17,7 @@ class CsvHeader:
     cells: list[str]
     delimiter: str
     line: int
-    """Its number, counted from 1. The rows begin on the next."""
+    """The header's line is counted from 1, and the rows begin on the next."""
 
     def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's line number and cells, given all the lines. It may raise csv.Error."""

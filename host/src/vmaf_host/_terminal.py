@@ -39,13 +39,13 @@ class Terminal:
         self._spool = PipeSpool(host.settings.home)
         self._context = Context(host.settings, host._packs)._for_one_call()
         self.guard = self._context.guard
-        """It knows what the command's calls have read, and lets none of that be an output."""
+        """The guard knows what the command's calls have read, and lets none of it be an output."""
 
     def close(self) -> None:
         self._spool.close()
 
     def files(self, *names: str) -> list[str]:
-        """These paths, with `-` and each pipe replaced by a copy that lasts until the end."""
+        """Return the paths, with `-` and each pipe replaced by a copy that lasts until the end."""
         if self.host.guard.trusted:
             self._spool.save(names)
         return [str(self._spool.copies.get(name, name)) for name in names]
@@ -62,17 +62,22 @@ class Terminal:
         self.print(dumps(plain(data), indent=2))
 
     def in_flags(self, text: str) -> str:
-        """A tool's advice, with its arguments spelt as this command's flags for them."""
+        """Return a tool's advice, with its arguments spelt as this command's flags for them."""
 
         def spelt(found: re.Match[str]) -> str:
             name, value = found.groups()
             is_named = name in self._flags and (value or "_" in name)
-            return self._flags[name] + " " * (value == ": ") if is_named else found[0]
+            if not is_named:
+                return found[0]
+            return f"{self._flags[name]} " if value == ": " else self._flags[name]
 
         return re.sub(r"(?<!\S)(\w+)(: true\b|: |(?![\w/\\-]|\.\w))", spelt, text)
 
     def arguments(self, tool: str, pairs: Iterable[str]) -> dict[str, Any]:
-        """From `key=value` words. A list is given as JSON, or by repeating its key."""
+        """Parse `key=value` words as arguments.
+
+        A list is given as JSON, or by repeating its key.
+        """
         lists = [
             each.name for each in fields_of(self.host.tool(tool).arguments) if item_type(each.type)
         ]
@@ -118,7 +123,7 @@ class Command:
     run: Callable[[Namespace, Terminal], int]
     configure: Callable[[ArgumentParser], object] = lambda parser: None
     guarded: bool = False
-    """It serves other people, so the allowlist and the time-out apply."""
+    """A guarded command serves other people, so the allowlist and the time-out apply."""
 
 
 def _items(value: str) -> list[Any]:
@@ -130,7 +135,7 @@ def _items(value: str) -> list[Any]:
 
 
 class _Bar:
-    """Progress on stderr, with the time left. It appears with the first news."""
+    """A progress bar on stderr, with the time left, which appears at the first report."""
 
     def __init__(self) -> None:
         self._bar: tqdm[Any] | None = None
@@ -148,7 +153,8 @@ class _Bar:
             columns, rows = shutil.get_terminal_size()
             shape: dict[str, Any] = {"bar_format": layout, "ncols": columns - 1, "nrows": rows}
             self._bar = tqdm(desc=message, total=total, initial=done, **_STYLE, **shape)
-        self._bar.n, self._bar.total = done, total and max(total, done)
+        self._bar.n = done
+        self._bar.total = max(total, done) if total else total
         self._bar.set_description_str(message)
 
     def close(self) -> None:

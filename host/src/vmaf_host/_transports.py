@@ -26,7 +26,7 @@ class Serving:
         self._packs = _packs
 
     def mcp_server(self) -> Server[Any]:
-        """The MCP SDK's server, with every tool, prompt and resource."""
+        """Return the MCP SDK's server, with every tool, prompt and resource."""
         from vmaf_host._mcp import build_server
 
         return build_server(self.host, self._packs)
@@ -38,8 +38,8 @@ class Transport:
 
     name: str
     run: Callable[[Serving], object] | str
-    """The function or "module:function". It serves until the end, within `host.services()`."""
+    """`run`, a function or "module:function", serves until the end, within `host.services()`."""
     configure: Callable[[ArgumentParser], object] = lambda parser: None
-    """Adds its flags to those of `vmaf-host` itself."""
+    """`configure` adds the transport's flags to those of `vmaf-host` itself."""
     reserved_paths: tuple[str, ...] = ()
-    """Those that it answers itself, so no route may have them."""
+    """The transport answers its reserved paths itself, so no route may have them."""

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 _EXTENDED_LIMITS, _KILL_ON_CLOSE = 9, 0x2000
 _SET_QUOTA_AND_TERMINATE = 0x0101
 _LIMITS = struct.Struct("=16xI124x")
-"""JOBOBJECT_EXTENDED_LIMIT_INFORMATION on 64 bits, with only its flags."""
+"""The layout is JOBOBJECT_EXTENDED_LIMIT_INFORMATION on 64 bits, with only its flags."""
 
 
 def enclose(pid: int, closer: ExitStack) -> None:

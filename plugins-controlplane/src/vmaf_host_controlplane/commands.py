@@ -84,10 +84,10 @@ def _jobs(options: argparse.Namespace, terminal: Terminal) -> int:
         terminal.print(
             f"{job['id']}  {job['status']:<9} {score:>6}  {subject}  {job['error']}".strip()
         )
-    if listing["truncated"] or not listing["jobs"]:
-        terminal.print(
-            "There are more; see list_jobs." if listing["jobs"] else "There are no jobs."
-        )
+    if not listing["jobs"]:
+        terminal.print("There are no jobs.")
+    elif listing["truncated"]:
+        terminal.print("There are more; see list_jobs.")
     return 0
 
 
@@ -119,7 +119,10 @@ def _run(ids: list[str], terminal: Terminal) -> int:
 
 
 def _has_succeeded(job: Mapping[str, Any]) -> bool:
-    """A job that completes with an error has either a doubtful score, or nothing to show."""
+    """Say whether a job has a result.
+
+    One that completes with an error has either a doubtful score, which counts, or nothing to show.
+    """
     return job["status"] == "COMPLETED" and (job["final_score"] is not None or not job["error"])
 
 

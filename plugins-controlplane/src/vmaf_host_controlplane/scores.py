@@ -1,4 +1,4 @@
-"""Between VMAFx's pair of paths and the scoring pack's tool."""
+"""The translation between VMAFx's pair of paths and the scoring pack's tool."""
 
 import re
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ def require_scoring_pack(here: Host | Context) -> None:
 
 
 def in_pair_terms(error: ToolError) -> ToolError:
-    """The caller said `reference`, not `reference_encoded`."""
+    """Reword an error for a caller who said `reference`, and not `reference_encoded`."""
     return error.renamed({"reference_encoded": "reference", "distorted_encoded": "distorted"})
 
 
@@ -58,7 +58,7 @@ def mean_score(result: Mapping[str, Any]) -> float | None:
 
 
 def doubt_about(result: Mapping[str, Any]) -> str:
-    """Why the score means nothing, if so. VMAFx's messages have no place for a warning."""
+    """Return why a score means nothing, or "". VMAFx's messages have no place for a warning."""
     summary = result.get("summary")
     if not isinstance(summary, dict) or summary.get("trusted", True):
         return ""

@@ -61,7 +61,8 @@ def submit_job(arguments: SubmitJob, context: Context) -> dict[str, Any]:
 
 
 def get_job(arguments: GetJob, context: Context) -> Reply:
-    deadline, pause = time.monotonic() + arguments.wait, 0.02
+    deadline = time.monotonic() + arguments.wait
+    pause = 0.02
     controller = _controller(context)
     while True:
         reply = controller.get(arguments.job_id.strip())
@@ -90,7 +91,7 @@ def list_jobs(arguments: ListJobs, context: Context) -> dict[str, Any]:
     jobs = context.leading(found[:limit])
     reply = {"jobs": jobs, "count": len(jobs), "truncated": len(found) > len(jobs), "limit": limit}
     if reply["truncated"]:
-        cause = "No more fit in one reply. " * (len(jobs) < limit)
+        cause = "No more fit in one reply. " if len(jobs) < limit else ""
         reply["note"] = f"{cause}For the next ones, pass offset: {start + len(jobs)}."
     return reply | {"controller": controller.address}
 

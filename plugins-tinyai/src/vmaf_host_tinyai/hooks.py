@@ -10,16 +10,16 @@ class VmafModel(Protocol):
     """A VMAF model that has been read."""
 
     path: str
-    """Or its built-in name."""
+    """The path is that of the model's file, or else the model's built-in name."""
     columns: Sequence[str]
 
     def predict(self, rows: Any) -> Any:
-        """From an array of rows by `columns` to a score for each row."""
+        """Return a score for each row of an array that has the model's `columns`."""
 
 
 class TinyAiHooks(Protocol):
-    """The scoring pack implements it."""
+    """The tiny-AI pack's own hook, which the scoring pack implements."""
 
     @hookspec(firstresult=True)
     def tinyai__vmaf_model(self, name: str, context: Context) -> VmafModel:
-        """`name` is as the scoring tools' `model` takes it."""
+        """Read the VMAF model that `name` gives, in the form of the scoring tools' `model`."""

@@ -30,7 +30,7 @@ _DEFAULT_MODEL = "version=vmaf_v0.6.1"
 
 
 class TinyModels(Metric):
-    """Chosen by its own arguments, so it has no name in `feature` and no columns yet."""
+    """The metric that `tiny_model` chooses, so it has no name in `feature` and no columns yet."""
 
     spec = MetricSpec(name="", columns={})
 
@@ -70,7 +70,7 @@ class _TinyModelMetric(Metric):
         return dict(zip(self.spec.columns, scores.T, strict=True))
 
     def aggregate(self, columns: Columns) -> dict[str, float]:
-        """A model that was fitted to clips' means was checked only on such means."""
+        """Score the clip's mean features, if the model was fitted to and checked on such means."""
         if self._model.facts.get("pooling") != "clip":
             return {}
         means = {name: np.array([columns[name].mean()]) for name in self.spec.inputs}
@@ -94,13 +94,14 @@ def _spec_of(model: ScoringModel, selection: Selection) -> MetricSpec:
             raise ToolError("invalid_model", f"Two columns would be called {name!r}", hint)
     columns = {name.lower().removeprefix("integer_"): name for name in selection.known}
     columns |= {n.removeprefix("integer_"): n for n in selection.known if n.startswith("integer_")}
-    for feature in (each for each in model.features if each not in columns):
-        raise ToolError(
-            "invalid_model",
-            f"The tiny model reads {feature[:60]!r}, which no extractor gives"
-            + nearest(feature, columns),
-            "Check feature_order in its sidecar.",
-        )
+    for feature in model.features:
+        if feature not in columns:
+            raise ToolError(
+                "invalid_model",
+                f"The tiny model reads {feature[:60]!r}, which no extractor gives"
+                + nearest(feature, columns),
+                "Check feature_order in its sidecar.",
+            )
     inputs = tuple(columns[each] for each in model.features)
     needs_reference = any(selection.known[each].needs_reference for each in inputs)
     if needs_reference and selection.tiny.no_reference:

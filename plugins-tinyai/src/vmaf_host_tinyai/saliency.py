@@ -59,10 +59,14 @@ def _rgb(levels: list[Floats], full_range: bool) -> Floats:
 
 
 def _run_padded(model: CheckedModel, session: InferenceSession, picture: Floats) -> Floats:
-    """A U-Net takes only sizes that its poolings divide, and does not say which."""
+    """Run a model on a picture, padded further each time that the model fails.
+
+    A U-Net takes only sizes that its poolings divide, and does not say which.
+    """
     _, height, width = picture.shape
     is_open = model.inputs[0].shape[2:] == (None, None)
-    paddings = list(dict.fromkeys((-height % n, -width % n) for n in (1, 8, 32)[: 1 + 2 * is_open]))
+    multiples = (1, 8, 32) if is_open else (1,)
+    paddings = list(dict.fromkeys((-height % n, -width % n) for n in multiples))
     for down, across in paddings:
         padded = np.pad(picture, ((0, 0), (0, down), (0, across)), "edge")
         try:

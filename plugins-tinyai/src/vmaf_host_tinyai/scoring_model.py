@@ -39,7 +39,8 @@ class ScoringModel:
         if options.tiny_model_verify:
             verify(named, context)
         kind = require_kind(named, sidecar, "features", "image")
-        self.warnings += sidecar_warnings(named, sidecar) if kind == "image" else []
+        if kind == "image":
+            self.warnings += sidecar_warnings(named, sidecar)
         self._model = model = self._weights_to_run(named, sidecar, context)
         self._fed = FeatureModel(model, sidecar) if kind == "features" else None
         self.features = self._fed.features if self._fed else ()
@@ -59,10 +60,13 @@ class ScoringModel:
         }
         if self._fed:
             self.facts |= {"features": list(self.features), "scaling": self._fed.scaling}
-            self.facts |= {"pooling": "clip"} if sidecar.pooling == "clip" else {}
-            self.facts |= {"vmaf_model": sidecar.vmaf_model} if sidecar.vmaf_model else {}
+            if sidecar.pooling == "clip":
+                self.facts["pooling"] = "clip"
+            if sidecar.vmaf_model:
+                self.facts["vmaf_model"] = sidecar.vmaf_model
             self.warnings += self._fed.warnings
-        self.facts |= {} if sidecar.higher_is_better else {"higher_is_better": False}
+        if not sidecar.higher_is_better:
+            self.facts["higher_is_better"] = False
         parts = repr([sidecar, self.facts, self.warnings])
         self.identity = hashlib.sha256(model.runnable + parts.encode()).hexdigest()
         if self._fed:
@@ -141,7 +145,8 @@ class ScoringModel:
 
 
 def _score_names(model: CheckedModel, sidecar: Sidecar) -> tuple[str, ...]:
-    stem, outputs = sidecar.name or "vmaf_tiny_model", [port.name for port in model.outputs]
+    stem = sidecar.name or "vmaf_tiny_model"
+    outputs = [port.name for port in model.outputs]
     if len(sidecar.output_names) == len(outputs):
         outputs = list(sidecar.output_names)
     names = [stem] if len(outputs) == 1 else [f"{stem}_{each}" for each in outputs]

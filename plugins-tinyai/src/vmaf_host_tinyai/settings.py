@@ -23,12 +23,12 @@ class TinyAiSettings:
 
     @property
     def seconds(self) -> float:
-        """The time that one run of a model may take."""
+        """Return the seconds that one run of a model may take."""
         return _positive(_SECONDS, self._seconds)
 
     @property
     def megabytes(self) -> float:
-        """The memory that the process that runs models may take."""
+        """Return the megabytes that the process that runs models may take."""
         return _positive(_MEGABYTES, self._megabytes)
 
 

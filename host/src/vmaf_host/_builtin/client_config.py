@@ -53,16 +53,19 @@ def _command(source: str | None) -> list[str]:
 
 
 def _source_under_uvx() -> str | None:
-    """uvx runs from its cache, which may be emptied, so no entry can name a path there."""
+    """Return the source that uvx installed this program from, or None outside uvx.
+
+    uvx runs from its cache, which may be emptied, so no entry can name a path there.
+    """
     if not any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).parents[:2]):
         return None
     for found in importlib_metadata.distributions(name="vmaf-host-all"):
         if origin := json.loads(found.read_text("direct_url.json") or "{}"):
             git = origin.get("vcs_info")
-            revision = (
-                f"@{git['requested_revision']}" if git and "requested_revision" in git else ""
-            )
-            return f"{'git+' * bool(git)}{origin['url']}{revision}"
+            if not git:
+                return str(origin["url"])
+            revision = f"@{git['requested_revision']}" if "requested_revision" in git else ""
+            return f"git+{origin['url']}{revision}"
     return None
 
 
@@ -90,7 +93,10 @@ def _config(options: Namespace, terminal: Terminal) -> int:
 
 
 def _working_folder() -> Path:
-    """A shell starts in the home folder, so being there or above it shows no wish to share it."""
+    """Return the working folder, unless it is the user's home folder or above it.
+
+    A shell starts in the home folder, so being there shows no wish to share it.
+    """
     folder = Path.cwd().resolve()
     if folder == folder.parent or Path.home().resolve().is_relative_to(folder):
         raise ToolError(
@@ -102,7 +108,10 @@ def _working_folder() -> Path:
 
 
 def _variables_to_carry() -> dict[str, str]:
-    """Not the roots, which go as flags; nor secrets, nor what would turn stdio off."""
+    """Return the environment variables that a client's entry should set.
+
+    The roots go as flags instead. Secrets, and whatever would turn stdio off, are left out.
+    """
     left_out = ("VMAF_MCP_ALLOW", "VMAF_HOST_ALLOW_WRITE", "VMAF_ROOT")
     return {
         name: os.path.abspath(value) if name.endswith(("_HOME", "_BIN", "_DIR", "_CA")) else value

@@ -31,7 +31,7 @@ class _TraceSettings:
 
     @property
     def endpoint_variable(self) -> str | None:
-        """The name of the variable that says where traces go, if any does."""
+        """Return the name of the variable that says where traces go, if any does."""
         endpoints = {
             _TRACES_ENDPOINT: self.traces_endpoint,
             _VMAFX_ENDPOINT: self.vmafx_endpoint,

@@ -20,7 +20,7 @@ from vmaf_host_controlplane.jobs.runner_lock import RunnerLock
 
 _PARTS_FOR_A_SLOT = 8
 _CONNECT_SECONDS = 10
-_CENSUS_SECONDS = 1.0
+_WORKER_LIST_SECONDS = 1.0
 _POLL_SECONDS = 0.02
 
 
@@ -32,8 +32,8 @@ class Cluster:
         self._tls = tls
         self._topic = f"vmaf-host-{secrets.token_hex(4)}"
         self._listeners: dict[str, Progress] = {}
-        self._census: tuple[float, list[Mapping[str, Any]]] = (-_CENSUS_SECONDS, [])
-        self._counting = threading.Lock()
+        self._worker_list: tuple[float, list[Mapping[str, Any]]] = (-_WORKER_LIST_SECONDS, [])
+        self._worker_list_lock = threading.Lock()
         try:
             self._client = self._connect()
         except Exception as error:
@@ -86,7 +86,7 @@ class Cluster:
         calls: list[dict[str, Any]],
         progress: Progress,
     ) -> list[Reply]:
-        """Only as many at once as there are slots, so that each goes to a worker that is free."""
+        """Run calls, only as many at once as there are slots, so that each gets a free worker."""
         waiting, replies = list(enumerate(calls)), []
         tally = _CombinedProgress(len(calls))
         running: dict[Any, int] = {}
@@ -127,14 +127,14 @@ class Cluster:
         return future
 
     def _forget(self, future: Any) -> None:
-        """The scheduler cancels a task that nobody wants."""
+        """Release a future, so that the scheduler cancels its task if that is unfinished."""
         self._listeners.pop(future.key, None)
         with suppress(Exception):
             future.release()
 
     def _workers(self) -> list[Mapping[str, Any]]:
-        with self._counting:
-            if time.monotonic() - self._census[0] > _CENSUS_SECONDS:
+        with self._worker_list_lock:
+            if time.monotonic() - self._worker_list[0] > _WORKER_LIST_SECONDS:
                 workers = []
                 try:
                     if self._client.status == "closed":
@@ -143,8 +143,8 @@ class Cluster:
                         workers = list(self._client.scheduler_info(-1)["workers"].values())
                 except Exception as error:
                     logging.getLogger(__name__).warning("The Dask scheduler is gone: %s", error)
-                self._census = time.monotonic(), workers
-            return self._census[1]
+                self._worker_list = time.monotonic(), workers
+            return self._worker_list[1]
 
     def _connect(self) -> Any:
         dask: Any = distributed
@@ -156,17 +156,17 @@ class Cluster:
         client = dask.Client(
             self.name, timeout=_CONNECT_SECONDS, security=security, set_as_default=False
         )
-        client.subscribe_topic(self._topic, self._hear)
+        client.subscribe_topic(self._topic, self._on_event)
         return client
 
-    def _hear(self, event: tuple[float, Sequence[Any]]) -> None:
+    def _on_event(self, event: tuple[float, Sequence[Any]]) -> None:
         key, *progress = event[1]
         if listener := self._listeners.get(key):
             listener(*progress)
 
 
 class _CombinedProgress:
-    """The progress of parts of equal size, as one. Dask's thread only leaves it here."""
+    """The combined progress of parts of equal size. Dask's thread only stores it here."""
 
     def __init__(self, count: int) -> None:
         self._shares = [0.0] * count
@@ -174,19 +174,21 @@ class _CombinedProgress:
         self._reported = 0.0
 
     def listener(self, index: int) -> Progress:
-        def hear(done: float, total: float | None, message: str) -> None:
-            self._shares[index], self._message = (done / total if total else 0), message
+        def on_progress(done: float, total: float | None, message: str) -> None:
+            self._shares[index] = done / total if total else 0
+            self._message = message
 
-        return hear
+        return on_progress
 
     def finish(self, index: int) -> None:
         self._shares[index] = 1
 
     def report(self, progress: Callable[[float, float, str], None]) -> None:
         done, count = sum(self._shares), len(self._shares)
-        if self._reported != done < count:
+        if done != self._reported and done < count:
             self._reported = done
-            progress(done, count, self._message + f", in {count} parts" * (count > 1))
+            parts = f", in {count} parts" if count > 1 else ""
+            progress(done, count, self._message + parts)
 
 
 def _outcome(future: Any) -> tuple[Reply, str]:

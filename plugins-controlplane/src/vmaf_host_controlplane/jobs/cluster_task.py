@@ -24,12 +24,15 @@ class ClusterTask:
     settings: Settings
     lasting: bool
     marker: Path
-    """A file in the controller's home, which the worker must see too."""
+    """The marker is a path in the controller's home, which the worker must see too."""
     topic: str
 
 
 def run_task(task: ClusterTask) -> tuple[Reply | ToolError, str]:
-    """An error is returned, since Dask would log a raised one as its own failure."""
+    """Run a task, and return its reply or its error, with the worker's name.
+
+    An error is not raised, since Dask would log that as its own failure.
+    """
     worker: Any = get_worker()
     key = worker.get_current_task()
     cancel, done = threading.Event(), threading.Event()

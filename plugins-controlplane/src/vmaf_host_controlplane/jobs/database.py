@@ -64,7 +64,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, which is on the disk when the block ends."""
+        """Yield the connection for one transaction, which is on the disk when the block ends."""
         with self.reading() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
@@ -76,7 +76,10 @@ class Database:
             return files[0] is not None
 
     def _files(self) -> tuple[_Inode, _Inode]:
-        """A connection follows a file that is moved or deleted, and writes where none looks."""
+        """Return the inodes of the database and of its log, to tell when either is replaced.
+
+        A connection follows a file that is moved or deleted, and writes where nobody looks.
+        """
         return _inode(self.path, least_bytes=1), _inode(Path(f"{self.path}-wal"), least_bytes=0)
 
     def _disconnect(self) -> None:
@@ -90,8 +93,9 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(f"{self.path}.lock"), ExitStack() as unless_ready:
-            for suffix in () if self._files()[0] else ("-wal", "-shm"):
-                Path(f"{self.path}{suffix}").unlink(missing_ok=True)  # those of an earlier ledger
+            if not self._files()[0]:
+                for suffix in ("-wal", "-shm"):  # those of an earlier ledger
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             connection = sqlite3.connect(
                 self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -103,8 +107,9 @@ class Database:
                 connection.execute("PRAGMA journal_mode = WAL")
                 with connection:
                     connection.execute("BEGIN IMMEDIATE")
-                    for statement in () if self._version(connection) else _SCHEMA:
-                        connection.execute(statement)
+                    if not self._version(connection):
+                        for statement in _SCHEMA:
+                            connection.execute(statement)
             self._opened = self._files()
             unless_ready.pop_all()
         return connection

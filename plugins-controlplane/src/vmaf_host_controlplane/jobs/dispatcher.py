@@ -20,13 +20,13 @@ _TICK_SECONDS = 0.25
 _PROGRESS_SECONDS = 0.5
 _MOST_CRASHES = 3
 _LEAST_PACE = 0.001
-"""Less progress than this says nothing of the time left."""
+"""A smaller share of progress than this says nothing of the time left."""
 _log = logging.getLogger(__name__)
 
 
 class Dispatcher:
     def __init__(self, host: Host, executor: JobExecutor, only: set[str] | None) -> None:
-        """`only` limits it to those jobs."""
+        """Start taking jobs: any, or just those whose ids are in `only`."""
         self._host, self._executor, self._only = host, executor, only
         self._ledger = ledger_in(host.settings.home)
         self._visible = visible_to(host.guard)
@@ -48,7 +48,7 @@ class Dispatcher:
         self._woken.set()
 
     def stop(self, grace: float) -> None:
-        """Jobs that have not ended after `grace` seconds go back to the queue."""
+        """Stop taking jobs, and requeue those that have not ended after `grace` seconds."""
         self._takes_jobs = False
         self._await_jobs(grace)
         self._watches = False
@@ -66,16 +66,17 @@ class Dispatcher:
             time.sleep(0.02)
 
     def _watch(self) -> None:
-        complaint = ""
+        last_error = ""
         while self._watches:
             self._woken.clear()
             try:
                 if self._ledger.exists():
                     self._tick()
-                complaint = ""
+                last_error = ""
             except Exception as error:
-                if complaint != (complaint := str(error)):
-                    _log.warning("Jobs are on hold: %s", complaint)
+                if str(error) != last_error:
+                    last_error = str(error)
+                    _log.warning("Jobs are on hold: %s", last_error)
             self._woken.wait(_TICK_SECONDS)
 
     def _tick(self) -> None:
@@ -95,7 +96,10 @@ class Dispatcher:
                 self._try(job_id, lock.name)
 
     def _locked(self) -> RunnerLock:
-        """Made again if its folder has gone, since others would take this server for dead."""
+        """Return this server's runner lock, made again if its folder has gone.
+
+        Without one, other servers would take this one for dead.
+        """
         if not (self._runner_lock and self._runner_lock.path.exists()):
             if self._runner_lock:
                 self._runner_lock.close()
@@ -123,7 +127,7 @@ class Dispatcher:
             threading.Thread(target=self._run, args=(job, runner), daemon=True).start()
 
     def _may_run(self, request: JobRequest) -> bool:
-        """False leaves it to a server that has its pack and its folders."""
+        """Say whether to run a job here, or leave it to a server with its pack and folders."""
         ours, theirs = self._host.guard.access, request.access
         has_all_their_roots = ours.trusted or (
             not theirs.trusted
@@ -179,7 +183,7 @@ class Dispatcher:
         return run()
 
     def _record(self, end: Callable[[], None]) -> None:
-        """A result waits in memory while the disk is full."""
+        """Record a job's end, trying again from memory for as long as the disk is full."""
         while True:
             try:
                 return end()
@@ -195,18 +199,20 @@ class _ProgressNotes:
         self._note = note
         self._noted = 0.0
         self._since = 0.0, 2.0
-        """When the current pace began, and the share that was done then."""
+        """The current pace is measured from this time, and from the share that was done then."""
         self._share = 2.0
 
     def __call__(self, done: float, total: float | None, message: str) -> None:
-        now, share = time.monotonic(), min(1.0, done / total) if total else None
+        now = time.monotonic()
+        share = min(1.0, done / total) if total else None
         if share is not None:
             if share < self._share:
                 self._since = now, share
             self._share = share
         if now - self._noted < _PROGRESS_SECONDS:
             return
-        self._noted, left = now, None
+        self._noted = now
+        left = None
         began, share_then = self._since
         if share is not None and share - share_then >= _LEAST_PACE:
             left = round((now - began) * (1 - share) / (share - share_then), 1)

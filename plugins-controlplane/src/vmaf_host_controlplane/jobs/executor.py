@@ -17,15 +17,18 @@ class JobExecutor(Protocol):
     name: str
 
     def slots(self) -> int:
-        """How many jobs it should have at once."""
+        """Return how many jobs the executor should have at once."""
 
     def reason_to_wait(self, request: JobRequest) -> str:
-        """Why this cannot start now, or ""."""
+        """Return why a request cannot start now, or an empty string if it can."""
 
     def run(
         self, request: JobRequest, progress: Progress, cancel: threading.Event, *, lasting: bool
     ) -> tuple[Reply, str]:
-        """The reply, and who made it. Raises ToolError; `cancelled` means try again later."""
+        """Run a request, and return its reply and the node that made it.
+
+        A failure raises ToolError, whose code `cancelled` means try again later.
+        """
 
 
 class LocalExecutor:
@@ -49,7 +52,7 @@ class LocalExecutor:
 def run_request(
     host: Host, request: JobRequest, progress: Progress, cancel: threading.Event, *, lasting: bool
 ) -> Reply:
-    """With no time limit, and no more access than the submitter had."""
+    """Run a request with no time limit, and with no more access than its submitter had."""
     return host.call(
         request.tool,
         request.arguments,

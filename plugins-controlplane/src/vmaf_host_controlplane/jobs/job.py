@@ -18,19 +18,19 @@ _REPEATED = ("warnings", "report_id", "passed")
 
 @attrs.frozen(kw_only=True)
 class JobRequest:
-    """What was asked for. It never changes."""
+    """The call that a job was submitted to make, which never changes."""
 
     tool: str
     arguments: dict[str, Any]
     access: Access
-    """The submitter's: whoever runs the job gains it nothing."""
+    """The access is the submitter's, so a job gains nothing from whoever runs it."""
     scoring: Scoring | None = None
     source: str = ""
-    """The first file that it reads, to tell it from others in a list."""
+    """The source is the first file that the job reads, to tell it from others in a list."""
 
     @property
     def backend(self) -> str:
-        """The GPU backend that it needs, or ""."""
+        """Return the GPU backend that the job needs, or an empty string."""
         backend = str(self.arguments.get("backend") or "").strip().lower()
         if str(self.arguments.get("engine")).strip().lower() == "gpu":
             return "gpu"
@@ -58,7 +58,7 @@ class Job:
 
     @classmethod
     def damaged(cls, job_id: str) -> "Job":
-        """What is shown of a row that cannot be read."""
+        """Return the job that is shown for a row that cannot be read."""
         nothing = Access(read_roots=(), write_roots=(), trusted=False, folder=Path())
         return cls(
             id=job_id, request=JobRequest(tool="", arguments={}, access=nothing), status="FAILED",
@@ -68,7 +68,7 @@ class Job:
         )  # fmt: skip
 
     def outline(self) -> dict[str, Any]:
-        """VMAFx's job object."""
+        """Return the job in the form of VMAFx's job object."""
         scoring, source = self.request.scoring, self.request.source
         about = {"tool": self.request.tool} | ({"source": source} if source else {})
         return {
@@ -94,7 +94,7 @@ class Job:
 
 
 def files_in(value: Any, guard: Guard) -> Iterator[str]:
-    """The paths that checked arguments name, also inside text such as `path=model.json`."""
+    """Yield the paths that checked arguments name, also inside text such as `path=model.json`."""
     if isinstance(value, Path):
         yield str(value)
     elif isinstance(value, str) and re.search(r"[./\\]", value):

@@ -23,11 +23,11 @@ from vmaf_host_controlplane.jobs.job import DAMAGED, Job, JobRequest
 from vmaf_host_controlplane.settings import ControlPlaneSettings
 
 Visible = Callable[[str], bool]
-"""Judges a job's `files` column."""
+"""A `Visible` says from a job's `files` column whether the caller may see the job."""
 
 _PAGE = 256
-_SEAL = "_sha256"
-"""A key of a stored result, which those of the first release lack."""
+_DIGEST_KEY = "_sha256"
+"""A stored result has its digest under this key, unless the first release stored it."""
 _ID = re.compile(r"[\w-]+")
 _converter = cattrs.Converter()
 _converter.register_unstructure_hook(Path, str)
@@ -40,7 +40,7 @@ class Ledger:
         elsewhere = ControlPlaneSettings().ledger_folder
         self.folder = Path(elsewhere).expanduser().absolute() if elsewhere else home / "jobs"
         self.journals = home / "jobs/journals"
-        """In the home, as a cluster's workers write them."""
+        """Journals are always in the home, because a cluster's workers write them."""
         self._database = Database(self.folder / "ledger.sqlite3")
 
     def exists(self) -> bool:
@@ -70,13 +70,13 @@ class Ledger:
         return _job(rows[0]) if rows and visible(rows[0]["files"]) else None
 
     def result(self, job_id: str) -> Reply | None:
-        """None if it is damaged."""
+        """Return a job's stored result, or None if that is missing or damaged."""
         rows = self._rows("SELECT data, images FROM results WHERE id = ?", job_id)
         try:
             ((data, images),) = rows
             pictures = (Image(base64.b64decode(text), kind) for text, kind in json.loads(images))
             result = {**json.loads(data)}
-            digest = result.pop(_SEAL, None)
+            digest = result.pop(_DIGEST_KEY, None)
             return Reply(result, tuple(pictures)) if digest in (None, _digest(result)) else None
         except (ValueError, TypeError):
             return None
@@ -93,7 +93,7 @@ class Ledger:
             before = rows[-1]["number"]
 
     def pending(self, visible: Visible) -> Generator[str, None, None]:
-        """Ids, oldest first."""
+        """Yield the ids of the visible pending jobs, oldest first."""
         query = "SELECT number, id, files FROM jobs WHERE status = 'PENDING' AND number > ?"
         after = 0
         while rows := self._rows(f"{query} ORDER BY number LIMIT ?", after, _PAGE if after else 4):
@@ -101,7 +101,7 @@ class Ledger:
             after = rows[-1]["number"]
 
     def running(self) -> dict[str, str]:
-        """Each running job's runner."""
+        """Return the runner of each running job, by the job's id."""
         rows = self._rows("SELECT id, runner FROM jobs WHERE status = 'RUNNING'")
         return {row["id"]: row["runner"] for row in rows}
 
@@ -113,7 +113,7 @@ class Ledger:
             return claimed
 
     def note(self, job_id: str, runner: str | None, **changes: Any) -> None:
-        """Of a running job, or with no runner of a pending one."""
+        """Update the columns of a runner's running job or, with no runner, of a pending job."""
         with self._database.writing() as db:
             _update(db, job_id, runner, changes)
 
@@ -131,7 +131,7 @@ class Ledger:
             if _update(db, job_id, runner, changes):
                 row = (
                     job_id,
-                    json.dumps({**reply.data, _SEAL: _digest(reply.data)}),
+                    json.dumps({**reply.data, _DIGEST_KEY: _digest(reply.data)}),
                     json.dumps(images),
                 )
                 db.execute("INSERT INTO results VALUES (?, ?, ?)", row)
@@ -162,7 +162,7 @@ class Ledger:
                 (self.journals / job_id).unlink()
 
     def cancel(self, job_id: str) -> bool:
-        """False if it had ended already."""
+        """Cancel a job, and return False if it had ended already."""
         with self._database.writing() as db:
             changed = db.execute(
                 "UPDATE jobs SET status = 'CANCELLED', seconds_left = NULL, updated_at = ? "
@@ -172,7 +172,10 @@ class Ledger:
             return changed.rowcount == 1
 
     def _add_files(self, db: sqlite3.Connection, job_id: str) -> None:
-        """Those that it reached through a report or a list, so that they too decide who sees it."""
+        """Add the files that a job reached through a report or a list to its row.
+
+        They too decide who may see the job.
+        """
         row = db.execute("SELECT files FROM jobs WHERE id = ?", [job_id]).fetchone()
         touched = Journal(self.journals / job_id).touched if _ID.fullmatch(job_id) else {}
         if touched and row and (known := _paths(row["files"])) is not None:
@@ -192,7 +195,10 @@ def ledger_in(home: Path) -> Ledger:
 
 
 def visible_to(guard: Guard) -> Visible:
-    """Stored paths are resolved already, so their text decides, and a long list stays quick."""
+    """Return the test of whether a guard's caller may see a job.
+
+    Stored paths are resolved already, so their text decides, and a long list stays quick.
+    """
     roots = tuple(os.path.join(root, "") for root in guard.access.read_roots)
     home = tuple({os.path.join(root, "") for root in guard.read_roots} - {*roots})
 
@@ -228,7 +234,7 @@ def _digest(result: Mapping[str, Any]) -> str:
 
 
 def _text(text: str) -> str:
-    """SQLite refuses the lone surrogates of a file name that is not UTF-8."""
+    """Replace the lone surrogates of a file name that is not UTF-8, which SQLite refuses."""
     return text.encode("utf-8", "replace").decode()
 
 

@@ -45,7 +45,7 @@ class JobQueue:
         return self._submit(tool, given, None)
 
     def get(self, job_id: str) -> Reply:
-        self._notice_deaths()
+        self._requeue_orphans()
         job = self.find(job_id)
         if job.status != "COMPLETED":
             return Reply(job.outline() | job.details(None))
@@ -67,11 +67,11 @@ class JobQueue:
         return True, "The job is cancelled"
 
     def jobs(self, statuses: Sequence[Status]) -> Generator[dict[str, Any], None, None]:
-        self._notice_deaths()
+        self._requeue_orphans()
         return (job.outline() for job in self._ledger.newest_first(statuses, self._visible))
 
-    def _notice_deaths(self) -> None:
-        """With no dispatcher here to do it, a killed server's jobs would seem to run on."""
+    def _requeue_orphans(self) -> None:
+        """Requeue a killed server's jobs, which would seem to run on with no dispatcher here."""
         if not service.is_running(self._home):
             requeue_orphans(self._ledger, self._ledger.running())
 

@@ -20,7 +20,10 @@ from vmaf_host_controlplane.wire.protocol import MAX_MESSAGE_BYTES
 
 @cache
 def open_channel(address: str) -> grpc.Channel:
-    """Shared by all calls. Forget it when it fails, or it would wait before it tries again."""
+    """Return the channel to an address, which all calls share.
+
+    Clear the cache when the channel fails, or it would wait before it tries again.
+    """
     options = [
         ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
         ("grpc.use_local_subchannel_pool", 1),

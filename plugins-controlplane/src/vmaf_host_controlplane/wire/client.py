@@ -45,7 +45,7 @@ _MEANINGS = {
 
 class Client:
     def __init__(self, variable: str, pause: Callable[[float], None]) -> None:
-        """`pause` raises when the caller has cancelled."""
+        """Use the address in a variable. `pause` must raise when the caller has cancelled."""
         self.address = ControlPlaneSettings().address_in(variable)
         check_address(variable, self.address)
         self._pause = pause
@@ -114,7 +114,10 @@ class Client:
             is_controller = self.address == ControlPlaneSettings().controller
             if error.code != "unauthenticated":
                 raise
-            credentials = (authorization if is_controller else local_authorization)(self.address)
+            if is_controller:
+                credentials = authorization(self.address)
+            else:
+                credentials = local_authorization(self.address)
             if not (is_controller or credentials):
                 hint = f"Set {CONTROLLER} to this address too, and {TOKEN}."
                 raise ToolError(error.code, error.message, hint) from None

@@ -17,7 +17,7 @@ Score = Callable[[dict[str, Any], Path], Mapping[str, Any]]
 Provenance = Callable[[Mapping[str, Any], list[Any], Mapping[str, str]], dict[str, Any]]
 
 _LEAD_IN, _LEAD_OUT = 4, 1
-"""The neighbours that motion needs; with them a batch scores as the whole stream would."""
+"""Motion needs these frames around a batch, so that it scores as the whole stream would."""
 _BATCH_BYTES, _FEWEST, _MOST = 512 << 20, 16, 96
 
 
@@ -61,10 +61,11 @@ def _geometry(config: Any) -> tuple[dict[str, Any], int]:
     is_deep, layout = divmod(config.pixel_format - 1, 3)
     chroma_width = config.width if layout == 2 else -(-config.width // 2)
     chroma_height = config.height if layout else -(-config.height // 2)
-    size = (config.width * config.height + 2 * chroma_width * chroma_height) << is_deep
+    depth, sample_bytes = (10, 2) if is_deep else (8, 1)
+    size = (config.width * config.height + 2 * chroma_width * chroma_height) * sample_bytes
     if 2 * size > MAX_MESSAGE_BYTES:
         raise invalid(f"A pair of such frames is over {MAX_MESSAGE_BYTES >> 20} MiB")
-    arguments = {"width": config.width, "height": config.height, "bitdepth": 8 + 2 * is_deep}
+    arguments = {"width": config.width, "height": config.height, "bitdepth": depth}
     arguments |= {"pixfmt": ("420", "422", "444")[layout], "model": config.model or DEFAULT_MODEL}
     return arguments | {"detail": "frames", "precision": "max", "cache": False}, size
 

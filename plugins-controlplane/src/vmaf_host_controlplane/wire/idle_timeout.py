@@ -9,7 +9,7 @@ from typing import Any
 
 
 class IdleTimeout:
-    """Cancels a call whose client has neither sent nor read for some seconds."""
+    """A timer that cancels a call whose client has neither sent nor read for some seconds."""
 
     def __init__(self, call: Any, seconds: float) -> None:
         self._call, self._seconds = call, seconds

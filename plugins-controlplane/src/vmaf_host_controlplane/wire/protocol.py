@@ -19,10 +19,10 @@ CONTROLLER = "vmafx.controller.v1.VmafxController"
 SCORING = "vmafx.v1.VmafxScoring"
 EXTENSION = "vmafhost.v1.Jobs"
 STATUSES: tuple[Status, ...] = get_args(Status)
-"""In the order of their numbers."""
+"""The statuses are in the order of their numbers in the protocol."""
 
 ENVELOPE_KEY = "vmaf-host-error-bin"
-"""Trailing metadata: our own error, whole, for our own client."""
+"""Trailing metadata under this key carries our own error, whole, to our own client."""
 READS_WARNINGS_KEY = "vmaf-host-reads-warnings"
 MAX_MESSAGE_BYTES = 256 << 20
 
@@ -66,7 +66,7 @@ def refuse_if_draining(draining: threading.Event) -> None:
 
 
 def packed(error: ToolError) -> tuple[str, bytes]:
-    """Clients refuse metadata over 8 KB."""
+    """Return an error's message and envelope, clipped as clients refuse metadata over 8 KB."""
     texts = [_clipped(text, 1500) for text in (error.code, error.message, error.hint)]
     return texts[1], json.dumps(texts, ensure_ascii=False).encode()[:4000]
 
@@ -80,6 +80,5 @@ def unpacked(envelope: bytes) -> ToolError | None:
 
 
 def _clipped(text: str, size: int) -> str:
-    return text.encode("utf-8", "replace")[: size if text.isascii() else size // 3].decode(
-        errors="ignore"
-    )
+    most_bytes = size if text.isascii() else size // 3
+    return text.encode("utf-8", "replace")[:most_bytes].decode(errors="ignore")

@@ -115,7 +115,10 @@ class ScoreService:
 
 
 def _options(message: Any) -> dict[str, Any]:
-    """Apart from two, they have the names of the scoring tools' arguments."""
+    """Return a request's options as arguments of the scoring tools.
+
+    All but `pixel_format` and `device` have the same names there.
+    """
     given = {field.name: value for field, value in message.ListFields()}
     given = {k: v for k, v in given.items() if v != "" and (v or k not in _ZERO_IS_DEFAULT)}
     if "feature" in given:

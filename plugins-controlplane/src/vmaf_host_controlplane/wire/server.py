@@ -161,19 +161,20 @@ def _add_services(
     server: grpc.Server, host: Host, executor: JobExecutor, draining: threading.Event
 ) -> Any:
     jobs = JobService(host, draining)
-    services = {protocol.CONTROLLER: jobs, protocol.EXTENSION: jobs}
     checks = health.HealthServicer()
-    for name, owner in {
-        **services,
+    services = {
+        protocol.CONTROLLER: jobs,
+        protocol.EXTENSION: jobs,
         protocol.SCORING: ScoreService(host, executor, draining),
-    }.items():
+    }
+    for name, owner in services.items():
         handlers = {each.name: _handler(each, owner) for each in protocol.methods_of(name).values()}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
         checks.set(name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     for module in (health_pb2, reflection_pb2):
         protocol.POOL.AddSerializedFile(module.DESCRIPTOR.serialized_pb)
-    names = [*services, protocol.SCORING, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    names = [*services, health.SERVICE_NAME, reflection.SERVICE_NAME]
     reflection.enable_server_reflection(names, server, protocol.POOL)
     return checks
 
@@ -217,10 +218,10 @@ class _TokenCheck(grpc.ServerInterceptor):
         self._expected = hashlib.sha256(f"Bearer {token}".encode()).digest()
 
     def intercept_service(self, proceed: Callable[[Any], Any], details: Any) -> Any:
-        offered = str(dict(details.invocation_metadata).get("authorization", "")).encode()
+        given = str(dict(details.invocation_metadata).get("authorization", "")).encode()
         # Probes of the standard health check cannot send a token.
         is_probe = details.method == f"/{health.SERVICE_NAME}/Check"
-        if is_probe or hmac.compare_digest(hashlib.sha256(offered).digest(), self._expected):
+        if is_probe or hmac.compare_digest(hashlib.sha256(given).digest(), self._expected):
             return proceed(details)
         # As a stream, it is refused before any message is read.
         return grpc.stream_stream_rpc_method_handler(_refuse)

@@ -27,7 +27,7 @@ def rmse(predicted: Floats, target: Floats) -> float:
 
 
 def pearson(predicted: Floats, target: Floats) -> float | None:
-    """None where there is too little to correlate."""
+    """Return Pearson's correlation, or None where there is too little to correlate."""
     is_varied = len(target) > 2 and np.ptp(predicted) and np.ptp(target)
     return float(np.corrcoef(predicted, target)[0, 1]) if is_varied else None
 
@@ -53,7 +53,7 @@ class Logistic:
 
 
 def logistic_mapping(predicted: Floats, target: Floats) -> Logistic | None:
-    """The least-squares one; None where it would merely join the points."""
+    """Fit a logistic by least squares, or return None where it would merely join the points."""
     if len(target) <= _PARAMETERS + 1:
         return None
     centre, spread = predicted.mean(), predicted.std() or 1

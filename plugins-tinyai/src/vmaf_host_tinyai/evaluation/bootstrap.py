@@ -31,7 +31,7 @@ class Bootstrap:
         self._target = target[self._rows]
 
     def deviations(self, predicted: Floats, mapped: Floats | None) -> dict[str, Floats]:
-        """How far each resample's figure lies from the sample's; NaN where it has none."""
+        """Return how far each resample's figures lie from the sample's, with NaN for none."""
         x, y, weights = predicted[self._rows], self._target, self._weights
         with np.errstate(all="ignore"):
             (x_ranks, x_pairs), (y_ranks, y_pairs) = self._ranks(x), self._ranks(y)
@@ -66,7 +66,7 @@ class Bootstrap:
         return (self._mean(x * y) / np.sqrt(self._mean(x * x) * self._mean(y * y)))[:, 0]
 
     def _ranks(self, values: Floats) -> tuple[Floats, Floats]:
-        """Each row's mid-rank in each resample, and the ordered pairs that are not tied."""
+        """Return each row's mid-rank in each resample, and the count of untied ordered pairs."""
         _, level, sizes = np.unique(values, return_inverse=True, return_counts=True)
         tied = np.add.reduceat(self._weights[:, np.argsort(level)], sizes.cumsum() - sizes, axis=1)
         return (tied.cumsum(1) - tied / 2)[:, level], tied.sum(1) ** 2 - (tied**2).sum(1)

@@ -20,13 +20,15 @@ _RANGES = dict.fromkeys(("plcc", "plcc_mapped", "srocc", "krocc"), (-1, 1))
 
 
 def rated_table(path: Path, target: str) -> tuple[Table, str]:
-    """The table, and the header of its viewer scores."""
+    """Read a table, and return it with the header of its viewer scores."""
     try:
         table = Table(path, target)
         return table, table.require(target, "")
     except ToolError as error:
-        advice = " target_column names the viewers' scores." * (error.code == "missing_column")
-        raise ToolError(error.code, error.message, error.hint + advice) from None
+        hint = error.hint
+        if error.code == "missing_column":
+            hint += " target_column names the viewers' scores."
+        raise ToolError(error.code, error.message, hint) from None
 
 
 @attrs.frozen
@@ -39,7 +41,7 @@ class ModelResult:
     panel: Panel
     mapped: Floats | None
     sign: int = 1
-    """-1 if its scores are meant to fall as the target rises."""
+    """The sign is -1 if the model's scores are meant to fall as the target rises."""
 
     def merit(self, figure: str) -> float:
         return float(self.entry[figure] * self.sign_of(figure))
@@ -111,7 +113,7 @@ class EvaluationSet:
         return ModelResult(name, entry, deviations, panel, mapped, -1 if is_falling else 1)
 
     def after_mapping(self, mapped: Floats | None, part: Any) -> dict[str, float | None]:
-        """The figures in the viewers' units, for a part of the rows."""
+        """Return the figures in the viewers' units, for a part of the rows."""
         if mapped is None:
             return dict.fromkeys(("plcc_mapped", "rmse_mapped", "outlier_ratio"))
         mapped, target, margins = mapped[part], self.target[part], self.margins
@@ -123,7 +125,7 @@ class EvaluationSet:
         }
 
     def lead(self, first: ModelResult, second: ModelResult, figure: str = "plcc") -> dict[str, Any]:
-        """A paired test: both meet the same resamples."""
+        """Return one model's lead over another, with a paired test on the same resamples."""
         gap = first.merit(figure) - second.merit(figure)
         spreads = [each.deviations[figure] * each.sign_of(figure) for each in (first, second)]
         interval = self._bootstrap.interval(gap, spreads[0] - spreads[1])
@@ -136,7 +138,7 @@ class EvaluationSet:
         }
 
     def _margins(self, named: str | None) -> Floats | None:
-        """Half the width of each viewer score's 95% interval."""
+        """Return half the width of each viewer score's 95% interval, if the table has that."""
         if named:
             header = self.table.require(named, "ci_column must name one.")
             return self.table.numbers(header, self.rows)
@@ -169,4 +171,4 @@ def in_words(lead: dict[str, Any], figure: str = "plcc") -> str:
 
 def warned(warnings: list[dict[str, str]]) -> str:
     codes = ", ".join(dict.fromkeys(each["code"] for each in warnings))
-    return f" Read the warnings: {codes}." * bool(codes)
+    return f" Read the warnings: {codes}." if codes else ""

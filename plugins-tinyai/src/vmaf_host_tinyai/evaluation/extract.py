@@ -40,7 +40,8 @@ def extract_features(arguments: ExtractFeatures, context: Context) -> dict[str, 
         elif not isinstance(report, Exception):
             pooled = report.pooled_metrics.items()
             measured[place] = {short_name(name): each["mean"] for name, each in pooled}
-            measured[place] |= {"vmaf_model": arguments.model} if arguments.model else {}
+            if arguments.model:
+                measured[place] |= {"vmaf_model": arguments.model}
             warnings += [{"key": pairs[place]["key"], **attrs.asdict(e)} for e in report.warnings]
     errors = [failed[place] for place in sorted(failed)]
     if not measured:
@@ -51,8 +52,9 @@ def extract_features(arguments: ExtractFeatures, context: Context) -> dict[str, 
     for name in moved:
         message = f"The list's column {name} is now {moved[name]}, since {name} was measured."
         warnings.append(notice("column_renamed", message))
-    if gappy := [n for n in sorted(ours) if any(each.get(n) is None for each in measured.values())]:
-        message = f"These columns are empty for some pairs: {', '.join(gappy)}."
+    incomplete = [n for n in sorted(ours) if any(row.get(n) is None for row in measured.values())]
+    if incomplete:
+        message = f"These columns are empty for some pairs: {', '.join(incomplete)}."
         warnings.append(notice("missing_values", message))
     rows = [
         {moved.get(k, k): str(v) if isinstance(v, Path) else v for k, v in pairs[place].items()}

@@ -21,7 +21,7 @@ _OPTIONS = ("feature", "model", "neg", "scale_to", "tiny_model", "tiny_resize")
 def reports_of(
     pairs: list[Row], arguments: ExtractFeatures, context: Context
 ) -> Iterator[tuple[int, Report | Exception]]:
-    """By the pair's place in the list. What is wrong with the call itself is raised."""
+    """Yield each pair's index with its report or error. A fault of the call itself is raised."""
     options = {name: value for name in _OPTIONS if (value := getattr(arguments, name))}
     takes_codec = arguments.tiny_model and "encoders" in describe(arguments.tiny_model, context)
     if not takes_codec:

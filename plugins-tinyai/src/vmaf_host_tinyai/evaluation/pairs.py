@@ -16,10 +16,11 @@ Row = dict[str, Any]
 
 _LABELS = ("key", "codec", "preset", "crf")
 _GEOMETRY = {"width": int, "height": int, "pixfmt": str, "bitdepth": int, "fps": float}
+_OTHER_SPELLINGS = {"pixfmt": "pix_fmt", "bitdepth": "bit_depth"}
 
 
 def pairs_of(arguments: ExtractFeatures) -> list[Row]:
-    """Each has key, mos and distorted, and every other column of the list."""
+    """Return the rated pairs, each with key, mos, distorted and the list's other columns."""
     if arguments.pairs_file:
         pairs = _listed(arguments.pairs_file, bool(arguments.no_reference))
     else:
@@ -33,16 +34,18 @@ def pairs_of(arguments: ExtractFeatures) -> list[Row]:
 
 
 def raw_geometry(pair: Row, side: str, arguments: ExtractFeatures) -> dict[str, Any]:
-    """A list's plain `width` is often the encode's, so for a reference the call's comes first."""
-    cells, found = {short_name(name): cell for name, cell in pair.items()}, {}
+    """Return the geometry of a raw video, from its row and from the call's arguments.
+
+    A list's plain `width` is often the encode's, so for a reference the call's comes first.
+    """
+    cells = {short_name(name): cell for name, cell in pair.items()}
+    found = {}
     for name, kind in _GEOMETRY.items():
-        common = cells.get(
-            name, cells.get({"pixfmt": "pix_fmt", "bitdepth": "bit_depth"}.get(name, name))
-        )
-        shared = [common, getattr(arguments, name)][:: -1 if side == "reference" else 1]
-        value = next(
-            (v for v in (cells.get(f"{side}_{name}"), *shared) if v not in (None, "")), None
-        )
+        of_side = cells.get(f"{side}_{name}")
+        of_row = cells.get(name, cells.get(_OTHER_SPELLINGS.get(name, name)))
+        of_call = getattr(arguments, name)
+        fallbacks = (of_call, of_row) if side == "reference" else (of_row, of_call)
+        value = next((each for each in (of_side, *fallbacks) if each not in (None, "")), None)
         if value is None and name != "fps":
             raise ToolError(
                 "invalid_arguments",
@@ -71,7 +74,7 @@ def _as(kind: type, cell: object) -> object:
     return number if kind is float else kind(int(number))
 
 
-def _listed(path: Path, is_alone: bool) -> list[Row]:
+def _listed(path: Path, no_reference: bool) -> list[Row]:
     table = Table(path, "distorted")
     hint = "It needs reference, distorted and mos; or no_reference, and the last two."
     if not table.size:
@@ -81,7 +84,8 @@ def _listed(path: Path, is_alone: bool) -> list[Row]:
     for name in filter(table.find, _LABELS):
         used[name] = table.require(name, "")
         columns[name] = table.texts(used[name])
-    for side in ("reference", "distorted")[is_alone:]:
+    sides = ["distorted"] if no_reference else ["reference", "distorted"]
+    for side in sides:
         used[side] = table.require(side, hint)
         if "" in (names := table.texts(used[side])):
             raise table.gap(side, [row for row, name in enumerate(names) if not name])

@@ -52,7 +52,8 @@ def _draw(axes: Any, panel: Panel, target: Floats, target_name: str) -> None:
         xs = np.linspace(panel.predicted.min(), panel.predicted.max(), 80)
         axes.plot(xs, panel.mapping(xs), color="#d9480f", linewidth=2)
     axes.set_title(textwrap.fill(_printable(panel.title), 48, max_lines=3), loc="left", size=11)
-    axes.set_xlabel("prediction" + "; the line is the logistic mapping" * bool(panel.mapping))
+    note = "; the line is the logistic mapping" if panel.mapping else ""
+    axes.set_xlabel(f"prediction{note}")
     axes.set_ylabel(_printable(target_name)[:50])
 
 

@@ -31,7 +31,7 @@ _VMAF_MODEL = re.compile(r"\.json(:|$)|^(version=|path=|vmaf_[^/\\]*$)", re.IGNO
 
 @attrs.frozen
 class Prediction:
-    """One entrant's score for each row."""
+    """One model's or column's score for each row."""
 
     name: str
     values: Floats
@@ -53,11 +53,12 @@ def of_model(
     name: str, table: Table, rows: Rows, arguments: Evaluation, context: Context
 ) -> Prediction:
     is_onnx = name.lower().endswith(".onnx") or not _VMAF_MODEL.search(name)
-    return (_of_onnx if is_onnx else _of_vmaf)(name, table, rows, arguments, context)
+    predict = _of_onnx if is_onnx else _of_vmaf
+    return predict(name, table, rows, arguments, context)
 
 
 def digest_of(target: Floats) -> str:
-    """Tells a table by its viewer scores, however it is saved or sorted."""
+    """Return a digest of a table's viewer scores, the same however it is saved or sorted."""
     return hashlib.sha256(np.sort(target).round(4).astype("<f8").tobytes()).hexdigest()
 
 
@@ -138,8 +139,10 @@ def _codec_blocks(model: FeatureModel, table: Table, rows: Rows, given: Evaluati
             f"Add that column, or give {argument} for all rows.",
         )
 
-    count, preset_header = len(rows), table.find("preset")
-    encoders, presets = [given.tiny_codec or ""] * count, [given.tiny_preset or ""] * count
+    count = len(rows)
+    preset_header = table.find("preset")
+    encoders = [given.tiny_codec or ""] * count
+    presets = [given.tiny_preset or ""] * count
     if given.tiny_codec is None:
         encoders = table.texts(column("tiny_codec", "encoder", "codec"), rows)
     if given.tiny_preset is None and preset_header:

@@ -16,7 +16,7 @@ _BANDS = {"test": (0, 0.1), "val": (0.1, 0.2), "train": (0.2, 2)}
 class SplitRows:
     rows: Rows
     clips: Rows
-    """For each row, a number that the rows of its source, or else with its key, share."""
+    """Each row has a clip number, shared by the rows of its source, or else of its key."""
 
 
 def select(table: Table, split: str, key_column: str | None, sources: str | None) -> SplitRows:
@@ -47,8 +47,10 @@ def source_column(table: Table, named: str | None) -> str | None:
 
 def by_source(table: Table, header: str, rows: Rows) -> SplitRows:
     names, places = table.groups(header)
-    if "" in names and (empty := rows[places[rows] == names.index("")]).size:
-        raise table.gap(header, empty)
+    if "" in names:
+        empty = rows[places[rows] == names.index("")]
+        if empty.size:
+            raise table.gap(header, empty)
     return SplitRows(rows, places[rows])
 
 

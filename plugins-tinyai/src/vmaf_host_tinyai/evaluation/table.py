@@ -30,7 +30,7 @@ _MARKED = f"^'({_FORMULA[1:]})"
 
 
 class Table:
-    """`expected` is a column that the header must have; that tells it from title rows."""
+    """A Parquet or CSV table. Its header is told from title rows by the column `expected`."""
 
     def __init__(self, path: Path, expected: str) -> None:
         self.path = path
@@ -59,11 +59,11 @@ class Table:
         _give_memory_back()
 
     def find(self, *names: str) -> str | None:
-        """The header for the first of these names that has one, however it is spelt."""
+        """Return the header for the first of the names that has one, however it is spelt."""
         for name in names:
             exact = [header for header in self.headers if header == name]
             alike = [h for h in self.headers if short_name(h) == short_name(name)]
-            if len(exact) == 1 < len(alike):
+            if len(exact) == 1 and len(alike) > 1:
                 message = f"The table has {' and '.join(alike)}; {name} was used."
                 self.warnings[name] = notice("similar_columns", message)
             alike = exact or alike
@@ -81,17 +81,17 @@ class Table:
         return header
 
     def texts(self, header: str, rows: Rows | None = None) -> list[str]:
-        """With "" for a missing value."""
+        """Return a column's cells as text, with an empty string for a missing value."""
         values: list[str] = self._text_column(header, rows).to_pylist()
         return values
 
     def cells(self, place: int) -> list[object]:
-        """A column as it is stored: text from a CSV, and any type from Parquet."""
+        """Return a column as it is stored: text from a CSV, and any type from Parquet."""
         column = self._columns[place]
         return list((self._unmarked(column, "") if self._is_text else column).to_pylist())
 
     def categories(self, header: str) -> tuple[list[bytes], Rows]:
-        """The distinct texts, in UTF-8, and each row's place among them."""
+        """Return a column's distinct texts, in UTF-8, and each row's place among them."""
         encoded = self._text_column(header, None).combine_chunks().dictionary_encode()
         _give_memory_back()
         return encoded.dictionary.cast(pa.binary()).to_pylist(), encoded.indices.to_numpy()
@@ -99,7 +99,9 @@ class Table:
     def groups(self, header: str) -> tuple[list[str], Rows]:
         """Return a column's distinct names, however they are typed, and each row's place."""
         texts, places = self.categories(header)
-        names, numbers, merged = list[str](), dict[str, int](), []
+        names: list[str] = []
+        numbers: dict[str, int] = {}
+        merged = []
         for text in (each.decode() for each in texts):
             merged.append(numbers.setdefault(_folded(text), len(names)))
             if len(numbers) > len(names):
@@ -136,8 +138,9 @@ class Table:
         )
 
     def _refuse_thousands(self, cells: pa.ChunkedArray, header: str, mark: str) -> None:
-        """1,246 among 908 and 875 is no decimal."""
-        marked, rest = cells.filter(pc.match_substring(cells, mark)), f"([^{mark}\\d]\\d*)?$"
+        """Refuse a column whose mark may part thousands: 1,246 among 908 and 875 is no decimal."""
+        marked = cells.filter(pc.match_substring(cells, mark))
+        rest = f"([^{mark}\\d]\\d*)?$"
         if (
             pc.all(pc.match_substring_regex(marked, rf"^-?[1-9]\d?[{mark}]\d{{3}}{rest}")).as_py()
             and pc.any(pc.match_substring_regex(cells, rf"^-?\d{{3}}{rest}")).as_py()
@@ -227,7 +230,7 @@ class Table:
                     )
 
     def _find_header(self, data: bytes, expected: str) -> tuple[list[str], str, int]:
-        """Return its names, its delimiter, and the byte at which the rows begin."""
+        """Return the header's names, its delimiter, and the byte at which the rows begin."""
         lines = data[:_TITLE_BYTES].splitlines(keepends=True)
         headers = list(csv_headers(line.decode(errors="ignore") for line in lines))
         fitting = [e for e in headers if short_name(expected) in map(short_name, _names_in(e))]
@@ -255,17 +258,17 @@ def _names_in(header: CsvHeader) -> list[str]:
 
 
 def _folded(text: str) -> str:
-    """People type one name with other capitals and spaces, and one path in several ways."""
+    """Normalise a name or a path, which people type with other capitals, spaces and slashes."""
     words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return words and posixpath.normpath(words.replace("\\", "/"))
 
 
 def _give_memory_back() -> None:
-    """Arrow's allocator holds on to what it has freed, where NumPy cannot use it."""
+    """Release the memory that Arrow has freed and still holds, where NumPy cannot use it."""
     pa.default_memory_pool().release_unused()
 
 
 def as_cell(value: object) -> object:
-    """A spreadsheet would run text that looks like a formula. `texts` takes the mark off again."""
+    """Mark text that a spreadsheet would run as a formula. `Table.texts` takes the mark off."""
     is_text = isinstance(value, str) and not re.match(_NUMBER, value.replace(",", "."))
     return f"'{value}" if is_text and re.match(_FORMULA, str(value)) else value

@@ -36,18 +36,19 @@ def eval_model_on_split(arguments: EvalModel, context: Context) -> Reply:
 
 
 def compare_models(arguments: CompareModels, context: Context) -> Reply:
-    evaluation, figure = _evaluation_set(arguments, arguments.ci_column), arguments.rank_by
+    evaluation = _evaluation_set(arguments, arguments.ci_column)
+    figure = arguments.rank_by
     groups = _groups(evaluation, arguments.group_by) if arguments.group_by else {}
     if arguments.predictions and evaluation.size > _MOST_PREDICTED:
         message = (
             f"predictions lists {_MOST_PREDICTED} rows at most, and these are {evaluation.size}"
         )
         raise ToolError("invalid_arguments", message, "Choose a split, or leave it out.")
-    entrants = [(name, of_model) for name in dict.fromkeys(arguments.models)]
-    entrants += [(name, of_column) for name in dict.fromkeys(arguments.columns)]
+    candidates = [(name, of_model) for name in dict.fromkeys(arguments.models)]
+    candidates += [(name, of_column) for name in dict.fromkeys(arguments.columns)]
     ranked, errors = [], []
-    for done, (name, predict) in enumerate(entrants):
-        context.progress(done, len(entrants), Path(name).name)
+    for done, (name, predict) in enumerate(candidates):
+        context.progress(done, len(candidates), Path(name).name)
         try:
             found = predict(name, evaluation.table, evaluation.rows, arguments, context)
             ranked.append(_result_of(found, evaluation, arguments))
@@ -59,21 +60,33 @@ def compare_models(arguments: CompareModels, context: Context) -> Reply:
         message = f"{evaluation.size} rows are too few for a mapping, so there is no {figure}"
         raise ToolError("too_few_rows", message, "Leave out rank_by.")
     ranked.sort(key=lambda each: -each.merit(figure))
-    for each in filter(None, (*ranked, evaluation.baseline)) if groups else ():
-        each.entry["groups"] = {
-            name: _in_group(evaluation, each, part) for name, part in groups.items()
-        }
+    if groups:
+        for each in filter(None, (*ranked, evaluation.baseline)):
+            each.entry["groups"] = {
+                name: _in_group(evaluation, each, part) for name, part in groups.items()
+            }
     lead = evaluation.lead(ranked[0], ranked[1], figure) if len(ranked) > 1 else None
-    best = f"Best{f' by {figure}' * (figure != 'plcc')} on {evaluation.size} rows"
-    text = f"{best}: {ranked[0]}." if ranked else "No model could be judged."
-    text += in_words(lead, figure) if lead else ""
-    text = f"{len(errors)} of {len(entrants)} models failed; see errors. " * bool(errors) + text
+    text = _ranking_text(ranked, lead, figure, evaluation.size)
+    if errors:
+        text = f"{len(errors)} of {len(candidates)} models failed; see errors. {text}"
     data = {"ranked": [each.entry for each in ranked], "errors": errors, "lead": lead}
     if arguments.predictions:
         data["predictions"] = _predictions(evaluation, ranked, arguments)
     return _reply(
         evaluation, arguments, data | {"warnings": evaluation.warnings}, text, ranked, figure
     )
+
+
+def _ranking_text(
+    ranked: list[ModelResult], lead: dict[str, Any] | None, figure: str, rows: int
+) -> str:
+    if not ranked:
+        return "No model could be judged."
+    best = "Best" if figure == "plcc" else f"Best by {figure}"
+    text = f"{best} on {rows} rows: {ranked[0]}."
+    if lead:
+        text += in_words(lead, figure)
+    return text
 
 
 def _evaluation_set(arguments: Evaluation, ci_column: str | None = None) -> EvaluationSet:
@@ -99,14 +112,19 @@ def _result_of(found: Prediction, evaluation: EvaluationSet, arguments: Evaluati
 def _groups(evaluation: EvaluationSet, column: str) -> dict[str, Rows]:
     header = evaluation.table.require(column, "group_by must name one.")
     names, places = evaluation.table.groups(header)
-    if len(present := np.unique(places := places[evaluation.rows])) > _MOST_GROUPS:
+    places = places[evaluation.rows]
+    present = np.unique(places)
+    if len(present) > _MOST_GROUPS:
         message = f"{header} has {len(present)} values, and group_by takes {_MOST_GROUPS} at most"
         raise ToolError("invalid_arguments", message, "Name a column such as codec or source.")
     return {names[each]: np.flatnonzero(places == each) for each in present}
 
 
 def _in_group(evaluation: EvaluationSet, result: ModelResult, part: Rows) -> dict[str, Any]:
-    """The mapping is that of all rows, so `bias` shows a group that a model flatters."""
+    """Return a model's figures for one group of rows.
+
+    The mapping is that of all rows, so `bias` shows a group that a model flatters.
+    """
     predicted, target = result.panel.predicted[part], evaluation.target[part]
     bias = None if result.mapped is None else float(np.mean(result.mapped[part] - target))
     figures = {"plcc": pearson(predicted, target), "srocc": spearman(predicted, target)}
@@ -117,8 +135,9 @@ def _in_group(evaluation: EvaluationSet, result: ModelResult, part: Rows) -> dic
 def _predictions(
     evaluation: EvaluationSet, ranked: list[ModelResult], given: Evaluation
 ) -> list[dict[str, Any]]:
-    table, times = evaluation.table, Counter(each.name for each in ranked)
-    named = {e.name if times[e.name] == 1 else str(e.entry["model"]): e for e in ranked}
+    table = evaluation.table
+    name_counts = Counter(each.name for each in ranked)
+    named = {e.name if name_counts[e.name] == 1 else str(e.entry["model"]): e for e in ranked}
     labels = dict.fromkeys(
         filter(None, (table.find("key", "name"), table.find(given.key_column or "key")))
     )

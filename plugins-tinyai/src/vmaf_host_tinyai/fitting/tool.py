@@ -40,10 +40,8 @@ def fit_model(arguments: FitModel, context: Context) -> Reply:
     source = source_column(table, arguments.source_column) or table.require("source", hint)
     selection = by_source(table, source, np.arange(table.size))
     folds = _folds(selection.clips, source, arguments)
-    evaluation, headers = (
-        EvaluationSet(table, target_name, selection),
-        _inputs(table, target_name, arguments),
-    )
+    evaluation = EvaluationSet(table, target_name, selection)
+    headers = _inputs(table, target_name, arguments)
     features = np.stack([table.numbers(each, evaluation.rows) for each in headers], 1)
     unseen = _cross_validated(arguments.kind, features, folds, evaluation, arguments.seed, context)
     result = evaluation.judge("The fit, on unseen sources", unseen, {})
@@ -88,8 +86,9 @@ def _inputs(table: Table, target: str, arguments: FitModel) -> list[str]:
 
 
 def _folds(sources: Rows, header: str, arguments: FitModel) -> Rows:
-    """Each row's fold. All rows of a source share one."""
-    count, most = int(sources.max()) + 1, _MOST_ROWS.get(arguments.kind, len(sources))
+    """Return each row's fold. All rows of a source share one."""
+    count = int(sources.max()) + 1
+    most = _MOST_ROWS.get(arguments.kind, len(sources))
     folds: Rows = (np.random.default_rng(arguments.seed).permutation(count) % _MOST_FOLDS)[sources]
     if count < _LEAST_SOURCES or len(sources) - np.bincount(folds).max() < _LEAST_ROWS:
         raise ToolError(
@@ -122,15 +121,18 @@ def _cross_validated(
 def _against_vmaf(
     evaluation: EvaluationSet, result: ModelResult, folds: Rows, seed: int, context: Context
 ) -> dict[str, Any]:
-    """VMAF is also calibrated in the same folds, since a mere curve can raise a PLCC."""
+    """Compare a fit with plain VMAF.
+
+    VMAF is also calibrated in the same folds, since a mere curve can raise a PLCC.
+    """
     if not (plain := evaluation.baseline):
         return {"baseline": None, "better_than_vmaf": None}
     scores = plain.panel.predicted
-    bent = _cross_validated("calibration", scores[:, None], folds, evaluation, seed, context)
+    calibrated = _cross_validated("calibration", scores[:, None], folds, evaluation, seed, context)
     lead = evaluation.lead(attrs.evolve(result, sign=1), plain)
     return {
         "baseline": plain.entry,
-        "calibrated_baseline": correlations(bent, evaluation.target),
+        "calibrated_baseline": correlations(calibrated, evaluation.target),
         "lead_over_baseline": lead,
         "better_than_vmaf": bool(lead["significant"] and lead["plcc"] > 0),
     }
@@ -192,14 +194,16 @@ def _sidecar(
         "higher_is_better": not baseline or baseline["plcc"] > 0,
         "sha256": hashlib.sha256(model).hexdigest(),
         "target_sha256": digest_of(evaluation.target),
-        "training": {"table": evaluation.table.path.name, "target": evaluation.target_name}
-        | {
+        "training": {
+            "table": evaluation.table.path.name,
+            "target": evaluation.target_name,
             "kind": given.kind,
             "seed": given.seed,
             "rows": evaluation.size,
             "sources": data["sources"],
-        }
-        | {"cross_validated": figures, "vmaf_plcc": baseline and baseline["plcc"]},
+            "cross_validated": figures,
+            "vmaf_plcc": baseline and baseline["plcc"],
+        },
     }
 
 

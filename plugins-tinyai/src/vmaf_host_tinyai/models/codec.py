@@ -25,7 +25,10 @@ _FR_REGRESSOR_V3 = "eaa16d23461eda74940b2ed590edfcaf13428aade294e47792a5a15f4d3b
 
 
 def as_trained(sidecar: Sidecar, sha256: str) -> Sidecar:
-    """Older copies of this model's sidecar omit its scaling, which moves scores by 1.5 points."""
+    """Add the codec scaling that older sidecars of fr_regressor_v3 omit.
+
+    Without it, scores move by 1.5 points.
+    """
     if sha256 == _FR_REGRESSOR_V3 and not sidecar.states_codec_scaling:
         return attrs.evolve(sidecar, preset_value=0.5, crf_range=(19, 37))
     return sidecar

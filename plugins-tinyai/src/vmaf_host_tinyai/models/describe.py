@@ -27,7 +27,8 @@ def describe(path: Path, context: Context) -> dict[str, Any]:
         if facts["kind"] == "features":
             fed = FeatureModel(model, sidecar)
             facts |= {"feature_names": fed.features, "scaling": fed.scaling}
-            facts |= {"encoders": sidecar.encoders} if fed.takes_codec else {}
+            if fed.takes_codec:
+                facts["encoders"] = sidecar.encoders
     except ToolError as error:
         facts["unusable"] = error.message
     return facts

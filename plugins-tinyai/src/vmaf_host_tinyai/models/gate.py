@@ -22,7 +22,7 @@ class Port:
     name: str
     type: str
     shape: tuple[int | None, ...]
-    """None for a size that the model leaves open."""
+    """The shape has None for a size that the model leaves open."""
 
     def __str__(self) -> str:
         sizes = ", ".join("?" if size is None else str(size) for size in self.shape)
@@ -33,10 +33,10 @@ class Port:
 class CheckedModel:
     path: Path
     file: bytes = attrs.field(repr=False)
-    """As it was read, for signatures."""
+    """The file's bytes are kept as they were read, for checking signatures."""
     sha256: str
     runnable: bytes = attrs.field(repr=False)
-    """The same model with its external data and functions inside, so it names no file."""
+    """The runnable model has its external data and functions inside, so it names no file."""
     graph: onnx.GraphProto = attrs.field(repr=False)
     operators: dict[str, int]
     has_external_data: bool
@@ -155,7 +155,7 @@ def _data_file(model: Path, location: str, tensor: str, context: Context) -> Pat
 
 
 def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
-    """By reflection, so that no place that can hold a tensor is missed."""
+    """Yield a message's tensors, by reflection so that no place that can hold one is missed."""
     if isinstance(message, onnx.TensorProto):
         yield message
         return

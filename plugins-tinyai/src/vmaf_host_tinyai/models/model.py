@@ -27,7 +27,7 @@ def notice(code: str, message: str) -> dict[str, str]:
 
 
 def short_name(feature: str) -> str:
-    """One spelling for `ADM2`, `integer_adm2` and `VMAF_integer_feature_adm2_score`."""
+    """Return one spelling for `ADM2`, `integer_adm2` and `VMAF_integer_feature_adm2_score`."""
     name = re.sub(r"[\s_-]+", "_", feature.strip().lower())
     return re.sub(r"^vmaf_integer_feature_(\w+)_score$", r"\1", name).removeprefix("integer_")
 
@@ -62,8 +62,9 @@ def require_kind(model: CheckedModel, sidecar: Sidecar, *wanted: Kind) -> Kind:
 
 
 def sidecar_warnings(model: CheckedModel, sidecar: Sidecar) -> list[dict[str, str]]:
-    found, is_twin = [], model.path.name.endswith(".int8.onnx")
-    if not is_twin and (sidecar.sha256 or model.sha256).lower() != model.sha256:
+    found = []
+    is_quantised = model.path.name.endswith(".int8.onnx")
+    if not is_quantised and (sidecar.sha256 or model.sha256).lower() != model.sha256:
         message = "The sidecar's sha256 is not this file's, so it may describe another model."
         found.append(notice("sidecar_mismatch", message))
     if unknown := [f"{k[:40]!r}{nearest(k, READ_KEYS)}" for k in sidecar.unknown_keys[:20]]:
@@ -79,7 +80,7 @@ def misfit(model: CheckedModel, problem: str, hint: str) -> ToolError:
 
 
 def scores_of(model: CheckedModel, outputs: list[NDArray[Any]], count: int) -> Floats:
-    """One column for each output."""
+    """Return a model's checked scores, with a row for each input and a column for each output."""
     for port, values in zip(model.outputs, outputs, strict=True):
         if values.size != count:
             raise misfit(
@@ -101,7 +102,7 @@ class FeatureModel:
     def __init__(
         self, model: CheckedModel, sidecar: Sidecar, unlisted: tuple[str, ...] = USUAL_FEATURES
     ) -> None:
-        """`unlisted` is what a model reads when no sidecar says."""
+        """Check a model against its sidecar. It reads `unlisted` if no sidecar lists features."""
         self.checked = model
         self.sidecar = codec.as_trained(sidecar, model.sha256)
         self.features = tuple(map(short_name, sidecar.features)) or unlisted
@@ -138,7 +139,8 @@ class FeatureModel:
 
     def predict(self, session: InferenceSession, features: Floats, codecs: Floats | None) -> Floats:
         rows = len(features)
-        step = self.port.shape[0] or (self.takes_codec and self._codec_ports[0].shape[0]) or _BATCH
+        codec_rows = self._codec_ports[0].shape[0] if self.takes_codec else None
+        step = self.port.shape[0] or codec_rows or _BATCH
         parts = []
         for start in range(0, rows, step):
             batch = features[start : start + step]

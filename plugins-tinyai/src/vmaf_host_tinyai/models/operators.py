@@ -1,4 +1,4 @@
-"""Which graphs may run."""
+"""The rules for which ONNX graphs may run."""
 
 from collections import Counter
 
@@ -40,7 +40,9 @@ def check_operators(model: onnx.ModelProto) -> Counter[str]:
 def constants_of(body: Body) -> Constants:
     found = {each.name: each for each in getattr(body, "initializer", ())}
     for node in body.node:
-        for attribute in node.attribute if node.op_type == "Constant" and node.output else ():
+        if node.op_type != "Constant" or not node.output:
+            continue
+        for attribute in node.attribute:
             if attribute.name == "value":
                 found[node.output[0]] = attribute.t
             elif attribute.name == "value_int":
@@ -52,7 +54,7 @@ def constants_of(body: Body) -> Constants:
 
 
 class _Walk:
-    """A function is visited at each call, so the counts are of what would run."""
+    """A walk over a graph, which visits a function at each call, so as to count what would run."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self.operators: Counter[str] = Counter()

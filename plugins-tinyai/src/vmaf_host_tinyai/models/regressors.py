@@ -8,7 +8,7 @@ import onnx
 
 DOMAIN = "ai.onnx.ml"
 MOST_ITEMS = 1_000_000
-"""Tree nodes and support vectors, in a whole model."""
+"""A whole model may have this many tree nodes and support vectors."""
 _MOST_FEATURES, _MOST_TARGETS, _MOST_DEPTH = 4096, 8, 256
 _BRANCHES = {f"BRANCH_{each}".encode() for each in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")}
 
@@ -16,7 +16,7 @@ Attributes = dict[str, Any]
 
 
 def size_of(node: onnx.NodeProto) -> int:
-    """Its tree nodes or support vectors. A ValueError says what is wrong with it."""
+    """Count a regressor's tree nodes or support vectors, or raise ValueError if it is malformed."""
     given = {each.name.removesuffix("_as_tensor"): _value(each) for each in node.attribute}
     _require(len(given) == len(node.attribute), "an attribute is given twice")
     try:

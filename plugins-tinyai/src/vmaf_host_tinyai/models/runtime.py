@@ -21,7 +21,7 @@ from vmaf_host_tinyai.settings import TinyAiSettings
 
 _CPU = "CPUExecutionProvider"
 _ROCM = "ROCMExecutionProvider"
-"""What older builds of onnxruntime have for AMD's cards."""
+"""Older builds of onnxruntime have this provider for AMD's cards."""
 _OPENVINO, _COREML = "OpenVINOExecutionProvider", "CoreMLExecutionProvider"
 _DEVICES: dict[str, tuple[str, dict[str, str]]] = {
     "cpu": (_CPU, {}),
@@ -106,7 +106,7 @@ _child = _Child()
 
 
 def runtime_facts() -> tuple[str, list[str]]:
-    """onnxruntime's version and providers."""
+    """Return onnxruntime's version and providers."""
     with _child.lock:
         return _child.start()
 
@@ -120,7 +120,8 @@ class InferenceSession:
         devices = dict(_DEVICES)
         if _ROCM in available:
             devices["rocm"] = _ROCM, {}
-        for self._device in (devices[name] for name in names):
+        for name in names:
+            self._device = devices[name]
             self.provider = self._device[0]
             with _child.lock:
                 if self.provider in available and self._load():
@@ -146,10 +147,8 @@ class InferenceSession:
         _child.holds = None
         request = "load", self._model.runnable, self._device, self._threads
         # Other providers compile the graph first.
-        if (
-            _child.ask(request, TinyAiSettings().seconds * (1 if self.provider == _CPU else 10))
-            != self.provider
-        ):
+        seconds = TinyAiSettings().seconds * (1 if self.provider == _CPU else 10)
+        if _child.ask(request, seconds) != self.provider:
             return False
         _child.holds = self
         return True

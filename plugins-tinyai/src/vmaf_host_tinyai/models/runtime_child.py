@@ -61,7 +61,10 @@ class Runtime:
         return outputs
 
     def _cap_process(self, capped: bool) -> None:
-        """The arena bounds tensors; this bounds the rest. GPU drivers map far more."""
+        """Limit the memory outside the tensors' arena, or lift the limit for a GPU.
+
+        GPU drivers map far more.
+        """
         if sys.platform != "win32":
             import resource
 

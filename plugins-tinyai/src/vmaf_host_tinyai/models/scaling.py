@@ -27,7 +27,12 @@ def find_scaling(model: CheckedModel, sidecar: Sidecar, port: str) -> Scaling:
     std[std == 0] = 1
     applied = _constants_applied_to(port, model, len(mean))
     # A mean of zeros says nothing, and neither does a deviation of ones.
-    marks = [mean, mean / std] if mean.any() else [std, 1 / std] if (std != 1).any() else []
+    if mean.any():
+        marks = [mean, mean / std]
+    elif (std != 1).any():
+        marks = [std, 1 / std]
+    else:
+        marks = []
     if any(np.allclose(abs(found), abs(mark), 2e-3, 1e-6) for found in applied for mark in marks):
         return "in_graph"
     if applied and sidecar.has_scaler is None:
@@ -41,8 +46,10 @@ def find_scaling(model: CheckedModel, sidecar: Sidecar, port: str) -> Scaling:
 
 
 def _constants_applied_to(port: str, model: CheckedModel, size: int) -> list[NDArray[np.float64]]:
-    """The vectors that act on the input, slot by slot, before any layer mixes the slots."""
-    constants, unmixed, found = constants_of(model.graph), {port}, []
+    """Return the vectors that act on an input, slot by slot, before any layer mixes the slots."""
+    constants = constants_of(model.graph)
+    unmixed = {port}
+    found = []
     for node in model.graph.node:
         if node.op_type in ("Identity", "Cast") and node.input[0] in constants:
             constants[node.output[0]] = constants[node.input[0]]

@@ -42,18 +42,18 @@ class Sidecar:
     quant_mode: str = "fp32"
     encoders: tuple[str, ...] = ()
     preset_value: float | None = None
-    """A constant, in place of the preset's ordinal."""
+    """A preset value is a constant that the model gets in place of the preset's ordinal."""
     crf_range: tuple[float, float] | None = None
     states_codec_scaling: bool = False
     sha256: str | None = None
     target_sha256: str | None = None
-    """Of the viewer scores that it was fitted to."""
+    """The target's digest is that of the viewer scores that the model was fitted to."""
     vmaf_model: str | None = None
     pooling: str = "frame"
     higher_is_better: bool = True
     unknown_keys: tuple[str, ...] = ()
     unread_scaling: tuple[str, ...] = ()
-    """Keys that look like a scaling, under names that have no agreed meaning."""
+    """`unread_scaling` lists keys that look like a scaling, but have no agreed meaning."""
 
 
 def read_json(path: Path, context: Context, code: str) -> dict[str, Any]:
@@ -92,8 +92,9 @@ def _parsed(document: dict[str, Any], path: Path) -> Sidecar:
     def many(kind: type, *keys: str) -> tuple[Any, ...]:
         key = next((key for key in keys if document.get(key)), keys[0])
         values = one(key, list, [])
-        for other in (each for each in keys if document.get(each) and document[each] != values):
-            raise ValueError(f"{key} and {other} mean the same, and differ")
+        for other in keys:
+            if document.get(other) and document[other] != values:
+                raise ValueError(f"{key} and {other} mean the same, and differ")
         if len(values) > _MAX_ITEMS:
             raise ValueError(f"{key} has more than {_MAX_ITEMS} items")
         return tuple(_typed(key, each, kind) for each in values)
@@ -135,11 +136,15 @@ def _parsed(document: dict[str, Any], path: Path) -> Sidecar:
         ),
         unread_scaling=tuple(k for k in document if _LIKE_A_MEAN.fullmatch(k) and document[k]),
     )
+    _check_scaling(sidecar)
+    return sidecar
+
+
+def _check_scaling(sidecar: Sidecar) -> None:
     if len(sidecar.mean) != len(sidecar.std) or min(sidecar.std, default=0) < 0:
         raise ValueError("the means and deviations must be as many, and no deviation negative")
     if sidecar.std and not any(sidecar.std):
         raise ValueError("every deviation is 0, so no feature would be scaled")
-    return sidecar
 
 
 def _typed(key: str, value: Any, kind: type) -> Any:

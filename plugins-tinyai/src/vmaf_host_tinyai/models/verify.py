@@ -106,9 +106,10 @@ def _owner_of(bundle: dict[str, Any]) -> str | None:
         material = bundle.get("verificationMaterial", {})
         certificates = [material["certificate"]] if "certificate" in material else []
         certificates += material.get("x509CertificateChain", {}).get("certificates", [])
-        (only,) = [base64.b64decode(each["rawBytes"]) for each in certificates] + (
-            [base64.b64decode(bundle["cert"])] if "cert" in bundle else []
-        )
+        decoded = [base64.b64decode(each["rawBytes"]) for each in certificates]
+        if "cert" in bundle:
+            decoded.append(base64.b64decode(bundle["cert"]))
+        (only,) = decoded
         is_text = only.startswith(b"-----")
         load = x509.load_pem_x509_certificate if is_text else x509.load_der_x509_certificate
         for extension in load(only).extensions:

@@ -10,19 +10,27 @@ _QUIET_SECONDS = 60
 
 
 class RepeatFilter(logging.Filter):
-    """Out of descriptors, asyncio logs thousands of tracebacks a second, which anyone can cause."""
+    """A log filter that drops repeats of a message.
+
+    Out of descriptors, asyncio logs thousands of tracebacks a second, which anyone can cause.
+    """
 
     _last = "", 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
         text = record.getMessage().partition("\n")[0]
-        if is_new := text != self._last[0] or record.created > self._last[1] + _QUIET_SECONDS:
+        last_text, last_time = self._last
+        is_new = text != last_text or record.created > last_time + _QUIET_SECONDS
+        if is_new:
             self._last = text, record.created
         return is_new
 
 
 class Connection(H11Protocol):
-    """uvicorn would wait for ever for a request's head, and it counts such waits to its limit."""
+    """An HTTP connection that closes if a request's head is slow to come.
+
+    uvicorn would wait for ever, and it counts such waits towards its limit of connections.
+    """
 
     _timer: asyncio.TimerHandle | None = None
 

@@ -64,8 +64,8 @@ class Gate:
             raise _RequestRefused(
                 401, "The server has no token; start it with VMAFX_MCP_HTTP_TOKEN"
             )
-        offered = headers.get("authorization", "").encode("latin-1")
-        if listener.needs_token and not _same(offered, f"Bearer {listener.token}".encode()):
+        authorization = headers.get("authorization", "").encode("latin-1")
+        if listener.needs_token and not _same(authorization, f"Bearer {listener.token}".encode()):
             raise _RequestRefused(401, "Send the header Authorization: Bearer TOKEN")
         host = headers.get("host", "").lower()
         if not self._is_ours(host):
@@ -92,9 +92,9 @@ class Gate:
             return False
 
 
-def _same(offered: bytes, expected: bytes) -> bool:
-    """Digests have one length, so not even the token's length shows in the time taken."""
-    return hmac.compare_digest(hashlib.sha256(offered).digest(), hashlib.sha256(expected).digest())
+def _same(given: bytes, expected: bytes) -> bool:
+    """Compare two secrets by digest, so that not even a length shows in the time taken."""
+    return hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(expected).digest())
 
 
 async def _body(request: Request) -> bytes:

@@ -25,7 +25,7 @@ class CaptionError(Exception):
 
 class Ollama:
     def __init__(self, host: str, model: str) -> None:
-        """`host` is read as Ollama reads OLLAMA_HOST. Raises ValueError."""
+        """Read `host` as Ollama reads OLLAMA_HOST, or raise ValueError."""
         url = urlsplit(host if "://" in host else f"http://{host}")
         if url.scheme not in ("http", "https") or url.username:
             raise ValueError("OLLAMA_HOST must be HOST:PORT, or an http or https URL with no user")

@@ -30,7 +30,7 @@ def path_named(name: str, context: Context) -> Path | None:
 
 
 def named_paths(context: Context) -> list[Path]:
-    """In the order in which they were first analysed."""
+    """Return the paths of all named videos, in the order in which they were first analysed."""
     files = (context.home / _NAMES).glob("[!.]*.json")
     paths = map(_path_in, sorted(files, key=lambda file: file.stat().st_mtime_ns))
     return [path for path in paths if path]

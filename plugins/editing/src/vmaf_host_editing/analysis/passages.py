@@ -11,7 +11,10 @@ _TITLES = ("mr.", "mrs.", "ms.", "dr.", "prof.", "st.")
 
 
 def passages(words: Sequence[Word], speech: Speech, facts: Facts) -> list[tuple[float, float]]:
-    """Whole sentences, joined until they are long enough. What cannot fit is left out."""
+    """Return the start and end, in seconds, of whole sentences joined until long enough.
+
+    Speech that cannot fit is left out.
+    """
     cuts: list[tuple[float, float]] = []
     gathered: list[float] = []
     for start, end in _sentences(words, speech.pause_duration):

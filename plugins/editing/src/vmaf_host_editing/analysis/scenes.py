@@ -29,11 +29,11 @@ class Scene:
     start: float
     end: float
     shot: Shot
-    """The one that its middle is in."""
+    """A scene's shot is the one that its middle is in."""
 
     @property
     def words(self) -> tuple[store.Word, ...] | None:
-        """All that is heard in it, even in part, in seconds from its start."""
+        """Return the words heard in the scene, even in part, in seconds from its start."""
         if (words := self.analysis.words) is None:
             return None
         return tuple(
@@ -55,7 +55,7 @@ class Scene:
 
 
 def _words_of(phrase: store.Word) -> list[store.Word]:
-    """An imported entry may hold several. Each gets a share of its time, by its length."""
+    """Split an imported phrase into words, each with a share of the time by its length."""
     texts = re.findall(r"\s*\S+", phrase.text)
     if len(texts) < 2:
         return [phrase]
@@ -81,7 +81,10 @@ class Catalog:
         return list(_scenes(f"{name}#speech-{key}", path, analysis, [Shot(*cut) for cut in cuts]))
 
     def find(self, scene_id: str) -> Scene | None:
-        """Raises ToolError if the scene's source is gone or has changed."""
+        """Return the scene with an id, or None.
+
+        Raise ToolError if its source is gone or changed.
+        """
         group = scene_id.rpartition("#")[0]
         if group not in self._known:
             self._known[group] = {scene.id: scene for scene in self._group(group)}

@@ -29,22 +29,22 @@ _UNSTATED = 2
 @attrs.frozen(kw_only=True)
 class Facts:
     width: int
-    """As displayed, in square pixels."""
+    """The size is as displayed, in square pixels."""
     height: int
     fps: tuple[int, int]
     duration: float
     first_timestamp: float
-    """Where the first picture is on the file's own clock, which its sound follows."""
+    """The first picture is at this second of the file's own clock, which its sound follows."""
     colour: Colour = attrs.field(factory=Colour)
     chroma_siting: str | None = None
     primaries: int
-    """This and the transfer are the file's own codes, to tag an edit with."""
+    """The primaries and the transfer are the file's own codes, to tag an edit with."""
     transfer: int
     dynamic_range: str
     interlaced: bool
     has_audio: bool
     longest_hold: float = 0
-    """Of one frame, if the rate varies."""
+    """The longest hold is the most seconds that one frame shows, or 0 unless the rate varies."""
 
     @property
     def rate(self) -> Fraction:
@@ -64,7 +64,7 @@ class Word:
     start: float
     end: float
     text: str
-    """With the space before it, in languages that have one."""
+    """The text includes the space before the word, in languages that have one."""
 
 
 @attrs.define(kw_only=True)
@@ -76,15 +76,15 @@ class Analysis:
     speech_model: str | None = None
     caption_model: str | None = None
     sha256: str | None = None
-    """Of the whole file, as the stamp samples only a little of it."""
+    """The digest covers the whole file, as the stamp samples only a little of it."""
     identity: list[int] | None = None
-    """The file's, when it last had that digest."""
+    """The identity is the one that the file had when it last matched `sha256`."""
     is_imported: bool = attrs.field(default=False, eq=False)
-    """A person may have corrected it, so no model's output takes its place unasked."""
+    """A person may have corrected an import, so no model's output takes its place unasked."""
 
 
 def picture_facts(video: Video) -> dict[str, Any]:
-    """Those of the Facts that say how its pictures are read."""
+    """Return the fields of `Facts` that say how a video's pictures are read."""
     info, stored = video.info, video.info.geometry
     with closing(video.frames()) as frames:
         first = next(frames).as_av()
@@ -103,7 +103,7 @@ def picture_facts(video: Video) -> dict[str, Any]:
 
 
 def load_analysis(path: Path, stamp: str, context: Context) -> Analysis | None:
-    """None where there is none, or it is damaged and must be made again."""
+    """Return a video's stored analysis, or None if it is absent, outdated or damaged."""
     document = read_document(context.home / FOLDER / f"{stamp}.json")
     if not document:
         return None
@@ -128,7 +128,7 @@ def load_analysis(path: Path, stamp: str, context: Context) -> Analysis | None:
 
 
 def stamp_of(path: Path) -> str:
-    """Of a file; or of a manifest or a sequence, from all its files."""
+    """Return the content stamp of a file, or of all the files of a manifest or a sequence."""
     if (files := Source((path,)).files()) == [path]:
         return content_stamp(path)
     return digest([path.name, *map(content_stamp, files)], 32)

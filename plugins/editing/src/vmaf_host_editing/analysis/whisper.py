@@ -15,7 +15,7 @@ _WINDOW, _SHORTEST_WINDOW = 30 * _RATE, 20 * _RATE
 _STEP = _RATE // 50
 _SILENT = 1e-3
 # Given music, noise or silence, Whisper makes words up, but says that there is no speech.
-_MOST_DOUBT = 0.5
+_NO_SPEECH_THRESHOLD = 0.5
 
 
 class Transcriber:
@@ -42,7 +42,10 @@ class Transcriber:
         for start, samples in _windows(path, facts):
             tick(start)
             loudness = _loudness(samples)
-            if loudness.max(initial=0) < _SILENT or self._doubt(samples) > _MOST_DOUBT:
+            if (
+                loudness.max(initial=0) < _SILENT
+                or self._no_speech_probability(samples) > _NO_SPEECH_THRESHOLD
+            ):
                 continue
             heard = self._pipeline(
                 {"raw": samples, "sampling_rate": _RATE}, return_timestamps="word"
@@ -52,7 +55,7 @@ class Transcriber:
                 words.append(Word(round(start + first, 3), round(start + last, 3), chunk["text"]))
         return words
 
-    def _doubt(self, samples: Samples) -> float:
+    def _no_speech_probability(self, samples: Samples) -> float:
         model, tokens = self._pipeline.model, self._pipeline.model.generation_config
         heard = self._pipeline.feature_extractor(samples, sampling_rate=_RATE, return_tensors="pt")
         opening = self._torch.tensor([[tokens.decoder_start_token_id]], device=model.device)
@@ -63,10 +66,14 @@ class Transcriber:
 
 
 def _windows(path: Path, facts: Facts) -> Iterator[tuple[float, Samples]]:
-    """Up to 30 s each, as the model takes, cut at the quietest moment near the end."""
+    """Yield windows of sound, each with its start in seconds.
+
+    A window lasts up to 30 s, as the model takes, and is cut at the quietest moment near its end.
+    """
     track = contents_of(path, facts).of_kind("audio")[0]
     reader = SampleReader(read_sound(path, track, "stereo", facts.first_timestamp, 0, _RATE), 2)
-    buffered, done, total = np.zeros(0, np.float32), 0, round(facts.duration * _RATE)
+    buffered = np.zeros(0, np.float32)
+    done, total = 0, round(facts.duration * _RATE)
     while done < total:
         buffered = np.concatenate(
             [buffered, reader.read(min(_WINDOW, total - done) - len(buffered)).mean(0)]
@@ -85,11 +92,13 @@ def _loudness(samples: Samples) -> Any:
 
 
 def _tightened(stamps: tuple[float, float | None], loudness: Any) -> tuple[float, float]:
-    """The model stretches a word over the silence beside it, which would hide every pause."""
+    """Return the start and end of a word's audible part, in seconds.
+
+    The model stretches a word over the silence beside it, which would hide every pause.
+    """
     ends = (len(loudness) if each is None else round(each * _RATE / _STEP) for each in stamps)
     first, last = (min(each, len(loudness) - 1) for each in ends)
     part = loudness[first : max(first + 1, last)]
     audible = np.flatnonzero(part >= part.max() / 20)
-    return float((first + audible[0]) * _STEP / _RATE), float(
-        (first + audible[-1] + 1) * _STEP / _RATE
-    )
+    start, stop = first + audible[0], first + audible[-1] + 1
+    return float(start * _STEP / _RATE), float(stop * _STEP / _RATE)

@@ -21,13 +21,13 @@ class Clip:
     matrix: str
     depth: int
     channels: int
-    """Of all its audio tracks together."""
+    """The channels are counted over all the audio tracks together."""
     pictures: Callable[[], Pictures]
-    """Exactly `count` frames."""
+    """`pictures` yields exactly `count` frames."""
     sound: Callable[[], Sound]
-    """Of any length; `reader` cuts or pads it."""
+    """The sound may have any length, since `reader` cuts or pads it."""
     words: tuple[Word, ...] | None
-    """In the clip's own seconds. None if its sound has no transcript."""
+    """The words are timed in the clip's own seconds, or None if its sound has no transcript."""
     marks: Callable[[], list[Mark]]
     has_low_subtitles: bool = False
     """The plan draws subtitles where a title goes by default."""
@@ -45,7 +45,7 @@ class Clip:
         )
 
     def words_at(self, moved: Callable[[float], float]) -> tuple[Word, ...] | None:
-        """Its words, each time moved. Those left with no time to be said in are dropped."""
+        """Return the clip's words with each time moved, and without those left with no time."""
         if self.words is None:
             return None
         times = (
@@ -60,7 +60,7 @@ class Clip:
         )
 
     def marks_at(self, moved: Callable[[float], float]) -> Callable[[], list[Mark]]:
-        """Return its marks with each time moved, and without those that are left with no time."""
+        """Return the clip's marks with each time moved, and without those left with no time."""
 
         def marks() -> list[Mark]:
             shown = (each for each in self.marks() if each.start < self.seconds)
@@ -73,12 +73,15 @@ class Clip:
         return marks
 
     def with_each(self, make: Callable[[], Callable[[av.VideoFrame], av.VideoFrame]]) -> "Clip":
-        """`make` builds the change when reading starts, so a long plan holds few at once."""
+        """Return the clip with a change applied to each frame.
+
+        `make` builds the change when reading starts, so a long plan holds few at once.
+        """
         return attrs.evolve(self, pictures=lambda: map(make(), self.pictures()))
 
 
 def picked(pictures: Pictures, positions: Iterable[float]) -> Pictures:
-    """The frames at rising positions; one between two frames blends them."""
+    """Yield the frames at rising positions. A position between two frames blends them."""
     index, current = 0, next(pictures)
     following = next(pictures, None)
     for position in positions:

@@ -21,7 +21,7 @@ class Encoding:
     """What the encoder is told."""
 
     crf: float | None
-    """None for a lossless encode."""
+    """The CRF is None for a lossless encode."""
     preset: str
     primaries: int
     transfer: int

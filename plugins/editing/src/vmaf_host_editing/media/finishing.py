@@ -25,7 +25,8 @@ _BITS_A_CHANNEL = 96_000
 def finish(video: Path, clip: Clip, streams: OutputStreams, format: str, path: Path) -> None:
     """Write the whole file. `video` is an MP4 of the clip's pictures alone."""
     _add_hdr_metadata(video, streams)
-    is_matroska, marks = format == "matroska", clip.marks()
+    is_matroska = format == "matroska"
+    marks = clip.marks()
     options = {} if is_matroska else {"movflags": "faststart", "movie_timescale": str(RATE)}
     with av.open(f"file:{path}", "w", format=format, container_options=options) as output:
         _, pictures = add_video(output, [(video, 0)], clip.rate, clip.seconds)
@@ -48,7 +49,7 @@ def finish(video: Path, clip: Clip, streams: OutputStreams, format: str, path: P
 
 
 def _add_hdr_metadata(video: Path, streams: OutputStreams) -> None:
-    """The first mastering display stands for the edit, and the highest light levels do."""
+    """Give a video its sources' first mastering display, and their highest light levels."""
     facts = [each.pictures for each in streams.sources.values()]
     mastering = next((each.mastering for each in facts if each.mastering), None)
     stated = [each.light_levels for each in facts if each.light_levels]
@@ -64,8 +65,10 @@ def _audio_stream(output: OutputContainer, track: EditTrack) -> av.AudioStream:
 
 
 def _audio_packets(clip: Clip, streams: Sequence[av.AudioStream]) -> Iterator[Any]:
+    if not streams:
+        return
     start = 0
-    for samples in clip.reader().take(clip.samples()) if streams else ():
+    for samples in clip.reader().take(clip.samples()):
         rest = np.nan_to_num(samples).clip(-1, 1)
         for stream in streams:
             own, rest = np.split(rest, [stream.layout.nb_channels])

@@ -33,23 +33,29 @@ class FrameFormat:
     colour: Colour
     chroma_siting: str | None = None
     fills: bool = False
-    """A source of another shape is cropped, and gets no bars."""
+    """A format that fills crops a source of another shape, and adds no bars."""
     streams: OutputStreams = attrs.Factory(OutputStreams)
 
     def moves_chroma_of(self, facts: Facts) -> bool:
-        """A conversion of light, or from an unusual matrix, resamples the chroma its own way."""
+        """Say whether a source's chroma must be moved to this format's siting.
+
+        A conversion of light, or from an unusual matrix, resamples the chroma its own way.
+        """
         is_plain = facts.colour.has_light_of(self.colour) and facts.colour.matrix in MATRIX_CODES
         return is_plain and len({facts.chroma_siting, self.chroma_siting} - {None}) == 2
 
 
 def working_colour(colour: Colour) -> Colour:
-    """Its light, in the range and a matrix that effects and overlays work in."""
+    """Return a colour with the same light, in a range and matrix that suit effects and overlays."""
     matrix = colour.matrix if colour.matrix in MATRIX_CODES else "bt709"
     return attrs.evolve(colour, full_range=False, matrix=matrix)
 
 
 class Footage:
-    """Keeps the last few sources open, since finding a file's frames means reading all of it."""
+    """A reader of scenes.
+
+    It keeps the last few sources open, since finding a file's frames means reading all of it.
+    """
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
@@ -81,7 +87,7 @@ class Footage:
         )
 
     def _pictures(self, scene: Scene, canvas: FrameFormat, count: int) -> Pictures:
-        """For each output frame, the source's frame that shows in the middle of it."""
+        """Yield, for each output frame, the source's frame that shows in the middle of it."""
         video, facts = self._video(scene.source), scene.analysis.facts
         width, height = _fitted(facts.width, facts.height, canvas)
         target = Geometry(width, height, "420", canvas.streams.depth)
@@ -152,7 +158,7 @@ def _fitted(width: int, height: int, canvas: FrameFormat) -> tuple[int, int]:
 
 
 def _framing(width: int, height: int, canvas: FrameFormat) -> list[str]:
-    """The filters that bring a fitted picture to the canvas's size."""
+    """Return the filters that bring a fitted picture to the canvas's size."""
     size = f"{canvas.width}:{canvas.height}"
     if (width, height) == (canvas.width, canvas.height):
         return []

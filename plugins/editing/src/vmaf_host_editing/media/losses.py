@@ -62,7 +62,7 @@ def read_back(path: Path, clip: Clip, streams: OutputStreams) -> list[Dropped]:
 
 
 def _presentation(path: Path, own: SourceStreams) -> Presentation:
-    """Its frames' times are left unread, since an edit has its own."""
+    """Return a source's presentation without its frames' times, since an edit has its own."""
     source = Source((path,))
     with closing(source.open()) as video:
         return presentation_of(video, contents_of(source, own.info), own.pictures, np.zeros(1))

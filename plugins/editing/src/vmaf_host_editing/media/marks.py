@@ -18,9 +18,9 @@ class Mark:
     end: float
     track: EditTrack | None = None
     line: bytes = b""
-    """A subtitle's, in ASS."""
+    """Only a subtitle has a line, which is in ASS."""
     tags: Mapping[str, str] = attrs.Factory(dict)
-    """A chapter's."""
+    """Only a chapter has tags."""
 
 
 def marks_of(path: Path, streams: OutputStreams) -> Iterator[Mark]:
@@ -32,7 +32,9 @@ def marks_of(path: Path, streams: OutputStreams) -> Iterator[Mark]:
     for own in (each for each in streams.subtitles if path in each.members):
         track = own.members[path]
         for _, packet in timed_packets(track.part, [track.index], contents.origin):
-            for cue in () if packet.is_discard else cues_in(packet):
+            if packet.is_discard:
+                continue
+            for cue in cues_in(packet):
                 yield Mark(cue.start / 1000, cue.end / 1000, own, cue.line)
 
 

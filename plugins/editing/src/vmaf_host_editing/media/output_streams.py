@@ -23,7 +23,7 @@ from vmaf_host_media.api import (
 from vmaf_host_sidecars.api import OutputTrack
 
 _MOST_CHANNELS = 8
-"""AAC holds no more."""
+"""AAC holds no more channels than this."""
 
 
 @attrs.frozen
@@ -34,7 +34,7 @@ class SourceStreams:
     pictures: PictureFacts
     contents: Contents
     fields: str | None = None
-    """Its field order, if it is interlaced."""
+    """`fields` is the source's field order, if it is interlaced."""
 
 
 @attrs.frozen(eq=False)
@@ -49,7 +49,7 @@ class EditTrack:
 
     @property
     def layout(self) -> str:
-        """The layout of its widest member, so that no channel is mixed down."""
+        """Return the layout of the widest member, so that no channel is mixed down."""
         return OutputTrack((max(self.members.values(), key=lambda t: len(t.channels)),)).layout
 
     @property
@@ -67,7 +67,7 @@ class OutputStreams:
 
     @property
     def depth(self) -> int:
-        """H.264 goes no deeper than 10 bits."""
+        """Return the edit's bit depth: 8, or for deeper sources 10, which is H.264's most."""
         return 10 if any(each.info.geometry.depth > 8 for each in self.sources.values()) else 8
 
     @property
@@ -75,8 +75,10 @@ class OutputStreams:
         return sum(each.channels for each in self.audio)
 
 
-def lineup_of(scenes: Sequence[Scene]) -> OutputStreams:
-    sources, audio, subtitles = dict[Path, SourceStreams](), list[EditTrack](), list[EditTrack]()
+def output_streams_of(scenes: Sequence[Scene]) -> OutputStreams:
+    sources: dict[Path, SourceStreams] = {}
+    audio: list[EditTrack] = []
+    subtitles: list[EditTrack] = []
     for path, facts in {scene.source: scene.analysis.facts for scene in scenes}.items():
         with closing(Source((path,)).open()) as video:
             fields = fields_of(video) if facts.interlaced else None
@@ -114,5 +116,6 @@ def _assign(path: Path, tracks: Sequence[Track], known: list[EditTrack]) -> None
             if track.kind == "audio" or not (track.language_tag and each.first.language_tag)
         )
         if (found := next(fitting, None)) is None:
-            known.append(found := EditTrack())
+            found = EditTrack()
+            known.append(found)
         found.members[path] = track

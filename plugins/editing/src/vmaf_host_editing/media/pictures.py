@@ -11,7 +11,7 @@ from vmaf_host_media.api import Plane, plane_of
 
 Pictures = Iterator[av.VideoFrame]
 Change = Callable[[av.VideoFrame, int], av.VideoFrame]
-"""Takes a frame and its number in an effect's window."""
+"""A change takes a frame and its number in an effect's window, and returns the new frame."""
 
 _BLACK = (16, 128, 128)
 MATRIX_CODES = {"bt709": 1, "bt601": 6, "smpte240m": 7, "bt2020": 9}
@@ -75,9 +75,9 @@ class PictureFilter:
 
 
 def rgb_steps(matrix: str, depth: int = 8, *, planar: bool = False) -> tuple[list[str], list[str]]:
-    """A Filter's steps to RGB, and back."""
-    layouts = ("gbrp", "gbrp10le") if planar else ("rgb24", "rgb48le")
-    layout = layouts[depth > 8]
+    """Return a PictureFilter's steps to RGB, and its steps back."""
+    shallow, deep = ("gbrp", "gbrp10le") if planar else ("rgb24", "rgb48le")
+    layout = deep if depth > 8 else shallow
     flags = "flags=bicubic+accurate_rnd+full_chroma_int"
     return (
         [f"scale=in_color_matrix={matrix}:in_range=tv:{flags}", f"format={layout}"],
@@ -90,7 +90,7 @@ def to_image(frame: av.VideoFrame, matrix: str) -> Image.Image:
 
 
 def from_image(image: Image.Image, matrix: str, depth: int) -> list[Plane]:
-    """Y, U, V and alpha, all at the image's size."""
+    """Return an image's Y, U, V and alpha planes, all at the image's size."""
     frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgba")
     scale = f"scale=out_color_matrix={matrix}:out_range=tv:flags=bicubic+accurate_rnd"
     converted = PictureFilter(scale, f"format={pix_fmt(depth, '444')}")(frame)

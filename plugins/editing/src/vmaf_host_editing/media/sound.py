@@ -25,7 +25,7 @@ _HOP, _SEARCH = 480, 240
 
 
 class SampleReader:
-    """Hands out exact amounts; after the end, silence."""
+    """A reader that hands out exact numbers of samples, and silence after the sound's end."""
 
     def __init__(self, chunks: Iterable[Samples], channels: int) -> None:
         self._chunks = iter(chunks)
@@ -33,7 +33,8 @@ class SampleReader:
 
     def take(self, count: int) -> Sound:
         while count > 0:
-            yield (piece := self.read(min(count, _CHUNK)))
+            piece = self.read(min(count, _CHUNK))
+            yield piece
             count -= piece.shape[1]
 
     def read(self, count: int) -> Samples:
@@ -64,28 +65,30 @@ def stacked(readers: Sequence[SampleReader]) -> Sound:
 
 
 def amplified(sound: Sound, gain_at: Curve) -> Sound:
-    """`gain_at` maps seconds to gains."""
+    """Yield a sound multiplied by a curve. `gain_at` maps seconds to gains."""
     done = 0
     for chunk in sound:
-        seconds = np.arange(done, done := done + chunk.shape[1]) / RATE
+        seconds = np.arange(done, done + chunk.shape[1]) / RATE
+        done += chunk.shape[1]
         yield chunk * gain_at(seconds).astype(np.float32)
 
 
 def stretched(sound: Sound, channels: int, source_at: Callable[[float], float]) -> Sound:
-    """Endlessly, at the same pitch; `source_at` maps output seconds to input seconds.
+    """Stretch a sound without end, at the same pitch. `source_at` maps output to input seconds.
 
     Each grain is moved a little to where it best continues the last (WSOLA), but is placed by the
     map alone, so that even a ramp never drifts from the picture, as FFmpeg's atempo would.
     """
-    reader, window = SampleReader(sound, channels), np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
-    buffered, buffer_start = np.zeros((channels, _HOP + _SEARCH), np.float32), -_HOP - _SEARCH
+    reader = SampleReader(sound, channels)
+    window = np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
+    buffered = np.zeros((channels, _HOP + _SEARCH), np.float32)
+    buffer_start = -_HOP - _SEARCH
     tail = sequel = None
     for grain_number in range(2**62):
         first = round(source_at(grain_number * _HOP / RATE) * RATE) - _HOP - _SEARCH
         missing = first + 3 * _HOP + 2 * _SEARCH - buffer_start - buffered.shape[1]
-        buffered = np.concatenate([buffered, reader.read(max(0, missing))], axis=1)[
-            :, first - buffer_start :
-        ]
+        buffered = np.concatenate([buffered, reader.read(max(0, missing))], axis=1)
+        buffered = buffered[:, first - buffer_start :]
         buffer_start, shift = first, _SEARCH
         if sequel is not None and sequel.any():
             likeness = np.correlate(buffered[:, : _HOP + 2 * _SEARCH].sum(0), sequel)
@@ -107,7 +110,8 @@ def read_sound(
             if position == round(start * rate):
                 late = position - at
             yield from silence(-late, len(chunk))
-            yield (piece := chunk[:, max(0, late) :])
+            piece = chunk[:, max(0, late) :]
+            yield piece
             position += piece.shape[1] + max(0, -late)
     except av.FFmpegError as error:
         raise ToolError(
@@ -120,7 +124,7 @@ def read_sound(
 def _decoded(
     track: Track, layout: str, origin: float, start: float, rate: int
 ) -> Iterator[tuple[int, Samples]]:
-    """Chunks, each with the number of its first sample."""
+    """Yield a track's decoded chunks, each with the number of its first sample."""
     run_up = start - _RUN_UP_SECONDS
     for seek in (run_up, 0):
         with closing(timed_packets(track.part, [track.index], origin, seek=seek)) as timed:

@@ -1,1 +1,1 @@
-"""From a plan to a clip, and the faults found on the way."""
+"""The building of a clip from a plan, and the faults found on the way."""

@@ -10,7 +10,7 @@ from vmaf_host import Context, ToolError
 from vmaf_host_editing.analysis.scenes import Catalog, Scene
 from vmaf_host_editing.media.clip import Clip
 from vmaf_host_editing.media.footage import Footage
-from vmaf_host_editing.media.output_streams import OutputStreams, lineup_of
+from vmaf_host_editing.media.output_streams import OutputStreams, output_streams_of
 from vmaf_host_editing.plans import shape
 from vmaf_host_editing.plans.assets import Assets
 from vmaf_host_editing.plans.conforming import canvases
@@ -26,9 +26,9 @@ _FAULTS_SHOWN = 20
 class AssembledEdit:
     review: Review = attrs.field(factory=Review)
     plan: shape.Plan | None = None
-    """With its repairs."""
+    """The plan includes its repairs."""
     clip: Clip | None = None
-    """None if a fault is left."""
+    """The clip is None if a fault is left unrepaired."""
     scenes: list[Scene] = attrs.field(factory=list)
     streams: OutputStreams = attrs.field(factory=OutputStreams)
 
@@ -43,7 +43,9 @@ def assemble(given: Mapping[str, Any], context: Context, footage: Footage) -> As
         review.refuse(fault)
         return edit
     context.guard.protect(scene.source for scene in edit.scenes)
-    edit.plan, edit.streams, clips = plan, lineup_of(edit.scenes), []
+    edit.plan = plan
+    edit.streams = output_streams_of(edit.scenes)
+    clips = []
     for index, canvas in enumerate(canvases(plan, edit.scenes, edit.streams, review)):
         segment, place = plan.segments[index], f"segments[{index}]"
         review.at(place)
@@ -158,9 +160,8 @@ def _matched(clips: list[Clip], plan: shape.Plan, review: Review) -> list[Clip]:
         if (own := [clip.width, clip.height]) != size:
             message = f"It is {own[0]}x{own[1]}, and the largest segment {size[0]}x{size[1]}"
             review.repair(Fault("concat_mismatch", message, "dimensions", own, size), size)
-            segment.operations.append(
-                resize := shape.Resize(op="resize", width=size[0], height=size[1])
-            )
+            resize = shape.Resize(op="resize", width=size[0], height=size[1])
+            segment.operations.append(resize)
             matched.append(transformed(clip, resize, review))
         else:
             matched.append(clip)

@@ -14,7 +14,7 @@ from vmaf_host_editing.plans import shape
 from vmaf_host_media.api import Plane
 
 View = tuple[float, float, float]
-"""The centre of what is shown, and its side, as shares of the frame."""
+"""A view is the centre (x, y) of what is shown, and its side, as shares of the frame."""
 
 _EASINGS: dict[str, Callable[[float], float]] = {
     "linear": lambda t: t,
@@ -51,7 +51,7 @@ def punch_in(op: shape.PunchIn, count: int) -> Change:
 
 
 def shake(op: shape.Shake, clip: Clip, count: int) -> Change:
-    chance = random.Random(op.seed)
+    rng = random.Random(op.seed)
 
     def shaken(frame: av.VideoFrame, number: int) -> av.VideoFrame:
         if op.mode == "rhythmic":
@@ -59,7 +59,7 @@ def shake(op: shape.Shake, clip: Clip, count: int) -> Change:
             across, down = math.sin(phase), math.cos(phase)
         else:
             left = 1 - number / max(1, count - 1) if op.mode == "decay" else 1
-            across, down = (left * chance.uniform(-1, 1) for _ in "xy")
+            across, down = (left * rng.uniform(-1, 1) for _ in "xy")
         x, y = round(across * op.intensity_px), round(down * op.intensity_px)
         luma, *chroma = planes(frame)
         halved = (_shifted(each, round(x / 2), round(y / 2)) for each in chroma)
@@ -109,7 +109,10 @@ def _travel(first: View, last: View, easing: str, count: int) -> Change:
 
 
 def _viewed(frame: av.VideoFrame, x: float, y: float, side: float) -> av.VideoFrame:
-    """Pillow's box takes fractions of a pixel; FFmpeg's zoompan rounds them, and so jitters."""
+    """Enlarge a view of a frame to fill the frame.
+
+    Pillow's box takes fractions of a pixel; FFmpeg's zoompan rounds them, and so jitters.
+    """
     left, top = (max(0, min(centre - side / 2, 1 - side)) for centre in (x, y))
     right, bottom = min(1, left + side), min(1, top + side)
 
@@ -131,6 +134,6 @@ def _shifted(plane: Plane, x: int, y: int) -> Plane:
 
 
 def _reflected(positions: Plane, length: int) -> Plane:
-    """Indices into a side, beyond which the picture goes on as its mirror image."""
+    """Return indices into a side, beyond which the picture goes on as its mirror image."""
     folded = np.rint(positions).astype(np.int32) % (2 * length)
     return np.asarray(np.minimum(folded, 2 * length - 1 - folded))

@@ -21,14 +21,16 @@ _SIZE_FREE = (
 def canvases(
     plan: shape.Plan, scenes: Sequence[Scene], streams: OutputStreams, review: Review
 ) -> list[FrameFormat]:
-    """One for each segment."""
-    common, chosen = _common(plan, scenes, streams, review), []
+    """Return the frame format that each segment's source is brought to."""
+    common = _common(plan, scenes, streams, review)
+    chosen = []
     sizes = [(scene.analysis.facts.width, scene.analysis.facts.height) for scene in scenes]
     has_bars = not plan.canvas and not all(same_shape(sizes[0], each) for each in sizes)
     has_own = any(_first_sized(each.operations) for each in plan.segments)
     shared = None if has_own else _first_sized(plan.post_operations)
     for segment, scene, size in zip(plan.segments, scenes, sizes, strict=True):
-        op, canvas = _first_sized(segment.operations) or shared, common
+        op = _first_sized(segment.operations) or shared
+        canvas = common
         if has_bars and isinstance(op, shape.Resize) and op.width and op.height:
             # Straight to that size, since a resize would stretch the bars with the picture.
             canvas = attrs.evolve(common, width=even(op.width), height=even(op.height))
@@ -48,7 +50,7 @@ def canvases(
 
 
 def _first_sized(operations: Sequence[shape.Operation]) -> shape.Operation | None:
-    """The first to which the frame's size matters."""
+    """Return the first operation to which the frame's size matters."""
     return next((op for op in operations if not isinstance(op, _SIZE_FREE)), None)
 
 
@@ -63,7 +65,8 @@ def _common(
     width = given.width if given else max(2, min(widths) & ~1)
     height = given.height if given else max(2, min(heights) & ~1)
     rate = min(each.rate for each in facts.values())
-    colour, fills = working_colour(first.colour), given is not None and given.mode == "fill"
+    colour = working_colour(first.colour)
+    fills = given is not None and given.mode == "fill"
     canvas = FrameFormat(width, height, rate, colour, first.chroma_siting or "left", fills, streams)
     transfers = {each.dynamic_range for each in facts.values()}
     if len(transfers) > 1:

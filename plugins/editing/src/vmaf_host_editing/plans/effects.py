@@ -34,7 +34,8 @@ def with_effect(clip: Clip, op: shape.Effect, review: Review, assets: Assets) ->
     span = _window(clip, op.window or shape.Window(), review)
     match op:
         case shape.Fade():
-            if round(op.duration * clip.rate) * (1 + (op.mode == "in_out")) > len(span) > 0:
+            ramps = 2 if op.mode == "in_out" else 1
+            if round(op.duration * clip.rate) * ramps > len(span) > 0:
                 review.warn("fade_cut", f"The fade of {review.location} is longer than its room.")
             return _fade(clip, span, op)
         case shape.VolumeAdjust():
@@ -54,6 +55,15 @@ def _change(op: shape.Effect, clip: Clip, span: range, assets: Assets, review: R
             return _blur(op, len(span))
         case shape.Sharpen():
             return _sharpen(op, clip.depth)
+    if isinstance(op, shape.Camera):
+        return _camera_change(op, clip, span)
+    if isinstance(op, shape.Look):
+        return _look_change(op, clip)
+    return _overlay_change(op, clip, span, assets, review)
+
+
+def _camera_change(op: shape.Camera, clip: Clip, span: range) -> Change:
+    match op:
         case shape.Zoom():
             return camera.zoom(op, len(span))
         case shape.KenBurns():
@@ -66,6 +76,10 @@ def _change(op: shape.Effect, clip: Clip, span: range, assets: Assets, review: R
             return camera.mirror_flip(op)
         case shape.Kaleidoscope():
             return camera.kaleidoscope(op, clip)
+
+
+def _look_change(op: shape.Look, clip: Clip) -> Change:
+    match op:
         case shape.Vignette():
             return looks.vignette(op, clip)
         case shape.Pixelate():
@@ -78,6 +92,12 @@ def _change(op: shape.Effect, clip: Clip, span: range, assets: Assets, review: R
             return looks.glitch(op, clip)
         case shape.FilmGrain():
             return looks.film_grain(op, clip)
+
+
+def _overlay_change(
+    op: shape.Effect, clip: Clip, span: range, assets: Assets, review: Review
+) -> Change:
+    match op:
         case shape.TextOverlay():
             return title(op, clip, assets, review)
         case shape.Subtitles():
@@ -121,7 +141,7 @@ def _within(clip: Clip, span: range, make: Callable[[], Change]) -> Clip:
 
 
 def _louder(clip: Clip, span: range, gain_at: Curve) -> Clip:
-    """`gain_at` counts seconds from the start of the window."""
+    """Apply a gain within a window of frames. `gain_at` counts seconds from the window's start."""
     start, stop = float(span.start / clip.rate), float(span.stop / clip.rate)
 
     def gains(times: Any) -> Any:
@@ -197,7 +217,7 @@ def _sharpen(op: shape.Sharpen, depth: int) -> Change:
 
 
 def _gaussian(across: float, down: float) -> PictureFilter:
-    """Chroma has half the resolution, so it takes half the radius."""
+    """Return a Gaussian blur, with half the radius for chroma, which has half the resolution."""
     return PictureFilter(
         *(
             f"gblur=sigma={across / shrink:.4f}:sigmaV={down / shrink:.4f}:steps=3:planes={mask}"
@@ -207,5 +227,5 @@ def _gaussian(across: float, down: float) -> PictureFilter:
 
 
 def _sigma(kernel: int) -> float:
-    """OpenCV's rule, which videopython's strengths rest on."""
+    """Return a kernel's sigma by OpenCV's rule, which videopython's strengths rest on."""
     return 0.15 * kernel + 0.35

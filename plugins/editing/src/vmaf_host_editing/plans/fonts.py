@@ -26,7 +26,7 @@ _TRIAL_SIZE = 48
 
 
 def font_for(op: shape.Lettered, text: str, assets: Assets, review: Review) -> Font:
-    """One that has every letter of the text."""
+    """Return a font that has every letter of a text."""
     letters = {each for each in text if not each.isspace() and unicodedata.category(each) != "Cf"}
     problem = f"The font {op.font_filename or op.font or _OWN} is not installed, or is no font"
     for number, source in enumerate(_sources(op, assets)):

@@ -22,7 +22,7 @@ class Piece:
     clip: Clip
     transition: Transition | None = None
     overlap: int = 0
-    """Frames; fewer than this clip has, and than the one before."""
+    """The overlap is in frames, and is shorter than both this clip and the one before."""
 
 
 def joined(pieces: Sequence[Piece]) -> Clip:
@@ -50,7 +50,9 @@ def joined(pieces: Sequence[Piece]) -> Clip:
             end, done = end - piece.overlap + piece.clip.count, start
         yield from current.take(first.samples(end) - done)
 
-    count, words, marks = 0, list[Word](), []
+    count = 0
+    words: list[Word] = []
+    marks = []
     for piece in pieces:
         start = float((count - piece.overlap) / first.rate)
         words += piece.clip.words_at(partial(operator.add, start)) or ()
@@ -71,7 +73,8 @@ def _overlap(leaving: Pictures, coming: Pictures, piece: Piece) -> Pictures:
 def _crossfade(leaving: SampleReader, coming: SampleReader, count: int, piece: Piece) -> Sound:
     done = 0
     for old, new in zip(leaving.take(count), coming.take(count), strict=True):
-        share = np.arange(done, done := done + old.shape[1], dtype=np.float32) / count
+        share = np.arange(done, done + old.shape[1], dtype=np.float32) / count
+        done += old.shape[1]
         is_smooth = piece.transition and piece.transition.audio
         yield old + (new - old) * (share if is_smooth else share.round())
 
@@ -87,7 +90,7 @@ def _between(old: av.VideoFrame, new: av.VideoFrame, kind: str, share: float) ->
     # Even, so that luma and chroma move together.
     moved = 2 * round(share * (old.height, old.width)[axis] / 2)
     return from_planes(
-        _pushed(one, other, kind, axis, moved >> bool(index))
+        _pushed(one, other, kind, axis, moved if index == 0 else moved // 2)
         for index, (one, other) in enumerate(zip(planes(old), planes(new), strict=True))
     )
 

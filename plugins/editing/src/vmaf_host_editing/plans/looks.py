@@ -22,7 +22,7 @@ from vmaf_host_editing.media.pictures import (
 from vmaf_host_editing.plans import shape
 
 _WIDEST_TEAR = 0.25
-"""Of the frame's width, at full intensity."""
+"""A glitch at full intensity shifts a slice by up to this share of the frame's width."""
 
 
 def vignette(op: shape.Vignette, clip: Clip) -> Change:
@@ -55,7 +55,10 @@ def pixelate(op: shape.Pixelate, clip: Clip) -> Change:
 
 
 def _covering(start: float, length: float, whole: int) -> range:
-    """Rounded outwards, since the region may be there to hide something."""
+    """Return the samples that a share of a side covers.
+
+    The ends are rounded outwards, since the region may be there to hide something.
+    """
     first = min(whole - 1, math.floor(start * whole + 1e-9))
     return range(first, max(first + 1, min(whole, math.ceil((start + length) * whole - 1e-9))))
 
@@ -98,14 +101,15 @@ def chromatic_aberration(op: shape.ChromaticAberration, clip: Clip) -> Change:
 
 
 def glitch(op: shape.Glitch, clip: Clip) -> Change:
-    chance, split = np.random.default_rng(op.seed), _channels_apart(op.channel_shift_px, "h", clip)
+    rng = np.random.default_rng(op.seed)
+    split = _channels_apart(op.channel_shift_px, "h", clip)
     # In chroma samples, so that all planes tear alike.
     edges = np.linspace(0, clip.height // 2, op.slice_count + 1).round().astype(int)
     reach = round(op.intensity * _WIDEST_TEAR * clip.width / 2)
 
     def torn(frame: av.VideoFrame, _: int) -> av.VideoFrame:
         copy = from_planes(planes(split(frame) if op.channel_shift_px else frame))
-        shifts = chance.integers(-reach, reach + 1, op.slice_count)
+        shifts = rng.integers(-reach, reach + 1, op.slice_count)
         for plane, n in zip(planes(copy), (2, 1, 1), strict=True):
             for rows, shift in zip(np.split(plane, n * edges[1:-1]), shifts, strict=True):
                 rows[:] = np.roll(rows, n * shift, 1)
@@ -115,13 +119,13 @@ def glitch(op: shape.Glitch, clip: Clip) -> Change:
 
 
 def film_grain(op: shape.FilmGrain, clip: Clip) -> Change:
-    chance = np.random.default_rng(op.seed)
+    rng = np.random.default_rng(op.seed)
     bottom, *tops = levels((16, 235) if op.monochrome else (16, 235, 240, 240), clip.depth)
 
     def grainy(frame: av.VideoFrame, _: int) -> av.VideoFrame:
         noisy = planes(frame)
         for index, top in enumerate(tops):
-            noise = chance.standard_normal(noisy[index].shape, np.float32) * op.intensity
+            noise = rng.standard_normal(noisy[index].shape, np.float32) * op.intensity
             grained = (noisy[index] + noise * (top - bottom)).round().clip(bottom, top)
             noisy[index] = grained.astype(noisy[index].dtype)
         return from_planes(noisy)

@@ -58,7 +58,8 @@ def corner_of(
 
 
 def logo(op: shape.ImageOverlay, clip: Clip, assets: Assets, review: Review) -> Overlay:
-    image, width = _image(op.source, assets), max(1, round(op.scale * clip.width))
+    image = _image(op.source, assets)
+    width = max(1, round(op.scale * clip.width))
     image = _scaled(image, (width, max(1, round(width * image.height / image.width))), op.opacity)
     overlay = Overlay(image, corner_of(image, op.position, op.anchor, clip), clip)
     if overlay.is_cut:
@@ -74,7 +75,8 @@ def full_image(op: shape.FullImageOverlay, clip: Clip, count: int, assets: Asset
             f"{clip.width}x{clip.height}; image_overlay takes any shape"
         )
         raise Fault("op_prediction_failed", message, "source", list(image.size), list(size))
-    overlay, ramp = Overlay(_scaled(image, size, op.alpha), (0, 0), clip), op.fade_time * clip.rate
+    overlay = Overlay(_scaled(image, size, op.alpha), (0, 0), clip)
+    ramp = op.fade_time * clip.rate
 
     def covered(frame: av.VideoFrame, number: int) -> av.VideoFrame:
         share = min(number, count - 1 - number) / ramp if ramp else 1

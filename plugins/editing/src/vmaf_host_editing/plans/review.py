@@ -17,7 +17,10 @@ class Fault(Exception):
 
 @attrs.define
 class Review:
-    """A fault that can be mended is mended on the spot, so one pass finds the later ones too."""
+    """The faults, repairs and warnings of a plan.
+
+    A fault that can be mended is mended on the spot, so one pass finds the later ones too.
+    """
 
     found: list[dict[str, Any]] = attrs.field(factory=list)
     unrepaired: list[dict[str, Any]] = attrs.field(factory=list)

@@ -340,12 +340,10 @@ class FullImageOverlay(Effect):
 
 Transform = Resize | ResampleFps | Crop | SpeedChange | FreezeFrame | SilenceRemoval
 _Adjustment = Fade | VolumeAdjust | ColorAdjust | Blur | Sharpen
-_Camera = Zoom | KenBurns | PunchIn | Shake | MirrorFlip | Kaleidoscope
-_Look = Vignette | Pixelate | Flash | ChromaticAberration | Glitch | FilmGrain
+Camera = Zoom | KenBurns | PunchIn | Shake | MirrorFlip | Kaleidoscope
+Look = Vignette | Pixelate | Flash | ChromaticAberration | Glitch | FilmGrain
 _Overlay = TextOverlay | Subtitles | ImageOverlay | FullImageOverlay
-Operation = Annotated[
-    Transform | _Adjustment | _Camera | _Look | _Overlay, Field(discriminator="op")
-]
+Operation = Annotated[Transform | _Adjustment | Camera | Look | _Overlay, Field(discriminator="op")]
 
 
 class Transition(_Part):

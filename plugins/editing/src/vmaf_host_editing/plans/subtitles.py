@@ -28,13 +28,13 @@ _SENTENCE_ENDS = tuple(".!?\u2026\u3002\uff01\uff1f")
 _HEIGHTS = {"top": 0.12, "center": 0.5, "bottom": 0.85}
 _BOX = (0, 0, 0, 160)
 _BORDERS = {"boxed": 0.04, "outline": 0.09, "clean": 0.03, "karaoke": 0.07}
-"""As shares of the font's size."""
+"""Each style's border is a share of the font's size."""
 
 
 def subtitles(
     op: shape.Subtitles, clip: Clip, first: int, assets: Assets, review: Review
 ) -> Change:
-    """`first` is the window's first frame."""
+    """Return the change that draws subtitles, in a window that starts at frame `first`."""
     cues = list(_cues(spoken(clip, review), op))
     words = [(cue, n) for cue in cues for n in range(len(cue))]
     starts = [cue[n].start for cue, n in words]
@@ -65,7 +65,8 @@ def subtitles(
 def _cues(words: Sequence[Word], op: shape.Subtitles) -> Iterator[Cue]:
     cue: list[Word] = []
     for word in words:
-        text = unicodedata.normalize("NFC", " " * word.text[0].isspace() + word.text.strip())
+        space = " " if word.text[0].isspace() else ""
+        text = unicodedata.normalize("NFC", space + word.text.strip())
         is_new_sentence = not cue or cue[-1].text.endswith(_SENTENCE_ENDS)
         if is_new_sentence and op.capitalize:
             at = next((n for n, letter in enumerate(text) if letter.isalnum()), 0)
@@ -82,7 +83,10 @@ def _cues(words: Sequence[Word], op: shape.Subtitles) -> Iterator[Cue]:
 def _drawn(
     op: shape.Subtitles, clip: Clip, face: Font, cue: Cue, active: int, size: int
 ) -> Image.Image | None:
-    """The cue with one word highlighted. Its box is the same whichever word that is."""
+    """Draw a cue with one word highlighted, or return None if it does not fit the frame.
+
+    Its box is the same whichever word that is.
+    """
     growth = op.highlight_size_multiplier or (1.2 if op.style == "karaoke" else 1)
     font, large = (face.font_variant(size=round(size * each)) for each in (1, growth))
     border = op.font_border_size
@@ -112,10 +116,8 @@ def _drawn(
     letters = Image.new("RGBA", (width, height))
     pen = ImageDraw.Draw(letters)
     for row, line in enumerate(lines):
-        x, y = (
-            (width - sum(advances(line, active))) / 2,
-            padding + row * (ascent + descent) + ascent,
-        )
+        x = (width - sum(advances(line, active))) / 2
+        y = padding + row * (ascent + descent) + ascent
         for n, advance in zip(line, advances(line, active), strict=True):
             lit = op.highlight_color or (255, 214, 64), large
             ink, own = lit if n == active else (op.text_color or (255, 255, 255), font)
@@ -123,5 +125,6 @@ def _drawn(
             pen.text((x, y), text_in(line, n), ink, own, "ls", **stroke)  # type: ignore[arg-type]
             x += advance
     box = op.background_color
-    box = (_BOX if op.style == "boxed" else None) if box == "auto" else box
+    if box == "auto":
+        box = _BOX if op.style == "boxed" else None
     return Image.alpha_composite(Image.new("RGBA", letters.size, box or 0), letters)

@@ -21,15 +21,15 @@ def title(op: shape.TextOverlay, clip: Clip, assets: Assets, review: Review) -> 
     words = unicodedata.normalize("NFC", op.text).expandtabs(4)
     font = font_for(op, words, assets, review)
 
-    yields = clip.has_low_subtitles and "position" not in op.model_fields_set
-    room = _ABOVE_SUBTITLES * clip.height if yields else clip.height
+    moves_to_top = clip.has_low_subtitles and "position" not in op.model_fields_set
+    room = _ABOVE_SUBTITLES * clip.height if moves_to_top else clip.height
 
     def draw(size: int) -> Image.Image | None:
         box = _box(op, words, font.font_variant(size=size), clip)
         return box if box and box.height <= room else None
 
     image, size = largest_fit(draw, op.font_size)
-    if yields:
+    if moves_to_top:
         corner = kept_inside(image, _TOP, "center", clip)
     else:
         corner = kept_inside(image, op.position, op.anchor, clip)
@@ -42,7 +42,10 @@ def title(op: shape.TextOverlay, clip: Clip, assets: Assets, review: Review) -> 
 
 
 def largest_fit(draw: Callable[[int], Image.Image | None], size: int) -> tuple[Image.Image, int]:
-    """`draw` gives None for a font size that does not fit."""
+    """Return text drawn at the largest font size that fits, up to `size`, and that size.
+
+    `draw` returns None for a size that does not fit.
+    """
     try:
         while size >= _LEAST_SIZE:
             if image := draw(size):
@@ -59,7 +62,9 @@ def kept_inside(
 ) -> tuple[int, int]:
     def within(start: int, room: int) -> int:
         margin = min(room // 2, round(_MARGIN * clip.height))
-        return margin if start < 0 else room - margin if start > room else start
+        if start < 0:
+            return margin
+        return room - margin if start > room else start
 
     x, y = corner_of(image, position, anchor, clip)
     return within(x, clip.width - image.width), within(y, clip.height - image.height)
@@ -70,9 +75,8 @@ def _box(op: shape.TextOverlay, words: str, font: Font, clip: Clip) -> Image.Ima
     width = min(op.max_width * clip.width, clip.width - 2 * padding - 2)
     # Smaller letters read better than a broken word, unless the script has no spaces.
     longest = max(map(font.getlength, words.split()), default=0)
-    if longest > width and font.size > max(
-        _LEAST_SIZE + 1, min(op.font_size / 2, clip.height / 12)
-    ):
+    smallest = max(_LEAST_SIZE + 1, min(op.font_size / 2, clip.height / 12))
+    if longest > width and font.size > smallest:
         return None
     text = "\n".join(_wrapped(words, font, width))
     ruler = ImageDraw.Draw(Image.new("L", (1, 1)))

@@ -119,7 +119,7 @@ def _change_speed(clip: Clip, op: shape.SpeedChange) -> Clip:
         return picked(clip.pictures(), map(position, range(count)))
 
     def heard_at(time: float) -> float:
-        """The inverse of `source_at`."""
+        """Map seconds of the source to seconds of the result, as the inverse of `source_at`."""
         frame = float(time * clip.rate)
         speed = math.sqrt(max(0, first**2 + 2 * (last - first) * frame / max(1, count)))
         return float(2 * frame / (first + speed) / clip.rate)
@@ -142,7 +142,7 @@ def _freeze(clip: Clip, op: shape.FreezeFrame, review: Review) -> Clip:
     held, replaced = round(op.duration * clip.rate), 0
     if op.position == "replace":
         held = replaced = min(held, clip.count - index)
-    before = index + (op.position == "after")
+    before = index + 1 if op.position == "after" else index
 
     def pictures() -> Pictures:
         frames = clip.pictures()
@@ -174,5 +174,5 @@ def _freeze(clip: Clip, op: shape.FreezeFrame, review: Review) -> Clip:
 
 
 def _own_sound(clip: Clip) -> Callable[[], sound.Sound]:
-    """Without what follows the scene in its source."""
+    """Return a clip's sound, without what follows the scene in its source."""
     return lambda: clip.reader().take(clip.samples())

@@ -1,1 +1,1 @@
-"""Arguments in, replies out."""
+"""The editing tools, which take arguments and return replies."""

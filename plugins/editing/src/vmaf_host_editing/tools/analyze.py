@@ -98,7 +98,7 @@ def find_scenes(path: Path, stamp: str, context: Context) -> Analysis:
 
 
 def facts_of(path: Path, video: Video, frames: int) -> tuple[Facts, Sequence[float]]:
-    """With the time at which each frame starts, and the last one ends."""
+    """Return a video's facts, and the seconds at which each frame starts and the last ends."""
     has_audio, nominal = False, None
     for sound in Source((path,)).sound()[:1]:
         with open_container(sound.groups[0]) as container:
@@ -148,7 +148,7 @@ def _transcribe(analysis: Analysis, path: Path, keeps: bool, context: Context) -
 def _caption(
     analysis: Analysis, path: Path, keeps: bool, context: Context
 ) -> tuple[Outcome, str | None]:
-    """Also says where frames went in this call."""
+    """Caption the shots, and return the outcome and where frames were sent in this call."""
     settings = EditingSettings()
     host, model = settings.ollama_host, settings.caption_model
     is_whole = all(shot.caption is not None for shot in analysis.shots)

@@ -110,7 +110,10 @@ def _output(arguments: RunEdit, context: Context) -> tuple[Path, str]:
 def _reach(
     target: float, edit: AssembledEdit, folder: Path, encoding: Encoding, context: Context
 ) -> tuple[Path, dict[str, Any]]:
-    """Scores each try against a lossless render, and returns the very video that was scored."""
+    """Find the CRF that reaches a VMAF target, and return the video and its quality.
+
+    Each try is scored against a lossless render, and the very video that was scored is returned.
+    """
     clip, scores = edit.clip, {}
     assert clip
     if min(clip.width, clip.height) < _LEAST_SIDE:

@@ -30,7 +30,7 @@ from vmaf_host_media.api import Source
 _FORMAT, _VERSION = "vmaf-host-analysis-export", 1
 _MAX_BYTES = 100 << 20
 _SPACELESS = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff]")
-"""Thai to Burmese, Khmer, and Chinese and Japanese."""
+"""These scripts have no spaces between words: Thai to Burmese, Khmer, Chinese and Japanese."""
 
 
 @attrs.frozen
@@ -87,7 +87,8 @@ def import_analysis(arguments: ImportAnalysis, context: Context) -> dict[str, An
     except ToolError as error:
         hint = "The file is of that video. If the video is elsewhere now, name it in source."
         raise ToolError(error.code, error.message, hint) from None
-    stamp, (identity, sha256) = store.stamp_of(source), store.identified(source)
+    stamp = store.stamp_of(source)
+    identity, sha256 = store.identified(source)
     if sha256 != export.provenance.source_sha256:
         raise ToolError(
             "analysis_mismatch",
@@ -125,7 +126,7 @@ def import_analysis(arguments: ImportAnalysis, context: Context) -> dict[str, An
 
 
 def _spaced(words: list[Word]) -> list[Word]:
-    """Typed words seldom have the space before them that a speech model gives."""
+    """Put a space before each typed word, as a speech model does, unless none is needed."""
     firsts = [word.text[0] for word in words if word.text]
     if any(each.isspace() or _SPACELESS.match(each) for each in firsts):
         return words

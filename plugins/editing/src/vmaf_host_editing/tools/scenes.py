@@ -27,7 +27,8 @@ def build_catalog(arguments: BuildCatalog, context: Context) -> Reply:
     shown = rest[:MOST_KEYFRAMES]
     room = 400 + sum(len(scene.id) + 3 for scene in shown)
     entries = context.leading(map(_entry, rest), room)
-    shown, notes = shown[: len(entries)], []
+    shown = shown[: len(entries)]
+    notes = []
     if len(entries) > len(shown):
         notes.append("scene_keyframes shows the other scenes.")
     if len(rest) > len(entries):
@@ -77,7 +78,9 @@ def _found(scene_ids: Sequence[str], context: Context) -> list[Scene]:
 
 def _entry(scene: Scene) -> dict[str, Any]:
     said = scene.transcript if scene.analysis.facts.has_audio else ""
-    is_long = said is not None and len(said) > _LONGEST_EXCERPT
+    excerpt = said or ""
+    if len(excerpt) > _LONGEST_EXCERPT:
+        excerpt = f"{excerpt[: _LONGEST_EXCERPT - 3]}..."
     return {
         "id": scene.id,
         "source": str(scene.source),
@@ -86,7 +89,7 @@ def _entry(scene: Scene) -> dict[str, Any]:
         "duration": round(scene.end - scene.start, 3),
         "shot_type": scene.shot.shot_type,
         "caption": scene.shot.caption or "",
-        "transcript": f"{(said or '')[: _LONGEST_EXCERPT - 3]}..." if is_long else said or "",
+        "transcript": excerpt,
         "has_speech": None if said is None else bool(said),
         "has_faces": None,
     }
