@@ -1,4 +1,4 @@
-"""What other packs may build on. Importing it loads PyAV, so do that inside a tool."""
+"""The names that other packs may build on. Importing this loads PyAV, so do that inside a tool."""
 
 from collections.abc import Callable
 

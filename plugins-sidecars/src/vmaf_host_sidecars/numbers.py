@@ -4,5 +4,5 @@ from decimal import Decimal
 
 
 def decimal(value: float) -> str:
-    """The shortest form, with no exponent and no trailing `.0`."""
+    """Return a number's shortest form, with no exponent and no trailing `.0`."""
     return format(Decimal(repr(value + 0.0)).normalize(), "f")

@@ -1,4 +1,4 @@
-"""What the sidecars pack hands to the host. It imports no video library."""
+"""The tools and hooks that the sidecars pack hands to the host. This imports no video library."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,7 +21,7 @@ class SidecarsHooks(Protocol):
 
     @hookspec
     def sidecars__encoders(self, context: Context) -> Iterable[Any]:
-        """The pack's Encoders."""
+        """Return the Encoders that a pack offers."""
 
 
 def _tool(name: str, module: str, takes: type, description: str, **traits: Any) -> Tool:

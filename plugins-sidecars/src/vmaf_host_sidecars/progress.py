@@ -12,7 +12,7 @@ class Ticker:
         self._is_guess = False
 
     def expect(self, frames: int) -> None:
-        """About so many more. A search may take longer, so a tenth is always left to go."""
+        """Expect about so many more frames. A search may take longer, so a tenth is always left."""
         self._total, self._is_guess = self._done + frames, True
 
     def __call__(self) -> None:

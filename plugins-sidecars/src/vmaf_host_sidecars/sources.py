@@ -1,4 +1,4 @@
-"""A caller's file, raw or not."""
+"""Opening a caller's file, whether it is raw video or not."""
 
 from pathlib import Path
 from typing import Literal

@@ -65,7 +65,7 @@ class _SourceAndVideo:
 
 @attrs.frozen(kw_only=True, slots=False)
 class AudioOptions:
-    """What a finished file keeps of the source's sound, and in which codec."""
+    """The arguments that say which of the source's sound a file keeps, and in which codec."""
 
     audio: Literal["auto", "copy", "aac", "opus", "none"] = argument(
         default="auto", flag=Flag(help="auto copies it into a file")

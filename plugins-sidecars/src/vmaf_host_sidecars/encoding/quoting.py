@@ -1,4 +1,4 @@
-"""A command as the user's own shell reads it."""
+"""Quoting a command for the user's own shell."""
 
 import os
 import re
@@ -11,7 +11,10 @@ def command_line(argv: Sequence[str]) -> str:
 
 
 def _for_cmd(word: str) -> str:
-    """cmd.exe expands %NAME% even in quotes, so a percent sign goes between two quoted parts."""
+    """Quote a word for cmd.exe.
+
+    It expands %NAME% even in quotes, so a percent sign goes between two quoted parts.
+    """
     if re.fullmatch(r"[\w@+:./\\-]+", word):
         return word
     parts = (re.sub(r'(\\*)("|$)', r"\1\1\2\2", part) for part in word.split("%"))

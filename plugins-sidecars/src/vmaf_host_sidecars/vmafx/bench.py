@@ -1,4 +1,4 @@
-"""vmaf_bench."""
+"""The vmaf_bench tool."""
 
 import time
 from collections.abc import Iterator
@@ -58,18 +58,19 @@ def vmaf_bench(arguments: Bench, context: Context) -> dict[str, Any]:
         )
     rows: list[dict[str, Any]] = []
     folder, tick = _data_folder(arguments), Ticker(context)
-    for size in [arguments.resolution] if arguments.resolution else _sizes_in(folder):
+    sizes = [arguments.resolution] if arguments.resolution else _sizes_in(folder)
+    features = (*_FEATURES, "cambi") if arguments.validate else _FEATURES
+    measure = _validated if arguments.validate else _timed
+    for size in sizes:
         width, height = map(int, size.split("x"))
         geometry = Geometry(width, height, "420", arguments.bpc or 8)
         pairs = _pairs(geometry, arguments.frames or 10, folder, context)
-        for feature in _FEATURES + ("cambi",) * bool(arguments.validate):
+        for feature in features:
             tick.stage = f"{feature} at {size}"
             tick()
             own = [each for each in gpus if _computes(each, feature, geometry)]
             backends = own if arguments.gpu_only else ["cpu", *own]
-            rows += (_validated if arguments.validate else _timed)(
-                feature, backends, geometry, pairs
-            )
+            rows += measure(feature, backends, geometry, pairs)
     reply |= {"stdout": _table(rows), "rows": rows, "data": str(folder or "generated")}
     if arguments.validate:
         failed = any(row["result"] != "PASS" for row in rows)

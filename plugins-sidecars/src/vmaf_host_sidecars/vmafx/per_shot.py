@@ -1,4 +1,4 @@
-"""vmaf_per_shot."""
+"""The vmaf_per_shot tool."""
 
 import json
 import tempfile

@@ -1,4 +1,4 @@
-"""vmaf_roi."""
+"""The vmaf_roi tool."""
 
 import base64
 import tempfile
@@ -71,7 +71,7 @@ def vmaf_roi(arguments: Roi, context: Context) -> dict[str, Any]:
         "grid_rows": offsets.shape[0],
         "saliency": "onnx" if arguments.saliency_model else "placeholder",
         "sidecar_fmt": "qpfile" if is_text else "roi_map_int8",
-        "note": _CENTRE * (not arguments.saliency_model) + _USE,
+        "note": _USE if arguments.saliency_model else _CENTRE + _USE,
     }
     if is_text:
         return reply | {

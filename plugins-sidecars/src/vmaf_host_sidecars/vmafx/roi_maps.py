@@ -1,4 +1,4 @@
-"""From saliency to QP offsets, in the forms that encoders take."""
+"""Turning saliency into QP offsets, in the forms that encoders take."""
 
 from itertools import pairwise
 
@@ -15,7 +15,7 @@ _QINDEX_PER_QP = 5
 
 
 def centre_prior(width: int, height: int, cell: int) -> Saliency:
-    """The mean, in each cell, of 1 at the centre falling to 0 at the corners."""
+    """Return each cell's mean of a saliency that falls from 1 at the centre to 0 at the corners."""
     xs, ys = np.arange(width) - (width - 1) / 2, np.arange(height) - (height - 1) / 2
     corner = float(np.hypot(xs[0], ys[0])) or 1.0
     bands = (np.sqrt(xs**2 + ys[top : top + cell, None] ** 2) for top in range(0, height, cell))
@@ -50,7 +50,7 @@ def qpfile(offsets: Offsets, frame: int, cell: int, strength: float) -> str:
 
 
 def addroi_chain(offsets: Offsets, cell: int, width: int, height: int) -> str:
-    """One filter for each rectangle of equal cells."""
+    """Return a chain of addroi filters, one for each rectangle of equal cells."""
     rectangles: list[list[int]] = []
     growing: dict[tuple[int, int, int], list[int]] = {}
     for row, values in enumerate(offsets):
@@ -71,7 +71,10 @@ def addroi_chain(offsets: Offsets, cell: int, width: int, height: int) -> str:
 
 
 def svt_roi_map(offsets: Offsets, cell: int, width: int, height: int) -> str:
-    """One line, which holds from the first picture on. AV1 has only eight segments."""
+    """Return SVT-AV1's map as one line, which holds from the first picture on.
+
+    The offsets are rounded to at most eight values, as AV1 has only eight segments.
+    """
     rows, columns = (np.arange(0, size, 4) // cell for size in (height, width))
     blocks = cell_means(offsets[rows][:, columns].astype(np.float32), _SVT_BLOCK // 4).round()
     if len(np.unique(blocks)) > _SVT_SEGMENTS:

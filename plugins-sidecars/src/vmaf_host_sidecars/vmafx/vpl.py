@@ -1,4 +1,4 @@
-"""vmaf_vpl."""
+"""The vmaf_vpl tool."""
 
 import re
 from pathlib import Path
@@ -89,7 +89,9 @@ def _bridged(arguments: Vpl) -> dict[str, Any]:
         arguments.frames,
     ]
     argv += ["--device", arguments.device, "--render-node", arguments.render_node]
-    done = _PROGRAM.run(argv + ["--fallback"] * arguments.fallback)
+    if arguments.fallback:
+        argv.append("--fallback")
+    done = _PROGRAM.run(argv)
     reply = attrs.asdict(done) | {"engine": "cli"}
     if score := re.search(r"VMAF:\s*(-?\d+(?:\.\d+)?)\s*\(mean\)", done.stdout):
         reply["vmaf_score"] = float(score[1])

@@ -81,5 +81,5 @@ class CheckInParts:
     name: str
     most_parts: int = argument(minimum=1)
     share: tuple[int, ...] = ()
-    """Every nth title from the ith, as (i, n)."""
+    """A share (i, n) takes every nth title, starting with the ith."""
     is_shared: bool = False

@@ -1,4 +1,4 @@
-"""`vmaf-host check`."""
+"""The `vmaf-host check` command."""
 
 import argparse
 import os

@@ -47,7 +47,7 @@ _AAC_TYPES = {"LC": 2, "HE-AAC": 5, "HE-AACv2": 29}
 
 
 class ManifestCheck:
-    """One manifest, whose renditions are each surveyed once."""
+    """The checks of one manifest, whose renditions are each surveyed once."""
 
     def __init__(self, manifest: Path) -> None:
         self._path = manifest
@@ -62,7 +62,8 @@ class ManifestCheck:
             EncodedVideo([self._path], groups=video.groups()[:1], allow_errors=True)
         ) as opened:
             info = opened.info
-        sounds = [(stream := read(), self._sound(stream)) for read in rendition.audio]
+        audio_streams = (read() for read in rendition.audio)
+        sounds = [(stream, self._sound(stream)) for stream in audio_streams]
         found = [*_bandwidth(rendition, real, [each for _, each in sounds])]
         found += [Failure(*each, *whole) for each in _format(rendition, real, info, sounds)]
         found += _durations(video, real, "")
@@ -160,7 +161,10 @@ def _mean(real: Survey) -> float:
 
 
 def _peak(real: Survey) -> tuple[float, Span]:
-    """HLS's: a segment under half the usual length counts together with its neighbour."""
+    """Return HLS's peak rate in bits a second, and the span that has it.
+
+    A segment under half the usual length counts together with its neighbour.
+    """
     starts, bits = np.array(real.starts), 8 * np.cumsum([0, *real.sizes])
     least, count = np.median(real.lengths) / 2 + _SAME_TIME, len(real.sizes)
     lasts = np.searchsorted(starts, starts[:-1] + least).clip(max=count)
@@ -173,7 +177,11 @@ def _peak(real: Survey) -> tuple[float, Span]:
 
 
 def _least_to_play(real: Survey, buffer_seconds: float) -> tuple[float, Span]:
-    """DASH's: from any segment on, after that much buffering, each has come by its own end."""
+    """Return DASH's bandwidth in bits a second, and the span that needs it.
+
+    At that rate, playing from any segment on after `buffer_seconds` of buffering, each segment has
+    arrived by its own end.
+    """
     starts, bits = np.array(real.starts), 8 * np.cumsum([0, *real.sizes])
     worst: tuple[float, Span] = 0.0, (0.0, 0.0)
     for first in range(len(real.sizes)):
@@ -194,7 +202,8 @@ def _format(
     shown = rotated_size((round(width * (info.pixel_aspect or 1)), height), info.orientation)
     size = rendition.size if rendition.size and all(rendition.size) else stored
     # Pixels that are not square may be declared as stored, or as shown after some rounding.
-    if size != stored and np.abs(np.subtract(size, shown)).max() > 2 * (stored != shown):
+    slack = 0 if stored == shown else 2
+    if size != stored and np.abs(np.subtract(size, shown)).max() > slack:
         said = f"The manifest declares {size[0]}x{size[1]}, and the video is {info.geometry.size}."
         yield "manifest_resolution", said
     if rendition.rate and info.rate and abs(rendition.rate / info.rate - 1) > 0.01:
@@ -209,7 +218,9 @@ def _format(
     codings = real.codings + [heard.codings[0] for _, heard in sounds if not is_dash]
     claims = [(rendition.codecs, codings), *((s.codecs, heard.codings) for s, heard in sounds)]
     for codecs, tracks in claims:
-        for misfit in _misfits(codecs, tracks) if codecs else ():
+        if not codecs:
+            continue
+        for misfit in _misfits(codecs, tracks):
             yield "manifest_codecs", f"The manifest declares {codecs}, and {misfit}."
 
 
@@ -248,7 +259,7 @@ def _misfits(declared: str, tracks: list[Coding]) -> Iterator[str]:
 
 
 def _covers(name: str, track: Coding) -> bool:
-    """Whether a player that can decode what is declared can decode the track."""
+    """Tell whether a player that can decode the declared codec can decode the track."""
     profile = str(track.profile)
     if parts := re.fullmatch(r"avc[13]\.([0-9a-f]{2})[0-9a-f]{2}([0-9a-f]{2})", name):
         return _H264_PROFILES.get(profile, 0) <= int(parts[1], 16) and track.level <= int(
@@ -267,7 +278,9 @@ def _durations(stream: Stream, real: Survey, kind: str) -> list[Failure]:
     code, wrong, long = "manifest_duration", [], []
     usual = max(each.seconds or 0 for each in stream.segments)
     for segment, span in zip(stream.segments, pairwise(real.starts), strict=True):
-        seconds = span[1] - span[0] - segment.gap_after * (segment is not stream.segments[-1])
+        seconds = span[1] - span[0]
+        if segment is not stream.segments[-1]:
+            seconds -= segment.gap_after
         slack = usual / 2 if stream.is_nominal else _SAME_LENGTH
         if segment.seconds is not None and not abs(seconds - segment.seconds) <= slack:
             wrong.append((span, segment.seconds))
@@ -278,7 +291,8 @@ def _durations(stream: Stream, real: Survey, kind: str) -> list[Failure]:
         span, declared = wrong[0]
         message = f"The {kind}segment {during(span)} is declared as {declared:.2f} s"
         message += f" and lasts {span[1] - span[0]:.2f} s"
-        message += f"; {len(wrong) - 1} more are wrong" * (len(wrong) > 1)
+        if len(wrong) > 1:
+            message += f"; {len(wrong) - 1} more are wrong"
         found.append(Failure(code, f"{message}.", *span))
     if not stream.is_finished and not kind:
         message = "The manifest does not say that it has ended, so players will take it for live."

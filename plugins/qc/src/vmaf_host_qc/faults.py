@@ -1,4 +1,4 @@
-"""What can be wrong with an encode, and how that is put in words."""
+"""The faults that an encode can have, and how they are put in words."""
 
 from collections.abc import Iterable, Sequence
 
@@ -20,19 +20,19 @@ FAULTS = (
     "presentation_differs", "manifest_bandwidth", "manifest_resolution", "manifest_codecs",
     "manifest_duration", "manifest_frame_rate", "keyframes_misaligned",
 )  # fmt: skip
-"""They fail a row unless they are allowed."""
+"""These codes fail a row unless they are allowed."""
 REMARKS = (
     "audio_sync_unknown", "audio_not_measurable", "bandwidth_overstated", "downmixed",
     "empty_track", "metadata_lost", "only_master",
 )  # fmt: skip
-"""They pass unless they are forbidden."""
+"""These codes only warn unless they are forbidden."""
 _LISTED = 5
 _DENSE = 0.5
 
 
 @attrs.frozen(kw_only=True)
 class Limits:
-    """Where a fault begins. The rules file's `[limits]` sets them."""
+    """The thresholds at which faults begin. The rules file's `[limits]` sets them."""
 
     black_seconds: float = 0.5
     frozen_seconds: float = 1.0
@@ -41,21 +41,24 @@ class Limits:
     blur: float = 7.0
     banding: float = 15.0
     added_blocking: float | None = None
-    """Blocks are compression's own, so with None they only give another fault its name."""
+    """Blocks are compression's own, so with no limit they only give another fault its name."""
     added_blur: float = 3.5
     added_banding: float = 11.0
     picture_difference: float = 1.0
-    """It multiplies every limit on what compression explains."""
+    """This factor multiplies every limit on what compression explains."""
     ruined_score: float = 40.0
     audio_early_ms: float = 40
     audio_late_ms: float = 60
-    """These two are EBU R 37's."""
+    """The defaults for early and late sound are those of EBU R 37."""
     audio_offset_ms: float | None = None
-    """It stands for both."""
+    """This limit, if it is set, replaces those for both early and late sound."""
     audio_length_seconds: float = 0.15
     audio_loudness_lu: float = 1.0
     edit_seconds: float | None = None
-    """Of pictures that are missing or added in one place. None goes by the frame rates."""
+    """This limits the pictures that are missing or added in one place.
+
+    With None, the frame rates decide.
+    """
 
 
 @attrs.frozen
@@ -65,7 +68,7 @@ class Finding:
     failure: Failure
     is_fault: bool
     subject: str | None = None
-    """The audio track that it is about, or the aspect of the picture."""
+    """The subject is the audio track or the aspect of the picture that the finding is about."""
 
     @classmethod
     def of(cls, failure: Failure, subject: str | None = None) -> "Finding":
@@ -86,7 +89,7 @@ def runs_of(flags: NDArray[np.bool_]) -> list[slice]:
 
 
 def merged(spans: Iterable[Span], gap: float) -> list[Span]:
-    """Those that lie less than `gap` apart become one."""
+    """Merge the spans that lie less than `gap` seconds apart."""
     found: list[Span] = []
     for start, end in sorted(spans):
         if found and start < found[-1][1] + gap - 1e-3:
@@ -118,7 +121,10 @@ def during(span: Span) -> str:
 
 
 def at_each(code: str, what: str, spans: Iterable[Span]) -> list[Failure]:
-    """One failure for each of the longest places; `what` is a sentence without its stop."""
+    """Return a failure for each of the longest spans, and one for all the rest.
+
+    `what` is a sentence without its full stop.
+    """
     every: Sequence[Span] = [(float(start), float(end)) for start, end in spans]
     listed = sorted(sorted(every, key=lambda each: each[0] - each[1])[:_LISTED])
     found = [Failure(code, f"{what} {during(span)}.", *span) for span in listed]

@@ -1,4 +1,4 @@
-"""What the qc pack hands to the host. It imports no video library."""
+"""The tools and hooks that the qc pack hands to the host. This imports no video library."""
 
 from collections.abc import Iterable
 

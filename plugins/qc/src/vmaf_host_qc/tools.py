@@ -1,4 +1,4 @@
-"""check_delivery, here or title by title on a cluster."""
+"""The check_delivery tool, which runs here or title by title on a cluster."""
 
 import secrets
 from collections import Counter
@@ -25,7 +25,8 @@ _SPARE_CHARACTERS = 2500
 
 def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") -> dict[str, Any]:
     checker, delivery = _prepared(arguments, context, run)
-    rows, policy, used = list(delivery.unmatched), checker.policy, set[Selector]()
+    rows, policy = list(delivery.unmatched), checker.policy
+    used: set[Selector] = set()
     for number, title in enumerate(delivery.titles):
         own = checker.rows(title, context.part(number, len(delivery.titles)))
         context.progress(number + 1, len(delivery.titles), "titles")
@@ -36,7 +37,9 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
         rows += _missing(policy, title, found)
     rows.sort(key=lambda row: (row.passed, row.reference or "", row.path or ""))
     warnings = list(_warnings(policy, used, delivery))
-    text, notes, outputs = _sentence(rows), [each["message"] for each in warnings], {}
+    text = _sentence(rows)
+    notes = [each["message"] for each in warnings]
+    outputs = {}
     for kind in ("csv", "junit", "html"):
         if path := getattr(arguments, kind):
             with context.write(path, overwrite=arguments.overwrite) as temporary:
@@ -66,7 +69,10 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
 
 
 def check_in_parts(step: CheckInParts, context: Context) -> dict[str, Any]:
-    """The parts leave their rows in the shared home, where the last call finds them."""
+    """Run one step of a check on a cluster.
+
+    The parts leave their rows in the shared home, where the last call finds them.
+    """
     arguments = context.check(step.tool, step.arguments)
     if step.is_shared:
         return check_delivery(arguments, context, step.name)
@@ -82,7 +88,10 @@ def check_in_parts(step: CheckInParts, context: Context) -> dict[str, Any]:
 
 
 def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Checker, Delivery]:
-    """All that is wrong with the call itself is raised here, before any score."""
+    """Return the checker and the sorted delivery.
+
+    All that is wrong with the call itself is raised here, before any score.
+    """
     policy = Policy.of(arguments, context)
     row_cache = RowCache(context, "" if arguments.cache else run or secrets.token_hex(8))
     checker = Checker(
@@ -112,7 +121,10 @@ def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Che
 
 
 def _missing(policy: Policy, title: Title, found: list[tuple[str, int | None]]) -> Iterator[Row]:
-    """Files that are checked alone make no title, unless a manifest lists them."""
+    """Yield a failed row for each required rendition that a title lacks.
+
+    Files that are checked alone make no title, unless a manifest lists them.
+    """
     if not title.master and "#" not in title.encodes[0].path.name:
         return
     for wanted in policy.required:
@@ -148,7 +160,8 @@ def _warnings(policy: Policy, used: set[Selector], delivery: Delivery) -> Iterat
         # The rarest first, as a misnamed video is likelier to be among those.
         groups = sorted(kinds.values(), key=len)
         listed = [f"{g[0]} and {len(g) - 1} like it" if g[1:] else g[0] for g in groups[:10]]
-        listed += [f"{plural(len(groups) - 10, 'other kind')} of file"] * (len(groups) > 10)
+        if len(groups) > 10:
+            listed.append(f"{plural(len(groups) - 10, 'other kind')} of file")
         message = f"Not checked, as hidden or not named like video: {', '.join(listed)}."
         yield {"code": "not_video", "message": message}
 
@@ -165,6 +178,6 @@ def _sentence(rows: list[Row]) -> str:
         cause for row in failed for cause in dict.fromkeys(f.rule or f.code for f in row.failures)
     )
     listed = [f"{cause} ({count})" for cause, count in causes.most_common(_SHOWN)]
-    more = f" and {plural(len(causes) - _SHOWN, 'other cause')}" * (len(causes) > _SHOWN)
+    more = f" and {plural(len(causes) - _SHOWN, 'other cause')}" if len(causes) > _SHOWN else ""
     verb = "fails" if len(failed) == 1 else "fail"
     return f"{len(failed)} of {plural(len(rows), 'row')} {verb}, on {', '.join(listed)}{more}."

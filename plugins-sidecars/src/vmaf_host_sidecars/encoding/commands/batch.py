@@ -1,4 +1,4 @@
-"""`vmaf-host tune FOLDER -o FOLDER`."""
+"""The command `vmaf-host tune FOLDER -o FOLDER`, which tunes a batch of videos."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ _JOURNALS, _JOURNAL_BYTES = "cache/tuned", 20_000_000
 
 
 class FolderTuner:
-    """Every video under a folder, each of which is tuned or gets a row that says why not."""
+    """A batch of every video under a folder. Each is tuned, or gets a row that says why not."""
 
     def __init__(
         self, source: Path, output: Path, arguments: Mapping[str, Any], terminal: Terminal
@@ -48,7 +48,8 @@ class FolderTuner:
             self.notes.append(f"The record {RECORD} had {plural(count, 'damaged line')}.")
 
     def run(self, announce: Callable[[int, str], None]) -> Iterator[Outcome]:
-        refusals, is_any_tried = dict[str, ToolError](), False
+        refusals: dict[str, ToolError] = {}
+        is_any_tried = False
         for number, path in enumerate(self.videos, 1):
             blank = Outcome(source=self._name(path), status="failed", source_bytes=0)
             try:
@@ -83,7 +84,7 @@ class FolderTuner:
         trim_folder(self._journals, _JOURNAL_BYTES)
 
     def _tune(self, path: Path, stamp: str, blank: Outcome) -> Outcome:
-        """The source's kind of container is kept where it can hold the encode."""
+        """Tune one video, in the source's kind of container if that can hold the encode."""
         is_twin = self._stems[str(path.with_suffix("")).casefold()] > 1
         stem = blank.source if is_twin else blank.source.removesuffix(path.suffix)
         own_suffix = [path.suffix] if path.suffix.lower() in FORMATS else []
@@ -123,11 +124,12 @@ class FolderTuner:
 
     def _sort_files(self) -> None:
         """Put each file under the source folder among the videos, the passed over or the others."""
-        record, in_output = self._record, []
+        in_output = []
         for found in self._files():
             path, is_video = found.path, found.is_video and is_plain(found.path)
             if path.is_relative_to(self._output):
-                in_output += [path] if is_video else []
+                if is_video:
+                    in_output.append(path)
             elif found.is_folder:
                 self._passed_over[path] = "It is a link to a folder; tune that folder by its name."
             elif not is_video:
@@ -136,17 +138,23 @@ class FolderTuner:
                 self._passed_over[path] = "It is hidden; tune it by its name, or rename it."
             else:
                 self.videos.append(path)
-        ours = {
-            self._output / str(entry.outcome.output)
-            for entry in (record.entries.values() if in_output else ())
-            if record.is_as_written(entry)
-        }
-        for path in (each for each in in_output if each not in ours and not self._is_noted(each)):
-            self._passed_over[path] = "It lies in the output folder, and tune did not write it."
+        if in_output:
+            self._pass_over_foreign(in_output)
         self._terminal.guard.protect([*self.videos, *self._passed_over])
 
+    def _pass_over_foreign(self, in_output: list[Path]) -> None:
+        """Pass over the videos in the output folder that tune did not write."""
+        ours = {
+            self._output / str(entry.outcome.output)
+            for entry in self._record.entries.values()
+            if self._record.is_as_written(entry)
+        }
+        for path in in_output:
+            if path not in ours and not self._is_noted(path):
+                self._passed_over[path] = "It lies in the output folder, and tune did not write it."
+
     def _is_noted(self, encode: Path) -> bool:
-        """Whether a journal proves a file ours that the record does not know."""
+        """Tell whether a journal proves a file ours that the record does not know."""
         return any(journal.wrote(encode) for journal in self._all_journals)
 
     @cached_property
@@ -169,7 +177,7 @@ class FolderTuner:
 
 
 def savings(outcomes: list[Outcome], label: str) -> Iterator[str]:
-    """The table that a batch ends with."""
+    """Yield the lines of the table that a batch ends with."""
     width = max(len("total"), *(len(each.source) for each in outcomes))
 
     def line(name: str, before: int, after: int | None) -> str:
@@ -185,7 +193,8 @@ def savings(outcomes: list[Outcome], label: str) -> Iterator[str]:
             yield f"{text}  {each.status}: {each.reason}"
         else:
             score = f"{each.score:.{2 if abs(each.score) > 2 else 4}f}"
-            yield f"{text}  {score:>7}  {each.crf:>6g}" + "  (from an earlier run)" * each.resumed
+            remark = "  (from an earlier run)" if each.resumed else ""
+            yield f"{text}  {score:>7}  {each.crf:>6g}{remark}"
     if done := [each for each in outcomes if each.size_bytes]:
         before, after = sum(e.source_bytes for e in done), sum(e.size_bytes or 0 for e in done)
         yield f"{line('total', before, after)}  for {len(done)} of {len(outcomes)} files"

@@ -21,11 +21,14 @@ _converter = cattrs.Converter()
 
 @attrs.frozen(kw_only=True)
 class Outcome:
-    """What became of one file."""
+    """The result of tuning one file."""
 
     source: str
     status: str
-    """done, skipped or failed. A record may also hold started, which proves nothing."""
+    """The status is done, skipped or failed.
+
+    A record may also hold started, which proves nothing.
+    """
     source_bytes: int
     output: str | None = None
     size_bytes: int | None = None
@@ -50,7 +53,7 @@ class RecordEntry:
     stamp: str
     settings: dict[str, Any]
     found: int | None
-    """The encode's modification time, in nanoseconds."""
+    """This is the encode's modification time, in nanoseconds."""
     sha256: str | None = None
     outcome: Outcome
 
@@ -91,7 +94,7 @@ class Record:
             self._write_anew()
 
     def is_as_written(self, entry: RecordEntry) -> bool:
-        """Whether the file at an entry's output is provably the encode that it tells of."""
+        """Tell whether the file at an entry's output is provably the encode that it tells of."""
         with suppress(OSError, ToolError):
             if encode := self._of_its_size(entry):
                 # A copy of the folder may have lost the times.
@@ -99,7 +102,10 @@ class Record:
         return False
 
     def is_finished(self, entry: RecordEntry) -> bool:
-        """Whether nothing is left to do. An entry with no digest has only a size to go by."""
+        """Tell whether an entry leaves nothing to do.
+
+        One with no digest has only a size to go by.
+        """
         if entry.sha256:
             return self.is_as_written(entry)
         return entry.outcome.status == "skipped" or bool(self._of_its_size(entry))
@@ -110,12 +116,14 @@ class Record:
         return encode if is_done and encode.stat().st_size == entry.outcome.size_bytes else None
 
     def _write_anew(self) -> None:
-        """A rename replaces a link that has the record's name, where a write would go through."""
+        """Write the whole record to a new file, and rename that into place.
+
+        A rename replaces a link that has the record's name, where a write would go through it.
+        """
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f"{RECORD}.", dir=self._folder) as scratch:
-            (new := Path(scratch, RECORD)).write_text(
-                "".join(map(_line, self.entries.values())), "ascii"
-            )
+            new = Path(scratch, RECORD)
+            new.write_text("".join(map(_line, self.entries.values())), "ascii")
             new.replace(self.path)
         self._is_own_file = True
 

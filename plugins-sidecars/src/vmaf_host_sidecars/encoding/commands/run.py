@@ -1,4 +1,4 @@
-"""What the commands do."""
+"""The code that runs the commands tune, ladder, compare and encoders."""
 
 import sys
 from argparse import Namespace
@@ -29,7 +29,9 @@ def tune(options: Namespace, terminal: Terminal) -> int:
     if options.output and (Path(options.output).is_dir() or options.output.endswith(("/", "\\"))):
         arguments["output_dir"] = arguments.pop("output")
     reply = _call("run_compare", arguments, options, terminal)
-    for row in () if options.json else reply["rows"]:
+    if options.json:
+        return 0
+    for row in reply["rows"]:
         if not row["ok"]:
             terminal.print(f"{row['codec']}: {row['error']}")
             continue
@@ -95,7 +97,8 @@ def encoders(options: Namespace, terminal: Terminal) -> int:
     reply = terminal.host.call("list_encoders").data
     if options.json:
         terminal.print_json(reply)
-    for row in () if options.json else reply["encoders"]:
+        return 0
+    for row in reply["encoders"]:
         about = row.get("error") or f"in {row['ffmpeg_bin'] or 'PyAV'}, FFmpeg {row['version']}"
         terminal.print(f"{'ok' if row['ok'] else 'no':<4}{row['name']:<19}{about}")
     return 0
@@ -153,7 +156,9 @@ def _tune_folder(options: Namespace, arguments: dict[str, Any], terminal: Termin
             for remark in _remarks(outcome.notes, outcome.dropped):
                 terminal.print(f"{outcome.source}: {terminal.in_flags(remark)}")
         if others := batch.others:
-            listed = ", ".join(others[:5]) + ", ..." * (len(others) > 5)
+            listed = ", ".join(others[:5])
+            if len(others) > 5:
+                listed += ", ..."
             terminal.print(f"note: Left out {plural(len(others), 'other file')}: {listed}")
         terminal.print("\n".join(savings(outcomes, options.metric or "VMAF")))
     return 1 if any(each.status == "failed" for each in outcomes) else 0
@@ -184,13 +189,19 @@ def _finished(options: Namespace, terminal: Terminal) -> dict[str, Any]:
 
 def _setting(row: Answer) -> str:
     preset = row.get("settings", {}).get("preset")
-    return f"preset {preset}, " * bool(preset) + f"CRF {row['best_crf']:g}" * bool(row["ok"])
+    text = f"preset {preset}, " if preset else ""
+    if row["ok"]:
+        text += f"CRF {row['best_crf']:g}"
+    return text
 
 
 def _study(table: list[tuple[str, Any, Any, Answer]], reply: Answer) -> Iterator[str]:
     names = [f"{name}  {about or ''}" for name, about, _, _ in table]
     width, label = max(map(len, names)), _label(reply)
-    yield f"{'':<{width}}{'kb/s':>9}{' ' + label:>9}" + f"{'encode':>10}" * ("rows" in reply)
+    header = f"{'':<{width}}{'kb/s':>9}{' ' + label:>9}"
+    if "rows" in reply:
+        header += f"{'encode':>10}"
+    yield header
     for name, (_, _, score, row) in zip(names, table, strict=True):
         if row.get("error"):
             yield f"{name:<{width}}  {row['error']}"

@@ -1,1 +1,1 @@
-"""What the encoders are, and what runs them."""
+"""The facts of each encoder, and the builds of FFmpeg that run them."""

@@ -1,4 +1,4 @@
-"""What a search must know of an encoder."""
+"""The facts that a search must know of an encoder."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -21,35 +21,41 @@ class Encoder:
     quality_step: float = 1
     higher_is_better: bool = False
     usual_quality: float = attrs.Factory(lambda self: sum(self.quality_range) / 2, takes_self=True)
-    """Where VMAF is about 93 on usual video."""
+    """At this value of the quality option, VMAF is about 93 on usual video."""
     slope: float = attrs.Factory(
         lambda self: _LEVELS_OVER_THE_RANGE / abs(self.quality_range[1] - self.quality_range[0]),
         takes_self=True,
     )
-    """How fast the log of the distance from a perfect score changes with the quality option."""
+    """The log of the distance from a perfect score changes this much for each unit of quality."""
     preset_option: str = "preset"
     presets: Mapping[str, str] = attrs.Factory(dict)
-    """The option's value for each name that a caller may give. One of the names is `medium`."""
+    """This maps each name that a caller may give to the option's value. One name is `medium`."""
     really_runs: Callable[[str, int], str] = lambda preset, pixels: preset
-    """The value that the encoder puts in the place of another, for a frame of so many pixels."""
+    """This gives the preset that really runs in place of another, for a frame of so many pixels."""
     formats: Sequence[str] = ("yuv420p",)
     most_usual_depth: int = 10
     """A deeper source is encoded at this depth unless the caller says, as few players take more."""
     profiles: Mapping[str, Sequence[str]] = attrs.Factory(dict)
-    """The formats that each allows."""
+    """Each profile allows these pixel formats."""
     options: Mapping[str, str] = attrs.Factory(dict)
-    """Always given. `{threads}` and `{maxrate}` are filled in, the second with 0 for none."""
+    """These options are always given.
+
+    `{threads}` and `{maxrate}` are filled in, the second with 0 for none.
+    """
     keyint_option: str = "g"
     fixed_gop: Mapping[str, str] = attrs.Factory(dict)
-    """For closed groups of exactly `{keyint}` frames."""
+    """These options give closed groups of exactly `{keyint}` frames."""
     joinable: Mapping[str, str] = attrs.Factory(dict)
-    """For headers that do not depend on the quality."""
+    """These options give headers that do not depend on the quality."""
     second_try: Mapping[str, str] = attrs.Factory(dict)
-    """For doing an encode again that lost frames. They must not change the pictures."""
+    """These options are for repeating an encode that lost frames.
+
+    They must not change the pictures.
+    """
     takes_maxrate: bool = True
     params_option: str | None = None
     allowed_params: Sequence[str] = ()
-    """What a caller may set. None of them may name a file."""
+    """A caller may set these parameters. None of them may name a file."""
     aliases: Sequence[str] = ()
 
     def __attrs_post_init__(self) -> None:
@@ -57,5 +63,5 @@ class Encoder:
             raise ValueError(f"{self.name} needs a rising quality_range and a positive step")
 
     def as_crf(self, quality: float) -> float:
-        """Turned so that higher means fewer bits. It is its own inverse."""
+        """Return a quality on a scale where higher means fewer bits. This is its own inverse."""
         return round(sum(self.quality_range) - quality, 2) if self.higher_is_better else quality

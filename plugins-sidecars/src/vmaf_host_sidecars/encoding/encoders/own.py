@@ -13,7 +13,8 @@ _SVT_4K_PIXELS = 0x535200
 
 
 def _formats(chromas: str, *depths: int) -> tuple[str, ...]:
-    return tuple(f"yuv{c}p" + f"{d}le" * (d > 8) for c in chromas.split() for d in depths)
+    suffixes = [f"{depth}le" if depth > 8 else "" for depth in depths]
+    return tuple(f"yuv{chroma}p{suffix}" for chroma in chromas.split() for suffix in suffixes)
 
 
 _EIGHT, _TEN, _BOTH = _formats("420", 8), _formats("420", 10), _formats("420", 8, 10)
@@ -23,7 +24,7 @@ _HEVC_PROFILES = {"main": _EIGHT, "main10": _TEN}
 
 
 def _presets(values: str, others: Sequence[object] = ()) -> dict[str, str]:
-    """The values for x264's ten names, and the encoder's own names too."""
+    """Map x264's ten preset names to an encoder's values, and its own names to themselves."""
     own = {str(each): str(each) for each in (*values.split(), *others)}
     named = dict(zip(PRESET_NAMES, values.split(), strict=True))
     return named | {name: value for name, value in own.items() if name not in named}

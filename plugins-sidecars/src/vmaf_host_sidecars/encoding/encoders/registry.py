@@ -19,9 +19,9 @@ from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings, check
 from vmaf_host_sidecars.settings import FFMPEG_VARIABLE
 
 _TRIAL_SIZE = 256, 192
-"""Hardware refuses smaller frames."""
+"""The trial frame is this large because hardware refuses smaller frames."""
 _codecs: dict[tuple[str, str], str] = {}
-"""What each encoder's trial frame was encoded as, in each build."""
+"""This holds the codec that each encoder's trial frame was encoded as, in each build."""
 
 
 class EncoderUnavailable(ToolError):
@@ -33,7 +33,7 @@ class EncoderUnavailable(ToolError):
 
 
 def all_encoders(context: Context) -> dict[str, Encoder]:
-    """Where two have one name, the other pack's stands."""
+    """Return every encoder by name. Another pack's encoder replaces ours of the same name."""
     found = collect_from_hook("sidecars__encoders", own_encoders, context, "quality_range")
     own = own_encoders()
     return {each.name: each for each in sorted(found, key=lambda each: each not in own)}
@@ -60,7 +60,7 @@ def encoder_named(name: str, context: Context) -> Encoder:
 
 
 def runner_of(encoder: Encoder) -> Runner:
-    """The first build in which a trial frame encodes."""
+    """Return the first build of FFmpeg in which an encoder encodes a trial frame."""
     reasons, builds = [], runners()
     for runner in builds:
         where = runner.program or "PyAV's FFmpeg"

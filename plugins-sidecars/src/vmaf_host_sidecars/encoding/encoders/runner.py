@@ -49,7 +49,7 @@ class EncodeJob:
     options: Mapping[str, str]
     geometry: Geometry
     pix_fmt: str
-    """The same samples, laid out as the encoder takes them."""
+    """This format has the geometry's samples, laid out as the encoder takes them."""
     rate: Fraction
     time_base: Fraction
     pixel_aspect: Fraction = Fraction(1)
@@ -65,7 +65,10 @@ def fine_time_base(rate: Fraction) -> Fraction:
 
 
 def layout_for(planar: str, taken: Container[str]) -> str | None:
-    """Hardware takes its chroma interleaved."""
+    """Return the layout in which an encoder takes a planar format, or None if it takes none.
+
+    Hardware takes its chroma interleaved.
+    """
     return next((each for each in (planar, _INTERLEAVED.get(planar)) if each in taken), None)
 
 
@@ -74,7 +77,7 @@ class Runner(Protocol):
 
     @property
     def program(self) -> str:
-        """Empty for PyAV."""
+        """Return the path of the ffmpeg program, which is empty for PyAV."""
 
     @property
     def version(self) -> str: ...
@@ -83,7 +86,7 @@ class Runner(Protocol):
     def identity(self) -> str: ...
 
     def formats(self, encoder: str) -> list[str] | None:
-        """None if it has no such encoder."""
+        """Return an encoder's pixel formats, or None if the build has no such encoder."""
 
     def encode(self, job: EncodeJob, pictures: Iterable[av.VideoFrame], path: Path) -> None: ...
 
@@ -144,7 +147,7 @@ def _video_stream(container: Any, codec: str, job: EncodeJob, pix_fmt: str) -> a
 
 
 def _is_short(pictures: Iterable[av.VideoFrame]) -> tuple[bool, Iterable[av.VideoFrame]]:
-    """Return whether they are too few to be reordered, and all the pictures again."""
+    """Return whether the pictures are too few to be reordered, and all of them again."""
     rest = iter(pictures)
     first = list(islice(rest, UNORDERED_FRAMES + 1))
     return len(first) <= UNORDERED_FRAMES, chain(iter(first), rest)
@@ -214,8 +217,10 @@ class ExternalFfmpeg:
     def _argv(self, job: EncodeJob, path: Path, is_short: bool) -> list[str]:
         tags = ":".join(f"{_FILTER_TAGS[name]}={value}" for name, value in job.tags.items())
         aspect = f"setsar={job.pixel_aspect}:max=65535"
+        filters = [f"format={job.pix_fmt}", aspect]
         # The tags come last, so that nothing is converted to suit them.
-        filters = [f"format={job.pix_fmt}", aspect, *[f"setparams={tags}"] * bool(tags)]
+        if tags:
+            filters.append(f"setparams={tags}")
         argv = [self.program, "-nostdin", "-v", "warning", "-y", "-f", "nut", "-i", "pipe:0"]
         argv += ["-vf", ",".join(filters), "-fps_mode", "passthrough"]
         argv += ["-enc_time_base", f"{job.time_base.numerator}/{job.time_base.denominator}"]
@@ -227,7 +232,7 @@ class ExternalFfmpeg:
 
 
 class _Pipe:
-    """Takes no more once its reader has gone, whose own last words are the better error."""
+    """A pipe that takes no more once its reader has gone, whose last words are the better error."""
 
     def __init__(self, file: Any) -> None:
         self._file = file
@@ -248,7 +253,7 @@ class _Pipe:
 
 
 def runners() -> list[Runner]:
-    """The user's own comes first."""
+    """Return the builds of FFmpeg, with the user's own first."""
     if not (named := SidecarsSettings().ffmpeg):
         return [BundledFfmpeg()]
     if not (program := shutil.which(os.path.expanduser(named))):
@@ -262,7 +267,10 @@ def runners() -> list[Runner]:
 
 @cache
 def _ask(program: str, stamp: str, *arguments: str) -> str:
-    """The stamp tells a program from the one that it has replaced."""
+    """Run a program and return its output.
+
+    In the cache, the stamp tells a program from the one that it has replaced.
+    """
     try:
         return subprocess.run(
             [program, *arguments],

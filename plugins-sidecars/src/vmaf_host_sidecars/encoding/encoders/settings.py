@@ -18,12 +18,12 @@ _MOST_THREADS = 16
 
 @attrs.frozen(kw_only=True)
 class EncoderSettings:
-    """All but the quality and the frames."""
+    """All the settings of an encode but the quality and the frames."""
 
     encoder: Encoder
     runner: Runner
     preset: str
-    """By the caller's name for it."""
+    """The preset has the caller's name for it, which need not be the encoder's."""
     profile: str | None = None
     maxrate: int | None = None
     bufsize: int | None = None
@@ -32,16 +32,16 @@ class EncoderSettings:
     step: float = 1
     threads: int = 1
     fixed_gop: bool = False
-    """Keyframes only every `keyint` frames, so that those of all renditions coincide."""
+    """If this is true, keyframes come only every `keyint` frames, so all renditions' coincide."""
     joinable: bool = False
-    """Headers that do not depend on the CRF, so that separate encodes can be joined."""
+    """If this is true, headers do not depend on the CRF, so separate encodes can be joined."""
 
     @property
     def version(self) -> str:
         return f"{self.encoder.name} in FFmpeg {self.runner.version}"
 
     def formats(self) -> dict[str, str]:
-        """The planar formats that it can encode, each with the layout that it takes it in."""
+        """Map each planar format that the encoder can encode to the layout that it takes it in."""
         encoder = self.encoder
         planar = encoder.profiles[self.profile] if self.profile else encoder.formats
         taken = self.runner.formats(encoder.name) or planar

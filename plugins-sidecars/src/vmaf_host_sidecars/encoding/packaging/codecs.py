@@ -13,7 +13,10 @@ _AUDIO = {"ac3": "ac-3", "eac3": "ec-3", "mp3": "mp4a.40.34", "opus": "Opus", "f
 
 
 def video_codec_string(path: Path, tags: Mapping[str, int]) -> str:
-    """From the decoder configuration that the encoder wrote. Empty for a codec that has none."""
+    """Return a video's codec string, from the decoder configuration that the encoder wrote.
+
+    The string is empty for a codec that has no configuration.
+    """
     found = video_boxes(path)
     codes = [tags[name] for name in ("color_primaries", "color_trc", "colorspace")]
     is_full = tags["color_range"] == _FULL
@@ -24,24 +27,26 @@ def video_codec_string(path: Path, tags: Mapping[str, int]) -> str:
     if record := found.get(b"hvcC"):
         compatible = int(f"{int.from_bytes(record[2:6]):032b}"[::-1], 2)
         constraints = "".join(f".{byte:02X}" for byte in record[6:12].rstrip(b"\0"))
-        tier = "LH"[record[1] >> 5 & 1]
+        tier = "H" if record[1] >> 5 & 1 else "L"
         return f"hvc1.{record[1] & 31}.{compatible:X}.{tier}{record[12]}{constraints}"
     if record := found.get(b"vvcC"):
-        return f"vvc1.{record[9] >> 1}.{'LH'[record[9] & 1]}{record[10]}"
+        tier = "H" if record[9] & 1 else "L"
+        return f"vvc1.{record[9] >> 1}.{tier}{record[10]}"
     if record := found.get(b"av1C"):
         is_high_tier, high, twelve, grey, across, down = (
             record[2] >> n & 1 for n in range(7, 1, -1)
         )
-        name = f"av01.{record[1] >> 5}.{record[1] & 31:02d}{'MH'[is_high_tier]}"
+        tier = "H" if is_high_tier else "M"
+        name = f"av01.{record[1] >> 5}.{record[1] & 31:02d}{tier}"
         name += f".{8 + 2 * (high + twelve):02d}"
         rest = f".{grey}.{across}{down}{record[2] & 3}.{colour}.{is_full:d}"
-        return name + rest * (not (is_plain and down))
+        return name if is_plain and down else name + rest
     if record := found.get(b"vpcC"):
-        name, chroma = (
-            f"vp09.{record[4]:02d}.{record[5]:02d}.{record[6] >> 4:02d}",
-            record[6] >> 1 & 7,
-        )
-        return name + f".{chroma:02d}.{colour}.{is_full:02d}" * (not is_plain or chroma > 1)
+        name = f"vp09.{record[4]:02d}.{record[5]:02d}.{record[6] >> 4:02d}"
+        chroma = record[6] >> 1 & 7
+        if not is_plain or chroma > 1:
+            name += f".{chroma:02d}.{colour}.{is_full:02d}"
+        return name
     return ""
 
 

@@ -41,7 +41,7 @@ _UNSTATED = 2
 
 
 def open_rendition(path: Path, segment_seconds: float | None) -> OutputContainer:
-    """With no length, a segment begins at every keyframe."""
+    """Open a rendition for writing. With no segment length, a segment begins at every keyframe."""
     options = {"movflags": f"frag_keyframe+{_FRAGMENTED}"}
     if segment_seconds:
         options["frag_duration"] = str(round(segment_seconds * 1e6))
@@ -102,7 +102,9 @@ def _labelled(period: Element, kind: str, track: OutputRendition) -> Element:
     if track.title:
         SubElement(adaptation, "Label").text = _legal(track.title)
     roles = [role for flag, role in _ROLES.items() if track.flags & flag]
-    for role in roles or ["subtitle"] * (kind == "text"):
+    if not roles and kind == "text":
+        roles = ["subtitle"]
+    for role in roles:
         SubElement(adaptation, "Role", schemeIdUri="urn:mpeg:dash:role:2011", value=role)
     return adaptation
 

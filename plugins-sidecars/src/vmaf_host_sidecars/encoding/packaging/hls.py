@@ -34,7 +34,7 @@ FLAGS = Disposition(sum(_CHARACTERISTICS)) | Disposition.default | Disposition.f
 
 
 def open_rendition(path: Path, segment_seconds: float | None) -> OutputContainer:
-    """With no length, a segment begins at every keyframe."""
+    """Open a rendition for writing. With no segment length, a segment begins at every keyframe."""
     options = {
         "hls_time": f"{segment_seconds or 0.001:.6f}",
         "hls_playlist_type": "vod",
@@ -48,7 +48,8 @@ def open_rendition(path: Path, segment_seconds: float | None) -> OutputContainer
 
 
 def measured(rendition: OutputRendition, path: Path) -> OutputRendition:
-    playlist = m3u8.loads((listing := path.with_suffix(".m3u8")).read_text(encoding="utf-8"))
+    listing = path.with_suffix(".m3u8")
+    playlist = m3u8.loads(listing.read_text(encoding="utf-8"))
     ranges = [[*map(int, each.byterange.split("@"))] for each in playlist.segments]
     sizes, lengths = [each[0] for each in ranges], [each.duration for each in playlist.segments]
     if rendition.size[0]:  # FFmpeg misjudges the last segment if the frame rate varies
@@ -76,7 +77,11 @@ def manifest(whole: OutputPackage) -> str:
             f'#EXT-X-SESSION-DATA:DATA-ID="com.apple.hls.title",VALUE={_quoted(whole.title)}'
         )
     lines += [*_media("AUDIO", whole.audio), *_media("SUBTITLES", whole.subtitles)]
-    groups = ',AUDIO="audio"' * bool(whole.audio) + ',SUBTITLES="subtitles"' * bool(whole.subtitles)
+    groups = ""
+    if whole.audio:
+        groups += ',AUDIO="audio"'
+    if whole.subtitles:
+        groups += ',SUBTITLES="subtitles"'
     peak = max((each.peak_bps for each in whole.audio), default=0)
     average = max((each.average_bps for each in whole.audio), default=0)
     for rung in whole.video:
@@ -121,6 +126,6 @@ def _media(kind: str, renditions: Sequence[OutputRendition]) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    """A playlist has no escapes, and `{$` would begin a variable."""
+    """Quote text for a playlist, which has no escapes, and where `{$` would begin a variable."""
     plain = re.sub(r"\{(?=\$)", "(", text.replace('"', "'"))
     return '"' + "".join(each if each.isprintable() else " " for each in plain) + '"'

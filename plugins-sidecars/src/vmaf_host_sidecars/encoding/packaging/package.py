@@ -37,7 +37,9 @@ def write_package(
     folder: Path,
 ) -> tuple[OutputPackage, list[Dropped]]:
     """Write all but the manifest. `encodes` are the plan's video, each with its own plan."""
-    writer, source, video = FORMATS[format], encodes[0][1].contents, []
+    writer = FORMATS[format]
+    source = encodes[0][1].contents
+    video = []
     for rung, (encode, _) in zip(plan.video, encodes, strict=True):
         with writer.open_rendition(path := folder / f"{rung.name}.mp4", None) as output:
             for packet in add_video(output, [(encode, 0)], plan.rate, plan.seconds)[1]:
@@ -84,11 +86,12 @@ def write_package(
 
 def _paths(streams: StreamMap, folder: Path) -> Mapping[OutputTrack, Path]:
     names = {"audio": ("audio", "mp4"), "subtitle": ("subtitles", "vtt")}
-    return {
-        track: folder / f"{stem}{f'_{number}' * (number > 1)}.{suffix}"
-        for kind, (stem, suffix) in names.items()
-        for number, track in enumerate(streams.of_kind(kind), 1)
-    }
+    paths = {}
+    for kind, (stem, suffix) in names.items():
+        for number, track in enumerate(streams.of_kind(kind), 1):
+            name = f"{stem}_{number}" if number > 1 else stem
+            paths[track] = folder / f"{name}.{suffix}"
+    return paths
 
 
 def _as_heard(rendition: OutputRendition, path: Path) -> OutputRendition:

@@ -1,4 +1,4 @@
-"""What a manifest says of a package and its parts."""
+"""The facts that a manifest states of a package and its parts."""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -53,14 +53,17 @@ class OutputPackage:
 
 
 def peak_bits_per_second(sizes: Sequence[int], durations: Sequence[float]) -> int:
-    """HLS's peak: a last segment under half the usual length counts with the one before."""
+    """Return HLS's peak rate.
+
+    A last segment under half the usual length counts with the one before.
+    """
     if len(sizes) > 1 and durations[-1] < min(np.median(durations), round(max(durations))) / 2:
         sizes, durations = [*sizes[:-2], sum(sizes[-2:])], [*durations[:-2], sum(durations[-2:])]
     return max(int(8 * size / seconds) + 1 for size, seconds in zip(sizes, durations, strict=True))
 
 
 def segment_lengths(path: Path, starts: Sequence[int]) -> list[float]:
-    """The seconds of the segments that start at these bytes, by the timestamps in them."""
+    """Return the seconds of the segments that start at some byte offsets, by their timestamps."""
     with open_container([path]) as container:
         packets = (each for each in container.demux() if each.size)
         known = [

@@ -1,1 +1,1 @@
-"""From encoded video to a finished file, with all else that the source had."""
+"""Turning encoded video into a finished file, with all else that the source had."""

@@ -28,7 +28,7 @@ def boxes(path: Path) -> list[Mp4Box]:
 
 
 def video_boxes(path: Path) -> dict[bytes, bytes]:
-    """What the first track's sample entry holds, such as avcC."""
+    """Return the boxes in the first track's sample entry, such as avcC, by their type."""
     with path.open("rb") as file:
         entry, found = _way_to_entry(file)[-1], {}
         for box in list(_boxes(file, entry.start + _BEFORE_VIDEO_BOXES, entry.end)):
@@ -38,7 +38,10 @@ def video_boxes(path: Path) -> dict[bytes, bytes]:
 
 
 def add_video_boxes(path: Path, contents: dict[bytes, bytes]) -> None:
-    """Only for a file whose header follows its media, so that no offset moves."""
+    """Add boxes to the first track's sample entry.
+
+    The file's header must follow its media, so that no offset moves.
+    """
     added = b"".join((len(data) + 8).to_bytes(4) + kind + data for kind, data in contents.items())
     with path.open("r+b") as file:
         way = _way_to_entry(file)

@@ -17,7 +17,7 @@ _BLANK_LINE = re.compile(rb"(?<=\\[Nn])(?=(?:\{\\[^}]*\})*\\[Nn])")
 
 
 class CueWriter:
-    """Adds a subtitle stream to a file, and turns cues into its packets, in the order of time."""
+    """A writer that adds a subtitle stream to a file, and turns cues into its packets in order."""
 
     def __init__(self, output: OutputContainer, encoder: str, header: bytes) -> None:
         stream: Any = output.add_stream(encoder)
@@ -42,7 +42,10 @@ class CueWriter:
         return self._until(max((end for end, _ in self._showing), default=0))
 
     def _until(self, time: int) -> Iterator[Any]:
-        """MP4 shows one cue at a time, so those that overlap become the lines of one."""
+        """Yield the packets of the cues that show before a time in milliseconds.
+
+        MP4 shows one cue at a time, so those that overlap become the lines of one.
+        """
         while self._showing and self._since < time:
             end = min(time, *(end for end, _ in self._showing))
             first, *others = (line for _, line in self._showing)
@@ -60,6 +63,9 @@ class CueWriter:
 
 
 def _for_webvtt(text: bytes) -> bytes:
-    """FFmpeg writes the text as it is, where `<` opens a tag and a blank line ends the cue."""
+    """Escape a cue's text for WebVTT.
+
+    FFmpeg writes the text as it is, where `<` opens a tag and a blank line ends the cue.
+    """
     escaped = _OVERRIDE_OR_MARKUP.sub(lambda found: _ENTITIES.get(found[0], found[0]), text)
     return _BLANK_LINE.sub(b"&nbsp;", re.sub(rb"^(?:\\[Nn])+", b"", escaped))

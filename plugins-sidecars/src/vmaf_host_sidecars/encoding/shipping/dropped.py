@@ -14,6 +14,7 @@ _OF_ANY_ENCODE = ("container", "codec", "rate", "video_codec", "audio_codec", "a
 _COLOURS = ("range", "matrix", "primaries", "transfer")
 _LABELS = ("language", "title", "flags", "tags")
 _EXTRAS = dict(EXTRAS.values()) | {"alpha": "The alpha channel"}
+_TRACKS = ("video", "audio", "subtitle", "cover", "attachment", "data")
 
 
 @attrs.frozen
@@ -76,12 +77,22 @@ def _keys(difference: Difference) -> str:
 
 
 def _dropped(difference: Difference, home: str) -> Dropped | None:
-    kind, master, copy, track = (
-        difference.kind,
-        difference.master,
-        difference.copy,
-        difference.track,
-    )
+    kind = difference.kind
+    if kind in _TRACKS:
+        return _dropped_track(difference, home)
+    if kind in ("subtitle_codec", "subtitle_cues"):
+        return _dropped_from_subtitles(difference)
+    if dropped := _dropped_metadata(difference, home):
+        return dropped
+    if kind in _EXTRAS:
+        return Dropped(kind, f"{_EXTRAS[kind]} cannot be carried into this encode.")
+    text = describe_difference(difference)
+    return Dropped(kind, f"{text[0].upper()}{text[1:]}.")
+
+
+def _dropped_metadata(difference: Difference, home: str) -> Dropped | None:
+    """Word a loss of metadata, or return None for another kind of difference."""
+    kind, master = difference.kind, difference.master
     match kind:
         case "chroma_siting":
             return Dropped(kind, f"The video does not state its {master} chroma siting.")
@@ -97,26 +108,25 @@ def _dropped(difference: Difference, home: str) -> Dropped | None:
             return Dropped("tags", f"The title has no place in {home}.")
         case "timecode":
             return Dropped(kind, f"The timecode {master} cannot be stated in {home}.")
-        case "subtitle_codec" if master in ("ass", "ssa") and copy != "ass":
-            message = f"The {track} became {copy}, without its positions and some styles."
-            return Dropped("subtitle_styles", message)
-        case "subtitle_codec":
-            return None
-        case "subtitle_cues":
-            return (
-                Dropped("subtitle", f"The {track} loses {plural(len(master), 'cue')}.")
-                if master
-                else None
-            )
-        case "video":
-            return Dropped(kind, f"The {track} was left out, since only one is encoded.")
-        case "audio":
-            return Dropped(kind, f"The {track} was left out, as asked.")
-        case "subtitle" | "cover" | "attachment" if track.is_decodable or kind != "subtitle":
-            return Dropped(kind, f"The {track} has no place in {home}.")
-        case "subtitle" | "data":
-            return Dropped(kind, f"The {track} cannot be carried over.")
-    if kind in _EXTRAS:
-        return Dropped(kind, f"{_EXTRAS[kind]} cannot be carried into this encode.")
-    said = describe_difference(difference)
-    return Dropped(kind, f"{said[0].upper()}{said[1:]}.")
+    return None
+
+
+def _dropped_from_subtitles(difference: Difference) -> Dropped | None:
+    master, copy, track = difference.master, difference.copy, difference.track
+    if difference.kind == "subtitle_codec" and master in ("ass", "ssa") and copy != "ass":
+        message = f"The {track} became {copy}, without its positions and some styles."
+        return Dropped("subtitle_styles", message)
+    if difference.kind == "subtitle_cues" and master:
+        return Dropped("subtitle", f"The {track} loses {plural(len(master), 'cue')}.")
+    return None
+
+
+def _dropped_track(difference: Difference, home: str) -> Dropped:
+    kind, track = difference.kind, difference.track
+    if kind == "video":
+        return Dropped(kind, f"The {track} was left out, since only one is encoded.")
+    if kind == "audio":
+        return Dropped(kind, f"The {track} was left out, as asked.")
+    if kind == "data" or (kind == "subtitle" and not track.is_decodable):
+        return Dropped(kind, f"The {track} cannot be carried over.")
+    return Dropped(kind, f"The {track} has no place in {home}.")

@@ -63,7 +63,7 @@ def _static_payloads(facts: PictureFacts) -> dict[int, bytes]:
 
 
 def _with_sei(data: bytes, codec: str, messages: Mapping[int, bytes]) -> bytes:
-    """Each goes in a unit of its own, before the first slice."""
+    """Insert SEI messages into a packet, each in a unit of its own, before the first slice."""
     at = 0
     while at < len(data):
         first, second = data[at + 4 : at + 6].ljust(2, b"\0")
@@ -97,9 +97,12 @@ def _obus(data: bytes) -> Iterator[tuple[int, int]]:
     at = 0
     while at < len(data):
         yield at, data[at] >> 3 & 15
-        at, size = at + 1 + (data[at] >> 2 & 1), 0
+        has_extension = data[at] >> 2 & 1
+        at += 2 if has_extension else 1
+        size = 0
         for shift in range(0, 56, 7):
-            size, at = size | (data[at] & 127) << shift, at + 1
+            size |= (data[at] & 127) << shift
+            at += 1
             if data[at - 1] < 128:
                 break
         at += size

@@ -16,7 +16,7 @@ from vmaf_host_sidecars.encoding.shipping.stream_map import StreamMap
 from vmaf_host_sidecars.encoding.shipping.tracks import TrackMuxer, describe
 
 Piece = tuple[Path, float]
-"""A video-only file, and the time that it starts at."""
+"""A piece is a video-only file, and the time in seconds at which it starts."""
 
 _QUICKTIME_TAGS = "title artist album date comment genre copyright location creation_time"
 _NAMED_TAGS = {
@@ -25,7 +25,7 @@ _NAMED_TAGS = {
     "episode_id network keywords episode_sort season_number media_type hd_video gapless_playback "
     "compilation track disc".split(),
 }
-"""Those with atoms of their own, which more programs read than the list that holds any key."""
+"""These tags have atoms of their own, which more programs read than the list that holds any key."""
 
 
 def mux(
@@ -36,7 +36,7 @@ def mux(
     streams: StreamMap,
     path: Path,
 ) -> Mapping[Track, int]:
-    """Returns how many packets of each track were too damaged to decode."""
+    """Write a finished file, and return each track's count of packets too damaged to decode."""
     lead, is_matroska = streams.lead, streams.format == "matroska"
     files = streams.of_kind("cover", "attachment") if is_matroska else []
     options = {"movflags": movflags(contents, streams)} if streams.format in _NAMED_TAGS else {}
@@ -57,7 +57,8 @@ def mux(
         with TrackMuxer(contents, outputs, lead) as muxer:
             for file in (each.first for each in files):
                 kind = "jpeg" if file.codec == "mjpeg" else file.codec
-                name = file.filename or f"cover{f'_{file.number}' * (file.number > 1)}.{kind}"
+                stem = f"cover_{file.number}" if file.number > 1 else "cover"
+                name = file.filename or f"{stem}.{kind}"
                 added = output.add_attachment(name, file.mimetype or f"image/{kind}", file.data)
                 added.metadata.update(file.tags | ({"title": file.title} if file.title else {}))
             for packet in heapq.merge(video, muxer.packets(), key=lambda p: p.dts * p.time_base):
@@ -68,9 +69,11 @@ def mux(
 
 
 def movflags(contents: Contents, streams: StreamMap) -> str:
-    """The list that holds any key has no place for a cover."""
+    """Return the MP4 muxer's flags. The list that holds any tag has no place for a cover."""
     has_others = lowered(contents.tags).keys() - _NAMED_TAGS[streams.format]
-    return "+faststart" + "+use_metadata_tags" * bool(has_others and not streams.of_kind("cover"))
+    if has_others and not streams.of_kind("cover"):
+        return "+faststart+use_metadata_tags"
+    return "+faststart"
 
 
 def add_chapters(output: OutputContainer, given: Sequence[Chapter], lead: float = 0) -> None:
@@ -96,7 +99,8 @@ def add_video(
         codec = template.codec_context.codec.canonical_name
         # Pieces whose parameter sets differ must each bring their own.
         inline = f"{codec}_mp4toannexb" if len(headers) > 1 else ""
-        inline *= inline in av.bitstream_filters_available
+        if inline not in av.bitstream_filters_available:
+            inline = ""
         if inline:
             BitStreamFilterContext(inline, template, stream)
     stream.codec_context.framerate = rate
@@ -106,13 +110,14 @@ def add_video(
 
 
 def _video_packets(pieces: Sequence[Piece], stream: Any, inline: str, end: float) -> Iterator[Any]:
-    """Pieces may reorder by different depths, so decoding times are made anew."""
+    """Yield the pieces' packets with new decoding times, as their reordering depths may differ."""
 
     def packets() -> Iterator[Any]:
         for path, start in pieces:
             with open_container([path]) as container:
                 source = container.streams.video[0]
-                tick, step = source.time_base or 1, BitStreamFilterContext(inline or "null", source)
+                tick = source.time_base or 1
+                step = BitStreamFilterContext(inline or "null", source)
                 for stored in (each for each in container.demux(source) if each.size):
                     for packet in step.filter(stored):
                         packet.pts = (packet.pts or 0) + round(start / tick)

@@ -13,7 +13,7 @@ from vmaf_host_sidecars.encoding.shipping.stream_map import FORMATS, StreamMap, 
 
 
 def streams_for(path: Path, planned: PlannedFile, *, is_written: bool = False) -> StreamMap:
-    """What a file of that name will hold. The name is refused if it cannot hold the encode."""
+    """Return the streams that a file will hold, or refuse its name if it cannot hold the encode."""
     suffix = path.suffix.lower()
     suffix = suffix if suffix in FORMATS or is_written else ".mkv"
     if suffix not in FORMATS:
@@ -26,7 +26,7 @@ def streams_for(path: Path, planned: PlannedFile, *, is_written: bool = False) -
 
 
 def best_suffix(planned: PlannedFile) -> str:
-    """MP4, which plays in more places, unless Matroska keeps a stream that it would not."""
+    """Choose MP4, which plays in more places, unless Matroska keeps a stream that MP4 would not."""
     try:
         mp4, mkv = (streams_for(Path(f"-{each}"), planned) for each in (".mp4", ".mkv"))
     except ToolError:

@@ -1,4 +1,4 @@
-"""What a finished file is to be, as those who write it are told."""
+"""The plan of a finished file, as it is given to the code that writes it."""
 
 from fractions import Fraction
 
@@ -17,4 +17,4 @@ class PlannedFile:
     contents: Contents
     audio: AudioOptions
     presentation: Presentation
-    """The source's, with the encode's own size, depth and chroma."""
+    """The presentation is the source's, with the encode's own size, depth and chroma."""

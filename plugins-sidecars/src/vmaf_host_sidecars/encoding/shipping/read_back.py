@@ -14,7 +14,7 @@ from vmaf_host_sidecars.encoding.shipping.stream_map import PACKAGE, OutputTrack
 def read_back(
     written: Presentation, planned: PlannedFile, streams: StreamMap, damaged: Mapping[Track, int]
 ) -> list[Dropped]:
-    """Return all that it lacks of the source, or raise if its time, shape or sound is wrong.
+    """Return all that a file lacks of the source, or raise if its time, shape or sound is wrong.
 
     `damaged` has the packets of each track that could not be decoded.
     """

@@ -1,4 +1,4 @@
-"""Which of the source's streams go into a file or a package, and in which codec."""
+"""Choosing which of the source's streams go into a file or a package, and in which codec."""
 
 import io
 import re
@@ -40,7 +40,7 @@ class OutputTrack:
 
     sources: tuple[Track, ...]
     encoder: str | None = None
-    """None for a copy."""
+    """The encoder is None for a track that is copied."""
     stated_bitrate: int | None = None
 
     @property
@@ -76,10 +76,10 @@ class OutputTrack:
 
 @attrs.frozen
 class StreamMap:
-    """What goes into one kind of container, beside the video."""
+    """The streams that go into one kind of container, beside the video."""
 
     format: str
-    """FFmpeg's muxer, or PACKAGE."""
+    """The format is the name of FFmpeg's muxer, or PACKAGE."""
     tracks: list[OutputTrack]
     notes: list[str]
 
@@ -88,7 +88,7 @@ class StreamMap:
 
     @property
     def lead(self) -> float:
-        """The seconds of sound before the first picture; an encoder's priming does not count."""
+        """Return the seconds of sound before the first picture, or 0 if it is only priming."""
         lead = -min((each.first.start for each in self.of_kind("audio")), default=0)
         return lead if lead > LONGEST_PRIMING else 0.0
 
@@ -115,7 +115,10 @@ def holds(format: str, codec: str) -> bool:
 
 
 def _holds_track(format: str, track: Track) -> bool:
-    """Some muxers tell only when they write their header."""
+    """Tell whether a container can hold a copy of a track.
+
+    Some muxers tell only when they write their header.
+    """
     if not (track.is_decodable and holds(format, track.codec)):
         return False
     fits = False
@@ -130,22 +133,30 @@ def _holds_track(format: str, track: Track) -> bool:
     return fits
 
 
+def _audio_groups(
+    tracks: Sequence[Track], arguments: AudioOptions, format: str, notes: list[str]
+) -> list[tuple[Track, ...]]:
+    """Return, for each audio track of the output, the source's tracks that make it."""
+    if arguments.audio_tracks:
+        groups = [group for text in arguments.audio_tracks for group in _chosen(text, tracks)]
+        named = [each for group in groups for each in group]
+        if len(named) > len(set(named)):
+            raise ToolError(
+                "invalid_arguments", "audio_tracks names a track twice", _listed(tracks)
+            )
+        return groups
+    if format == PACKAGE and arguments.audio != "copy":
+        return list(_paired(tracks, notes))
+    return [(each,) for each in tracks]
+
+
 def _audio(
     contents: Contents, arguments: AudioOptions, format: str, suffix: str, notes: list[str]
 ) -> Iterator[OutputTrack]:
     tracks, mode = contents.of_kind("audio"), arguments.audio
     if mode == "none":
         return
-    if arguments.audio_tracks:
-        groups = [group for text in arguments.audio_tracks for group in _chosen(text, tracks)]
-        if len(named := [each for group in groups for each in group]) > len(set(named)):
-            raise ToolError(
-                "invalid_arguments", "audio_tracks names a track twice", _listed(tracks)
-            )
-    elif format == PACKAGE and mode != "copy":
-        groups = list(_paired(tracks, notes))
-    else:
-        groups = [(each,) for each in tracks]
+    groups = _audio_groups(tracks, arguments, format, notes)
     bitrate = parse_bits(arguments.audio_bitrate, "audio_bitrate", 6_000, 1_536_000)
     is_all_opus = all(len(each) == 1 and each[0].codec == "opus" for each in groups)
     for group in groups:
@@ -197,10 +208,10 @@ def _check_fits(output: OutputTrack, format: str, suffix: str) -> None:
         fits = codec in _STREAMABLE_AUDIO if format == PACKAGE else _holds_track(format, track)
     if not fits:
         cure = f"Give audio: {'opus' if format == 'webm' else 'aac'}"
+        if format not in (PACKAGE, "matroska"):
+            cure += ", or write a .mkv file"
         raise ToolError(
-            "unsupported_format",
-            f"{name} cannot hold {codec}, for the {track}",
-            f"{cure}{', or write a .mkv file' * (format not in (PACKAGE, 'matroska'))}.",
+            "unsupported_format", f"{name} cannot hold {codec}, for the {track}", f"{cure}."
         )
 
 
@@ -252,7 +263,10 @@ def _listed(tracks: Sequence[Track]) -> str:
 
 
 def _paired(tracks: Sequence[Track], notes: list[str]) -> Iterator[tuple[Track, ...]]:
-    """Masters store each channel as a track. Those of one programme are alike in all else."""
+    """Group the mono tracks that are the channels of one programme.
+
+    Masters store each channel as a track, and those of one programme are alike in all else.
+    """
 
     def programme(track: Track) -> object:
         if len(track.channels) > 1:

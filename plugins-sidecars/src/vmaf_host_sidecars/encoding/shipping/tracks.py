@@ -34,7 +34,7 @@ _JITTER = 0.03
 
 
 class _Writer(Protocol):
-    """Turns the packets of a track's sources into those of its stream."""
+    """A writer that turns the packets of a track's sources into those of its stream."""
 
     stream: Any
 
@@ -44,7 +44,7 @@ class _Writer(Protocol):
 
 
 class TrackMuxer(ExitStack):
-    """Adds the streams to their outputs, and reads each part of the source once for them all."""
+    """A muxer that adds streams to their outputs, and reads each part of the source only once."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class TrackMuxer(ExitStack):
         self._sources = {each: self.enter_context(open_container(each.groups[0])) for each in parts}
         self._writers: dict[OutputTrack, _Writer] = {}
         self.damaged: dict[Track, int] = {}
-        """The packets that could not be decoded."""
+        """This counts each track's packets that could not be decoded."""
         for track, output in outputs.items():
             source = self._sources[track.first.part].streams[track.first.index]
             if not track.encoder:
@@ -72,7 +72,10 @@ class TrackMuxer(ExitStack):
             describe(self._writers[track].stream, track.first, track.title)
 
     def packets(self) -> Iterator[Any]:
-        """Each has its stream. Those of one part of the source come roughly in time."""
+        """Yield every packet, with its stream set.
+
+        The packets of one part of the source come roughly in the order of time.
+        """
         for part in self._sources:
             takers = {
                 track.index: (writer, place, track)
@@ -103,7 +106,7 @@ def describe(stream: Any, track: Track, title: str | None) -> None:
 
 
 class _StreamCopier:
-    """The packets as they are, without those that an edit list keeps from playing."""
+    """A writer that copies packets, without those that an edit list keeps from playing."""
 
     def __init__(
         self, output: OutputContainer, source: Any, track: Track, lead: float, is_package: bool
@@ -137,7 +140,8 @@ class _StreamCopier:
             packet.pts = packet.dts = self._least
             packet.duration = packet.duration and max(1, packet.duration - late)
         is_strict = self._is_sound or self.stream.container.format.name in WITH_EDIT_LISTS
-        self._least = packet.pts + is_strict * math.ceil(Fraction(1, 8000) / tick)
+        least_step = math.ceil(Fraction(1, 8000) / tick) if is_strict else 0
+        self._least = packet.pts + least_step
         for each in self._unwrap.filter(packet) if self._unwrap else [packet]:
             each.stream, each.time_base = self.stream, tick
             yield each
@@ -147,7 +151,10 @@ class _StreamCopier:
 
 
 class _AudioEncoder:
-    """Gaps become silence. In a package it also begins exactly with the first picture."""
+    """A writer that encodes sound, and fills gaps with silence.
+
+    In a package, the sound also begins exactly with the first picture.
+    """
 
     def __init__(
         self, output: OutputContainer, track: OutputTrack, lead: float, is_package: bool
@@ -174,10 +181,13 @@ class _AudioEncoder:
 
     def _resampled(self, frame: av.AudioFrame) -> Iterator[Any]:
         is_first = not self._resampler.has_begun
-        due = self._position or 0 if frame.time is None else round(frame.time * self._rate)
-        self._position = due if self._position is None else self._position
-        gap, frame.pts = due - self._position, None
-        gap = gap if is_first or abs(gap) > _JITTER * self._rate else 0
+        due = (self._position or 0) if frame.time is None else round(frame.time * self._rate)
+        if self._position is None:
+            self._position = due
+        gap = due - self._position
+        if not is_first and abs(gap) <= _JITTER * self._rate:
+            gap = 0
+        frame.pts = None
         for start in range(0, gap, self._rate):
             shape = self.stream.layout.nb_channels, min(self._rate, gap - start)
             yield from self._encoded(np.zeros(shape, np.float32))
@@ -192,19 +202,22 @@ class _AudioEncoder:
         if (samples := samples[:, : max(0, round(room))]).shape[1]:
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", self._layout)
             frame.sample_rate, frame.time_base = self._rate, Fraction(1, self._rate)
-            frame.pts, self._position = self._position, (self._position or 0) + frame.samples
+            frame.pts = self._position
+            self._position = (self._position or 0) + frame.samples
             yield from self.stream.encode(frame)
 
 
 class _SubtitleConverter:
-    """Text subtitles, written again in another format."""
+    """A writer that converts text subtitles to another format."""
 
     def __init__(self, output: OutputContainer, source: Any, encoder: str) -> None:
         self._writer = CueWriter(output, encoder, ass_header(source))
         self.stream = self._writer.stream
 
     def take(self, place: int, packet: Any) -> Iterator[Any]:
-        for cue in () if packet.is_discard else cues_in(packet):
+        if packet.is_discard:
+            return
+        for cue in cues_in(packet):
             yield from self._writer.add(cue)
 
     def end(self) -> Iterator[Any]:

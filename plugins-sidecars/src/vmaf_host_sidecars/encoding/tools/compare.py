@@ -1,4 +1,4 @@
-"""run_compare."""
+"""The run_compare tool."""
 
 import time
 from collections.abc import Iterator
@@ -23,27 +23,35 @@ from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_sessi
 _FAIL_ONE_ENCODER = ("unsupported_format", "encoder_failed", "encoder_unavailable")
 _FEWEST_TARGETS = 3
 _Entry = tuple[str, str]
-"""An encoder and a preset."""
+"""An entry is the name of an encoder and that of a preset."""
+
+
+class _EntryErrors:
+    """The errors of the entries that failed, while the others go on."""
+
+    def __init__(self, entries: list[_Entry]) -> None:
+        self._count = len(entries)
+        self.messages: dict[_Entry, str] = {}
+
+    @contextmanager
+    def failing_alone(self, entry: _Entry) -> Iterator[None]:
+        """Note an entry's error, and raise it if it is not the encoder's or all entries failed."""
+        try:
+            yield
+        except ToolError as error:
+            self.messages[entry] = f"{error.message}. {error.hint}"
+            if error.code not in _FAIL_ONE_ENCODER or len(self.messages) == self._count:
+                raise
 
 
 def run_compare(arguments: Compare, context: Context) -> Reply:
     started, entries = time.perf_counter(), _entries(arguments, context)
     if arguments.report:
         Study.check_output(arguments.report, context, overwrite=arguments.overwrite)
-    errors: dict[_Entry, str] = {}
-
-    @contextmanager
-    def failing_alone(entry: _Entry) -> Iterator[None]:
-        try:
-            yield
-        except ToolError as error:
-            errors[entry] = f"{error.message}. {error.hint}"
-            if error.code not in _FAIL_ONE_ENCODER or len(errors) == len(entries):
-                raise
-
+    errors = _EntryErrors(entries)
     settings: dict[_Entry, EncoderSettings] = {}
     for entry in entries:
-        with failing_alone(entry):
+        with errors.failing_alone(entry):
             settings[entry] = settings_for(entry[0], arguments, context, entry[1])
     with open_session(arguments, context) as session:
         master, goal = session.master, session.goal
@@ -56,23 +64,7 @@ def run_compare(arguments: Compare, context: Context) -> Reply:
                 "output takes one encoder, one preset and one target",
                 "Give one of each, or output_dir.",
             )
-        searches: dict[_Entry, CurveSearch] = {}
-        for entry, each in settings.items():
-            with failing_alone(entry):
-                searches[entry] = CurveSearch(session, arguments, recipe_for(master, each), targets)
-        names = _distinct(searches, errors, entries, arguments, session)
-        spans, shots = choose_samples(session, arguments.sample_seconds)
-        is_whole = not spans or bool(arguments.output or arguments.output_dir)
-        frames = sum(map(len, spans)) + is_whole * len(master.frames)
-        session.expect(len(names) * len(targets), frames)
-        series: dict[str, list[CompareRow]] = {}
-        for entry, name in names.items():
-            if entry in searches:
-                with failing_alone(entry):
-                    series[name] = searches[entry].rows(spans, shots)
-            if entry in errors:
-                failure: dict[str, Any] = {"settings": settings.get(entry), "error": errors[entry]}
-                series[name] = [CompareRow(encoder=entry[0], target=t, **failure) for t in targets]
+        series = _search_curves(session, arguments, entries, settings, targets, errors)
     reply = _reply(arguments, session, series, targets)
     study = _study(session, series).shortened(PathShortener([master.path], context))
     if len(targets) > 1:
@@ -87,6 +79,39 @@ def run_compare(arguments: Compare, context: Context) -> Reply:
         rows.sort(key=lambda e: (not e.met, e.met.point.bitrate_kbps if e.met else 0, e.encoder))
     data = {"text": _in_words(goal, rows, reply), **reply, "rows": [e.as_json(goal) for e in rows]}
     return Reply(data, (Image(plot),) if plot else ())
+
+
+def _search_curves(
+    session: TuningSession,
+    arguments: Compare,
+    entries: list[_Entry],
+    settings: dict[_Entry, EncoderSettings],
+    targets: list[float],
+    errors: _EntryErrors,
+) -> dict[str, list[CompareRow]]:
+    """Return the rows of each curve by its name. An entry that failed has rows that say why."""
+    master = session.master
+    searches: dict[_Entry, CurveSearch] = {}
+    for entry, each in settings.items():
+        with errors.failing_alone(entry):
+            searches[entry] = CurveSearch(session, arguments, recipe_for(master, each), targets)
+    names = _distinct(searches, errors.messages, entries, arguments, session)
+    spans, shots = choose_samples(session, arguments.sample_seconds)
+    frames = sum(map(len, spans))
+    if not spans or arguments.output or arguments.output_dir:
+        frames += len(master.frames)
+    session.expect(len(names) * len(targets), frames)
+    series: dict[str, list[CompareRow]] = {}
+    for entry, name in names.items():
+        if entry in searches:
+            with errors.failing_alone(entry):
+                series[name] = searches[entry].rows(spans, shots)
+        if error := errors.messages.get(entry):
+            series[name] = [
+                CompareRow(encoder=entry[0], target=t, settings=settings.get(entry), error=error)
+                for t in targets
+            ]
+    return series
 
 
 def _reply(
@@ -111,7 +136,10 @@ def _reply(
 
 
 def _entries(arguments: Compare, context: Context) -> list[_Entry]:
-    """A preset is for every encoder, unless it is written `encoder:preset`."""
+    """Return the entries to compare.
+
+    A preset is for every encoder, unless it is written `encoder:preset`.
+    """
 
     def named(name: str) -> str:
         return encoder_named(name, context).name
@@ -124,11 +152,10 @@ def _entries(arguments: Compare, context: Context) -> list[_Entry]:
     if strays := {owner for owner, _ in presets} - {"", *encoders}:
         message = f"presets names {', '.join(sorted(strays))}, which is not among the encoders"
         raise ToolError("invalid_arguments", message, "Add it to encoders.")
-    entries = [
-        (name, preset)
-        for name in encoders
-        for preset in [p for owner, p in presets if owner in ("", name)] or [arguments.preset]
-    ]
+    entries = []
+    for name in encoders:
+        own = [preset for owner, preset in presets if owner in ("", name)]
+        entries += [(name, preset) for preset in own or [arguments.preset]]
     return list(dict.fromkeys(entries))
 
 
@@ -139,7 +166,7 @@ def _distinct(
     arguments: Compare,
     session: TuningSession,
 ) -> dict[_Entry, str]:
-    """The name of each entry's curve. Presets that would run alike are run once."""
+    """Return the name of each entry's curve. Presets that would run alike are run once."""
     names: dict[_Entry, str] = {}
     for entry in entries:
         encoder, preset = entry
@@ -158,7 +185,7 @@ def _check_any_met(rows: list[CompareRow]) -> None:
     if any(row.met for row in rows):
         return
     reasons = "; ".join(f"{row.encoder}: {row.error}" for row in rows)
-    for refusal in (row.refusal for row in rows if row.refusal):
+    if refusal := next((row.refusal for row in rows if row.refusal), None):
         raise ToolError(refusal.code, reasons, refusal.hint)
     raise ToolError("target_unreachable", reasons, "Ease the target, or lift maxrate.")
 
@@ -219,4 +246,6 @@ def _in_words(goal: Goal, rows: list[CompareRow], reply: dict[str, Any]) -> str:
         result = entry.get("error") or f"{entry['percent']:+.1f}%"
         text += f" BD-rate of {entry['group']} against {entry['anchor']}: {result}."
     kinds = dict.fromkeys(each["kind"] for each in reply.get("dropped", ()))
-    return text + f" Dropped: {', '.join(kinds)}." * bool(kinds)
+    if kinds:
+        text += f" Dropped: {', '.join(kinds)}."
+    return text

@@ -1,4 +1,4 @@
-"""list_encoders, for `vmaf-host encoders`."""
+"""The list_encoders tool, which serves `vmaf-host encoders`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""run_ladder."""
+"""The run_ladder tool."""
 
 import json
 import shutil
@@ -69,7 +69,8 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
                 break
             for rung in stale:
                 probers[rung.size].encode(rung.crf)
-        master.notes.extend(gaps := list(search.gaps(rungs)))
+        gaps = list(search.gaps(rungs))
+        master.notes.extend(gaps)
         whole = OutputPackage(
             video=[_rendition(probers[each.size], each) for each in rungs],
             seconds=master.seconds(master.frames),
@@ -121,9 +122,12 @@ def _in_words(goal: Goal, rungs: list[Point], unmet: list[float], gaps: list[str
         + goal.words(goal.merit(each.merit), 1)
         for each in rungs
     )
-    inner = ["Those between the ends are set on even steps, not on targets."] * (len(rungs) > 2)
-    missed = [f"Nothing reaches {', '.join(f'{each:g}' for each in unmet)}."] * bool(unmet)
-    return " ".join([f"Rungs: {listed}.", *(gaps or inner), *missed])
+    sentences = [f"Rungs: {listed}.", *gaps]
+    if not gaps and len(rungs) > 2:
+        sentences.append("Those between the ends are set on even steps, not on targets.")
+    if unmet:
+        sentences.append(f"Nothing reaches {', '.join(f'{each:g}' for each in unmet)}.")
+    return " ".join(sentences)
 
 
 def _checked(session: TuningSession, recipes: list[EncodeRecipe], arguments: Ladder) -> StreamMap:
@@ -223,10 +227,8 @@ def _plot(goal: Goal, samples: list[Point], rungs: list[Point]) -> bytes:
     )
     chart = Chart("Bitrate ladder", "kb/s", axis_label(goal.scale), *spans, log_x=True)
     for index, size in enumerate(sorted({each.size for each in samples})):
-        colour, own = (
-            COLOURS[index % len(COLOURS)],
-            [(p.bitrate, goal.merit(p.merit)) for p in samples if p.size == size],
-        )
+        colour = COLOURS[index % len(COLOURS)]
+        own = [(p.bitrate, goal.merit(p.merit)) for p in samples if p.size == size]
         chart.line(own, colour)
         chart.dots(own, colour, 2)
         chart.dots(

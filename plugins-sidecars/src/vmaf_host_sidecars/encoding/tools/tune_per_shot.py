@@ -1,4 +1,4 @@
-"""run_tune_per_shot."""
+"""The run_tune_per_shot tool."""
 
 import shlex
 from pathlib import Path
@@ -86,7 +86,9 @@ def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any
 def _tune(
     session: TuningSession, cost: Cost, spans: list[range], target: float, *, keep: bool
 ) -> tuple[list[ShotRow], list[Path], dict[str, Any]]:
-    shots, files, encodes, start, size, seconds = [], [], 0, None, 0.0, 0.0
+    shots, files = [], []
+    encodes, size, seconds = 0, 0.0, 0.0
+    start = None
     for span in spans:
         prober = session.prober(cost.recipe, [span], keep=keep, is_shot=True)
         found = (session.find_with_file if keep else session.find)(prober, target, start)

@@ -26,7 +26,7 @@ def encode_command(
     streams: StreamMap | None = None,
     span: range | None = None,
 ) -> list[str]:
-    """Without `streams`, the video alone."""
+    """Return the ffmpeg command for an encode. Without `streams`, it writes the video alone."""
     master, job = recipe.master, recipe.job(crf)
     filters = [*_filters(master, span), *_conversion(recipe, job.pix_fmt)]
     others = list(_other_streams(master, streams, 0)) if streams else []
@@ -45,7 +45,10 @@ def encode_command(
 def concat_command(
     recipe: EncodeRecipe, pieces: Sequence[tuple[Path, range]], streams: StreamMap, output: Path
 ) -> list[str]:
-    """The list travels inside the command, because a plan writes no file."""
+    """Return the ffmpeg command that joins the pieces.
+
+    The list of pieces travels inside the command, because a plan writes no file.
+    """
     master = recipe.master
     listing = "".join(
         "file 'file:{}'\nduration {:.6f}\n".format(
@@ -124,7 +127,10 @@ def _conversion(recipe: EncodeRecipe, pix_fmt: str) -> list[str]:
 
 
 def _container_crop(info: VideoInfo) -> str:
-    """For FFmpeg before 7.1. Later ones have cropped already, and then this does nothing."""
+    """Return a filter that applies the container's crop, for FFmpeg before 7.1.
+
+    Later versions have cropped already, and then the filter does nothing.
+    """
     left, right, top, bottom = info.container_crop
     for step in info.orientation:
         if step.startswith("transpose"):
@@ -138,7 +144,7 @@ def _container_crop(info: VideoInfo) -> str:
 
 
 def _file(path: object) -> str:
-    """A name that ffmpeg cannot take for an option or a protocol."""
+    """Return a path in a form that ffmpeg cannot take for an option or a protocol."""
     text = str(path)
     return text if text.startswith("/") else f"file:{text}"
 

@@ -1,4 +1,4 @@
-"""What the whole file will take, in bytes and in time, from a probe."""
+"""Predicting from a probe what the whole file will take, in bytes and in time."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,13 @@ from vmaf_host_sidecars.encoding.tuning.history import Probe
 _USUAL_KEYINT = 200
 _HEADER_BYTES = 1000
 _INDEX_BYTES = {"mp4": (13, 9), "mov": (13, 9), "matroska": (7, 7), "webm": (7, 7)}
-"""What a container spends on each video frame, and on each other packet."""
+"""A container spends these bytes on each video frame, and on each other packet."""
 _AUDIO_PACKETS_A_SECOND = 48
 
 
 @attrs.frozen(kw_only=True)
 class SizeForecast:
-    """What the whole file will take, under the names that a reply gives these figures."""
+    """The predicted size and encoding time of the whole file, under a reply's names for them."""
 
     predicted_size_bytes: int
     predicted_encode_seconds: float

@@ -38,7 +38,7 @@ class CurveSearch:
             self._streams = session.streams(recipe, path, is_written=self._is_written)
 
     def rows(self, spans: list[range], shots: int) -> list[CompareRow]:
-        """Search for each target: on those spans if there are any, and else on the whole source."""
+        """Search for each target: on the spans if there are any, and else on the whole source."""
         session, recipe, rows = self._session, self.recipe, []
         cost = Cost(recipe, self._streams, self._arguments.max_size_percent, shots)
         whole = session.prober(recipe, keep=self._is_written)
@@ -53,7 +53,8 @@ class CurveSearch:
     def _search(self, target: float, sampled: Prober, whole: Prober, cost: Cost) -> CompareRow:
         session, settings = self._session, self.recipe.settings
         check = partial(self._check_size, cost, target)
-        prober, start = whole if self._is_written else sampled, None
+        prober = whole if self._is_written else sampled
+        start = None
         row = CompareRow(
             encoder=settings.encoder.name,
             target=target,
@@ -83,8 +84,10 @@ class CurveSearch:
     def _finish(self, prober: Prober, crf: float, target: float, cost: Cost) -> MetTarget:
         """Write the file if one is wanted, unless it turns out too large."""
         session, probe, output = self._session, prober.probes[crf], self._outputs[target]
-        forecast, file = cost.predicted(probe, prober.spans), None
-        size, when = forecast.predicted_size_bytes, f"At {session.goal.words(session.score(probe))}"
+        forecast = cost.predicted(probe, prober.spans)
+        size = forecast.predicted_size_bytes
+        when = f"At {session.goal.words(session.score(probe))}"
+        file = None
         if self._is_written:
             with session.context.write(output, overwrite=self._arguments.overwrite) as temporary:
                 pieces = [(prober.files[crf], 0.0)]
@@ -104,7 +107,7 @@ class CurveSearch:
         )
 
     def _check_size(self, cost: Cost, target: float, prober: Prober) -> None:
-        """An encode that is too large and still misses shows that none will do."""
+        """Raise if a probe is too large and still misses the target, as then no encode will do."""
         goal = self._session.goal
         for probe in prober.probes.values():
             if goal.merit(score := self._session.score(probe)) < goal.merit(target):
@@ -122,7 +125,8 @@ class CurveSearch:
     def _output(self, target: float) -> Path:
         arguments, goal, recipe = self._arguments, self._session.goal, self.recipe
         stem = f"{recipe.master.path.stem}_{recipe.settings.encoder.name}"
-        stem += f"_{recipe.settings.real_preset(recipe.geometry)}" * bool(arguments.presets)
+        if arguments.presets:
+            stem += f"_{recipe.settings.real_preset(recipe.geometry)}"
         if not self._is_written:
             return Path(f"{stem}.mkv")
         name = arguments.output or ""

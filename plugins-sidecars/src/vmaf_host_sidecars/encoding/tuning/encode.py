@@ -51,7 +51,10 @@ class EncodeRecipe:
 
     @property
     def pictures(self) -> PictureFacts:
-        """What the encode should state. Resampled chroma no longer lies where the source's did."""
+        """Return the facts that the encode should state.
+
+        Resampled chroma no longer lies where the source's did.
+        """
         stored = self.master.stored
         is_kept = not stored.grey and stored.geometry.chroma == self.geometry.chroma != "444"
         return attrs.evolve(self.master.pictures, siting=stored.chroma_siting if is_kept else None)
@@ -89,8 +92,9 @@ class EncodeRecipe:
         )
 
     def encode(self, crf: float, span: range, path: Path, tick: Callable[[], None]) -> float:
-        """Write the video alone, as MP4, with times that start at zero. Returns the seconds."""
-        for again in (False, True) if self.settings.encoder.second_try else (False,):
+        """Write the video alone, as MP4 with times from zero, and return the seconds it took."""
+        attempts = (False, True) if self.settings.encoder.second_try else (False,)
+        for again in attempts:
             spent, captions = self._run(self.job(crf, again=again), span, path, tick)
             if (written := _count_frames(path)) >= len(span):
                 add_messages(path, self.pictures, captions)
@@ -168,7 +172,7 @@ def recipe_for(
 
 
 def _geometry(master: Master, settings: EncoderSettings, size: tuple[int, int]) -> Geometry:
-    """4:2:0 at the source's depth, as far as the encoder goes, unless the caller says."""
+    """Choose 4:2:0 at the source's depth, as far as the encoder goes, unless the caller says."""
     depth, name = master.stored.geometry.depth, settings.encoder.name
     formats = [Geometry(*size, each[3:6], int(each[7:9] or 8)) for each in settings.formats()]
     if master.wanted_format:

@@ -32,7 +32,7 @@ _OTHER_SHAPE = 0.05
 
 @attrs.frozen(kw_only=True)
 class FilterChain:
-    """The steps, in their order. The crop is of the picture as it is displayed."""
+    """The filters for a source, in their order. The crop is of the picture as it is displayed."""
 
     deinterlacer: str | None = None
     rate_factor: int = 1
@@ -54,8 +54,9 @@ class FilterChain:
 
 def choose_filters(arguments: Tuning, video: Video, fields: str | None) -> FilterChain:
     mode, shown = arguments.deinterlace, displayed(video.info)
-    mode = ("frame" if fields else "off") if mode == "auto" else mode
-    parity = f":parity={fields}" * (fields in ("tff", "bff"))
+    if mode == "auto":
+        mode = "frame" if fields else "off"
+    parity = f":parity={fields}" if fields in ("tff", "bff") else ""
     whole = Box(shown.width, shown.height)
     area = area_of(video, arguments.crop) if arguments.crop else whole
     area = _even(area) if arguments.crop == "auto" else area
@@ -63,21 +64,24 @@ def choose_filters(arguments: Tuning, video: Video, fields: str | None) -> Filte
     size = size and _size(size, area, _upright_aspect(video.info))
     return FilterChain(
         deinterlacer=None if mode == "off" else f"bwdif=mode=send_{mode}{parity}",
-        rate_factor=1 + (mode == "field"),
+        rate_factor=2 if mode == "field" else 1,
         crop=None if area == whole else area,
         size=None if size == (area.width, area.height) else size or None,
     )
 
 
 def pixel_aspect(info: VideoInfo, size: Geometry, area: Box | None = None) -> Fraction:
-    """That which keeps the displayed shape of a video, or of an area of it, at another size."""
+    """Return the pixel aspect that keeps the shape of a video, or of an area, at another size."""
     shown = area or displayed(info)
     stretch = Fraction(shown.width * size.height, shown.height * size.width)
     return (_upright_aspect(info) * stretch).limit_denominator(2000)
 
 
 def shape_note(size: Geometry, aspect: Fraction) -> str | None:
-    """A size that lies across the source is refused."""
+    """Return a note if a size needs pixels that are not square.
+
+    Raise if the size lies across the source, as portrait does across landscape.
+    """
     shape = size.width / size.height
     if (shape - 1) * (shape * aspect - 1) < -0.1:
         raise ToolError(
@@ -91,7 +95,7 @@ def shape_note(size: Geometry, aspect: Fraction) -> str | None:
 
 @attrs.frozen(kw_only=True)
 class FilteredSource(Source):
-    """The one that both the encoder and the metric read."""
+    """A source with its filters applied, which both the encoder and the metric read."""
 
     filters: FilterChain
 
@@ -100,7 +104,7 @@ class FilteredSource(Source):
 
 
 class FilteredVideo:
-    """A Video whose frames are upright and planar, with the treatment done."""
+    """A Video whose frames are upright and planar, with the filters applied."""
 
     def __init__(self, video: Video, filters: FilterChain, threads: int) -> None:
         self._video, self._filters = video, filters
@@ -137,7 +141,8 @@ class FilteredVideo:
 
     def frames(self, first: int = 0) -> Any:
         # A deinterlacer looks at the frame before.
-        factor, before = self._filters.rate_factor, bool(self._filters.deinterlacer)
+        factor = self._filters.rate_factor
+        before = 1 if self._filters.deinterlacer else 0
         start = max(0, first // factor - before)
         with closing(self._conformed.convert(self._video.frames(start))) as frames:
             yield from islice(frames, first - start * factor, None)
@@ -171,7 +176,7 @@ def _upright_aspect(info: VideoInfo) -> Fraction:
 
 
 def _even(area: Box) -> Box:
-    """Compression blurs the edge of a bar, so an odd line is the bar's."""
+    """Shrink an area to even edges. Compression blurs a bar's edge, so an odd line is the bar's."""
     x, y = area.x + area.x % 2, area.y + area.y % 2
     return Box((area.x + area.width - x) // 2 * 2, (area.y + area.height - y) // 2 * 2, x, y)
 

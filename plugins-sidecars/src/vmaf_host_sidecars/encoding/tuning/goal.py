@@ -1,4 +1,4 @@
-"""What a search aims at: a statistic of one column, and its targets."""
+"""The goal of a search: a statistic of one column, and its targets."""
 
 from typing import Any
 
@@ -12,14 +12,14 @@ from vmaf_host_sidecars.encoding.arguments import DEFAULT_MODEL, Tuning
 from vmaf_host_sidecars.encoding.lists import parse_targets
 
 Scored = Column
-"""A row for each frame: its score, its score as it is watched, and its seconds on screen."""
+"""Each frame has a row: its score, its score as it is watched, and its seconds on screen."""
 
 _BAD_ENDS = {1: ("min", 10, 5, 1), -1: ("max", 90, 95, 99)}
 
 
 @attrs.frozen
 class Goal:
-    """The column, and the scoring pack's arguments that give it."""
+    """The column that a search aims at, and the scoring pack's arguments that give it."""
 
     column: str
     scale: Scale
@@ -29,7 +29,7 @@ class Goal:
     suits_hdr: bool
 
     def statistics(self, frames: Scored) -> dict[str, float]:
-        """The means, and the bad end of the scale."""
+        """Return the means of the scores, and the statistics at the bad end of the scale."""
         scores, shown, seconds = frames.T
         worst, *places = _BAD_ENDS[self.scale.sign]
         tail = {f"p{n}": float(np.percentile(scores, float(n))) for n in places}
@@ -39,23 +39,24 @@ class Goal:
         } | tail
 
     def merit(self, score: float) -> float:
-        """The score, turned so that higher is better. It is its own inverse."""
+        """Return a score with the sign that makes higher better. This is its own inverse."""
         return self.scale.sign * score
 
     def words(self, score: float, fewer_digits: int = 0) -> str:
         return f"{self.scale.label} {self.scale.text(score, fewer_digits)}"
 
     def keyed(self, key: str, vmafx_key: str, value: object) -> dict[str, Any]:
-        """VMAFx's keys say VMAF, so they hold nothing else."""
+        """Return a value under our key, and under VMAFx's if the score is VMAF.
+
+        VMAFx's keys say VMAF, so they hold nothing else.
+        """
         return {key: value} | ({vmafx_key: value} if self.scale.is_vmaf else {})
 
     def targets(self, arguments: Tuning, of_vmaf: object, usual: str) -> list[float]:
-        """`of_vmaf` is the tool's own target_vmaf or target_vmafs."""
+        """Return the call's targets. `of_vmaf` is the tool's own target_vmaf or target_vmafs."""
         given = [*dict.fromkeys(arguments.targets), *{arguments.target} - {None}]
-        if (
-            sum(map(bool, (arguments.targets, arguments.target is not None, of_vmaf is not None)))
-            > 1
-        ):
+        ways = arguments.targets, arguments.target is not None, of_vmaf is not None
+        if sum(map(bool, ways)) > 1:
             raise _refusal("The targets are given in more than one way", "Give one of them.")
         if self.scale.is_vmaf:
             return parse_targets(
@@ -64,13 +65,15 @@ class Goal:
         low, high = self.scale.range or (-np.inf, np.inf)
         targets = [each for each in given if each is not None]
         if not targets or not all(low <= each <= high for each in targets):
-            within = f", from {low:g} to {high:g}" * bool(self.scale.range)
-            raise _refusal(
-                f"{self.column} needs a target on its own scale{within}"
-                + f", not {', '.join(f'{each:g}' for each in targets)}" * bool(targets),
-                "Give it in target or targets."
-                + " VMAF's own arguments do not set it." * (of_vmaf is not None),
-            )
+            message = f"{self.column} needs a target on its own scale"
+            if self.scale.range:
+                message += f", from {low:g} to {high:g}"
+            if targets:
+                message += f", not {', '.join(f'{each:g}' for each in targets)}"
+            hint = "Give it in target or targets."
+            if of_vmaf is not None:
+                hint += " VMAF's own arguments do not set it."
+            raise _refusal(message, hint)
         return targets
 
 

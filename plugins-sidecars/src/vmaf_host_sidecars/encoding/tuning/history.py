@@ -22,27 +22,28 @@ class Probe:
     bitrate_kbps: float
     peak_bps: int
     opening_bytes: int
-    """Of each span's first frame, together."""
+    """This is the sum of the bytes of each span's first frame."""
     codecs: str
     encode_time_ms: float
 
 
 @attrs.frozen(kw_only=True)
 class Series:
-    """What the probes of one search have in common."""
+    """The facts that the probes of one search have in common."""
 
     key: str
-    """A digest of all that could change them."""
+    """The key is a digest of all that could change the probes."""
     encoder: str
     preset: str | None
     frames: str
-    """Empty for the whole source, or for samples that stand for it."""
+    """This names a shot's frames. It is empty for the whole source, or for samples of it."""
     pixels: int
     scored_pixels: int
 
     def distance(self, other: "Series") -> float:
         sizes = (self.pixels / other.pixels, self.scored_pixels / other.scored_pixels)
-        return sum(abs(math.log(each)) for each in sizes) + 0.3 * (self.preset != other.preset)
+        of_preset = 0.0 if self.preset == other.preset else 0.3
+        return sum(abs(math.log(each)) for each in sizes) + of_preset
 
 
 class History:
@@ -60,7 +61,7 @@ class History:
         return self._probes.setdefault(series, {})
 
     def nearest(self, series: Series) -> Series | None:
-        """The most alike of the encoder's other series."""
+        """Return the most alike of the encoder's other series, or None if it has none."""
         others = [
             each
             for each, probes in self._probes.items()

@@ -12,13 +12,13 @@ class Point:
 
     bitrate: float
     merit: float
-    """Its score, turned so that higher is better."""
+    """The merit is the score, with the sign that makes higher better."""
     size: tuple[int, int]
     crf: float
 
 
 def upper_hull(points: Sequence[Point]) -> list[Point]:
-    """The encodes that no mix of two others beats, cheapest first."""
+    """Return the encodes that no mix of two others beats, cheapest first."""
     hull: list[Point] = []
     for point in sorted(points, key=lambda each: (each.bitrate, -each.merit)):
         if hull and point.merit <= hull[-1].merit:
@@ -30,7 +30,7 @@ def upper_hull(points: Sequence[Point]) -> list[Point]:
 
 
 def spaced(hull: Sequence[Point], count: int, *, by_bitrate: bool) -> list[Point]:
-    """Both ends, and the points nearest to even steps between them."""
+    """Return both ends of a hull, and the points nearest to even steps between them."""
     if len(hull) <= count:
         return list(hull)
     if count == 1:

@@ -59,16 +59,16 @@ class Master:
     stored: VideoInfo
     filters: FilterChain
     video: Video
-    """With the treatment done, as are the times and the rate."""
+    """The video has the filters applied, as do the times and the rate."""
     times: Column
     last_hold: float | None
-    """The seconds for which the last picture stays, if that is longer than a frame."""
+    """The last picture stays for this many seconds, if that is longer than a frame."""
     rate: Fraction
     time_base: Fraction
     pictures: PictureFacts
     goal: Goal
     key: str
-    """Changes with the file, the metric and the engine."""
+    """The key changes with the file, the metric and the engine."""
     wanted_format: tuple[str, int] | None
     notes: list[str] = attrs.Factory(list)
 
@@ -85,7 +85,7 @@ class Master:
 
     @cached_property
     def presentation(self) -> Presentation:
-        """How the source plays once it is treated, which is how its encodes must."""
+        """Return how the source plays once it is filtered, which is how its encodes must."""
         stored = self.stored
         filtered = presentation_of(self.video, self.contents, self.pictures, self.times)
         return attrs.evolve(
@@ -121,14 +121,14 @@ class Master:
 
     @property
     def file(self) -> Path:
-        """Its name for ffmpeg, which has other ways to say a rendition or a rate."""
+        """Return the source's name for ffmpeg, which says a rendition or a rate in other ways."""
         return (
             self.path if self.path.exists() else Path(re.sub(r"[#@][^#@/\\]*$", "", str(self.path)))
         )
 
     @property
     def place(self) -> int:
-        """Among the video streams that ffmpeg finds there."""
+        """Return the video's index among the video streams that ffmpeg finds in the file."""
         names = [Path(each["path"]).name for each in Source((self.file,)).renditions()]
         own = self.video.info.rendition or self.path.name
         return names.index(own) if own in names else 0

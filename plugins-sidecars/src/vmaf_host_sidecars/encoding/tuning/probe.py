@@ -21,7 +21,10 @@ _VERSION = metadata.version("vmaf-host-sidecars")
 
 
 class Prober:
-    """Probes some spans of the source. With `keep`, the files of fresh probes stay in `folder`."""
+    """A prober encodes and scores some spans of the source.
+
+    With `keep`, the files of fresh probes stay in `folder`.
+    """
 
     def __init__(
         self,
@@ -65,15 +68,19 @@ class Prober:
     def encode(self, crf: float) -> Probe:
         recipe, master = self.recipe, self.recipe.master
         self._tick.stage = f"{recipe.settings.encoder.name} {recipe.geometry.size}, CRF {crf:g}"
-        scores, size, opening, peak, spent, codecs = [], 0, 0, 0, 0.0, ""
+        scores = []
+        size = opening = peak = 0
+        spent, codecs = 0.0, ""
         for span in self.spans:
             path = self._folder / f"{secrets.token_hex(6)}.mp4"
             spent += recipe.encode(crf, span, path, self._tick)
             scores.append(self.measure(path, span))
             starts, sizes, first = keyframe_groups(path)
             durations = np.diff([*starts, master.seconds(span)]).tolist()
-            size, peak = size + sum(sizes), max(peak, peak_bits_per_second(sizes, durations))
-            codecs, opening = video_codec_string(path, recipe.pictures.tags), opening + first
+            size += sum(sizes)
+            opening += first
+            peak = max(peak, peak_bits_per_second(sizes, durations))
+            codecs = video_codec_string(path, recipe.pictures.tags)
             if self._keep:
                 self.files[crf] = path
             else:
@@ -96,7 +103,7 @@ class Prober:
 
 
 def keyframe_groups(path: Path) -> tuple[list[float], list[int], int]:
-    """The start time and the bytes of each group of pictures, and the bytes of the first frame."""
+    """Return the start in seconds and the bytes of each GOP, and the bytes of the first frame."""
     starts, sizes, first = list[float](), list[int](), 0
     with open_container([path]) as container:
         for packet in container.demux(video=0):
@@ -104,5 +111,6 @@ def keyframe_groups(path: Path) -> tuple[list[float], list[int], int]:
                 if packet.is_keyframe or not starts:
                     starts.append(float(packet.pts * packet.time_base))
                     sizes.append(0)
-                sizes[-1], first = sizes[-1] + packet.size, first or packet.size
+                sizes[-1] += packet.size
+                first = first or packet.size
     return starts, sizes, first

@@ -68,7 +68,10 @@ class MetTarget:
 
 @attrs.frozen(kw_only=True)
 class CompareRow:
-    """What came of one encoder, at one preset, for one target. What was never reached is None."""
+    """The result of one encoder, at one preset, for one target.
+
+    A field of a step that was never reached is None.
+    """
 
     encoder: str
     target: float
@@ -77,13 +80,13 @@ class CompareRow:
     met: MetTarget | None = None
     error: str = ""
     refusal: ToolError | None = None
-    """The error to raise if no row of the call meets its target."""
+    """The refusal is the error to raise if no row of the call meets its target."""
     first_guess: tuple[CrfPoint, SizeForecast] | None = None
-    """What the samples gave, before the whole source was encoded."""
+    """The first guess is what the samples gave, before the whole source was encoded."""
     is_predicted: bool | None = None
     nearest_probes: list[CrfPoint] | None = None
     best_point: CrfPoint | None = None
-    """The closest that a search came to a target that is out of reach."""
+    """The best point is the closest that a search came to a target that is out of reach."""
     encodes: int | None = None
 
     @property
@@ -140,5 +143,5 @@ class ShotRow:
 
 
 def whole_if_possible(crf: float) -> float:
-    """Callers of VMAFx read an integer."""
+    """Return a whole CRF as an integer, which is what callers of VMAFx read."""
     return int(crf) if crf == int(crf) else crf

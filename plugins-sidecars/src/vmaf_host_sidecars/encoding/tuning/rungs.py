@@ -21,9 +21,9 @@ from vmaf_host_sidecars.encoding.tuning.session import TuningSession
 
 Size = tuple[int, int]
 _LEVELS_A_RATE = -1.1
-"""The usual slope of the level against the log of the bitrate."""
+"""This is the usual slope of the level against the log of the bitrate."""
 _REACH = 2 * NEAR
-"""How far a curve is believed beyond its probes."""
+"""A curve is believed this far beyond its probes."""
 _LEAST_STEP, _LEAST_PLANNED_STEP = 1.15, 1.25
 _WIDE_GAP, _UNEVEN = 1.6, 1.45
 
@@ -38,9 +38,9 @@ class Rungs:
 
     session: TuningSession
     probers: Mapping[Size, Prober]
-    """The largest first."""
+    """The probers are in order of size, the largest first."""
     targets: list[float]
-    """The easiest first."""
+    """The targets are in order, the easiest first."""
     most: int
     by_bitrate: bool
 
@@ -60,7 +60,9 @@ class Rungs:
                     if not self.session.find(prober, target, roughly=True, check=check).is_met:
                         break
         for order in (self.targets, self.targets[::-1]):
-            next((target for target in order if self._close_in(target)), None)
+            for target in order:
+                if self._close_in(target):
+                    break
         for place in self._open_places():
             self._fill(place)
 
@@ -117,7 +119,7 @@ class Rungs:
         return self.session.levels.reaching([merit, *(p.merit for p in self.points())]).of(merit)
 
     def _curve(self, size: Size) -> np.ndarray:
-        """The log of the bitrate, the level and the CRF, of the probes that rise."""
+        """Return the log of the bitrate, the level and the CRF, of a size's probes that rise."""
         rows: list[tuple[float, float, float]] = []
         for each in (p for p in self.points() if p.size == size):
             row = math.log(each.bitrate), self._level(each.merit), each.crf
@@ -126,7 +128,7 @@ class Rungs:
         return np.array(rows).reshape(-1, 3).T
 
     def _rates_at(self, merit: float) -> dict[Size, float]:
-        """The log of the bitrate that each size needs for it, where that can be told."""
+        """Return the log of the bitrate that each size needs for a merit, where it is known."""
         level, found = self._level(merit), dict[Size, float]()
         for size in self.probers:
             rates, levels, _ = self._curve(size)
@@ -150,7 +152,7 @@ class Rungs:
         return is_found or any(each.merit >= merit for each in self.points())
 
     def _open_places(self) -> list[float]:
-        """Those of even steps that no rung is near."""
+        """Return the places, at even steps between the ends, that no rung is near."""
         rungs = self.chosen()
         places = np.linspace(
             self._place(rungs[0]), self._place(rungs[-1]), self._count(rungs[0], rungs[-1])
@@ -172,7 +174,8 @@ class Rungs:
             options = {size: (rate, rate) for size, rate in self._rates_at(place).items()}
         if options:
             size = min(options, key=options.__getitem__)
-            (rates, _, crfs), rate = self._curve(size), options[size][1]
+            rates, _, crfs = self._curve(size)
+            rate = options[size][1]
             settings = self.probers[size].recipe.settings
             encoder, beyond = settings.encoder, rate - _within(rate, rates)
             crf = encoder.as_crf(float(np.interp(rate, rates, crfs)))
@@ -187,7 +190,10 @@ def _within(value: float, known: np.ndarray) -> float:
 
 
 def _apart(rungs: list[Point]) -> list[Point]:
-    """Probes that close in on one target make no separate rungs; the ends stay."""
+    """Drop the inner rungs that lie too close to another.
+
+    Probes that close in on one target make no separate rungs.
+    """
     kept = rungs[:1]
     for point in rungs[1:-1]:
         if min(point.bitrate / kept[-1].bitrate, rungs[-1].bitrate / point.bitrate) > _LEAST_STEP:

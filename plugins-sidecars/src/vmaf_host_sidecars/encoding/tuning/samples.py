@@ -6,9 +6,10 @@ _LONG_SECONDS, _SAMPLED_SECONDS, _SAMPLE_SECONDS = 60, 24, 2
 
 
 def choose_samples(session: TuningSession, seconds: float | None) -> tuple[list[range], int]:
-    """Evenly spaced, so that shots count by their length, and each moved into one shot.
+    """Return the spans of frames to sample, and the number of the source's shots.
 
-    None stand for a short source. The number is that of its shots.
+    The spans are evenly spaced, so that shots count by their length, and each is moved into one
+    shot. A short source gets no spans, and counts as one shot.
     """
     master = session.master
     count = len(master.frames)

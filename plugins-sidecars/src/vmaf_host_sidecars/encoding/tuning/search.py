@@ -12,26 +12,26 @@ WINDOW = 0.5
 _MOST_PROBES = 12
 _LEVELS_IN_A_POINT = math.log(10) / 40  # a quarter of a decibel of squared error
 _LONGEST_STRIDE = 0.35
-"""Of the CRF range, beyond the probes so far."""
+"""A guess lies at most this share of the CRF range beyond the probes so far."""
 NEAR = 0.25
-"""In levels: about two steps of x264's CRF."""
+"""A probe is near within this many levels, which is about two steps of x264's CRF."""
 
 
 @attrs.frozen
 class Found:
-    """Where a search ended."""
+    """The result of a search."""
 
     crf: float
-    """The answer; or, if the target is not met, the best that was seen."""
+    """The CRF is the answer or, if the target is not met, the best that was seen."""
     is_met: bool
 
 
 @attrs.frozen
 class Levels:
-    """The log of the distance from a perfect score, which is near linear in CRF."""
+    """A scale of levels: the log of the distance from a perfect score, near linear in CRF."""
 
     scale: Scale | None = None
-    """That of a metric other than VMAF."""
+    """The scale is that of a metric other than VMAF, and None for VMAF."""
     top: float = 101
 
     @property
@@ -49,7 +49,7 @@ class Levels:
         return math.log(max(scale.point / 100, self.perfect - merit))
 
     def reaching(self, merits: Iterable[float]) -> "Levels":
-        """Some models go on to 110."""
+        """Return levels whose top is above all the merits, since some models go on to 110."""
         return attrs.evolve(self, top=101 if max(merits) <= 100.5 else 111)
 
 
@@ -65,21 +65,28 @@ def search(
     guide: Mapping[float, float] = {},
     roughly: bool = False,
 ) -> Found:
-    """`guide` has the scores of a like encode. `roughly` takes any probe that is NEAR."""
+    """Find the highest CRF that still meets a target.
+
+    `guide` has the scores of a like encode. `roughly` takes any probe that is NEAR.
+    """
     sign, point = (scale.sign, scale.point) if scale else (1, 1.0)
-    turn, target, (lowest, highest) = encoder.as_crf, sign * target, encoder.quality_range
-    points, like = ({turn(q): sign * s for q, s in each.items()} for each in (known, guide))
+    as_crf = encoder.as_crf
+    lowest, highest = encoder.quality_range
+    target = sign * target
+    points = {as_crf(quality): sign * score for quality, score in known.items()}
+    like = {as_crf(quality): sign * score for quality, score in guide.items()}
     # Close to the top of the scale, half a point would be a great many bits.
     window = min(WINDOW * point, max(0.05 * point, abs(Levels(scale).perfect - target) / 3))
-    aim, start = target + window / 2, None if start is None else turn(start)
-    usual = turn(encoder.usual_quality)
+    aim = target + window / 2
+    start = None if start is None else as_crf(start)
+    usual = as_crf(encoder.usual_quality)
     for tried in range(_MOST_PROBES + 1):
         levels = Levels(scale).reaching([aim, *points.values(), *like.values()])
         own = {crf: levels.of(merit) - levels.of(aim) for crf, merit in points.items()}
         passing = max((crf for crf in points if points[crf] >= target), default=None)
         failing = min((crf for crf in points if passing is None or crf > passing), default=None)
         if roughly and own and abs(own[nearest := min(own, key=lambda crf: abs(own[crf]))]) < NEAR:
-            return Found(turn(nearest), True)
+            return Found(as_crf(nearest), True)
         if passing is not None:
             is_next_to_failing = failing is not None and failing - passing < 1.5 * step
             if (
@@ -88,10 +95,10 @@ def search(
                 or passing >= highest
                 or tried == _MOST_PROBES
             ):
-                return Found(turn(passing), True)
+                return Found(as_crf(passing), True)
         elif failing is not None and (failing <= lowest or tried == _MOST_PROBES):
             best = max(points, key=lambda crf: (round(points[crf] / point, 2), crf))
-            return Found(turn(best), False)
+            return Found(as_crf(best), False)
         hinted = {crf: levels.of(merit) - levels.of(aim) for crf, merit in like.items()}
         slope = _slope(hinted) or encoder.slope
         if own:
@@ -107,12 +114,12 @@ def search(
         high = highest if failing is None else failing - step
         crf = round(min(high, max(low, round(guess / step) * step)), 2)
         crf = lowest if tried == _MOST_PROBES - 1 and passing is None else crf
-        points[crf] = sign * score_at(turn(crf))
+        points[crf] = sign * score_at(as_crf(crf))
     raise AssertionError("the last round returns")
 
 
 def _slope(misses: Mapping[float, float]) -> float | None:
-    """Near the aim, between two probes that lie far enough apart to tell it."""
+    """Return the slope near the aim, from two probes that lie far enough apart, or None."""
     first, *others = sorted(misses, key=lambda crf: abs(misses[crf])) or [0]
     other = next((crf for crf in others if abs(misses[crf] - misses[first]) > 0.1), None)
     slope = 0 if other is None else (misses[other] - misses[first]) / (other - first)
@@ -126,7 +133,7 @@ def _guess(
     slope: float,
     encoder: Encoder,
 ) -> float:
-    """`misses` are the probes' levels less that of the aim."""
+    """Guess the CRF that hits the aim. `misses` are the probes' levels less that of the aim."""
     closest = sorted(misses, key=lambda crf: abs(misses[crf]))[:3]
     levels = [misses[crf] for crf in closest]
     if passing is not None and failing is not None:
@@ -151,7 +158,7 @@ def _guess(
 
 
 def _through(xs: list[float], ys: list[float], x: float) -> float:
-    """The polynomial through the points, at x."""
+    """Return the value at x of the polynomial through some points."""
     return sum(
         y * math.prod((x - other) / (own - other) for other in xs if other != own)
         for own, y in zip(xs, ys, strict=True)

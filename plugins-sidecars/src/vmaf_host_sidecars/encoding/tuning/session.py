@@ -1,4 +1,4 @@
-"""What the three tuning tools share."""
+"""The session that the three tuning tools share."""
 
 import math
 import tempfile
@@ -26,7 +26,7 @@ from vmaf_host_sidecars.sources import displayed
 
 _USUAL_PROBES = 2.7
 _LEVELS_OF_SCALING, _LEVELS_OF_SIZE = 0.6, 0.15
-"""What the score loses with the log of the pixels: if it is scaled back up, and if it is not."""
+"""A score loses these levels with the log of the pixels: if it is scaled back up, and if not."""
 
 
 @attrs.frozen
@@ -53,7 +53,10 @@ class TuningSession:
         return Prober(recipe, spans, self.history, self.folder, self.context, self.tick, **kind)
 
     def streams(self, recipe: EncodeRecipe, path: Path, *, is_written: bool) -> StreamMap:
-        """A plan is not refused for sound that it need not write."""
+        """Return the streams of an output.
+
+        A plan is not refused for sound that it need not write.
+        """
         try:
             streams = streams_for(path, recipe.planned_file, is_written=is_written)
         except ToolError as error:
@@ -66,7 +69,7 @@ class TuningSession:
         return streams
 
     def expect(self, searches: float, frames: int) -> None:
-        """For progress: each probe encodes the frames, then scores them."""
+        """Estimate the work for the progress bar: a probe encodes the frames, then scores them."""
         self.tick.expect(round(searches * _USUAL_PROBES * 2 * frames))
 
     def score(self, probe: Probe) -> float:
@@ -81,7 +84,7 @@ class TuningSession:
         check: Callable[[Prober], None] = lambda prober: None,
         roughly: bool = False,
     ) -> Found:
-        """`check` is called before each encode, and may raise to end the search."""
+        """Search for a target's CRF. `check` runs before each encode, and may raise to end it."""
 
         def score_at(crf: float) -> float:
             check(prober)
@@ -97,7 +100,7 @@ class TuningSession:
     def find_with_file(
         self, prober: Prober, target: float, start: float | None = None, **options: Any
     ) -> Found:
-        """The answer is then the very file that was measured, never a remembered probe."""
+        """Search until the answer is the very file that was measured, never a remembered probe."""
         while (found := self.find(prober, target, start, **options)).is_met:
             if found.crf in prober.files:
                 break
@@ -105,7 +108,7 @@ class TuningSession:
         return found
 
     def _guide(self, prober: Prober) -> dict[float, float]:
-        """The most alike probes of this source, moved to where they would lie at this size."""
+        """Return the source's most alike probes, moved to where they lie at a prober's size."""
         own, encoder = prober.series, prober.recipe.settings.encoder
         if not (other := self.history.nearest(own)):
             return {}
@@ -126,7 +129,8 @@ class TuningSession:
         ceiling, is_whole = itself[goal.statistic], span.start == 0 and len(prober.spans) == 1
         if is_whole and goal.merit(ceiling) < goal.merit(target):
             reason = f"the source scores only {goal.scale.text(ceiling)} against itself"
-            reason += " (little motion)" * goal.scale.is_vmaf
+            if goal.scale.is_vmaf:
+                reason += " (little motion)"
         elif prober.recipe.settings.maxrate:
             reason = "maxrate holds it back"
         else:

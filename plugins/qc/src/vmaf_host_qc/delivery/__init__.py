@@ -1,1 +1,1 @@
-"""From lists of files and rules to a row for each encode."""
+"""The steps that turn lists of files and rules into a row for each encode."""

@@ -36,7 +36,7 @@ _GUESSED = {
     "primaries": ("bt709", "smpte170m", "bt470bg", "bt470m"),
     "transfer": ("bt709", "srgb", "gamma22", "gamma28"),
 }
-"""What some player takes a file for that states nothing."""
+"""A player may assume any of these values for a file that states none."""
 _WITH_LABELS = ("mov", "matroska")
 _ROLES = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired
 _HDR_DEPTH = 10
@@ -45,16 +45,16 @@ _REMARK = "metadata_lost"
 
 @attrs.frozen(kw_only=True)
 class Allowance:
-    """What decides whether a difference between one encode and its master is a fault."""
+    """The facts that decide whether a difference between an encode and its master is a fault."""
 
     master: Presentation
     copy: Presentation
     report: Report
     is_in_package: bool
     master_combing: str | None
-    """The field order that the master's pictures show, if no flag of its own does."""
+    """This is the field order that the master's pictures show, if no flag of its own states one."""
     is_combed: bool
-    """Whether the encode is, with no flag that says so."""
+    """This is true if the encode's pictures are combed, and no flag says so."""
 
     def failures(self, whole: Span) -> Iterator[Failure]:
         """Yield a failure or a warning for each code. Missing subtitles are left to the title."""
@@ -65,12 +65,14 @@ class Allowance:
         for code, found in said.items():
             start, end = found[0].place or whole
             text = "; ".join(map(_in_words, found[:3]))
-            text += f"; and {len(found) - 3} more" * (len(found) > 3)
+            if len(found) > 3:
+                text += f"; and {len(found) - 3} more"
             yield Failure(
                 code, f"{text[0].upper()}{text[1:]}.", start, min(end, max(start, whole[1]))
             )
 
     def _code(self, difference: Difference) -> str | None:
+        """Return the code of a difference's failure or warning, or None if it is allowed."""
         kind, had, has = difference.kind, difference.master, difference.copy
         if kind in _WHAT_AN_ENCODE_IS_FOR or kind in _JUDGED_BY_CONTENT:
             return None
@@ -78,11 +80,20 @@ class Allowance:
             return None if self._is_tagged_rightly(kind, had, has) else "colour_differs"
         if kind.endswith("_flags"):
             return self._of_flags(difference)
-        is_gained = had is None or had is False
+        if kind in ("size", "shape", "scan", "depth", *_OF_HDR):
+            return self._of_pictures(difference)
+        if kind in ("subtitle", "subtitle_cues", "closed_captions"):
+            return _of_subtitles(difference)
+        if kind in ("chapters", "title", "audio_language", "subtitle_language"):
+            return self._of_labels(difference)
+        return _of_the_rest(difference)
+
+    def _of_pictures(self, difference: Difference) -> str | None:
+        had, has = difference.master, difference.copy
         is_hdr = self.master.transfer in HDR_CURVES and self.copy.transfer in HDR_CURVES
         options = self.report.pair.conform
         is_reframed = options.crop or options.reference_crop or options.rotate is not None
-        match kind:
+        match difference.kind:
             case "size":
                 is_larger = all(new > old + 2 for old, new in zip(had, has, strict=True))
                 return "upscaled" if is_larger and not is_reframed else None
@@ -95,38 +106,34 @@ class Allowance:
                 return None if is_right else "scan_differs"
             case "depth":
                 return "hdr_lost" if is_hdr and has < min(had, _HDR_DEPTH) else None
-            case _ if kind in _OF_HDR:
-                return "hdr_lost" if is_hdr and not is_gained else None
-            case "subtitle" if is_gained:
-                return "subtitles_differ" if Disposition.forced in has.flags else None
-            case "subtitle" | "closed_captions":
+            case _:  # HDR metadata
+                return "hdr_lost" if is_hdr and not _is_gained(difference) else None
+
+    def _of_labels(self, difference: Difference) -> str | None:
+        if difference.kind == "chapters":
+            return "chapters_differ" if self._has_labels else _REMARK
+        if difference.kind == "title":
+            if _is_gained(difference):
                 return None
-            case "video" if is_gained:
-                return "presentation_differs"
-            case "subtitle_cues":
-                return "subtitles_differ"
-            case "chapters":
-                return "chapters_differ" if self._has_labels else _REMARK
-            case "title":
-                return None if is_gained else "labels_differ" if self._has_labels else _REMARK
-            case "audio_language" | "subtitle_language":
-                is_needed = has is None and len(self.copy.of_kind(difference.track.kind)) > 1
-                return "labels_differ" if is_needed else None if is_gained or has else _REMARK
-            case "tags" if had.keys() == {"creation_time"}:
-                return None
-            case _ if kind.startswith(("video_", "data_")):
-                return None
-            case _ if kind in _NOT_PLAYED:
-                return None if is_gained else _REMARK
-        return "presentation_differs"
+            return "labels_differ" if self._has_labels else _REMARK
+        language = difference.copy
+        if language is None and len(self.copy.of_kind(difference.track.kind)) > 1:
+            return "labels_differ"
+        return None if _is_gained(difference) or language else _REMARK
 
     @property
     def _has_labels(self) -> bool:
-        """A transport stream and a package have no place for chapters, a title or most flags."""
+        """Tell whether the encode has a place for chapters, a title and most flags.
+
+        A transport stream and a package have none.
+        """
         return str(self.copy.container).startswith(_WITH_LABELS) and not self.is_in_package
 
     def _is_tagged_rightly(self, tag: str, had: str | None, has: str | None) -> bool:
-        """Where both state it, the pictures are converted by the tags and must then agree."""
+        """Tell whether a colour tag may differ between the master and the encode.
+
+        Where both state the tag, the pictures are converted by the tags and must then agree.
+        """
         silent, side = (self.copy, "distorted") if has is None else (self.master, "reference")
         if (
             (had and has)
@@ -152,6 +159,33 @@ class Allowance:
         if ((is_displaced or is_switched_on or is_recast) and self._has_labels) or is_forced:
             return "labels_differ"
         return _REMARK if lost & ~Disposition.default and kind != "video" else None
+
+
+def _is_gained(difference: Difference) -> bool:
+    """Tell whether the encode has something that the master lacks altogether."""
+    return difference.master is None or difference.master is False
+
+
+def _of_subtitles(difference: Difference) -> str | None:
+    if difference.kind == "subtitle_cues":
+        return "subtitles_differ"
+    is_new_track = difference.kind == "subtitle" and _is_gained(difference)
+    if is_new_track and Disposition.forced in difference.copy.flags:
+        return "subtitles_differ"
+    return None
+
+
+def _of_the_rest(difference: Difference) -> str | None:
+    kind = difference.kind
+    if kind == "video" and _is_gained(difference):
+        return "presentation_differs"
+    if kind == "tags" and difference.master.keys() == {"creation_time"}:
+        return None
+    if kind.startswith(("video_", "data_")):
+        return None
+    if kind in _NOT_PLAYED:
+        return None if _is_gained(difference) else _REMARK
+    return "presentation_differs"
 
 
 def of_copy_alone(copy: Presentation, whole: Span) -> Iterator[Failure]:

@@ -55,7 +55,10 @@ _SYMPTOMS = {
     "audio_mismatch": ("audio_length", "audio_loudness", "sound_differs"),
     "sound_differs": ("audio_loudness",),
 }
-"""What each fault brings with it. Of two that each could bring the other, the earlier stands."""
+"""Each fault brings these symptoms.
+
+Of two faults that could bring each other, the earlier stands.
+"""
 _SPREAD = (
     *_UNTRUSTED,
     "ruined",
@@ -65,7 +68,7 @@ _SPREAD = (
     "audio_offset",
     "audio_loudness",
 )
-"""They show elsewhere than where their cause is, or all along."""
+"""These symptoms show elsewhere than where their cause is, or all along."""
 _ALL_OF_IT = (
     "black", "frozen", "wrong_pictures", "decode_errors", "silent", "audio_mismatch", "ruined",
     *_UNTRUSTED,
@@ -75,7 +78,7 @@ _ASPECTS = {
     "blocking": ("noise", "content"),
     "banding": ("noise", "content"),
 }
-"""How each looks as `picture_differs`."""
+"""Each named flaw shows as these aspects of `picture_differs`."""
 _MARGIN, _BY_DEGREES, _SAME_LENGTH = 0.5, 1.5, 0.15
 
 
@@ -104,7 +107,10 @@ def _is_its_length(edit: Finding, symptom: Finding) -> bool:
 
 
 def _explains(cause: Finding, symptom: Finding) -> bool:
-    """A fault that is allowed must not hide another, so it explains only its very own look."""
+    """Tell whether one finding explains another.
+
+    A fault that is allowed must not hide another, so it explains only its very own look.
+    """
     if symptom.code in _OF_SOUND and cause.subject not in (None, symptom.subject):
         return False
     if cause.code == "decode_errors" and cause.subject and symptom.code not in _OF_SOUND:

@@ -38,7 +38,7 @@ _PICTURE_BYTES, _MOST_PICTURES = 150_000, 8
 
 @attrs.frozen(kw_only=True)
 class Checker:
-    """What stays the same from title to title."""
+    """The policy and the caches of a check, which stay the same from title to title."""
 
     policy: Policy
     row_cache: RowCache
@@ -65,7 +65,7 @@ class Checker:
 
 
 class _TitleCheck(ExitStack):
-    """The rows of one title, from the cache where they are in it."""
+    """The check of one title, which takes its rows from the cache where it can."""
 
     def __init__(self, checker: Checker, title: Title, context: Context) -> None:
         super().__init__()
@@ -79,7 +79,8 @@ class _TitleCheck(ExitStack):
         return self.enter_context(Examiner(self._master, self._policy.limits, self._context))
 
     def rows(self, encodes: list[Item]) -> Iterator[Row]:
-        master, waiting = self._title.master, dict[Item, tuple[Source, str]]()
+        master = self._title.master
+        waiting: dict[Item, tuple[Source, str]] = {}
         try:
             if master:
                 self._master = self._source(master)
@@ -100,6 +101,10 @@ class _TitleCheck(ExitStack):
                 yield row
             else:
                 waiting[encode] = source, key
+        yield from self._fresh_rows(waiting, scorer)
+
+    def _fresh_rows(self, waiting: dict[Item, tuple[Source, str]], scorer: Scorer) -> Iterator[Row]:
+        """Score and judge the encodes that the cache lacks. Each comes with its source and key."""
         reports = self._reports(
             scorer, list(dict.fromkeys(source for source, _ in waiting.values()))
         )
@@ -122,7 +127,10 @@ class _TitleCheck(ExitStack):
         return Source((self._context.guard.input_source(item.path),))
 
     def _siblings(self, source: Source) -> str:
-        """A rendition's keyframes are held against the others', so they are part of its key."""
+        """Return a digest of the files in a rendition's package, or "" if it is in none.
+
+        A rendition's keyframes are held against the others', so their files are part of its key.
+        """
         manifest = split_name(source.paths[0])[0]
         if is_manifest(manifest) and manifest not in self._members:
             known = []
@@ -175,13 +183,12 @@ class _TitleCheck(ExitStack):
     def _row(
         self, encode: Item, source: Source, key: str, report: Report, scorer: Scorer
     ) -> tuple[Row, bool]:
-        """Also tell whether the row depends on nothing but what is in its key."""
+        """Return an encode's row, and whether the row depends only on what is in its key."""
         if not (findings := self._row_cache.get(key, Findings)):
-            self._row_cache.put(key, findings := self._examiner.findings(source, report))
-        rule_set, master = (
-            self._policy.rule_set_for(encode.name, findings.size[1]),
-            self._title.master,
-        )
+            findings = self._examiner.findings(source, report)
+            self._row_cache.put(key, findings)
+        rule_set = self._policy.rule_set_for(encode.name, findings.size[1])
+        master = self._title.master
         more = [*self._missing_subtitles(encode, source, findings, report)]
         if self._title.is_assumed:
             message = "Its name fits no master's, so it was held to the only one."
@@ -211,7 +218,9 @@ class _TitleCheck(ExitStack):
     def _missing_subtitles(
         self, encode: Item, source: Source, findings: Findings, report: Report
     ) -> Iterator[Failure]:
-        master, item = findings.lacks_subtitles and self._examiner.master, self._title.master
+        if not findings.lacks_subtitles:
+            return
+        master, item = self._examiner.master, self._title.master
         if master and item:
             tracks = subtitles.lacking(master.shown, PresentedSource.of(source).shown)
             elsewhere = subtitles.TitleSubtitles(item, self._title.encodes, self._context)

@@ -33,7 +33,7 @@ from vmaf_host_qc.sound.tracks import MeasuredTrack, measure_tracks
 from vmaf_host_scoring.api import Failure, Report
 
 _FIRST_FRAMES = 3
-"""Opening a video has decoded these already."""
+"""Opening a video has already decoded this many frames."""
 
 
 @attrs.frozen
@@ -43,7 +43,7 @@ class Findings:
     size: tuple[int, int]
     fps: float
     sound: list[dict[str, float | str | None]]
-    """The figures of each audio track."""
+    """Each audio track has one dictionary of figures."""
     found: list[Finding]
     lacks_subtitles: bool = False
 
@@ -57,7 +57,7 @@ class PresentedSource:
     origin: float
     empty_tracks: list[Track]
     holds_sound: bool
-    """False for a format that holds only pictures."""
+    """This is false for a format that holds only pictures."""
 
     @classmethod
     def of(cls, source: Source) -> "PresentedSource":
@@ -75,7 +75,7 @@ class PresentedSource:
         return cls(source, shown, info.first_timestamp, empty, info.sound is not None)
 
     def combing(self) -> str | None:
-        """Return the field order that its pictures show, where no flag of its own states one."""
+        """Return the field order that the pictures show, where no flag states one."""
         if self.shown.scan != "progressive":
             return None
         with closing(self.source.open(allow_errors=True)) as video:
@@ -83,7 +83,7 @@ class PresentedSource:
 
 
 class Examiner(ExitStack):
-    """It keeps what the encodes of one title share: the master, packages and their sound."""
+    """An examiner keeps what the encodes of a title share: the master, packages and their sound."""
 
     def __init__(self, master: Source | None, limits: Limits, context: Context) -> None:
         super().__init__()
@@ -97,11 +97,8 @@ class Examiner(ExitStack):
 
     def findings(self, source: Source, report: Report) -> Findings:
         encode, master, limits = PresentedSource.of(source), self.master, self._limits
-        shown, whole, (manifest, rendition) = (
-            encode.shown,
-            whole_of(report),
-            split_name(source.paths[0]),
-        )
+        shown, whole = encode.shown, whole_of(report)
+        manifest, rendition = split_name(source.paths[0])
         failures = list(of_copy_alone(shown, whole))
         if is_manifest(manifest):
             if manifest not in self._packages:
@@ -122,7 +119,9 @@ class Examiner(ExitStack):
             )
         ]
         for name, side in (("The master's", master), ("Its", encode)):
-            for track in side.empty_tracks if side else ():
+            if not side:
+                continue
+            for track in side.empty_tracks:
                 failures.append(Failure("empty_track", f"{name} {track} holds no sound.", *whole))
         with ExitStack() as own:
             # A package's renditions often share their sound.

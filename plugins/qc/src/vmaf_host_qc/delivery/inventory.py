@@ -1,4 +1,4 @@
-"""From files, folders and manifests to a list of videos."""
+"""Turning files, folders and manifests into a list of videos."""
 
 import os
 from collections.abc import Sequence
@@ -26,9 +26,9 @@ class Item:
     """One video, or one thing that should have been."""
 
     path: Path
-    """As it was found, which may be through a link."""
+    """The path is as it was found, which may be through a link."""
     root: Path
-    """What the caller named."""
+    """The root is the file or folder that the caller named."""
     error: ToolError | None = None
 
     @property
@@ -49,7 +49,10 @@ class Inventory:
 
 
 def take_inventory(names: Sequence[str], context: Context, *, of_masters: bool) -> Inventory:
-    """A master's manifest stands for its best rendition, and an encode's for all of them."""
+    """List the videos in the files, folders and manifests that the caller named.
+
+    A master's manifest stands for its best rendition, and an encode's for all of them.
+    """
     found, videos = Inventory(), dict[Path, Item]()
     for name in names:
         named, is_folder = locate(name, context)
@@ -125,7 +128,7 @@ def _add_videos(found: Inventory, videos: dict[Path, Item], *, of_masters: bool)
 
 
 def locate(name: str | Path, context: Context) -> tuple[Item, bool]:
-    """Also whether it is a folder."""
+    """Return the item at a path, and whether it is a folder."""
     guard = context.guard
     try:
         try:

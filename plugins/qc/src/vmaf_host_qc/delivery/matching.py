@@ -1,4 +1,4 @@
-"""Which master an encode is of, by the words of their paths."""
+"""Matching an encode to its master by the words of their paths."""
 
 import re
 import unicodedata
@@ -32,8 +32,9 @@ class Matcher:
                 self._by_words.setdefault(words, []).append((master, bool(_title(words))))
 
     def candidates(self, encode: Item) -> list[Item]:
-        """Those that fit best; more than one if the names cannot tell."""
-        parts, fits = _parts(encode), dict[Item, tuple[object, ...]]()
+        """Return the masters that fit an encode best: more than one if the names cannot tell."""
+        parts = _parts(encode)
+        fits: dict[Item, tuple[object, ...]] = {}
         for depth, words in enumerate(parts):
             for first, stop in _stretches(len(words)):
                 for master, is_title in self._by_words.get(words[first:stop], ()):
@@ -49,9 +50,13 @@ class Matcher:
                     fits[master] = max(fits.get(master, fit), fit)
         best = _highest(fits)
         if len(best) > 1:
-            around = {word for words in parts for word in words}
-            best = _highest({m: (len(around & {w for p in _parts(m) for w in p}),) for m in best})
+            around = _all_words(encode)
+            best = _highest({master: (len(around & _all_words(master)),) for master in best})
         return best
+
+
+def _all_words(item: Item) -> set[str]:
+    return {word for words in _parts(item) for word in words}
 
 
 def _highest(fits: dict[Item, tuple[object, ...]]) -> list[Item]:
@@ -64,11 +69,14 @@ def _stretches(count: int) -> Iterator[tuple[int, int]]:
 
 
 def _parts(item: Item) -> list[Words]:
-    """Of the folders from a little above the one that was named, and last of the file."""
+    """Return the words of each folder in an item's path, and last those of the file's name.
+
+    The folders start a little above the one that the caller named.
+    """
     path = split_name(item.path)[0]
-    count = max(1, len(path.parts) - len(item.root.parts) + 1) + _FOLDERS_ABOVE * (
-        item.root.name == path.name or item.root == item.path
-    )
+    count = max(1, len(path.parts) - len(item.root.parts) + 1)
+    if item.root.name == path.name or item.root == item.path:
+        count += _FOLDERS_ABOVE
     *folders, name = path.parts[-count:] or [""]
     return [*map(_words, folders), _words(Path(re.sub(r"%\d*d|@[\d.]+$", "", name)).stem)]
 
@@ -78,6 +86,6 @@ def _words(name: str) -> Words:
 
 
 def _title(words: Words) -> Words:
-    """Without what stands before or after a title to say which version of it this is."""
+    """Strip the words that stand before or after a title to say which version of it this is."""
     kept = [n for n, word in enumerate(words) if not _NO_TITLE.fullmatch(word)]
     return words[kept[0] : kept[-1] + 1] if kept else ()

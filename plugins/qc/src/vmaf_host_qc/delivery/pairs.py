@@ -17,10 +17,14 @@ _HINT = "Give it the header master,encode, and one pair on each line."
 
 
 def read_pairs(path: Path) -> list[tuple[Path | None, Path | None]]:
-    """Relative paths start at the file's folder. None stands for an empty cell."""
+    """Read the pairs of a master and an encode, with None for an empty cell.
+
+    Relative paths start at the file's folder.
+    """
     lines = io.StringIO(read_text(path, "invalid_table", "CSV"), newline=None).readlines()
     header, columns = _header(path, lines)
-    delimiter, width, pairs = header.delimiter, len(header.cells), []
+    delimiter, width = header.delimiter, len(header.cells)
+    pairs = []
     try:
         for line, cells in header.rows(lines):
             if not any(cells) or cells[0].startswith("# "):

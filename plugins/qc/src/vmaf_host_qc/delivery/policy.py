@@ -1,4 +1,4 @@
-"""What a delivery is held to: the call's rules, and a rules file's."""
+"""The policy that a delivery is held to: the call's rules, and a rules file's."""
 
 import re
 import tomllib
@@ -24,13 +24,16 @@ _FORMAT = 1
 
 @attrs.frozen
 class Selector:
-    """Renditions of a height, of a name, or of both."""
+    """A choice of renditions by height, by name, or by both."""
 
     height: int | None = None
     name: str | None = None
 
     def fits(self, name: str, height: int | None) -> bool:
-        """A name without wildcards may stand anywhere in the path."""
+        """Tell whether a rendition fits.
+
+        A name without wildcards may stand anywhere in its path.
+        """
         pattern = (self.name or "").casefold()
         pattern = pattern if re.search(r"[*?]", pattern) else f"*{pattern.replace('[', '[[]')}*"
         path = name.casefold().replace("\\", "/")
@@ -38,20 +41,27 @@ class Selector:
         return self.height in (None, height) and any(fnmatchcase(each, pattern) for each in tails)
 
     def __str__(self) -> str:
-        named = [f"named {self.name!r}"] * bool(self.name)
-        return " and ".join([f"{self.height} high"] * bool(self.height) + named)
+        conditions = []
+        if self.height:
+            conditions.append(f"{self.height} high")
+        if self.name:
+            conditions.append(f"named {self.name!r}")
+        return " and ".join(conditions)
 
 
 @attrs.frozen
 class RuleSet:
-    """Rules, and the codes that pass or fail against their nature."""
+    """Rules, with the faults that are allowed and the warnings that are forbidden."""
 
     rules: tuple[Rule, ...] = ()
     allow: frozenset[str] = frozenset()
     forbid: frozenset[str] = frozenset()
 
     def under(self, other: "RuleSet") -> "RuleSet":
-        """The other's rule replaces one that bounds the same figure from the same side."""
+        """Return this rule set with another laid over it.
+
+        A rule of the other set replaces one that bounds the same figure from the same side.
+        """
         replaced = {(each.column, each.figure, each.test[0]) for each in other.rules}
         kept = (
             each for each in self.rules if (each.column, each.figure, each.test[0]) not in replaced
@@ -62,7 +72,7 @@ class RuleSet:
 
 @attrs.frozen(kw_only=True)
 class Policy:
-    """Sections apply in order, over the general terms."""
+    """All the rules of a check. Its sections apply in order, over the general rule set."""
 
     general: RuleSet = RuleSet()
     sections: tuple[tuple[Selector, RuleSet], ...] = ()
@@ -74,7 +84,9 @@ class Policy:
     def of(cls, arguments: CheckDelivery, context: Context) -> "Policy":
         rules = [each for each in arguments.rules if not each.lower().endswith(".toml")]
         files = [context.guard.input_file(each) for each in arguments.rules if each not in rules]
-        if len(files := [*files, *filter(None, [arguments.rules_file])]) > 1:
+        if arguments.rules_file:
+            files.append(arguments.rules_file)
+        if len(files) > 1:
             raise ToolError("invalid_arguments", "There are two rules files", "Give one.")
         policy = cls._read(files[0]) if files else cls()
         own = _rule_set({"rules": rules, "allow": arguments.allow, "forbid": arguments.forbid})
@@ -93,7 +105,8 @@ class Policy:
                 raise _fault(
                     f"its version is {table['version']!r}, and this release knows {_FORMAT}"
                 )
-            sections, required = [], list(map(_selector, _list(table, "require")))
+            sections = []
+            required = list(map(_selector, _list(table, "require")))
             for each in _list(table, "rendition"):
                 section = _known(each, (*_TERMS, "height", "name", "required"))
                 selector = Selector(_height(section.get("height")), _name(section.get("name")))
@@ -102,7 +115,8 @@ class Policy:
                         "each [[rendition]] needs a height or a name, and required is true or false"
                     )
                 sections.append((selector, _rule_set(section)))
-                required += [selector] * section.get("required", False)
+                if section.get("required", False):
+                    required.append(selector)
             limits = _known(table.get("limits", {}), tuple(attrs.fields_dict(Limits)))
             for name, value in limits.items():
                 if type(value) not in (int, float) or not value >= 0:
@@ -125,7 +139,8 @@ class Policy:
     def rule_set_for(self, name: str, height: int | None) -> RuleSet:
         rule_set = self.general
         for selector, own in self.sections:
-            rule_set = rule_set.under(own) if selector.fits(name, height) else rule_set
+            if selector.fits(name, height):
+                rule_set = rule_set.under(own)
         return rule_set
 
     def rules(self) -> Iterator[Rule]:
@@ -137,10 +152,12 @@ def _rule_set(table: Mapping[str, Any]) -> RuleSet:
     allow, forbid = (
         frozenset(str(each).strip().lower() for each in _list(table, key)) for key in _TERMS[1:]
     )
-    for code in sorted((allow | forbid) - {*_CODES}):
+    if unknown := (allow | forbid) - {*_CODES}:
+        code = min(unknown)
         message = f"There is no fault or warning {code[:60]!r}{nearest(code, _CODES)}"
         raise ToolError("invalid_rule", message, "Use the code of a failure or a warning.")
-    for code in allow & forbid:
+    if both := allow & forbid:
+        code = next(iter(both))
         raise ToolError("invalid_rule", f"{code} is both allowed and forbidden", "Choose one.")
     return RuleSet(
         tuple(Rule.parse(str(each), FACTS) for each in _list(table, "rules")), allow, forbid
@@ -155,8 +172,9 @@ def _list(table: Mapping[str, Any], key: str) -> Sequence[Any]:
 def _known(table: object, keys: tuple[str, ...] | None) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise _fault(f"{table!r} stands where a table should")
-    for key in (key for key in table if keys and key not in keys):
-        raise _fault(f"there is no key {key[:60]!r} here{nearest(key, keys or ())}", keys)
+    if keys and (unknown := [key for key in table if key not in keys]):
+        key = unknown[0]
+        raise _fault(f"there is no key {key[:60]!r} here{nearest(key, keys)}", keys)
     return table
 
 

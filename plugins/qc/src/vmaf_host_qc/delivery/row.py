@@ -12,7 +12,7 @@ from vmaf_host_scoring.api import Failure
 
 @attrs.define(kw_only=True)
 class Row:
-    """Or on a master, or a rendition, that has no encode."""
+    """The verdict on one encode, or on a master or a rendition that has no encode."""
 
     reference: str | None
     path: str | None
@@ -24,7 +24,7 @@ class Row:
     bitrate_kbps: float | None = None
     sound: list[dict[str, Any]] = attrs.field(factory=list)
     pictures: list[str | None] = attrs.field(factory=list)
-    """For each failure, the name in the cache of its worst moment."""
+    """Each failure has the name under which the cache holds a picture of its worst moment."""
     cached: bool = False
 
     @classmethod

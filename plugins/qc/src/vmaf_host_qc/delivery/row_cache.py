@@ -1,4 +1,7 @@
-"""What earlier checks found, so that a second run does only new work. It may all be deleted."""
+"""A cache of what earlier checks found, so that a second run does only new work.
+
+All of it may be deleted.
+"""
 
 import hashlib
 import json

@@ -10,13 +10,16 @@ from vmaf_host_qc.faults import Limits, whole_of
 from vmaf_host_scoring.api import UNTRUSTWORTHY, Failure, Report, Scorer
 
 _PLAINLY_SOUND = {"luma_patch": 0.55, "detail_loss": 0.3}
-"""Of the ruined encodes that were tried, none came within one and a half times of either."""
+"""None of the ruined encodes that were tried came within one and a half times of either limit."""
 
 
 def ruin(
     report: Report, size: tuple[int, int], policy: Policy, context: Context, cache: bool
 ) -> Iterator[Failure]:
-    """A low rung scores low for its size alone, so it is scored again at that size."""
+    """Yield a failure if an encode scores under the floor.
+
+    A low rung scores low for its size alone, so it is scored again at that size.
+    """
     if not _is_of_the_master(report):
         return
     least, is_vmaf = policy.limits.ruined_score, bool(report.key and report.scale.is_vmaf)
@@ -32,7 +35,10 @@ def ruin(
 
 
 def _is_of_the_master(report: Report) -> bool:
-    """Ruin makes many frames hard to recognise, but leaves few that show something else."""
+    """Tell whether the encode shows its master at all.
+
+    Ruin makes many frames hard to recognise, but leaves few that show something else.
+    """
     doubts = {each.code for each in report.warnings} & {*UNTRUSTWORTHY}
     wrong = sum(end - start for start, end in report.places.get("wrong_pictures", ()))
     return not doubts or (doubts == {"content_mismatch"} and wrong < whole_of(report)[1] / 5)

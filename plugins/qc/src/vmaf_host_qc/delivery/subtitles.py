@@ -1,4 +1,4 @@
-"""Whether the master's subtitles are delivered: in the encode, or somewhere else in its title."""
+"""Finding the master's subtitles: in the encode, or somewhere else in its title."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -51,7 +51,9 @@ class TitleSubtitles:
             fitting = (each for each in tracks if not any(other_cues("", each.cues, cues)))
             found = next(fitting, None) if cues != () else None
             tracks = [each for each in tracks if each is not found]
-        for others in self._of_renditions(encode) if tracks else ():
+        if not tracks:
+            return tracks
+        for others in self._of_renditions(encode):
             found_in = paired(tracks, others)
             if not (tracks := [each for each in tracks if each not in found_in]):
                 break

@@ -1,4 +1,4 @@
-"""A small text file, as people save it."""
+"""Reading a small text file in the encodings that people save it in."""
 
 from pathlib import Path
 

@@ -16,12 +16,12 @@ from vmaf_host_scoring.api import Failure
 
 @attrs.define
 class Title:
-    """With no master, one file or one manifest."""
+    """A master with its encodes. Without a master, a title is one file or one manifest."""
 
     master: Item | None
     encodes: list[Item] = attrs.field(factory=list)
     is_assumed: bool = False
-    """No name fitted, and there is only this master."""
+    """This is true if no name fitted, and the master was taken because it is the only one."""
 
 
 @attrs.frozen
@@ -36,15 +36,15 @@ class Delivery:
 def sort_delivery(arguments: CheckDelivery, context: Context) -> Delivery:
     masters = take_inventory(arguments.masters, context, of_masters=True).items
     found = take_inventory(arguments.encodes, context, of_masters=False)
-    titles, unmatched = {path: Title(item) for path, item in masters.items()}, list[Row]()
+    titles = {path: Title(item) for path, item in masters.items()}
+    unmatched: list[Row] = []
     encodes = _apart(titles, found.items)
     matcher = Matcher(
         each.master for each in titles.values() if each.master and not each.master.error
     )
-    for path in (
-        _listed(arguments.pairs_file, titles, unmatched, context) if arguments.pairs_file else ()
-    ):
-        encodes.pop(path, None)
+    if arguments.pairs_file:
+        for path in _listed(arguments.pairs_file, titles, unmatched, context):
+            encodes.pop(path, None)
     if not (encodes or titles or unmatched):
         message = f"There is no video in {', '.join(arguments.encodes)[:500]}"
         raise ToolError("no_video", message, "probe_media lists what a folder holds.")
@@ -56,7 +56,18 @@ def sort_delivery(arguments: CheckDelivery, context: Context) -> Delivery:
     if len(titles) == 1 and not any(fits.values()):
         (title,) = titles.values()
         if title.master and title.master.path == title.master.root and not title.encodes:
-            fits, title.is_assumed = {encode: [title.master] for encode in fits}, True
+            fits = {encode: [title.master] for encode in fits}
+            title.is_assumed = True
+    unmatched += _assign_encodes(titles, fits)
+    return Delivery([each for each in titles.values() if each.encodes], unmatched, found.others)
+
+
+def _assign_encodes(titles: dict[Path, Title], fits: dict[Item, list[Item]]) -> list[Row]:
+    """Add each encode to the title of the one master that it fits.
+
+    Return failed rows for the other encodes, and for the masters that are left with none.
+    """
+    unmatched: list[Row] = []
     contested: set[Item] = set()
     for encode, candidates in fits.items():
         if len(candidates) == 1:
@@ -74,11 +85,14 @@ def sort_delivery(arguments: CheckDelivery, context: Context) -> Delivery:
     for title in titles.values():
         if title.master and not title.encodes:
             unmatched.append(_without_encodes(title.master, title.master in contested))
-    return Delivery([each for each in titles.values() if each.encodes], unmatched, found.others)
+    return unmatched
 
 
 def _apart(titles: dict[Path, Title], encodes: dict[Path, Item]) -> dict[Path, Item]:
-    """A file that both lists hold belongs to the one that names it more closely."""
+    """Return the encodes that are not masters, and remove the titles that are really encodes.
+
+    A file that both lists hold belongs to the list that names it more closely.
+    """
     kept = {}
     for path, encode in encodes.items():
         whole = split_name(path)[0]
@@ -98,7 +112,7 @@ def _apart(titles: dict[Path, Title], encodes: dict[Path, Item]) -> dict[Path, I
 def _listed(
     file: Path, titles: dict[Path, Title], unmatched: list[Row], context: Context
 ) -> list[Path]:
-    """Adds the pairs of a file, and returns their encodes."""
+    """Add the pairs in a pairs file to the titles, and return the paths of their encodes."""
     taken: list[Path] = []
     for master_name, encode_name in read_pairs(file):
         encodes = (

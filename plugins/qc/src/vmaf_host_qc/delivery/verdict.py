@@ -1,4 +1,4 @@
-"""From all that was found to a row's failures and warnings."""
+"""Turning all that was found into a row's failures and warnings."""
 
 from collections.abc import Iterator
 

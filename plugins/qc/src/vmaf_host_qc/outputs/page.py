@@ -15,12 +15,12 @@ from vmaf_host_scoring.display import PathShortener, filled_page
 def write_page(
     path: Path, rows: Sequence[Row], text: str, notes: Sequence[str], checker: Checker
 ) -> None:
-    """It is for a client, so it shows only as much of each path as tells the files apart."""
+    """Write the page for a client, with only as much of each path as tells the files apart."""
     files = [name for row in rows for name in (row.reference, row.path)]
     short = PathShortener(files, checker.row_cache.context)
 
     def moments(row: Row) -> list[tuple[list[Failure], Image | None]]:
-        """Failures that are worst in one frame share its picture."""
+        """Group a row's failures by picture, as those that are worst in one frame share it."""
         shared: dict[str | None, list[Failure]] = {}
         for failure, name in zip(
             row.failures, row.pictures or [None] * len(row.failures), strict=True

@@ -61,8 +61,10 @@ def write_junit(path: Path, rows: Sequence[Row], notes: Sequence[str]) -> None:
             first = row.failures[0]
             failure = SubElement(case, "failure", type=first.code, message=_legal(first.message))
             failure.text = _legal("\n".join(_lines(row.failures)))
-        said = [f"as_played: {row.as_played}"] * (row.as_played is not None) + _lines(row.warnings)
-        SubElement(case, "system-out").text = _legal("\n".join(said))
+        lines = _lines(row.warnings)
+        if row.as_played is not None:
+            lines.insert(0, f"as_played: {row.as_played}")
+        SubElement(case, "system-out").text = _legal("\n".join(lines))
     SubElement(suite, "system-out").text = _legal("\n".join(notes))
     indent(root)
     ElementTree(root).write(path, "utf-8", xml_declaration=True)

@@ -20,7 +20,7 @@ from vmaf_host_scoring.api import Report
 
 _SAME_TIME = 0.002
 _MOST_WAITING = 250
-"""A longer run has failed for its length."""
+"""A longer run of unpaired frames has already failed for its length."""
 _BLURRED, _AT_AN_END = 0.5, 10
 
 
@@ -37,7 +37,11 @@ class UnpairedFrame:
 def odd_unpaired_frames(
     source: Source, shown: Presentation, report: Report, slack: float, edits: Collection[str]
 ) -> list[UnpairedFrame]:
-    """`edits` has the codes of the timing's faults: a lead-in or a tail that is one is no stray."""
+    """Return the unpaired frames of an encode that are unlike their neighbours.
+
+    `edits` has the codes of the timing's faults. A lead-in or a tail that is one of those faults is
+    not examined.
+    """
     delays, times = report.columns["picture_delay"], shown.frame_times
     paired = report.rows.time[~report.rows.held] + delays
     places = np.searchsorted(times, paired - _SAME_TIME).clip(max=len(times) - 1)
@@ -60,7 +64,7 @@ def odd_unpaired_frames(
 def _with_neighbours(
     source: Source, is_paired: np.ndarray
 ) -> Iterator[tuple[int, Sketch, list[Sketch]]]:
-    """Yield each frame that has no partner, with the nearest ones on each side that have."""
+    """Yield each unpaired frame, with the nearest paired frame on each side."""
     is_wanted = np.convolve(~is_paired, np.ones(3))[1:-1] > 0
     first, last = np.flatnonzero(is_wanted)[[0, -1]].tolist()
     waiting: deque[tuple[int, Sketch]] = deque(maxlen=_MOST_WAITING)
@@ -84,14 +88,16 @@ def _with_neighbours(
 def _fault(
     frame: Sketch, around: Sequence[Sketch], slack: float, *, is_full_range: bool
 ) -> tuple[bool, str, float] | None:
-    """A repeat, a blend and an interpolation all lie between what the neighbours show nearby."""
+    """Return whether an odd frame is black, its aspect and its region, or None if it is not odd.
+
+    A repeat, a blend and an interpolation all lie between what the neighbours show nearby.
+    """
     luma = _between(frame.luma[None], [each.luma[None] for each in around])[0]
     chroma = _between(frame.chroma, [each.chroma for each in around])
     expected = Sketch(luma, chroma, np.max([each.detail for each in around], axis=0))
     still = np.zeros_like(frame.detail)[None]
-    worst, aspect, region, *_ = measures(residual_of(stacked([expected]), stacked([frame]), still))[
-        0
-    ]
+    residual = residual_of(stacked([expected]), stacked([frame]), still)
+    worst, aspect, region, *_ = measures(residual)[0]
     # At an end there is one neighbour, and no telling how far the picture has moved from it.
     means = [[each.luma.mean(), *each.chroma.mean(axis=(1, 2))] for each in (frame, around[0])]
     if worst > slack and (len(around) > 1 or np.ptp(means, axis=0).max() > _AT_AN_END):

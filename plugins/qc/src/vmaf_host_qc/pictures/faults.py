@@ -1,7 +1,7 @@
-"""From those columns to faults. What the master has too is none."""
+"""Finding picture faults in the measured columns. What the master has too is no fault."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -25,7 +25,7 @@ from vmaf_host_qc.pictures.unexplained import ASPECTS, region_in, unexplained
 from vmaf_host_scoring.api import Failure, Report
 
 FLICKER = 0.3
-"""Faults with fewer seconds between them are seen as one."""
+"""Faults with fewer than this many seconds between them are seen as one."""
 _NEARLY_ALL, _SLIDE_SHOW_RATE = 0.8, 2
 _LEAST_FREEZE, _MASTERS_MOTION = 0.25, 8 * STILL
 _REST = 12
@@ -36,7 +36,10 @@ _WORDS = {"blocking": "blocky", "blur": "blurred", "banding": "banded"}
 def picture_faults(
     report: Report, between: Sequence[UnpairedFrame], rate: float, limits: Limits
 ) -> Iterator[Finding]:
-    """`between` has the odd ones of the frames with no partner, and `rate` is the encode's."""
+    """Yield the faults of an encode's pictures.
+
+    `between` has the odd unpaired frames, and `rate` is the encode's frames a second.
+    """
     differences = list(_differences(report, between, limits)) if report.has_reference else []
     only_names = ["blocking"] if report.has_reference and limits.added_blocking is None else []
     for failure in _named_faults(report, between, rate, limits):
@@ -123,9 +126,20 @@ def _named_faults(
         else:
             # In a slide show each frame is a picture of its own, however long it stays.
             is_fault = seconds >= limits.frozen_seconds - 1e-3 and rate > _SLIDE_SHOW_RATE
-        frozen += [span] * bool(is_fault)
-    yield from at_each("frozen", "The picture is frozen", merged(frozen, 0.1 * has_master))
+        if is_fault:
+            frozen.append(span)
+    yield from at_each("frozen", "The picture is frozen", merged(frozen, 0.1 if has_master else 0))
+    yield from _flaws(report, is_black, spans, limits)
 
+
+def _flaws(
+    report: Report,
+    is_black: NDArray[np.bool_],
+    spans: Callable[[NDArray[np.bool_]], list[Span]],
+    limits: Limits,
+) -> Iterator[Failure]:
+    """Yield blocking, blur and banding. `spans` turns flags of frames into spans of seconds."""
+    columns, has_master = report.columns, report.has_reference
     for name, word in _WORDS.items():
         figure, values, is_known = name, columns[name], ~is_black
         if has_master:
@@ -141,7 +155,7 @@ def _named_faults(
 
 
 def _stills(change: NDArray[np.float64], is_black: NDArray[np.bool_]) -> Iterator[slice]:
-    """Each picture, with the frames that repeat it."""
+    """Yield the frames of each picture that is not black: the first, and those that repeat it."""
     is_same = change <= STILL
     # An encoder touches a frozen picture up, as at a keyframe. Slow motion goes on from there.
     rests = np.convolve(is_same, np.ones(_REST), "full")[_REST - 1 :] == _REST

@@ -1,4 +1,4 @@
-"""How blocky and how blurred one picture is, from some of its rows and columns."""
+"""Measuring how blocky and how blurred one picture is, from some of its rows and columns."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,17 @@ _USUAL_SIDE = 720
 
 
 def lines_of(luma: Plane, depth: int) -> tuple[Lines, Lines]:
-    """Rows, and columns laid as rows, on the 8-bit scale. An odd step beats with no grid."""
+    """Return some rows, and some columns laid as rows, on the 8-bit scale.
+
+    The step between them is odd, so that it beats with no grid of blocks.
+    """
     steps = [side // _LINES | 1 for side in luma.shape]
     scale = np.float32(2 ** (8 - depth))
     return luma[:: steps[0]] * scale, luma[:, :: steps[1]].T * scale
 
 
 def blocking(lines: tuple[Lines, Lines]) -> float:
-    """How many times larger the steps are on an 8-pixel grid than between; 1 with no grid."""
+    """Return how many times larger steps are on an 8-pixel grid than between, or 1 with no grid."""
     ratios = []
     for each in lines:
         # Capped, so that the scene's own edges weigh no more than those of blocks.
@@ -37,7 +40,7 @@ def blocking(lines: tuple[Lines, Lines]) -> float:
 
 
 def blur(lines: tuple[Lines, Lines]) -> float:
-    """The width in pixels of the sharpest edges, as if at 720p or less; 0 where there are none."""
+    """Return the width in pixels of the sharpest edges, as if at 720p or less, or 0 with none."""
     widths, scale = [], max(1.0, min(each.shape[1] for each in lines) / _USUAL_SIDE)
     span = round(_EDGE_SPAN * scale)
     for each in (each for each in lines if each.shape[1] > 2 * span):

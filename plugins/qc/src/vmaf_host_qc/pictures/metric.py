@@ -30,9 +30,9 @@ from vmaf_host_scoring.api import (
 
 NAME = "picture_checks"
 BLACK, DARKER_BY = 0.1, 0.06
-"""Of the way from black to white; the first is that of FFmpeg's blackdetect."""
+"""Both are shares of the way from black to white. BLACK is that of FFmpeg's blackdetect."""
 STILL = 1.5
-"""Levels by which no part of a frozen picture changes."""
+"""No part of a frozen picture changes by more than this many 8-bit levels."""
 _SAMPLES_A_SECOND, _FRAMES_AT_ONCE = 3, 12
 _SAMPLED = ("blocking", "blur", "banding")
 _COLUMNS = {name: Scale(name, None, False) for name in _SAMPLED}
@@ -42,17 +42,18 @@ _LEAST_FOR_CAMBI, _HALVED_FROM = (216, 64), 1080
 
 
 class PictureChecks(Metric):
-    """Of the encode alone; with the option `master`, of its reference too."""
+    """A metric that measures the encode alone, or with the option `master` its reference too."""
 
     def __init__(self, *, has_master: bool = False, gamut: Colour | None = None) -> None:
         """`gamut` is the master's colour, if the encode was converted from other primaries."""
         self._gamut = gamut
         more = {name: Scale(name, None, None) for name in _OF_PAIR if has_master}
         more |= {"residual": Scale("residual", None, False)} if has_master else {}
+        suffix = "+master" if has_master else ""
         self.spec = MetricSpec(
             name=NAME,
             columns=_COLUMNS | more,
-            identity=f"{code_digest('vmaf_host_qc')}{'+master' * has_master} {gamut}",
+            identity=f"{code_digest('vmaf_host_qc')}{suffix} {gamut}",
             options=("master",),
             needs_reference=has_master,
             neighbours=(1, 0),
@@ -76,7 +77,7 @@ class PictureChecks(Metric):
 
 
 class _PictureChecksRun(ExitStack):
-    """The reference is watched once for all its encodes."""
+    """One run of the picture checks, which measures the reference once for all its encodes."""
 
     def __init__(
         self, names: list[str], format: Format, encodes: int, gamut: Colour | None
@@ -123,7 +124,10 @@ class _PictureChecksRun(ExitStack):
 
 
 class _Residuals:
-    """One encode's. Its frames are compared some at a time, which costs far less for each."""
+    """The residuals of one encode.
+
+    Frames are compared in batches, which costs far less for each.
+    """
 
     def __init__(self) -> None:
         self._waiting: list[tuple[Sketch, Sketch]] = []
@@ -149,7 +153,10 @@ class _Residuals:
 
 @attrs.define
 class _VideoMeasures:
-    """One video. The costly measures are of a few frames a second, and hold until the next."""
+    """The measures of one video.
+
+    The costly ones are taken of a few frames a second, and hold until the next.
+    """
 
     format: Format
     closer: ExitStack
@@ -182,14 +189,16 @@ class _VideoMeasures:
         return [each.round(3) for each in (*sampled[places.astype(int)].T, *others)]
 
     def _sample(self, frame: Frame) -> None:
-        """At the size and depth that it was encoded at: scaling would hide blocks and add blur."""
+        """Take the costly measures of a frame, at the size and depth that it was encoded at.
+
+        Scaling would hide blocks and add blur.
+        """
         stored, depth = getattr(frame, "stored", None) or frame, self.format.geometry.depth
         if stored is not frame:
             picture: av.VideoFrame = stored.as_av()
             depth = max(8, *(each.bits for each in picture.format.components))
-            stored, depth = (
-                (stored, depth) if depth in (8, 10, 12, 16) else (frame, self.format.geometry.depth)
-            )
+            if depth not in (8, 10, 12, 16):
+                stored, depth = frame, self.format.geometry.depth
         luma = stored.plane(0)
         lines = measures.lines_of(luma, depth)
         self.samples.append((measures.blocking(lines), measures.blur(lines)))

@@ -1,4 +1,4 @@
-"""What is left of the difference between a frame and its master's, by what compression can do.
+"""The difference between a frame and its master's, measured against what compression can do.
 
 Compression adds fine noise and takes detail away, the more where there is detail or motion to hide
 it. It keeps each region's level and colour, it adds no detail, and it treats a picture evenly.
@@ -22,35 +22,41 @@ class PictureResidual:
     """The errors of some frames, which lie along the first axis. Grids have the cells after it."""
 
     tone: Grid
-    """The RMS of the error in luma that follows the master's levels, colours or position."""
+    """Tone is the RMS of the luma error that follows the master's levels, colours or position."""
     tint: Grid
-    """The same in chroma."""
+    """Tint is the RMS of the chroma error that follows the master's levels, colours or position."""
     luma_noise: Grid
-    """The error of a usual cell, without the tone."""
+    """Luma noise is the error of a usual cell, without the tone."""
     chroma_noise: Grid
     luma: Grid
-    """Each cell's error, over what its detail and its motion could hide."""
+    """Each cell's error is divided by what its detail and its motion could hide."""
     chroma: Grid
     gain: Grid
-    """The detail that was added around each cell, in doublings."""
+    """Gain is the detail that was added around each cell, in doublings."""
     loss: Grid
-    """The contrast that was lost there, in halvings."""
+    """Loss is the contrast that was lost around each cell, in halvings."""
     softening: Grid
-    """The same, in so far as the finest detail went too, as it does under a blur."""
+    """Softening is the loss of contrast in so far as the finest detail went too, as in a blur."""
     contrast: Grid
-    """The master's, in a mean cell. With the next, it says how hard a frame is to compress."""
+    """This is the master's mean contrast in a cell.
+
+    Together with the motion, it says how hard a frame is to compress.
+    """
     motion: Grid
-    """The master's, where it has most."""
+    """This is the master's motion, in the part of the frame that has most."""
 
 
 class RecentMotion:
-    """Follows how much each cell of a master has moved of late. Ghosts outlast what cast them."""
+    """A record of how much each cell of a master has moved of late.
+
+    Ghosts outlast the motion that cast them.
+    """
 
     def __init__(self) -> None:
         self._last: tuple[Grid, Grid] | None = None
 
     def of(self, master: Sketch) -> Grid:
-        """Return it for the stacked frames that come next."""
+        """Return each cell's recent motion, for the stacked frames that come next."""
         before, recent = self._last or (master.luma[0], np.zeros_like(master.detail[0]))
         moved = np.diff(master.luma, axis=0, prepend=before[None])
         motion = nearby(np.sqrt(pooled(np.square(moved), CELL))).clip(max=_MOST_MOTION)
@@ -78,10 +84,12 @@ def residual_of(master: Sketch, copy: Sketch, motion: Grid) -> PictureResidual:
 
     shifts = np.concatenate([(other_level - level)[:, None], pooled(off, 2)], axis=1)
     trend = _trend(level, colour, shifts)
-    explained, trend = shifts**2 - (shifts - trend) ** 2, np.square(trend).mean(axis=(2, 3))
+    explained = shifts**2 - (shifts - trend) ** 2
+    trend = np.square(trend).mean(axis=(2, 3))
     had_detail, has_detail, had_contrast, has_contrast, around = widened(
         np.array([master.detail, copy.detail, contrast, other_contrast, busy])
     )
+    loss = np.log2((had_contrast + 2) / (has_contrast + 2))
     return PictureResidual(
         tone=np.sqrt(trend[:, 0]),
         tint=np.sqrt(trend[:, 1:].sum(axis=1)),
@@ -90,7 +98,7 @@ def residual_of(master: Sketch, copy: Sketch, motion: Grid) -> PictureResidual:
         luma=np.sqrt(errors) / (3 + 0.15 * busy + 0.1 * motion),
         chroma=np.sqrt(misses) / (3 + 0.3 * varied + 0.05 * busy + 0.05 * motion),
         gain=np.log2((has_detail + 1) / (had_detail + 1.5 + 0.05 * around)),
-        loss=(loss := np.log2((had_contrast + 2) / (has_contrast + 2))),
+        loss=loss,
         softening=np.minimum(2 * loss, np.log2((had_detail + 1) / (has_detail + 1))),
         contrast=contrast.mean(axis=(1, 2)),
         motion=widened(motion).max(axis=(1, 2)),
@@ -109,10 +117,8 @@ def within_gamut(master: Sketch, copy: Sketch, colour: Colour) -> Sketch:
         most = 3 * float(errors[..., ~where].mean()) if not where.all() else 0.0
         return np.where(where, has.clip(had - most, had + most), has)
 
-    luma, chroma = (
-        eased(master.luma, copy.luma, is_vivid),
-        eased(master.chroma, copy.chroma, in_chroma),
-    )
+    luma = eased(master.luma, copy.luma, is_vivid)
+    chroma = eased(master.chroma, copy.chroma, in_chroma)
     return Sketch(luma, chroma, copy.detail)
 
 

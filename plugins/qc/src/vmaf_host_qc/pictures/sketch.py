@@ -11,20 +11,23 @@ from vmaf_host_media.api import Frame, Plane
 
 Grid = NDArray[np.float32]
 CELL = 4
-"""Blocks along each side of a cell."""
+"""A cell has this many blocks along each side."""
 _CELLS = 576
 
 
 @attrs.frozen
 class Sketch:
-    """All its numbers are in 8-bit levels. A cell is a square of blocks of pixels."""
+    """A reduced frame, with all its numbers in 8-bit levels.
+
+    A cell is a square of blocks of pixels.
+    """
 
     luma: Grid
-    """The mean of each block."""
+    """The luma grid has the mean of each block."""
     chroma: Grid
-    """The means of U and V, in blocks of half a cell's side."""
+    """The chroma grid has the means of U and V, in blocks of half a cell's side."""
     detail: Grid
-    """For each cell, the mean step between pixels that lie close together."""
+    """The detail of a cell is the mean step between pixels that lie close together."""
 
 
 def cells_of(width: int, height: int) -> tuple[int, int]:
@@ -51,7 +54,7 @@ def stacked(sketches: Sequence[Sketch]) -> Sketch:
 
 
 def pooled(grid: Grid, side: int) -> Grid:
-    """Return the means of squares of that side, along the last two axes."""
+    """Return the means of squares of `side` by `side` values, along the last two axes."""
     *others, rows, columns = grid.shape
     bands = grid.reshape(*others, rows // side, side, columns).sum(axis=-2)
     means: Grid = bands @ _averaging(columns, columns // side) / np.float32(side)
@@ -77,7 +80,7 @@ def _detail(luma: Plane, rows: int, columns: int) -> Grid:
 
 
 def _across(bands: Plane, columns: int) -> Grid:
-    """Return the means of that many runs of columns."""
+    """Split each band into `columns` runs of values, and return the mean of each run."""
     each, spare = divmod(bands.shape[1], columns)
     if not spare:  # which is several times as fast
         runs = bands.astype(np.float32).reshape(-1, each)

@@ -1,4 +1,4 @@
-"""Whether an encode shows its master's pictures when the master does."""
+"""Checking that an encode shows its master's pictures when the master does."""
 
 from collections.abc import Iterator, Sequence
 
@@ -38,7 +38,10 @@ class TimingCheck:
         self._is_frame_for_frame = is_steady and not is_converted
 
     def faults(self, gaps: Sequence[Span]) -> Iterator[Failure]:
-        """`gaps` are where a playlist says that pictures are missing, which is reported already."""
+        """Yield the faults of an encode's timing.
+
+        `gaps` are where a playlist says that pictures are missing, which is reported already.
+        """
         for code, what in EDITS.items():
             places = [each for each in self._report.places.get(code, ()) if self._fails(code, each)]
             places = [each for each in places if not any(overlap(each, gap) for gap in gaps)]
@@ -69,12 +72,15 @@ class TimingCheck:
 
     def _moved(self, span: Span, *, on_own_clock: bool) -> float:
         """Return by how much the pictures after a place are out of step with those before it."""
-        times = self._times + self._delays * on_own_clock
+        times = self._times + self._delays if on_own_clock else self._times
         before, after = np.searchsorted(times, np.subtract(span, self._step / 2)) - (1, 0)
         return float(abs(self._delays[min(after, len(times) - 1)] - self._delays[max(0, before)]))
 
     def _is_seen(self, code: str, span: Span) -> bool:
-        """A frame may be left out where nothing moves, if the one before is held in its place."""
+        """Tell whether a viewer would see that frames were dropped.
+
+        A frame may be left out where nothing moves, if the one before is held in its place.
+        """
         report = self._report
         if code != "dropped_frames" or not report.key:
             return code == "dropped_frames"

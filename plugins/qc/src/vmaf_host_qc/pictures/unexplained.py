@@ -1,4 +1,4 @@
-"""Where a residual is more than compression explains.
+"""Finding where a residual is more than compression explains.
 
 Each limit is about a third above the worst of the honest encodes in the tuning half of
 benchmarks/verdicts.py, which go down to starved low rungs. A frame is held to limits that rise with
@@ -32,7 +32,7 @@ _AS_HARD, _MOSTLY_WHOLE, _PLAIN = 0.6, 0.45, 1.5
 
 @attrs.frozen
 class _Jump:
-    """How far a measure may rise over its usual value in the frames around."""
+    """A limit on how far a measure may rise over its usual value in the frames around."""
 
     aspect: str
     times: float
@@ -53,11 +53,11 @@ _JUMPS = {
     "detail_loss": _Jump("blur", 4, 0.3, 0.8),
 }
 _FALL = _Jump("blur", 1, 42, 0)
-"""Of the VMAF points that a frame lacks."""
+"""This jump limits the VMAF points by which a frame falls short of 100."""
 COLUMNS = (
     "residual", "residual_aspect", "residual_region", *_JUMPS, "master_contrast", "master_motion"
 )  # fmt: skip
-"""The first is the frame's largest error, as a multiple of what its own noise allows."""
+"""The first column is a frame's largest error, as a multiple of what its own noise allows."""
 
 
 def measures(residual: PictureResidual) -> Column:
@@ -66,7 +66,8 @@ def measures(residual: PictureResidual) -> Column:
     noise, chroma_noise, usual_gain = usual(luma), usual(chroma), usual(gain)
     grids = np.array([luma, chroma, gain.clip(0), loss.clip(0)])
     spot, chroma_spot, _, most_loss = grids.max(axis=(2, 3))
-    (patch, chroma_patch), most_gain = widened(grids[:2]).max(axis=(2, 3)), gain.max(axis=(1, 2))
+    patch, chroma_patch = widened(grids[:2]).max(axis=(2, 3))
+    most_gain = gain.max(axis=(1, 2))
     softening = residual.softening.max(axis=(1, 2))
     tint = residual.tint / np.minimum(1.8 + residual.chroma_noise, 4.5)
     of_frame = {
@@ -85,7 +86,8 @@ def measures(residual: PictureResidual) -> Column:
         "noise": most_gain / np.minimum(0.8 + 1.2 * noise, 1.4),
         "blur": np.maximum(most_loss / (1.6 + noise), softening / (1.4 + 2.8 * noise)),
     }
-    (whole, of_whole, _), (local, of_local, grid) = _worst(of_frame), _worst(of_cells)
+    whole, of_whole, _ = _worst(of_frame)
+    local, of_local, grid = _worst(of_cells)
     # A fault of the whole frame shows in its cells too, and a local one a little in the whole.
     aspect = np.where(whole > np.maximum(1, local * _MOSTLY_WHOLE), of_whole, of_local)
     # A wrong grade is named whatever else is wrong, so that no allowed blur can hide it.
@@ -108,7 +110,7 @@ def _worst(excesses: dict[str, Grid]) -> tuple[Grid, NDArray[np.intp], NDArray[n
 
 
 def _regions(grids: Grid) -> Column:
-    """Return the box around the cells that stand out in each, as four percentages in one number."""
+    """Return the box around each grid's odd cells, as four percentages packed in one number."""
     peak, rest = grids.max(axis=(1, 2)), usual(grids)
     is_odd = grids >= np.where(peak > 3 * rest, rest + (peak - rest) / 3, -np.inf)[:, None, None]
     columns, rows = (np.asarray(is_odd.any(axis=n)) for n in (1, 2))
@@ -133,7 +135,9 @@ def unexplained(
     contrast, motion = columns["master_contrast"], columns["master_motion"]
     firsts, stops = (np.searchsorted(times, times + n * _AROUND_SECONDS) for n in (-1, 1))
     jumps = [(columns[name], jump) for name, jump in _JUMPS.items()]
-    for values, jump in jumps if vmaf is None else [*jumps, (100 - vmaf, _FALL)]:
+    if vmaf is not None:
+        jumps.append((100 - vmaf, _FALL))
+    for values, jump in jumps:
         lowest = slack * jump.limit(float(np.percentile(values, 5)))
         for row in np.flatnonzero((values > lowest) & ~is_plain).tolist():
             near = slice(firsts[row], stops[row])

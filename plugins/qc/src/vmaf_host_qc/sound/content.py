@@ -1,4 +1,4 @@
-"""Whether a track in sync holds what its source does: in every channel, and all along."""
+"""Checking that a track in sync holds what its source does: in every channel, and all along."""
 
 from collections.abc import Callable, Iterator
 
@@ -10,24 +10,24 @@ from vmaf_host_qc.faults import Span, merged, runs_of
 from vmaf_host_qc.sound.tracks import STEP, MeasuredTrack
 
 _BLOCK, _BLOCKS_AT_ONCE = 25, 20
-"""Rows that are averaged, so that a codec's noise and a few milliseconds do not count."""
+"""A block averages rows, so that a codec's noise and a few milliseconds do not count."""
 _AUDIBLE, _MASKED, _LOST = 10 ** (-60 / 20), 10 ** (-40 / 20), 10 ** (-30 / 20)
-"""Of full scale, of the loudest channel, and of the source's channel."""
+"""These are shares of full scale, of the loudest channel, and of the source's channel."""
 _LEAST_SILENT_BLOCKS, _LEAST_FOREIGN_BLOCKS = 3, 5
 _CHANNEL_ERROR, _BETTER_FIT = 0.01, 0.25
 _FOREIGN, _HEARD = 0.35, 0.06
 _KEPT_BANDS = 16
-"""Up to 2 kHz, which even a starved codec keeps."""
+"""This many bands reach up to 2 kHz, which even a starved codec keeps."""
 
 
 @attrs.frozen
 class Content:
-    """Both tracks, block by block. Times are on the source's clock."""
+    """The levels of a track and its source, block by block. Times are on the source's clock."""
 
     times: NDArray[np.float64]
     had: NDArray[np.float32]
     has: NDArray[np.float32]
-    """Levels by block, channel and kind."""
+    """Both arrays of levels are indexed by block, channel and kind."""
     unlikeness: NDArray[np.float32]
     names: list[str]
 
@@ -35,7 +35,10 @@ class Content:
     def of(
         cls, source: MeasuredTrack, track: MeasuredTrack, when: Callable[[float], float]
     ) -> "Content | None":
-        """`when` gives the time at which the track plays a time of its source."""
+        """Compare a track with its source, or return None if they share no block.
+
+        `when` gives the time at which the track plays a time of its source.
+        """
         parts, size = [], _BLOCK * _BLOCKS_AT_ONCE
         for first in range(0, source.rows, size):
             middle = min(first + size // 2, source.rows)
@@ -55,7 +58,7 @@ class Content:
         return cls(times, had, has, unlikeness, track.channel_names)
 
     def foreign(self, unmatched: list[Span]) -> list[Span]:
-        """Those parts of the places that correlation missed whose spectrum differs too."""
+        """Return the spans whose spectrum differs, around the places that correlation missed."""
         spans = self._spans(self.unlikeness > _FOREIGN, 1)
         return [
             (start, end)
@@ -65,7 +68,7 @@ class Content:
         ]
 
     def silences(self) -> Iterator[tuple[str | None, list[Span]]]:
-        """Of the whole track, and then of each channel while others play."""
+        """Yield the silences of the whole track, and then of each channel while others play."""
         had, has = self.had[..., 0], self.has[..., 0]
         loudest = had.max(axis=1)
         is_gone = (loudest > _AUDIBLE) & (has.max(axis=1) < _LOST * loudest)
@@ -76,8 +79,9 @@ class Content:
             yield self.names[n], merged(self._spans(is_lost, _LEAST_SILENT_BLOCKS), 2)
 
     def misplaced(self) -> dict[str, str]:
-        """Each channel that is much more like another of the source's than like its own."""
-        found, scale = {}, np.linalg.norm(self.had) / max(1e-9, float(np.linalg.norm(self.has)))
+        """Map each misplaced channel to the source's channel that it is much more like."""
+        found = {}
+        scale = np.linalg.norm(self.had) / max(1e-9, float(np.linalg.norm(self.has)))
         for n in self._channels():
             own = self.has[:, n : n + 1] * scale
             errors = np.square(self.had - own, dtype=float).sum(axis=(0, 2))
@@ -87,7 +91,7 @@ class Content:
         return found
 
     def _channels(self) -> list[int]:
-        """Not the LFE, of which codecs keep only the lowest notes."""
+        """Return the channels to compare, without the LFE, whose higher notes codecs drop."""
         is_alike = self.had.shape == self.has.shape
         return [n for n, name in enumerate(self.names) if is_alike and name != "LFE"]
 
@@ -102,7 +106,7 @@ def _blocks(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _unlikeness(had: NDArray[np.float32], has: NDArray[np.float32]) -> NDArray[np.float32]:
-    """How far apart the spectra's shapes are; 0 where either is too quiet to have one."""
+    """Return how far apart the spectra's shapes are, or 0 where either is too quiet to have one."""
     shapes = [each / np.linalg.norm(each, axis=1, keepdims=True).clip(1e-9) for each in (had, has)]
     is_heard = np.minimum(had.max(axis=1), has.max(axis=1)) > _HEARD
     distances: NDArray[np.float32] = np.linalg.norm(shapes[0] - shapes[1], axis=1) * is_heard

@@ -1,4 +1,4 @@
-"""An encode's audio tracks, against its master's or alone."""
+"""Checking an encode's audio tracks, against its master's or alone."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,12 +13,12 @@ from vmaf_host_qc.sound.tracks import MeasuredTrack
 from vmaf_host_scoring.api import Failure, Report
 
 FIGURES = ("loudness", "loudness_range", "true_peak", "audio_offset_ms", "audio_channels")
-"""Those that a rule can name."""
+"""A rule can name these figures of a track."""
 
 
 @attrs.define
 class SoundFindings:
-    """What was found of the sound, and the figures of each of the encode's tracks."""
+    """The findings about an encode's sound, and the figures of each of its tracks."""
 
     findings: list[Finding] = attrs.field(factory=list)
     tracks: list[dict[str, float | str | None]] = attrs.field(factory=list)
@@ -42,21 +42,13 @@ def check_sound(
         len(master) != len(encode) and channels[0] == channels[1] and not _differ(master, encode)
     )
     has = f"The master has {_listed(master)}, and the encode {_listed(encode)}."
-    if is_regrouped:
-        found.add([Failure("audio_layout", has, *whole)])
-    elif len(pairs) < len(master):
-        found.add([Failure("audio_missing", has, *whole)])
+    if is_regrouped or len(pairs) < len(master):
+        found.add([Failure("audio_layout" if is_regrouped else "audio_missing", has, *whole)])
     for track, figures in zip(encode, found.tracks, strict=True):
         name, own = _name(track, encode), pairs.get(track)
         if not track.seconds or (is_regrouped and not own):
             continue
-        # A further track may be another rendition of one of the master's, in its language.
-        language = base_language(track)
-        sources = (
-            [own]
-            if own
-            else [e for e in master if base_language(e) in (language, None) or not language]
-        )
+        sources = [own] if own else _in_language_of(track, master)
         tries = []
         for source in (each for each in sources if each.seconds):
             own_figures = dict(figures)
@@ -73,17 +65,27 @@ def check_sound(
                 Finding(Failure("audio_added", has, *whole), bool(track.loudness))
             )
             continue
-        figures |= best[2]
+        best_source, best_failures, best_figures = best
+        figures |= best_figures
         if not is_regrouped:
-            found.add(_of_layout(best[0], track, encode, has, whole), name)
-        found.add(best[1], name)
+            found.add(_of_layout(best_source, track, encode, has, whole), name)
+        found.add(best_failures, name)
     return found
+
+
+def _in_language_of(track: MeasuredTrack, master: list[MeasuredTrack]) -> list[MeasuredTrack]:
+    """Return the master's tracks of which a further track may be another rendition."""
+    language = base_language(track)
+    return [each for each in master if base_language(each) in (language, None) or not language]
 
 
 def _alone(
     track: MeasuredTrack, name: str, whole: Span, limits: Limits | None
 ) -> Iterator[Failure]:
-    """Without `limits` there is a master, which alone can say whether a silence is meant."""
+    """Yield the faults that a track has by itself.
+
+    `limits` is None if there is a master, which alone can say whether a silence is meant.
+    """
     if not track.has_decoder:
         message = f"{name} is in a codec that cannot be decoded here, so it was not measured."
         yield Failure("audio_not_measurable", message, *whole)
@@ -119,7 +121,7 @@ def _of_layout(
 
 
 def joins(master: list[MeasuredTrack], encode: list[MeasuredTrack]) -> tuple[int, ...]:
-    """How many of the master's tracks make each of the encode's, if it joined mono tracks."""
+    """Count the master's tracks in each of the encode's, or return () if it joined no mono ones."""
     left, counts = [each.channels for each in master], []
     for track in encode:
         count = track.channels if left[: track.channels] == [1] * track.channels else 1
@@ -148,7 +150,10 @@ def _differ(master: list[MeasuredTrack], encode: list[MeasuredTrack]) -> bool:
 def _paired(
     master: list[MeasuredTrack], encode: list[MeasuredTrack]
 ) -> dict[MeasuredTrack, MeasuredTrack]:
-    """A downmix may stand first, so a track that keeps a layout of the master's is preferred."""
+    """Pair the master's tracks with the encode's.
+
+    A downmix may stand first, so a track that keeps a layout of the master's is preferred.
+    """
     layouts = {each.layout for each in master}
     is_crowded = len(encode) > len(master)
     return paired(master, sorted(encode, key=lambda e: is_crowded and e.layout not in layouts))

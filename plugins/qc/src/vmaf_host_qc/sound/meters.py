@@ -12,7 +12,7 @@ from vmaf_host_qc.sound.spool import Rows
 
 Step = tuple[str, str]
 Branch = tuple[Sequence[Step], Callable[[Any], None]]
-"""Some filters, and what takes the frames that they give."""
+"""A branch is a chain of filters, and the function that takes the frames that they give."""
 
 _PLAIN = [
     "FL",
@@ -48,7 +48,9 @@ class Branches:
             # Some filters pass over the channels of a track that does not name them.
             order = "|".join(map(str, range(layout.nb_channels)))
             names = "+".join(_ANY[: layout.nb_channels])
-            first.link_to(first := graph.add("channelmap", f"map={order}:channel_layout={names}"))
+            channelmap = graph.add("channelmap", f"map={order}:channel_layout={names}")
+            first.link_to(channelmap)
+            first = channelmap
         first.link_to(split)
         self._sinks = []
         for number, (steps, take) in enumerate(branches):
@@ -96,7 +98,7 @@ def weighted_as_bs1770(names: Sequence[str]) -> list[Step]:
 
 
 class Windows:
-    """Cuts samples that come in pieces into windows that overlap."""
+    """A buffer that cuts samples, which come in pieces, into windows that overlap."""
 
     def __init__(self, length: int, hop: int, channels: int) -> None:
         self._length, self._hop = length, hop

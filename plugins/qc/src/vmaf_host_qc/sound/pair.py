@@ -32,7 +32,7 @@ def _placed(spans: list[Span]) -> list[Span]:
 
 
 class TrackPair:
-    """Times are the master's, from its first picture."""
+    """A track and its source. Times are in seconds from the master's first picture."""
 
     def __init__(
         self, source: MeasuredTrack, track: MeasuredTrack, report: Report, name: str
@@ -83,7 +83,10 @@ class TrackPair:
             )
 
     def _without_rounding(self, times: Times, offsets: Times) -> Times:
-        """A change of rate shows frames a little early or late, and rightly leaves the sound be."""
+        """Return the offsets without the part that a change of frame rate explains.
+
+        A change of rate shows frames a little early or late, and rightly leaves the sound be.
+        """
         delays = np.array([self._expected(each) for each in times]) - times
         others = offsets + delays.clip(-self._rounding, self._rounding)
         return np.zeros(len(times)).clip(np.minimum(offsets, others), np.maximum(offsets, others))
@@ -106,12 +109,13 @@ class TrackPair:
     def _content(
         self, times: Times, offsets: Times, missed: list[Span], *, is_like: bool
     ) -> Iterator[Failure]:
-        name, silent, whole = self._name, list(self._dropouts(times, offsets)), self._whole
+        name, whole = self._name, self._whole
+        silent = list(self._dropouts(times, offsets))
 
         def when(time: float) -> float:
             return self._when(time, times, offsets)
 
-        if content := Content.of(self._source, self._track, when) if is_like else None:
+        if is_like and (content := Content.of(self._source, self._track, when)):
             is_same_layout = self._source.layout == self._track.layout
             moved = content.misplaced() if is_same_layout else {}
             if moved:
@@ -143,13 +147,16 @@ class TrackPair:
         return SoundResidual(self._source, self._track, source_time)
 
     def _expected(self, time: float) -> float:
-        """When the encode shows the picture that the master shows then."""
+        """Return when the encode shows the picture that the master shows at a time."""
         first, stop = np.searchsorted(self._times, [time - 0.3, time + 0.3])
         first = min(first, len(self._times) - 1)
         return time + float(np.median(self._delays[first : max(stop, first + 1)]))
 
     def _offsets(self, found: list[Match]) -> tuple[np.ndarray, np.ndarray]:
-        """A doubtful match counts only where a neighbour bears it out."""
+        """Return the times of the sure matches, and their offsets in seconds.
+
+        A doubtful match counts only where a neighbour bears it out.
+        """
         found = [each for each in found if not each.repeats] or found
         offsets = [each.encode - self._expected(each.master) for each in found]
         kept = [

@@ -1,4 +1,4 @@
-"""What is left of the difference between a track and its source, once the two are in step.
+"""The difference that is left between a track and its source, once the two are in step.
 
 A codec keeps each channel's level, its coarse spectrum and the shape of its low notes, so a change
 of any of those is something else's doing.
@@ -19,14 +19,14 @@ from vmaf_host_qc.sound.spool import Rows
 from vmaf_host_qc.sound.tracks import OCTAVE_EDGES, OCTAVE_STEP, STEP, WAVE_RATE, MeasuredTrack
 
 _SECONDS_AT_ONCE, _EDGE_SECONDS = 20.0, 0.06
-"""The second is left out at each end, where an encoder's priming and padding lie."""
+"""_EDGE_SECONDS are left out at each end, where an encoder's priming and padding lie."""
 _AUDIBLE, _CLICK = 10 ** (-52 / 20), 10 ** (-40 / 20)
 _FAINT = 10 ** (-62 / 10)
 _APART = abs(np.subtract.outer(*[np.arange(len(OCTAVE_EDGES) - 1)] * 2))
 _MASKED = (10 ** (-(20 + 6 * _APART) / 10)).astype(np.float32)
-"""The share of one octave's power that it hides in each other one."""
+"""One octave hides this share of its own power in each other octave."""
 _LIMITS = (2, 6.5, np.inf), (7, 4.0, 9.0), (35, 3.0, 4.5)
-"""Over so many rows, the decibels by which a channel and one of its octaves may change."""
+"""Each limit has a count of rows, and the decibels by which a channel and an octave may change."""
 _UNEVEN_DB = 3.0
 _CODED_WITH = (20_000, 2400, 0.6), (48_000, 6000, 0.75), (np.inf, 6000, 0.85)
 """With under so many bits a second for each channel, a codec still keeps the octaves up to that
@@ -50,7 +50,7 @@ def downmix_of(source: MeasuredTrack, track: MeasuredTrack) -> Rows | None:
 
 
 class SoundResidual:
-    """Compares every window of a track with the moment of its source that it should play."""
+    """A comparison of every window of a track with the moment of its source that it should play."""
 
     def __init__(
         self, source: MeasuredTrack, track: MeasuredTrack, source_time: Callable[[Times], Times]
@@ -119,7 +119,7 @@ class SoundResidual:
 
     @cached_property
     def gain(self) -> float | None:
-        """The ratio of powers that holds for the most part; None with too little sound."""
+        """Return the track's usual power over its source's, or None if either is too short."""
         if not (len(self._track.octaves) and len(self._source.octaves)):
             return None
         ratios = []
@@ -155,7 +155,9 @@ class SoundResidual:
         change, where = bands[row, channel, band], self._channel(int(channel))
         if abs(levels[row, channel]) > 0.7 * abs(change):
             change = levels[row, channel]
-            where *= bool(np.ptp(levels[row, ~self._is_lfe]) > _UNEVEN_DB)
+            is_uneven = np.ptp(levels[row, ~self._is_lfe]) > _UNEVEN_DB
+            if not is_uneven:
+                where = ""
         else:
             where = f" from {OCTAVE_EDGES[band]} to {OCTAVE_EDGES[band + 1]} Hz{where}"
         return f"is {abs(change):.0f} dB {'louder' if change > 0 else 'quieter'}{where}"
@@ -195,12 +197,14 @@ class SoundResidual:
         rows = (own / OCTAVE_STEP).astype(np.intp)[:, None] + np.arange(-7, 5)
         whole = gain * np.square(self._source.octaves.pick(rows)).sum(3).mean(1).max(1)
         least = np.maximum(_AUDIBLE**2, _LEAST_SHARE * self._slack * whole)[:, None]
-        is_heard, unlikeness = (power > least) & ~self._is_lfe, (1 - likeness) / self._slack
+        is_heard = (power > least) & ~self._is_lfe
+        unlikeness = (1 - likeness) / self._slack
         usual = float(np.median(unlikeness[is_heard])) if is_heard.any() else 1.0
         is_odd = is_heard & (unlikeness > 1 - self._least_likeness)
         # A codec can stumble in one window, so to be worse than usual it takes two in a row.
         is_worse = is_heard & (unlikeness > max(1 - _LIKE_ENOUGH, _TIMES_AS_UNLIKE * usual))
-        is_odd[1:] |= (twice := is_worse[1:] & is_worse[:-1])
+        twice = is_worse[1:] & is_worse[:-1]
+        is_odd[1:] |= twice
         is_odd[:-1] |= twice
         half = _WINDOW / WAVE_RATE / 4
 
@@ -208,8 +212,9 @@ class SoundResidual:
             return float(middles[run.start] - half), float(middles[run.stop - 1] + half)
 
         for run in runs_of(is_odd.any(axis=1)):
-            if (turned := (is_inverted & is_heard)[run].mean(axis=0) > 0.5).any():
-                where = "" if turned.all() else self._channel(int(turned.argmax()))
+            inverted = (is_inverted & is_heard)[run].mean(axis=0) > 0.5
+            if inverted.any():
+                where = "" if inverted.all() else self._channel(int(inverted.argmax()))
                 yield Residue(span(run), INVERTED + where)
             else:
                 yield Residue(span(run), "has another waveform")
@@ -222,7 +227,8 @@ class SoundResidual:
                 yield Residue(span(run), "is mono")
 
     def _channel(self, number: int) -> str:
-        return f" in channel {self._track.channel_names[number]}" * (self._track.channels > 1)
+        name = self._track.channel_names[number]
+        return f" in channel {name}" if self._track.channels > 1 else ""
 
 
 def _around(values: Rows, reach: int) -> Rows:

@@ -1,4 +1,4 @@
-"""From the places where a track differs from its source to a few failures."""
+"""Turning the places where a track differs from its source into a few failures."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -22,13 +22,14 @@ class Residue:
 
     span: Span
     what: str
-    """What the track does there, such as "is inverted in channel FR"."""
+    """This says what the track does in the span, such as "is inverted in channel FR"."""
 
 
 def failures_of(residues: Iterable[Residue], name: str) -> Iterator[Failure]:
-    """`name` is the track's, as the subject of a sentence."""
+    """Yield a few failures for many residues. `name` is the track's, as a sentence's subject."""
     every = sorted(residues, key=lambda each: each.span)
-    places, starts = merged((e.span for e in every), _ONE_FAULT), [e.span[0] for e in every]
+    places = merged((each.span for each in every), _ONE_FAULT)
+    starts = [each.span[0] for each in every]
 
     def plainest(span: Span) -> Residue:
         inside = every[bisect_left(starts, span[0]) : bisect_right(starts, span[1])]
@@ -44,10 +45,12 @@ def failures_of(residues: Iterable[Residue], name: str) -> Iterator[Failure]:
         places = joined_if_dense(places)
     # Seams and clicks come again and again, from one cause.
     if len(brief := [each for each in places if each[1] - each[0] < _BRIEF]) > 1:
-        found, places = list(map(plainest, brief)), sorted(set(places) - set(brief))
+        found = list(map(plainest, brief))
+        places = sorted(set(places) - set(brief))
         ((what, _),) = Counter(each.what for each in found).most_common(1)
         listed = ", ".join(moment(sum(each.span) / 2) for each in found[:_LISTED])
-        listed += f" and {len(found) - _LISTED} more times" * (len(found) > _LISTED)
+        if len(found) > _LISTED:
+            listed += f" and {len(found) - _LISTED} more times"
         yield Failure(_CODE, f"{name} {what} at {listed}.", found[0].span[0], found[-1].span[1])
     for failure in at_each(_CODE, "", places):
         what = plainest(span_of(failure)).what

@@ -11,7 +11,7 @@ _KEPT_IN_MEMORY = 1 << 20
 
 
 class RowSpool:
-    """It stores half-precision numbers, in rows of one shape."""
+    """A store of half-precision numbers, in rows of one shape."""
 
     def __init__(self, closer: ExitStack) -> None:
         self._file = closer.enter_context(tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY))  # noqa: SIM115
@@ -32,7 +32,10 @@ class RowSpool:
         return np.frombuffer(data, np.float16).reshape(-1, *self._shape).astype(np.float32)
 
     def pick(self, numbers: NDArray[np.intp]) -> Rows:
-        """Return those rows, which lie close together. The ends stand for what is beyond them."""
+        """Return rows by their numbers, which must lie close together.
+
+        The first and the last row stand for what is beyond them.
+        """
         numbers = numbers.clip(0, self._count - 1)
         first = int(numbers.min())
         return self.read(first, int(numbers.max()) + 1)[numbers - first]

@@ -16,9 +16,9 @@ from vmaf_host_qc.sound.tracks import STEP, MeasuredTrack
 _WINDOW, _LEAST_WINDOW, _LAG = 150, 50, 2
 _MOST_WINDOWS = 1500
 _NEAR, _FAR = 500, 4000
-"""Rows searched on each side of where it is expected."""
+"""The search covers this many rows on each side of where a moment is expected."""
 _AUDIBLE, _EVENTFUL = 0.01, 0.02
-_ALIKE, _RIVAL = 0.4, 0.85
+_ALIKE, _NEARLY_BEST = 0.4, 0.85
 _SAME_PEAK, _LEAST_REPEAT = 10, 50
 
 
@@ -30,13 +30,13 @@ class Match:
     encode: float
     likeness: float
     repeats: bool
-    """It fits as well elsewhere, and the nearest place was taken."""
+    """This is true if the moment fits as well elsewhere, and the nearest place was taken."""
 
 
 def matches(
     master: MeasuredTrack, encode: MeasuredTrack, expected: Callable[[float], float]
 ) -> tuple[list[Match], list[Span]]:
-    """Also the places that were distinct enough to look for, and were not found.
+    """Return the matches, and the spans that were distinct enough to look for but not found.
 
     `expected` gives the encode's time for a time of the master, if the two were in sync.
     """
@@ -75,7 +75,10 @@ def _size(values: NDArray[np.float32]) -> float:
 def _best(
     changes: NDArray[np.float32], encode: MeasuredTrack, row: int, reach: int
 ) -> tuple[float, float, bool] | None:
-    """The row, the likeness, and whether it repeats. A likeness of 0 is a fit all over."""
+    """Return the best match's row, its likeness, and whether it repeats, or None with no match.
+
+    A likeness of 0 means that the sound fits all over.
+    """
     first, size = max(0, row - reach), len(changes)
     others = _changes(encode.spectrogram.read(first, min(encode.rows, row + size + reach)))
     if len(others) < size:
@@ -89,7 +92,7 @@ def _best(
     likeness = products / (_size(changes) * np.maximum(norms, _size(changes) / 8))
     if likeness.max() < _ALIKE:
         return None
-    good = np.flatnonzero(likeness >= _RIVAL * likeness.max())
+    good = np.flatnonzero(likeness >= _NEARLY_BEST * likeness.max())
     peaks = np.array(
         [
             run[likeness[run].argmax()]

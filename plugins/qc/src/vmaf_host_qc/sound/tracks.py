@@ -25,10 +25,10 @@ from vmaf_host_qc.sound.meters import Branches, Windows, resampled, samples_of, 
 from vmaf_host_qc.sound.spool import Rows, RowSpool
 
 STEP, OCTAVE_STEP = 0.004, 0.02
-"""Seconds between the rows of the spectrogram and the levels, and between those of the octaves."""
+"""These are the seconds between rows: of the spectrogram and the levels, and of the octaves."""
 WAVE_RATE = 4000
 OCTAVE_EDGES = (25, 150, 300, 600, 1200, 2400, 4000, 6000, 14_000)
-"""In Hz."""
+"""The edges of the octaves are in Hz."""
 BANDS = 32
 _RATE, _HOP, _WINDOW = 8000, 32, 256
 _OCTAVE_RATE, _OCTAVE_HOP = 32_000, 640
@@ -38,7 +38,10 @@ _GATED = -70
 
 
 class MeasuredTrack:
-    """Content time counts the samples that were decoded; `clock` says when they play."""
+    """The measures of one audio track.
+
+    Content time counts the samples that were decoded, and `clock` says when they play.
+    """
 
     def __init__(self, track: Track, closer: ExitStack) -> None:
         self.language = track.language and track.language.lower()
@@ -49,18 +52,21 @@ class MeasuredTrack:
         self.seconds = 0.0
         self.figures: dict[str, float] = {}
         self.silences: list[Span] = []
-        """In content time."""
+        """The silences are in content time."""
         self.errors: list[float] = []
         self.restarts: list[float] = []
-        """The content times of the discontinuities that a manifest declares."""
+        """Restarts are the content times of the discontinuities that a manifest declares."""
         self.spectrogram = RowSpool(closer)
-        """The square roots of the amplitudes in narrow bands, of all channels together."""
+        """Each row has the square roots of the amplitudes in narrow bands, over all channels."""
         self.levels = RowSpool(closer)
-        """For the same rows and each channel, the RMS of its samples and of their differences."""
+        """Each row has the RMS of each channel's samples and of their differences.
+
+        The rows are at the same times as the spectrogram's.
+        """
         self.octaves = RowSpool(closer)
-        """The RMS of each channel in each of a few wide bands."""
+        """Each row has the RMS of each channel in each of a few wide bands."""
         self.wave = RowSpool(closer)
-        """Each channel's low notes, whose very shape a codec keeps."""
+        """The wave has each channel's low notes, whose very shape a codec keeps."""
         self._anchors: list[tuple[float, float]] = []
         self._branches: Branches | None = None
         self._samples = 0
@@ -76,7 +82,10 @@ class MeasuredTrack:
 
     @property
     def loudness(self) -> float | None:
-        """Integrated, to EBU R 128; None for sound that is too quiet or too short."""
+        """Return the integrated loudness in LUFS, to EBU R 128.
+
+        Sound that is too quiet or too short gives None.
+        """
         return value if (value := self.figures.get("I", _GATED)) > _GATED else None
 
     @property
@@ -100,7 +109,7 @@ class MeasuredTrack:
         return np.asarray(clocks - shifts[(np.searchsorted(starts + shifts, clocks) - 1).clip(0)])
 
     def gaps(self, least: float = _LEAST_SILENCE) -> Iterator[Span]:
-        """Where the timestamps leave nothing to play, by the clock."""
+        """Yield the spans, by the clock, in which the timestamps leave nothing to play."""
         for (_, before), (content, after) in zip(self._anchors, self._anchors[1:], strict=False):
             if after - before >= least:
                 yield content + before, content + after
@@ -123,7 +132,8 @@ class MeasuredTrack:
             self._branches.push(None)
         if self._silent_since is not None:
             self.silences.append((self._silent_since, self.seconds))
-        self._branches, self._shifts = None, np.array(self._anchors or [(0, 0)]).T
+        self._branches = None
+        self._shifts = np.array(self._anchors or [(0, 0)]).T
 
     def _begin(self, frame: av.AudioFrame) -> Branches:
         self._rate, self._layout = frame.sample_rate, frame.layout
@@ -209,7 +219,8 @@ def measure_tracks(
         for own, run in measured.items()
     }
     containers: dict[MeasuredTrack, object] = {}
-    for index, packet in timed_packets(tracks[0].part, list(known), origin) if known else ():
+    packets = timed_packets(tracks[0].part, list(known), origin) if known else ()
+    for index, packet in packets:
         own, channel = known[index]
         if containers.setdefault(own, packet.stream.container) is not packet.stream.container:
             containers[own] = packet.stream.container
@@ -220,7 +231,8 @@ def measure_tracks(
             raise
         except av.FFmpegError:
             # A capture may begin in the middle of a packet.
-            own.errors += [own.span[1]] if own.seconds else []
+            if own.seconds:
+                own.errors.append(own.span[1])
             continue
         for frame in frames:
             own.hear(frame)
