@@ -40,7 +40,7 @@ Real convert(Whole value) { return __builtin_convertvector(value, Real); }
 
 
 class BuildFailed(Exception):
-    """The text is what `vmaf-host doctor` will show."""
+    """A failure to compile, whose message `vmaf-host doctor` will show."""
 
 
 def architecture() -> str:
@@ -49,7 +49,7 @@ def architecture() -> str:
 
 
 def zig(system: str = sys.platform, machine: str = "") -> list[str]:
-    """With a target, it builds for any processor of the family, and not just for this one."""
+    """Return Zig's compiler command, targeting the whole processor family and not this model."""
     target = {"win32": "windows-gnu", "darwin": "macos"}.get(system, "linux-gnu")
     command = [
         sys.executable,
@@ -57,17 +57,24 @@ def zig(system: str = sys.platform, machine: str = "") -> list[str]:
         "ziglang",
         "cc",
         f"--target={machine or architecture()}-{target}",
+        "-g0",
     ]
-    # It would spend up to minutes on a C runtime, which the kernels do not use.
-    return [*command, "-g0", *["-nostdlib", "-ffreestanding"] * (system != "darwin")]
+    if system != "darwin":
+        # Zig would spend up to minutes on a C runtime, which the kernels do not use.
+        command += ["-nostdlib", "-ffreestanding"]
+    return command
 
 
 def system_compiler() -> list[str] | None:
-    """The first that can build vector code. Microsoft's cannot, and MinGW misaligns its stack."""
+    """Return the command of the first C compiler that can build vector code, or None.
+
+    Microsoft's compiler cannot, and MinGW misaligns its stack.
+    """
     named = os.environ.get("CC")
     usual = [] if sys.platform == "win32" else ["cc", "gcc", "clang"]
     with tempfile.TemporaryDirectory() as scratch:
-        (source := Path(scratch, "probe.c")).write_text(_PROBE)
+        source = Path(scratch, "probe.c")
+        source.write_text(_PROBE)
         for command in map(_words, [named] if named else usual):
             try:
                 _run([*command, *FLAGS, "-fPIC", "-shared", str(source), "-o", f"{source}.so"])
@@ -78,7 +85,7 @@ def system_compiler() -> list[str] | None:
 
 
 def build(folder: Path, compiler: Sequence[str], machine: str = "", source: Path = MAIN) -> None:
-    """Side by side, since each takes some seconds."""
+    """Compile a library for each instruction set, in parallel since each takes some seconds."""
     sets = INSTRUCTION_SETS.get(machine or architecture(), {"plain": []})
     shared = [*compiler, *FLAGS, "-fPIC", "-shared", f"-I{SOURCES}", str(source)]
     commands = [[*shared, *flags, "-o", str(folder / f"{name}.so")] for name, flags in sets.items()]
@@ -87,12 +94,15 @@ def build(folder: Path, compiler: Sequence[str], machine: str = "", source: Path
 
 
 def build_or_explain(folder: Path, source: Path = MAIN) -> Iterator[Path]:
-    """The files to install. `build.json` is always one, and says what became of the build."""
+    """Build, and yield the files to install. `build.json` is always one, and has the outcome."""
     files = sorted({*source.parent.iterdir(), *SOURCES.glob("*.h")}, key=lambda path: path.name)
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in files))
     record = {"source": digest.hexdigest()}
     try:
-        if not (compiler := system_compiler() or (zig() if wants_zig() and _has_zig() else None)):
+        compiler = system_compiler()
+        if not compiler and wants_zig() and _has_zig():
+            compiler = zig()
+        if not compiler:
             named = os.environ.get("CC")
             raise BuildFailed(
                 f"CC is {named!r}, which is missing or cannot compile GNU C; unset it"
@@ -109,7 +119,7 @@ def build_or_explain(folder: Path, source: Path = MAIN) -> Iterator[Path]:
 
 
 def wants_zig() -> bool:
-    """A set CC is final."""
+    """Tell whether Zig may stand in for a missing compiler, which it never does if CC is set."""
     return not os.environ.get("CC") and architecture() in INSTRUCTION_SETS
 
 

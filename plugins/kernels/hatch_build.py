@@ -25,7 +25,8 @@ class KernelsHook(BuildHookInterface[Any]):
         source, built = Path(self.root, self.config["source"]), self.config["built"]
         files = list(compiling.build_or_explain(Path(self._scratch.name), source))
         if version == "editable":
-            (folder := Path(self.root, "src", built)).mkdir(exist_ok=True)
+            folder = Path(self.root, "src", built)
+            folder.mkdir(exist_ok=True)
             for path in folder.iterdir():
                 path.unlink()  # a running server keeps the file that it has loaded
             for path in files:

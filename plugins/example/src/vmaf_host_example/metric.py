@@ -6,7 +6,7 @@ from vmaf_host_scoring.api import Format, Frame, Metric, MetricSpec, Scale
 
 
 class MeanAbsoluteError(Metric):
-    """How far the luma is from the reference's, in 8-bit levels."""
+    """The mean distance of the luma from the reference's, in 8-bit levels."""
 
     spec = MetricSpec(
         name="mae",

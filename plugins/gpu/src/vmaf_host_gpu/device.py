@@ -1,4 +1,4 @@
-"""The adapter, and the shaders compiled for it. A process has one."""
+"""The GPU adapter, of which a process has one, and the shaders compiled for it."""
 
 import os
 import threading
@@ -44,7 +44,7 @@ class Device:
 
     def __init__(self, adapter: Any) -> None:
         info = adapter.info
-        software = ", in software" * (info["adapter_type"] == "CPU")
+        software = ", in software" if info["adapter_type"] == "CPU" else ""
         self.name = f"{info['device']}, {info['backend_type']}{software}"
         self._pipelines: dict[tuple[str, int], Any] = {}
         self._compiling = threading.Lock()
@@ -56,11 +56,11 @@ class Device:
             self.logarithms = self.own.create_buffer_with_data(data=table, usage="STORAGE")
 
     def pipeline(self, shader: str, scale: int) -> Any:
-        """Compiled for one scale, so that its loops unroll. Sizes are left open."""
+        """Return a shader compiled for one scale, so that its loops unroll, and for any size."""
         with self._compiling:
             if (shader, scale) not in self._pipelines:
                 name, _, entry = shader.partition(".")
-                parts = ["common", *["wavelet"] * (name == "adm"), name]
+                parts = ["common", "wavelet", name] if name == "adm" else ["common", name]
                 texts = (files(__package__) / f"wgsl/{each}.wgsl" for each in parts)
                 code = _constants(scale) + "".join(each.read_text("utf-8") for each in texts)
                 stage = {"module": self.own.create_shader_module(code=code), "entry_point": entry}
@@ -70,18 +70,19 @@ class Device:
 
     @contextmanager
     def failing(self) -> Iterator[None]:
-        """After any fault of the device, the next call opens it afresh."""
+        """Turn a fault of the device into a ToolError, and have the next call reopen it."""
         global _shared
         try:
             yield
         except (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError) as error:
-            _shared, said = None, " ".join(str(error).split())[-300:]
+            _shared = None
+            reason = " ".join(str(error).split())[-300:]
             if isinstance(error, MemoryError):
                 hint = f"Free some, or score fewer encodes at once. {_ON_THE_CPU}"
                 raise ToolError(
                     "gpu_out_of_memory", f"{self.name} is out of memory", hint
                 ) from None
-            message = f"{self.name} was lost, or its driver failed: {said}"
+            message = f"{self.name} was lost, or its driver failed: {reason}"
             raise ToolError("gpu_failed", message, f"Try again. {_ON_THE_CPU}") from None
 
 
@@ -104,8 +105,9 @@ def _adapter() -> Any:
     wanted = settings.adapter.lower()
     named = [each for each in found if wanted in each.info["device"].lower()]
     takes_software = settings.takes_software == "1"
-    for adapter in (each for each in named if takes_software or each.info["adapter_type"] != "CPU"):
-        return adapter
+    for adapter in named:
+        if takes_software or adapter.info["adapter_type"] != "CPU":
+            return adapter
     listed = ", ".join(each.info["device"] for each in found)
     if named:
         problem = f"The only adapter is {listed}, which is software, and slower than the CPU engine"

@@ -16,7 +16,7 @@ _MOTION_SCALE = 2  # whose filter it shares
 
 @attrs.frozen(kw_only=True)
 class Shape:
-    """A dispatch's uniform."""
+    """The uniform buffer that gives one dispatch its sizes and options."""
 
     width: int
     height: int
@@ -24,10 +24,10 @@ class Shape:
     bytes_log2: int
     weights: tuple[int, ...] = (0, 0, 0, 0)
     gain: tuple[int, ...] = (0, 0, 0, 0)
-    """Its whole part, and then its fraction in 32-bit pieces."""
+    """The gain limit is stored as its whole part, and then its fraction in 32-bit pieces."""
     border: tuple[int, int] = (0, 0)
     sums_at: int = 0
-    """In 64-bit words."""
+    """The dispatch writes its sums at this offset, in 64-bit words."""
 
     def words(self) -> list[int]:
         head = self.width, self.height, self.depth, self.bytes_log2
@@ -46,7 +46,7 @@ class Pass:
 
 
 def passes_of(kernel: str, geometry: Geometry, option: Any, sums_at: int) -> Iterator[Pass]:
-    """For one pair of pictures, under one row of the kernel's options."""
+    """Yield a kernel's dispatches for one pair of pictures, under one row of its options."""
     shape = Shape(
         width=geometry.width,
         height=geometry.height,
@@ -57,8 +57,10 @@ def passes_of(kernel: str, geometry: Geometry, option: Any, sums_at: int) -> Ite
     if kernel == "motion":
         rows = 1, geometry.height
         yield Pass(shader="motion.main", scale=_MOTION_SCALE, level=0, shape=shape, workgroups=rows)
+    elif kernel == "vif":
+        yield from _vif(shape, option)
     else:
-        yield from (_vif if kernel == "vif" else _adm)(shape, option)
+        yield from _adm(shape, option)
 
 
 def _vif(shape: Shape, limit: float) -> Iterator[Pass]:

@@ -22,7 +22,7 @@ _BINDINGS = {
 }
 
 Dispatch = tuple[Any, Any, tuple[int, int]]
-"""A pipeline, its bind group, and its workgroups."""
+"""A dispatch is a pipeline, its bind group, and its counts of workgroups."""
 
 
 @attrs.define
@@ -38,7 +38,7 @@ class _ReadbackGroup:
 
 
 class Queue:
-    """Its `call` is a kernel's, but the sums are filled in only by `drain`, or some calls later."""
+    """Runs kernels on the GPU. A call's sums are filled in only by `drain`, or some calls later."""
 
     def __init__(self, device: Device, geometry: Geometry) -> None:
         self._device, self._own, self._geometry = device, device.own, geometry
@@ -56,7 +56,8 @@ class Queue:
             self._buffer(_READBACK_BYTES, "MAP_READ|COPY_DST")
             for _ in range(_BATCHES_IN_FLIGHT + 1)
         ]
-        self._batch, self._in_flight = _ReadbackGroup(self._idle.pop()), deque[_ReadbackGroup]()
+        self._batch = _ReadbackGroup(self._idle.pop())
+        self._in_flight: deque[_ReadbackGroup] = deque()
 
     def call(
         self, kernel: str, planes: Sequence[Plane], options: NDArray[Any], sums: NDArray[Any]
@@ -83,11 +84,15 @@ class Queue:
             each.destroy()
 
     def _uploaded(self, plane: Plane) -> Any:
-        """The plane is held as long as its buffer, so its id stands for it."""
+        """Return a plane's buffer on the GPU, uploading the plane if it is new.
+
+        The plane is kept as long as its buffer, so its id can be the key.
+        """
         if id(plane) not in self._planes:
             self._submit()  # an upload goes before all that is not yet submitted
             data = np.ascontiguousarray(plane).reshape(-1).view(np.uint8)
-            data = np.pad(data, (0, -len(data) % 4)) if len(data) % 4 else data
+            if len(data) % 4:
+                data = np.pad(data, (0, -len(data) % 4))
             if len(self._planes) < self._most_planes:
                 buffer = self._buffer(len(data), "STORAGE|COPY_DST")
             else:
@@ -103,7 +108,8 @@ class Queue:
     ) -> None:
         if self._used + sums.nbytes > _SUMS_BYTES:
             self._submit()
-        key = kernel, option is None or option.tobytes(), first, second, self._used
+        option_bytes = None if option is None else option.tobytes()
+        key = kernel, option_bytes, first, second, self._used
         if key not in self._dispatches:
             passes = passes_of(kernel, self._geometry, option, self._used // 8)
             self._dispatches[key] = [self._dispatch(each, first, second) for each in passes]
@@ -138,7 +144,8 @@ class Queue:
         encoder.copy_buffer_to_buffer(self._sums, 0, batch.buffer, batch.used, self._used)
         self._own.queue.submit([encoder.finish()])
         batch.takers += [(batch.used + at, taker) for at, taker in self._takers]
-        batch.used, batch.submissions = batch.used + self._used, batch.submissions + 1
+        batch.used += self._used
+        batch.submissions += 1
         self._recorded, self._takers, self._used = [], [], 0
         is_full = batch.used > _READBACK_BYTES - _SUMS_BYTES or batch.uploaded >= _BATCH_BYTES
         if is_full or batch.submissions == _BATCH_SUBMISSIONS:

@@ -7,7 +7,7 @@ from vmaf_host import variable
 
 @attrs.frozen
 class GpuSettings:
-    """The variables as they are set when an instance is made."""
+    """The GPU pack's environment variables, as they are set when an instance is made."""
 
     adapter: str = variable("VMAF_HOST_GPU_ADAPTER")
     takes_software: str = variable("VMAF_HOST_GPU_SOFTWARE")

@@ -1,4 +1,4 @@
-"""The shaders as one run's kernels, each held to the CPU's on its first frame."""
+"""The shaders as one run's kernels, each checked against the CPU's on its first frame."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,11 +15,11 @@ from vmaf_host_media.api import Geometry, Plane
 
 # Without doubles, a rare pixel's logarithm is a step off. All else is equal.
 _KEPT_STEPS, _KEPT_SHARE = 8, 1e-7
-_CALLS_BEFORE_THE_VERDICT = 200  # by when the CPU is done, so that the GPU need not wait
+_CALLS_BEFORE_THE_CHECK = 200  # by when the CPU is done, so that the GPU need not wait
 
 
 class Shaders(Kernels):
-    """A driver's fault must end the run, and not become a score."""
+    """The GPU's kernels, checked so that a driver's fault ends the run and gives no score."""
 
     def __init__(self, cpu: Kernels) -> None:
         self._cpu, self._device = cpu, shared_device()
@@ -27,7 +27,7 @@ class Shaders(Kernels):
         self._queue: Queue | None = None
         self._checked: set[str] = set()
         self._checks: list[tuple[str, NDArray[Any], Future[NDArray[Any]]]] = []
-        self._beside = ThreadPoolExecutor(3)
+        self._cpu_pool = ThreadPoolExecutor(3)
         self._calls = 0
 
     def caller(self, geometry: Geometry) -> Call:
@@ -39,13 +39,15 @@ class Shaders(Kernels):
         ) -> None:
             if kernel not in self._checked:
                 self._checked.add(kernel)
-                own = np.zeros_like(sums[:1])
-                work = self._beside.submit(self._on_cpu, geometry, kernel, planes[:2], options, own)
+                cpu_sums = np.zeros_like(sums[:1])
+                work = self._cpu_pool.submit(
+                    self._on_cpu, geometry, kernel, planes[:2], options, cpu_sums
+                )
                 self._checks.append((kernel, sums[:1], work))
             with self._device.failing():
                 queue.call(kernel, planes, options, sums)
             self._calls += 1
-            if self._calls == _CALLS_BEFORE_THE_VERDICT:
+            if self._calls == _CALLS_BEFORE_THE_CHECK:
                 self.drain()
 
         return call
@@ -64,7 +66,7 @@ class Shaders(Kernels):
                 )
 
     def release(self) -> None:
-        self._beside.shutdown()
+        self._cpu_pool.shutdown()
         if self._queue:
             self._queue.close()
 
@@ -82,7 +84,8 @@ class Shaders(Kernels):
 
 def _agree(kernel: str, ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
     if kernel == "vif":
-        ours, slack = ours.copy(), _KEPT_STEPS + _KEPT_SHARE * theirs["kept"]
+        ours = ours.copy()
+        slack = _KEPT_STEPS + _KEPT_SHARE * theirs["kept"]
         is_near = abs(ours["kept"] - theirs["kept"]) <= slack
         ours["kept"][is_near] = theirs["kept"][is_near]
     return ours.tobytes() == theirs.tobytes()

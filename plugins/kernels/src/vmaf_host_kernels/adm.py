@@ -21,12 +21,12 @@ _SUMS = np.dtype([("restored", np.int64, 3), ("added", np.int64, 3), ("reference
 _VISIBLE_BITS = ((56, 56, 60), (45,) * 3, (39,) * 3, (36,) * 3)
 _REFERENCE_BITS = (18, 32, 27, 23)
 _LEAST_NOISE = 1e-6
-"""Without noise, a flat picture gives 0 / 0."""
+"""ADM needs at least this noise weight, since without noise a flat picture gives 0 / 0."""
 
 if sys.platform == "win32":
 
     def _cube_root(value: float) -> float:
-        """libvmaf has MinGW's powf there, which rounds correctly."""
+        """Round a cube root correctly, as MinGW's powf does for libvmaf on Windows."""
         return math.pow(c.c_float(value).value, c.c_float(1 / 3).value) if value >= 0 else math.nan
 
 else:
@@ -34,7 +34,7 @@ else:
     _powf.restype, _powf.argtypes = c.c_float, (c.c_float, c.c_float)
 
     def _cube_root(value: float) -> float:
-        """By the C library's powf, which libvmaf calls; another can differ in the last bit."""
+        """Take a cube root with C's powf, as libvmaf does; others can differ in the last bit."""
         return float(_powf(value, 1 / 3))
 
 
@@ -44,7 +44,7 @@ def _viewing(extraction: Extraction) -> tuple[int, int, float]:
 
 
 class Adm(Kernel):
-    """c/adm.c."""
+    """The Python half of the ADM kernel in c/adm.c."""
 
     OPTIONS: ClassVar = {
         "adm_csf_mode", "adm_dlm_weight", "adm_enhn_gain_limit", "adm_min_val", "adm_noise_weight",
@@ -78,18 +78,16 @@ class Adm(Kernel):
         values = self._extractions[which].values
         norms = [self._norms(sums[:, which, scale], which, scale) for scale in range(_SCALES)]
         restored, added, reference = np.array(norms).sum(axis=0)
-        detail, impairment, share = (
-            restored / reference,
-            added / reference,
-            values["adm_dlm_weight"],
-        )
+        detail = restored / reference
+        impairment = added / reference
+        share = values["adm_dlm_weight"]
         blend = np.fmax(detail * share + (1 - impairment) * (1 - share), values["adm_min_val"])
         return {"integer_adm2": detail, "integer_aim": impairment, "integer_adm3": blend} | {
             f"integer_adm_scale{scale}": each[0] / each[2] for scale, each in enumerate(norms)
         }
 
     def _norms(self, sums: NDArray[Any], which: int, scale: int) -> list[Column]:
-        """The cubic norms of what is restored, what is added, and the reference."""
+        """Return the cubic norms of what is restored, what is added, and the reference."""
         sizes = [-(-n >> scale + 1) for n in (self._geometry.width, self._geometry.height)]
         width, height = (size - 2 * int(size * 0.1 - 0.5) for size in sizes)
         noise = width * height * self._extractions[which].values["adm_noise_weight"]
@@ -102,8 +100,10 @@ class Adm(Kernel):
         )
         restored, added = (each.astype(np.float32) * unit for each in parts)
 
-        shifts = _ceil_log2(width) + _ceil_log2(height)
-        shifts = shifts if scale else max(0, _ceil_log2(width * height) - 20)
+        if scale:
+            shifts = _ceil_log2(width) + _ceil_log2(height)
+        else:
+            shifts = max(0, _ceil_log2(width * height) - 20)
         cubes = [float(each) ** 3 for each in self._weights[which][scale]]
         reference = sums["reference"] / 2.0 ** (_REFERENCE_BITS[scale] - shifts) * cubes
         return [_norm(restored, noise), _norm(added, 0), _norm(reference, noise)]

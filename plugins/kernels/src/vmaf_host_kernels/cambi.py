@@ -32,7 +32,7 @@ _OPTIONS = np.dtype(
 
 
 class Cambi(Kernel):
-    """c/cambi.c."""
+    """The Python half of the CAMBI kernel in c/cambi.c."""
 
     OPTIONS: ClassVar = {
         "cambi_high_res_speedup", "cambi_max_val", "cambi_topk", "cambi_vis_lum_threshold",
@@ -45,7 +45,7 @@ class Cambi(Kernel):
 
     @classmethod
     def covers(cls, extraction: Extraction, geometry: Geometry | None) -> bool:
-        """At the sizes left out, libvmaf refuses, or reads outside the picture."""
+        """Leave out the frame sizes at which libvmaf refuses, or reads outside the picture."""
         if geometry is None or not super().covers(extraction, geometry):
             return super().covers(extraction, geometry)
         options = _options(extraction, geometry)[0]
@@ -106,13 +106,13 @@ def _options(extraction: Extraction, geometry: Geometry) -> NDArray[Any]:
 
 
 def _window(extraction: Extraction, width_and_height: int, is_halved: bool) -> int:
-    """window_size is for 3840x2160."""
+    """Return the window's side in pixels, scaled from `window_size`, which is for 3840x2160."""
     side = int(extraction.values["window_size"] * width_and_height // 6000)
     return ((side + 1) // 2 if is_halved else side) | 1
 
 
 def _nearest(size: int, wanted: int) -> NDArray[np.intp]:
-    """libvmaf walks across the picture in single precision, and so drifts."""
+    """Return each resized pixel's source index, drifting as libvmaf's single precision does."""
     steps = np.full(wanted, np.float32(size) / np.float32(wanted))
     steps[0] = float(steps[0]) / 2 - 0.5
     return np.array(np.add.accumulate(steps).astype(float) + 0.5, np.intp)
@@ -120,17 +120,23 @@ def _nearest(size: int, wanted: int) -> NDArray[np.intp]:
 
 @lru_cache(maxsize=8)
 def _visible_levels(least_luminance: float) -> tuple[list[int], list[int]]:
-    """For each step, the darkest and the brightest level, on a BT.1886 display of 300 nits."""
+    """Return the darkest and the brightest level at which each step of contrast is visible.
+
+    The display is BT.1886, of 300 nits.
+    """
     black, white = 0.01 ** (1 / 2.4), 300 ** (1 / 2.4)
     nits = np.linspace(black, white, _WHITE - _BLACK + 1) ** 2.4
     too_dark = int((nits < least_luminance * (1 - 1e-12)).sum())
-    first_seen, steps = _BLACK + too_dark if too_dark else 0, range(1, _STEPS + 1)
+    first_seen = _BLACK + too_dark if too_dark else 0
+    steps = range(1, _STEPS + 1)
     seen = (nits[n:] - nits[:-n] > _VISIBLE_CONTRAST * nits[:-n] for n in steps)
-    return [first_seen - _STEPS - n + 1 for n in steps], [_BLACK + int(n.sum()) - 1 for n in seen]
+    darkest = [first_seen - _STEPS - n + 1 for n in steps]
+    brightest = [_BLACK + int(each.sum()) - 1 for each in seen]
+    return darkest, brightest
 
 
 @cache
 def _reciprocals() -> NDArray[np.float32]:
-    """libvmaf's are written out to nine digits, which moves a few by their last bit."""
+    """Return libvmaf's table of reciprocals, whose nine digits move a few by their last bit."""
     counts = range(1, _MOST_WINDOW**2 + 1)
     return np.array([0, *(float(f"{1 / count:.9g}") for count in counts)], np.float32)

@@ -25,7 +25,10 @@ _WIDTH, _HEIGHT = 219, 35
 
 @cache
 def disagreement(library: Library) -> str | None:
-    """The first column that differs, which would mean a faulty compiler or processor."""
+    """Describe the first column in which a library differs from libvmaf, or return None.
+
+    A difference would mean a faulty compiler or processor.
+    """
     for depth in (8, 10):
         format = Format(Geometry(_WIDTH, _HEIGHT, "420", depth))
         pairs = list(_pairs(format.geometry))
@@ -40,15 +43,15 @@ def disagreement(library: Library) -> str | None:
 
 
 def _pairs(geometry: Geometry) -> Iterator[tuple[Frame, Frame]]:
-    """A ramp in bands, with a busy half that the encode gives more contrast and some noise."""
+    """Return pairs of a banded ramp, whose busy half has more contrast and noise in the encode."""
     rows, columns = np.mgrid[:_HEIGHT, :_WIDTH]
 
     def luma(number: int, plane: int) -> np.ndarray:
         frame, is_distorted = divmod(number, 2)
-        detail = (
-            np.sin((columns + frame) ** 2 / 90) * np.cos(rows**2 / 40) * (40 + 9 * is_distorted)
-        )
-        detail += is_distorted * 4 * np.sin(rows * columns)
+        contrast = 49 if is_distorted else 40
+        detail = np.sin((columns + frame) ** 2 / 90) * np.cos(rows**2 / 40) * contrast
+        if is_distorted:
+            detail += 4 * np.sin(rows * columns)
         levels = np.rint(60 + (columns + rows) // 9 + detail * (columns > _WIDTH // 2))
         return np.array(levels * 2 ** (geometry.depth - 8), geometry.dtype)
 

@@ -20,7 +20,7 @@ _NAMES = {
 
 
 class NativeEngine(PartialEngine):
-    """Our own kernels, in this process."""
+    """The engine that runs this pack's C kernels in the calling process."""
 
     name, priority = "native", 20
 
@@ -58,7 +58,7 @@ def health_check() -> Check:
         return Check(
             "native engine", "warn", f"{error.message}. libvmaf scores instead. {error.hint}"
         )
-    unused = "; auto prefers libvmaf to it" * (name == "plain")
+    unused = "; auto prefers libvmaf to it" if name == "plain" else ""
     built = f"built with {COMPILED.record()['compiler']}"
     return Check("native engine", "ok", f"{_NAMES[name]}, {built}; equal to libvmaf{unused}")
 

@@ -1,4 +1,4 @@
-"""What the Python half of each kernel is."""
+"""The protocols of a kernel's Python half, and of the code that computes its sums."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Protocol
@@ -9,23 +9,23 @@ from vmaf_host_media.api import Geometry, Plane
 from vmaf_host_scoring.api import Column, Extraction
 
 Call = Callable[[str, Sequence[Plane], NDArray[Any], NDArray[Any]], None]
-"""The kernel's name, its planes and options, and the sums to fill."""
+"""A call takes a kernel's name, its planes and options, and the sums to fill."""
 
 
 class Kernels(Protocol):
-    """What makes the sums: a library in C, or a device, which may fill them in later."""
+    """The maker of the kernels' sums: a library in C, or a device, which may fill them in later."""
 
     name: str
 
     def caller(self, geometry: Geometry) -> Call:
-        """For one thread."""
+        """Return a function that runs kernels, for one thread to use."""
 
     def drain(self) -> None:
         """Wait until all the sums are there."""
         return
 
     def release(self) -> None:
-        """The run is over."""
+        """Free the resources of a run that is over."""
         return
 
 
@@ -36,7 +36,7 @@ class Kernel(Protocol):
     """
 
     OPTIONS: ClassVar[set[str]]
-    """Those that may differ from their defaults."""
+    """The kernel lets only these options differ from their defaults."""
 
     def __init__(self, extractions: Sequence[Extraction], geometry: Geometry) -> None: ...
 
@@ -45,7 +45,7 @@ class Kernel(Protocol):
         return extraction.changed <= cls.OPTIONS
 
     def measure(self, call: Call, planes: Sequence[Plane]) -> NDArray[Any]:
-        """From the reference and some encodes, a row of sums for each of those."""
+        """Return a row of sums for each encode, given the reference's plane and then theirs."""
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:
-        """From one encode's rows, the columns of one of the extractions."""
+        """Turn one encode's rows of sums into the columns of the extraction at index `which`."""

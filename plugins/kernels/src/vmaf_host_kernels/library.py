@@ -73,6 +73,6 @@ class KernelRunner:
 
 @cache
 def libraries(folder: Path = COMPILED.folder, cpumask: int = 0) -> list[Library]:
-    """Those that this processor can run, fastest first."""
+    """Return the compiled libraries that this processor can run, fastest first."""
     found = attrs.evolve(COMPILED, folder=folder).libraries(cpumask)
     return [Library(*each) for each in found.items()]

@@ -14,7 +14,10 @@ _NO_OPTIONS = np.empty(0)
 
 
 class MotionKernel(Kernel):
-    """c/motion.c. Its planes are the reference's: this frame's, and up to two before it."""
+    """The Python half of the motion kernel in c/motion.c.
+
+    Its planes are the reference's: the current frame's, and up to two before it.
+    """
 
     OPTIONS: ClassVar = {
         "motion_blend_factor", "motion_blend_offset", "motion_five_frame_window",
@@ -29,7 +32,7 @@ class MotionKernel(Kernel):
         self._before = self.farthest - 1 + is_averaged
 
     def is_needed(self, frame: int, step: int) -> bool:
-        """Whether any frame that the step takes looks at this one's difference."""
+        """Tell whether any frame scored at this step uses the given frame's difference."""
         return frame <= self.farthest or (frame + self._before) % step <= self._before + 1
 
     def measure(self, call: Call, planes: Sequence[Plane]) -> NDArray[Any]:
@@ -41,13 +44,15 @@ class MotionKernel(Kernel):
         return sums
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:
-        values, first = self._extractions[which].values, _distance(self._extractions[which])
+        values = self._extractions[which].values
+        first = _distance(self._extractions[which])
         most, share = values["motion_max_val"], values["motion_blend_factor"]
         weight = 0 if values["motion_force_zero"] else values["motion_fps_weight"]
         change = np.minimum(sums[:, first] / 256 / self._pixels * weight, most)
 
         # The lesser of the changes before and after a frame, where it has both.
-        lesser, frames = change.copy(), np.arange(first, len(change) - 1)
+        lesser = change.copy()
+        frames = np.arange(first, len(change) - 1)
         before = np.where(frames - first + 1 < first, np.inf, change[frames - first + 1])
         lesser[frames] = np.minimum(before, change[frames + 1])
 

@@ -24,11 +24,11 @@ _BYTES_IN_FLIGHT, _BYTES_AHEAD = 1 << 30, 40 << 20
 
 @attrs.define
 class _EncodeSums:
-    """What has been fed and measured of one encode."""
+    """The frame count and the sums so far of one encode."""
 
     frames: int = 0
     references: tuple[Plane, ...] = ()
-    """The latest first."""
+    """Motion keeps the reference's recent luma planes here, the latest first."""
     sums: dict[Kernel, list[NDArray[Any]]] = attrs.field(factory=dict)
 
 
@@ -42,7 +42,10 @@ class _KernelTask:
 
 
 class NativeRun:
-    """Each frame is one piece of work for all encodes and kernels, so its samples stay cached."""
+    """A run of the kernels.
+
+    Each frame is one piece of work for all encodes and kernels, so its samples stay cached.
+    """
 
     def __init__(
         self,
@@ -69,7 +72,8 @@ class NativeRun:
 
     def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
         shown = [pair for pair in zip(self._encodes, distorted, strict=True) if pair[1]]
-        if not (first := reference or next(filter(None, distorted), None)):
+        first = reference or next(filter(None, distorted), None)
+        if not first:
             return
         if not self._reference or self._reference[0] is not first:
             self._reference = first, self._luma(first)
@@ -106,7 +110,7 @@ class NativeRun:
     def _motion_tasks(
         self, kernel: MotionKernel, luma: Plane, encodes: list[_EncodeSums]
     ) -> list[_KernelTask]:
-        """Encodes that were fed the same frames of the reference share one."""
+        """Return the motion tasks. Encodes that were fed the same reference frames share one."""
         tasks: dict[tuple[int, ...], _KernelTask] = {}
         for each in encodes:
             history = luma, *each.references
@@ -130,7 +134,8 @@ class NativeRun:
                         each.sums.setdefault(task.kernel, []).append(row)
 
     def _table(self, encode: _EncodeSums) -> FrameTable:
-        table, taken = FrameTable({}), slice(None, None, self._format.step)
+        table = FrameTable({})
+        taken = slice(None, None, self._format.step)
         for place, extraction in enumerate(self._extractions):
             kernel = self._kernels[extraction.name]
             which = sum(each.name == extraction.name for each in self._extractions[:place])

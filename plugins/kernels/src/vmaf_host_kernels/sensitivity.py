@@ -7,7 +7,7 @@ from numpy import float32 as single
 from numpy.typing import NDArray
 
 WATSON, BLENDED = 0, 2
-"""The values of adm_csf_mode that the built-in models use."""
+"""The built-in models use these values of adm_csf_mode."""
 
 # Watson, Yang, Solomon and Villasenor, "Visibility of wavelet quantization noise" (1997): the
 # constants of luma, and for the straight and the diagonal bands, their factor and amplitudes.
@@ -27,7 +27,10 @@ _BLENDS = {
 
 
 def weights(mode: int, height: int, distance: float) -> NDArray[np.float32] | None:
-    """By scale and band (horizontal, vertical, diagonal); None for what only libvmaf has."""
+    """Return the weights by scale and band (horizontal, vertical, diagonal).
+
+    Return None for viewing conditions that only libvmaf has weights for.
+    """
     if mode == BLENDED and (height, distance) in _BLENDS:
         bands = np.array(_BLENDS[height, distance], single)
     elif mode == WATSON:

@@ -15,7 +15,7 @@ _SUMS = np.dtype([(name, np.int64) for name in ("kept", "offered", "flat_pixels"
 
 
 class Vif(Kernel):
-    """c/vif.c."""
+    """The Python half of the VIF kernel in c/vif.c."""
 
     OPTIONS: ClassVar = {"vif_enhn_gain_limit"}
 

@@ -32,7 +32,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The host imports this package at every start, and must not wait for PyAV."""
+    """Import `api` only on demand, since the host loads this package at every start.
+
+    The start must not wait for PyAV.
+    """
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.api"), name)

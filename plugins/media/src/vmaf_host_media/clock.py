@@ -8,11 +8,11 @@ from vmaf_host_media.parts import LONGEST_STEP, ClockPart
 
 _LEAST_JUMP_BACK = 0.5
 _SLACK = 2.0
-"""Seconds by which a track may begin before or end after the pictures of its part."""
+"""A track may begin this many seconds before the pictures of its part, or end as many after."""
 
 
 class PictureClock:
-    """Gives frames rising times from zero."""
+    """A clock that gives frames rising times, in seconds from zero."""
 
     def __init__(self, step: float) -> None:
         self._step = step
@@ -27,10 +27,10 @@ class PictureClock:
         return self._last + self._step
 
     def restart(self, parts: Sequence[ClockPart], *, by_decoding_time: bool) -> None:
-        """Begin a container, whose first frame follows the last one's."""
+        """Begin a container, whose first frame follows the previous container's last frame."""
         self._origin, self._by_decoding_time = None, by_decoding_time
         self._later_parts = list(parts[1:])
-        self._part_end = parts[0].end if parts[1:] else math.inf
+        self._part_end = parts[0].end if self._later_parts else math.inf
 
     def time_of(self, picture: Any) -> float:
         ticks = picture.dts if self._by_decoding_time else picture.pts
@@ -56,12 +56,13 @@ class TrackClock:
 
     def __init__(self, *, is_continuous: bool, trims: bool) -> None:
         """A continuous track is sound, in which a packet follows on from the one before."""
-        self._is_continuous, self._trims = is_continuous, trims and is_continuous
+        self._is_continuous = is_continuous
+        self._trims = trims and is_continuous
         self._next: float | None = None
         self._resumes_at = -math.inf
 
     def restart(self, shift: float, parts: Sequence[ClockPart], *, may_jump: bool) -> None:
-        """Begin a container, whose first part has that shift."""
+        """Begin a container, whose first part's timestamps are moved by `shift` seconds."""
         self._shift, self._may_jump, self._is_new = shift, may_jump, True
         self._parts = [(each, shift + each.shift - parts[0].shift) for each in parts]
         self._resumes_at = -math.inf if self._next is None else self._next
@@ -75,10 +76,12 @@ class TrackClock:
         elif self._next is not None and self._jumps(stamp + self._shift - self._next):
             fitting = (each for each in self._shifts_for(stamp) if each != self._shift)
             is_gap = stamp + self._shift > self._next and self._shift in self._shifts_for(stamp)
-            self._shift = self._shift if is_gap else next(fitting, self._next - stamp)
+            if not is_gap:
+                self._shift = next(fitting, self._next - stamp)
             self._resumes_at = self._next
-        time, self._is_new = stamp + self._shift, False
-        self._next = time + seconds * self._is_continuous
+        self._is_new = False
+        time = stamp + self._shift
+        self._next = time + seconds if self._is_continuous else time
         return None if self._trims and time + seconds / 2 < self._resumes_at else time
 
     def _jumps(self, step: float) -> bool:
@@ -87,7 +90,7 @@ class TrackClock:
         return is_back or (self._may_jump and has_choice and step > LONGEST_STEP)
 
     def _shifts_for(self, stamp: float) -> list[float]:
-        """Those of the parts that it could lie in, the one that leaves the least gap first."""
+        """Return the shifts of the parts that a timestamp could lie in, the least gap first."""
         least = -math.inf if self._next is None else self._next - _SLACK
         shifts = [
             shift

@@ -27,7 +27,7 @@ _DEMUXERS = (
     "dpx_pipe,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
 )
 _OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
-_BRIEF_LOOK = {"analyzeduration": "100000"}
+_SHORT_PROBE = {"analyzeduration": "100000"}
 _HAS_HEADER = re.compile(rb"....ftyp|\x1aE\xdf\xa3", re.DOTALL)
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
 _CONTINUATION_BOXES = (b"styp", b"moof", b"sidx", b"emsg", b"prft")
@@ -58,15 +58,15 @@ Piece = Path | ByteRange
 
 @attrs.frozen
 class Sound:
-    """Where some of a source's audio tracks are stored."""
+    """The place where some of a source's audio tracks are stored."""
 
     groups: tuple[tuple[Piece, ...], ...]
-    """Runs of pieces that each open as one stream, in the order that they play."""
+    """Each group is a run of pieces that opens as one stream. They are in playing order."""
     shifts: tuple[float, ...] = ()
-    """For each run, the seconds that bring its timestamps to the clock of the first picture."""
+    """Each group's shift, in seconds, brings its timestamps to the first picture's clock."""
     language: str | None = None
     is_declared: bool = False
-    """Whether a manifest states its channels, so that a downmix is known to be meant."""
+    """A manifest states the sound's channels, so a downmix is known to be meant."""
 
 
 class _JoinedFiles(io.RawIOBase):
@@ -122,7 +122,10 @@ class _JoinedFiles(io.RawIOBase):
 def open_container(
     paths: Sequence[Piece], hardware: tuple[str, str] | None = None, *, pictures: bool = True
 ) -> Iterator[InputContainer]:
-    """Without `pictures`, none is decoded to describe the video, which is most of the cost."""
+    """Open some pieces as one container.
+
+    Without `pictures`, no frame is decoded to describe the video, which is most of the cost.
+    """
     decoder = (
         HWAccel(hardware[0], hardware[1] or None, allow_software_fallback=False)
         if hardware
@@ -137,7 +140,7 @@ def open_container(
                 source,
                 "r",
                 options={"skip_frame": "all"} if is_quick else {},
-                container_options=_OPTIONS | (_BRIEF_LOOK if is_quick else {}),
+                container_options=_OPTIONS | (_SHORT_PROBE if is_quick else {}),
                 buffer_size=1 << 18,
                 metadata_errors="replace",
                 hwaccel=decoder,
@@ -151,12 +154,13 @@ def open_container(
 
 
 def packets_of(container: InputContainer, indexes: Sequence[int]) -> Iterator[Any]:
-    """Yield those streams' packets up to any damage, which the video's reader reports."""
+    """Yield the given streams' packets up to any damage, which the video's reader reports."""
     for stream in container.streams:
         stream.discard = Discard.default if stream.index in indexes else Discard.all
     streams = [each for each in container.streams if each.index in indexes]
     with suppress(av.InvalidDataError, IndexError):
-        yield from (each for each in (container.demux(streams) if streams else ()) if each.size)
+        if streams:
+            yield from (each for each in container.demux(streams) if each.size)
 
 
 def video_streams(container: Container) -> list[av.VideoStream]:
@@ -181,7 +185,7 @@ def first_video_stream(container: InputContainer, name: str) -> av.VideoStream:
 
 
 def stated_size(path: Path) -> int:
-    """The least size that a Matroska or AVI file's header promises; 0 if it promises none."""
+    """Return the least size in bytes that a Matroska or AVI header promises, or else 0."""
     with open_regular(path) as file:
         head = file.read(8)
         if not head.startswith(b"RIFF"):

@@ -18,9 +18,9 @@ class FolderEntry:
     is_folder: bool = False
     is_link: bool = False
     is_video: bool = False
-    """Whether it is named like a video, by the suffixes of every reader that is loaded."""
+    """The entry is named like a video, going by the suffixes of every loaded reader."""
     error: ToolError | OSError | None = None
-    """Why a folder that was to be searched could not be listed."""
+    """The error says why a folder that was to be searched could not be listed."""
 
     @property
     def is_hidden(self) -> bool:
@@ -35,7 +35,8 @@ def search_folder(
     A folder that is entered comes before its contents, and is entered only once, however many links
     lead to it. Links are not checked against the allowlist unless they are entered.
     """
-    suffixes, seen = video_suffixes(), set[Path]()
+    suffixes = video_suffixes()
+    seen: set[Path] = set()
 
     def contents(parent: Path) -> Iterator[FolderEntry]:
         try:

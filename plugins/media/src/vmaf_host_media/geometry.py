@@ -45,11 +45,11 @@ class Geometry:
 
     @property
     def chroma_shift(self) -> tuple[int, int]:
-        """Horizontal and vertical."""
+        """Return how many times chroma is halved, horizontally and vertically."""
         return int(self.chroma != "444"), int(self.chroma == "420")
 
     def shape(self, plane: int) -> tuple[int, int]:
-        """Rows and columns; chroma rounds up, as FFmpeg stores it."""
+        """Return a plane's rows and columns. Chroma rounds up, as FFmpeg stores it."""
         across, down = self.chroma_shift if plane else (0, 0)
         return -(-self.height >> down), -(-self.width >> across)
 

@@ -14,7 +14,10 @@ _MOST_SAMPLED = 200
 
 
 def identity(path: Path) -> list[int]:
-    """The change time catches a rewrite that kept the size and restored the modification time."""
+    """Return a file's size, modification and change times in nanoseconds, and inode.
+
+    The change time catches a rewrite that kept the size and restored the modification time.
+    """
     status = path.stat()
     return [status.st_size, status.st_mtime_ns, _changed_ns(path, status), status.st_ino]
 
@@ -39,7 +42,7 @@ def changed_while_read(name: object = "A video") -> ToolError:
 
 
 def fingerprint(path: Path) -> list[object]:
-    """The identity and a little of the content, for file systems whose times are coarse."""
+    """Return a file's identity and a digest of some content, in case its times are coarse."""
     known, digest = identity(path), hashlib.sha256()
     with open_regular(path) as file:
         for place in (0, known[0] // 2, max(0, known[0] - _PIECE)):
@@ -49,19 +52,19 @@ def fingerprint(path: Path) -> list[object]:
 
 
 def fingerprints(paths: Sequence[Path]) -> list[Sequence[object]]:
-    """Of a source's files. Where there are thousands, only some are read."""
+    """Return the fingerprints of a source's files. Of thousands, most get only their identity."""
     step = len(paths) // _MOST_SAMPLED + 1
     return [identity(path) if n % step else fingerprint(path) for n, path in enumerate(paths)]
 
 
 def content_stamp(path: Path) -> str:
-    """Like the fingerprint, but it outlasts a rename or a chmod."""
+    """Return a digest of a file that, unlike its fingerprint, outlasts a rename or a chmod."""
     size, modified, _, _, sample = fingerprint(path)
     return hashlib.sha256(f"{size} {modified} {sample}".encode()).hexdigest()[:32]
 
 
 def code_identity(plugin: object) -> list[str]:
-    """The `identity` that it states, and its module's bytes, in case its author forgets."""
+    """Return a plugin's stated `identity`, and its module's digest in case its author forgets."""
     return [str(getattr(plugin, "identity", "")), _module_digest(type(plugin).__module__)]
 
 

@@ -25,14 +25,17 @@ _Element = tuple[bytes, int, int | None]
 
 
 class Clusters:
-    """Walks a file's clusters only as far as it is asked to."""
+    """A lazy walk over a file's clusters, which goes only as far as it is asked to."""
 
     def __init__(self, path: Path | None) -> None:
         self._steps = _walk(path)
         self._reached = 0
 
     def break_before(self, position: int | None = None) -> bool:
-        """Whether the first break lies before this byte, or anywhere. It is told once."""
+        """Tell whether the first break lies before a byte, or with None anywhere.
+
+        A break is reported only once.
+        """
         while position is None or self._reached < position:
             self._reached, is_broken = next(self._steps, (-1, False))
             if is_broken or self._reached < 0:
@@ -44,13 +47,16 @@ class Clusters:
 
 
 def segment_end(file: BinaryIO) -> int:
-    """The size that the header promises; 0 if it promises none."""
+    """Return the file size in bytes that a Matroska header promises, or 0 if it promises none."""
     segment = _segment(file)
-    return (segment and segment[2]) or 0
+    if segment is None:
+        return 0
+    _, _, end = segment
+    return end or 0
 
 
 def _walk(path: Path | None) -> Generator[tuple[int, bool], None, None]:
-    """Where each element ends, and whether the clusters break there."""
+    """Yield the byte at which each element ends, and whether the clusters break there."""
     if path is None:
         return
     with open_regular(path) as file:

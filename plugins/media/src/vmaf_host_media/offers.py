@@ -11,7 +11,10 @@ _Offer = TypeVar("_Offer")
 def collect_from_hook(
     hook: str, own: Callable[[], list[_Offer]], context: Context, has: str
 ) -> list[_Offer]:
-    """What all packs offer; `own` stands in where the hook's pack is imported but not loaded."""
+    """Return all that the packs offer through a hook.
+
+    `own` stands in where the hook's pack is imported but not loaded.
+    """
     found: list[_Offer] = []
     for offers in context.call_hook(hook, context=context):
         if not isinstance(offers, Iterable):

@@ -31,14 +31,14 @@ _HEADER_BYTES = 4096
 
 @attrs.frozen
 class ClockPart:
-    """A stretch of video whose timestamps run on. They are in seconds."""
+    """A stretch of video whose timestamps do not jump. Its times are in seconds."""
 
     first: float
     end: float
     shift: float = 0.0
-    """What brings its timestamps to the clock of the first part."""
+    """Adding this many seconds brings the part's timestamps to the first part's clock."""
     shapes: tuple[tuple[int, float], ...] = ()
-    """The timestamp, in ticks, of each keyframe that states a new shape, and that shape."""
+    """Each keyframe that states a new shape has a pair: its timestamp in ticks, and the shape."""
     tick: float = 0.0
 
 
@@ -68,7 +68,8 @@ def _scanned(group: tuple[Piece, ...], identities: object) -> list[ClockPart]:
 
 
 def _scan(container: InputContainer, video: av.VideoStream) -> list[ClockPart]:
-    tick, codec = float(video.time_base or 0), video.codec_context.codec.canonical_name
+    tick = float(video.time_base or 0)
+    codec = video.codec_context.codec.canonical_name
     pattern = _SEQUENCE_HEADERS.get(codec) if may_jump(container) else None
     stamps: list[list[int]] = []
     shapes: list[list[tuple[int, float]]] = []
@@ -86,7 +87,8 @@ def _scan(container: InputContainer, video: av.VideoStream) -> list[ClockPart]:
             stamps.append([])
             shapes.append([])
         stamps[-1].append(packet.pts)
-        last, sounds = time, sounds[-1:]
+        last = time
+        sounds = sounds[-1:]
         if pattern and packet.is_keyframe:
             stated = pattern.search(memoryview(packet)[:_HEADER_BYTES])
             if stated and bytes(stated[0]) != header and (shape := _shape_in(packet, video)):
@@ -102,7 +104,10 @@ def _scan(container: InputContainer, video: av.VideoStream) -> list[ClockPart]:
 
 
 def _is_jump(last: float, time: float, sounds: list[float]) -> bool:
-    """A long step is only a picture that is held, if the sound went on through it."""
+    """Tell whether the clock jumps between two packets.
+
+    A long step is only a picture that is held, if the sound went on through it.
+    """
     quarter = (time - last) / 4
     is_held = any(last + quarter < each < time - quarter for each in sounds)
     return time <= last or (time - last > LONGEST_STEP and not is_held)
@@ -114,7 +119,10 @@ def _step(stamps: list[int], tick: float, otherwise: float) -> float:
 
 
 def _shape_in(keyframe: Any, video: av.VideoStream) -> float | None:
-    """A decoder of its own says what the keyframe states, which a decoded frame does not."""
+    """Return the displayed shape that a keyframe states.
+
+    This takes a separate decoder, since a decoded frame does not say.
+    """
     decoder: Any = av.CodecContext.create(video.codec_context.name, "r")
     with suppress(av.FFmpegError):
         decoder.decode(av.Packet(bytes(keyframe)))

@@ -21,24 +21,27 @@ _LEAST_CHANGE, _LEAST_CONTRAST = 0.3, 2.2
 _SHORTEST_SHOT = 4
 _FLASH_LEVELS = 12
 _PATCH = 0.2
-"""The largest share of the picture that counts as a patch of it."""
+"""A patch covers at most this share of the picture."""
 
 
 @attrs.frozen
 class Scan:
-    """One value for each frame."""
+    """The measurements from which cuts are found, with one value for each frame."""
 
     variance: Column
     motion: Column
-    """The mean absolute change from the frame before, on a scale of 0 to 1."""
+    """Motion is the mean absolute change from the frame before, on a scale of 0 to 1."""
     brightness: Column
     change_around_patch: Column
-    """The change from the frame before, without the patch that changed most."""
+    """This change from the frame before leaves out the patch that changed most."""
     changes: Plane
-    """How unlike each frame is to those 1, 2, 3... frames before it, whatever the brightness."""
+    """Each row says how unlike a frame is to those 1, 2, 3... before it, brightness aside."""
 
     def shots(self, threshold: float | None = None) -> list[range]:
-        """With a threshold, VMAFx's rule: any mean luma change that large is a cut."""
+        """Return the frames of each shot.
+
+        With a threshold, VMAFx's rule applies: any mean luma change that large is a cut.
+        """
         candidates = (
             _cuts(self)
             if threshold is None
@@ -52,7 +55,7 @@ class Scan:
 
 
 def find_shots(video: Video, tick: Callable[[], None] = lambda: None) -> list[range]:
-    """The frames of each shot, as `vmaf_per_shot` finds them. `tick` is called for each frame."""
+    """Return each shot's frames, as `vmaf_per_shot` finds them. `tick` is called for each frame."""
     return scan(video, tick).shots()
 
 
@@ -94,7 +97,7 @@ def _change_around_patch(before: Plane, after: Plane) -> float:
 
 
 def _cuts(found: Scan) -> list[int]:
-    """A cut stands out from its neighbours, which fast motion does not."""
+    """Return the frames whose change stands out from their neighbours', unlike fast motion's."""
     # The change of pattern misses a cut between flat pictures, which the plain change sees.
     change = found.changes[:, 0] + np.square(4 * found.motion)
     cuts, flashes = [], _flashes(found, change)
@@ -112,7 +115,7 @@ def _cuts(found: Scan) -> list[int]:
 
 
 def _flashes(found: Scan, change: Column) -> set[int]:
-    """The frames of each brief leap in brightness, or brief other picture, within one shot."""
+    """Return the frames of each brief leap in brightness, or brief other picture, in a shot."""
     flashes: set[int] = set()
     for first in np.flatnonzero(change > _LEAST_CHANGE).tolist():
         for after in range(first + 1, min(len(change), first + _LONGEST_FLASH + 1)):

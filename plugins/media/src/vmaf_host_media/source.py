@@ -35,7 +35,7 @@ class Source:
     paths: tuple[Path, ...]
     raw: RawSide | None = None
     hardware: tuple[str, str] | None = None
-    """The kind and device of a hardware decoder, which must then be used."""
+    """The pair is the kind and device of a hardware decoder, which must then be used."""
 
     def open(
         self, *, threads: int = 1, allow_errors: bool = False, film_grain: bool = True
@@ -45,27 +45,27 @@ class Source:
         )
 
     def files(self) -> list[Path]:
-        """Every file that it is read from, guarded."""
-        return self._ask("files", list(self.paths))
+        """Return every file that the source is read from, guarded."""
+        return self._call_reader("files", list(self.paths))
 
     def sound(self) -> list[Sound]:
-        return self._ask("sound", [])
+        return self._call_reader("sound", [])
 
     def renditions(self) -> list[dict[str, Any]]:
-        """What a manifest declares of each, with the `path` that names it."""
-        return self._ask("renditions", [])
+        """Return what a manifest declares of each rendition, with the `path` that names it."""
+        return self._call_reader("renditions", [])
 
     def subtitles(self, origin: float) -> list[SubtitleRendition]:
-        """Return those that a manifest names, given the timestamp of the first picture."""
-        return self._ask("subtitles", [], origin)
+        """Return the subtitles that a manifest names, given the first picture's timestamp."""
+        return self._call_reader("subtitles", [], origin)
 
-    def _ask(self, method: str, otherwise: list[Any], *arguments: object) -> list[Any]:
+    def _call_reader(self, method: str, otherwise: list[Any], *arguments: object) -> list[Any]:
         answer = getattr(reader_of(self), method, None) if self.paths else None
         return list(answer(self, *arguments)) if answer else otherwise
 
 
 class SourceReader(Protocol):
-    """Opens one kind of source. The first that accepts a source gets it, and ours come last.
+    """A reader of one kind of source. The first that accepts a source gets it; ours come last.
 
     It may also have `suffixes`, and answer `files`, `sound` and `renditions` for a Source.
     """
@@ -73,11 +73,11 @@ class SourceReader(Protocol):
     def accepts(self, source: Source) -> bool: ...
 
     def open(self, source: Source, **decoding: Any) -> Video:
-        """`decoding` has the keywords of `Source.open`."""
+        """Open a source. `decoding` has the keywords of `Source.open`."""
 
 
 class _RawReader:
-    """Headerless YUV, whose geometry the caller gave."""
+    """The reader of headerless YUV, whose geometry the caller gave."""
 
     suffixes = RAW_SUFFIXES
 
@@ -93,7 +93,7 @@ class _RawReader:
 
 
 class _SequenceReader:
-    """Numbered pictures."""
+    """The reader of sequences of numbered pictures."""
 
     def accepts(self, source: Source) -> bool:
         return is_sequence(source.paths[0])
@@ -109,7 +109,7 @@ class _SequenceReader:
 
 
 class EncodedReader:
-    """Everything else."""
+    """The reader of every source that no other reader accepts, through FFmpeg."""
 
     suffixes = SUFFIXES
 
@@ -128,12 +128,12 @@ def own_readers() -> list[SourceReader]:
 
 
 def is_plain(path: Path) -> bool:
-    """Whether it is one file for FFmpeg to read, and no manifest, sequence or pack's format."""
+    """Tell whether a path is one file for FFmpeg, and no manifest, sequence or pack's format."""
     return isinstance(reader_of(Source((path,))), EncodedReader)
 
 
 def video_suffixes() -> tuple[str, ...]:
-    """How the names of the files end that some reader opens."""
+    """Return the suffixes of the files that some reader opens."""
     return tuple(suffix for each in _readers() for suffix in getattr(each, "suffixes", ()))
 
 

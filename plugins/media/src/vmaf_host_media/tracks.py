@@ -33,7 +33,8 @@ def timed_packets(
             is_broken = may_jump(container) or len(sound.groups) > 1
             parts = parts or (parts_of(sound.groups) if is_broken else [[]])
             own = parts[number]
-            shift = sound.shifts[number] if sound.shifts else own[0].shift if own else 0.0
+            measured_shift = own[0].shift if own else 0.0
+            shift = sound.shifts[number] if sound.shifts else measured_shift
             streams = _by_place(container)
             places = places or {
                 p: each.index for p, each in streams.items() if each.index in indexes
@@ -55,8 +56,12 @@ def timed_packets(
 
 
 def _by_place(container: InputContainer) -> dict[tuple[str, int], Any]:
-    """Containers that follow each other may list their streams in different orders."""
-    counts, found = Counter[str](), dict[tuple[str, int], Any]()
+    """Return a container's streams by their type and their number within that type.
+
+    Containers that follow each other may list their streams in different orders.
+    """
+    counts = Counter[str]()
+    found: dict[tuple[str, int], Any] = {}
     for stream in container.streams:
         found[stream.type, counts[stream.type]] = stream
         counts[stream.type] += 1
@@ -64,7 +69,7 @@ def _by_place(container: InputContainer) -> dict[tuple[str, int], Any]:
 
 
 def _set_time(packet: Any, clock: TrackClock, shift: float, origin: float) -> bool:
-    """Return False for a packet that is not played."""
+    """Move a packet's timestamps to the pictures' clock, and tell whether to keep the packet."""
     tick = packet.time_base
     ticks = packet.dts if packet.pts is None else packet.pts
     stamp = None if ticks is None else float(ticks * tick)

@@ -2,7 +2,7 @@
 
 
 def plural(count: int, noun: str = "frame") -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def moment(seconds: float) -> str:

@@ -50,11 +50,13 @@ class Cvvdp(Metric):
     def select(self, feature: Feature | None, selection: Selection) -> Metric | None:
         if not feature:
             return None
-        known, display = _package().displays(), feature.options.get("display")
+        known = _package().displays()
+        display = feature.options.get("display")
         if display is not None and display not in known:
             message = f"cvvdp knows no display {display[:60]!r}{nearest(display, known)}"
             raise ToolError("invalid_feature", message, f"It knows {', '.join(known)}.")
-        _package().check_device(device := feature.options.get("device", "cpu"))
+        device = feature.options.get("device", "cpu")
+        _package().check_device(device)
         identity = repr([_version(), _package().settings(), display, device])
         return Cvvdp(attrs.evolve(_SPEC, identity=identity), display, device)
 

@@ -24,7 +24,7 @@ def displays() -> dict[str, Any]:
 
 
 def settings() -> list[dict[str, Any]]:
-    """CVVDP_PATH may replace these files."""
+    """Return the contents of cvvdp's configuration files, which CVVDP_PATH may replace."""
     return [displays(), *map(_configuration, ("cvvdp_parameters.json", "color_spaces.json"))]
 
 
@@ -64,7 +64,8 @@ class _DisplayedVideo:
     """The display's light for one video. The file gives the transfer, and the display the rest."""
 
     def __init__(self, light: Light, display: Any) -> None:
-        colour, is_hdr = light.colour, light.colour.transfer in _SPACES
+        colour = light.colour
+        is_hdr = colour.transfer in _SPACES
         # As the makers' command does: chroma in the centre, and BT.709 where no matrix is stated.
         usual = "bt2020" if is_hdr else "bt709"
         colour = attrs.evolve(colour, **dict.fromkeys(light.unstated, usual))  # type: ignore[arg-type]
@@ -91,10 +92,9 @@ class _DisplayedVideo:
 
     def opponent(self, frame: Frame, device: Any) -> Any:
         signal = self._light.signal(self._light.planes(frame))
-        for channel, curve in zip(
-            signal, () if self._curves is None else self._curves, strict=False
-        ):
-            channel[:] = np.interp(channel, np.linspace(0, 1, _CODES), curve)
+        if self._curves is not None:
+            for channel, curve in zip(signal, self._curves, strict=False):
+                channel[:] = np.interp(channel, np.linspace(0, 1, _CODES), curve)
         tensor = torch.from_numpy(signal).to(device)[None, :, None]
         return self._display.source_2_target_colorspace(tensor, _OPPONENT)
 
@@ -113,7 +113,8 @@ class CvvdpRun:
 
     def __init__(self, viewing: ViewingConditions, threads: int) -> None:
         torch.set_num_threads(threads)
-        self._viewing, self._model, geometry = viewing, viewing.model, viewing.format.geometry
+        self._viewing, self._model = viewing, viewing.model
+        geometry = viewing.format.geometry
         self._size = geometry.height, geometry.width
         self._pyramid = cvvdp_metric.weber_contrast_pyr(
             geometry.width,

@@ -63,7 +63,7 @@ class KernelPicture:
 
 
 class Ssimulacra2Kernel:
-    """Scores frames on one thread, in scratch memory that it keeps."""
+    """A caller of the kernel, which scores frames on one thread in scratch memory that it keeps."""
 
     def __init__(self, library: c.CDLL) -> None:
         self._function = c.CFUNCTYPE(c.c_size_t, c.c_void_p)(("ssimulacra2", library))
@@ -75,15 +75,16 @@ class Ssimulacra2Kernel:
         height, width = reference.planes[0].shape
         kept_alive: list[object] = []
         described = [_described(each, height, width, kept_alive) for each in (reference, *encodes)]
-        pictures, sums = (
-            np.array(described, _PICTURE),
-            np.zeros((len(encodes), SCALES, CHANNELS, SUMS)),
-        )
-        job, wanted = np.zeros((), _COMPARISON), np.asarray(weights_for(width, height).any(2))
-        job["sizes"], job["recurrence"] = (width, height, len(wanted), len(pictures)), _recurrence()
+        pictures = np.array(described, _PICTURE)
+        sums = np.zeros((len(encodes), SCALES, CHANNELS, SUMS))
+        wanted = np.asarray(weights_for(width, height).any(2))
+        job = np.zeros((), _COMPARISON)
+        job["sizes"] = width, height, len(wanted), len(pictures)
+        job["recurrence"] = _recurrence()
         job["is_wanted"][: len(wanted)] = wanted
         job["pictures"], job["sums"] = pictures.ctypes.data, sums.ctypes.data
-        if len(self._scratch) < (needed := self._function(job.ctypes.data) + _ALIGNMENT):
+        needed = self._function(job.ctypes.data) + _ALIGNMENT
+        if len(self._scratch) < needed:
             self._scratch = np.zeros(needed, np.uint8)
         job["scratch"] = -(-self._scratch.ctypes.data // _ALIGNMENT) * _ALIGNMENT
         self._function(job.ctypes.data)
@@ -93,17 +94,16 @@ class Ssimulacra2Kernel:
 def _described(
     picture: KernelPicture, height: int, width: int, kept_alive: list[object]
 ) -> tuple[object, ...]:
-    """`kept_alive` keeps alive what the description points to."""
+    """Return a picture's fields for the kernel, and add what they point to to `kept_alive`."""
     light, shape = picture.light, picture.planes[1].shape
     planes = [
         p if p.strides[1] == p.itemsize and p.flags.aligned else p.copy() for p in picture.planes
     ]
     shift = int(shape[1] < width), int(shape[0] < height)
     halved = -(-height >> shift[1]), -(-width >> shift[0])
-    if [(each.shape, each.dtype) for each in planes] != [
-        (each, np.dtype("u1" if light.depth == 8 else "<u2"))
-        for each in ((height, width), halved, halved)
-    ]:
+    dtype = np.dtype("u1" if light.depth == 8 else "<u2")
+    expected = [((height, width), dtype), (halved, dtype), (halved, dtype)]
+    if [(each.shape, each.dtype) for each in planes] != expected:
         raise ValueError("a frame does not have the run's format")
     top = 255 if light.rgb and light.depth == 8 else 65535
     curves, gamut = tables_of(light, top)
@@ -123,7 +123,7 @@ def _described(
 
 @lru_cache(maxsize=16)
 def tables_of(light: Light, top: int) -> tuple[list[NDArray[np.float32]], NDArray[np.float64]]:
-    """The light of each code, for each channel; and the matrix to sRGB's primaries."""
+    """Return each channel's table of light by code, and the matrix to sRGB's primaries."""
     signal = np.arange(top + 1, dtype=np.float32) * np.float32(1 / top)
     curves, gamut = light.of_signal(signal.astype(np.float64))
     srgb, _ = Light(colour=Colour(transfer="srgb"), depth=8).of_signal(signal.astype(np.float64))
@@ -133,7 +133,9 @@ def tables_of(light: Light, top: int) -> tuple[list[NDArray[np.float32]], NDArra
         above, below = (_fused_polynomial(each, signal) for each in _SRGB)
         curves[:] = np.where(signal > 0.04045, above / below, signal * (1 / np.float32(12.92)))
     tables = [each.astype(np.float32) for each in curves]
-    return tables[:1] * 3 if (curves == curves[0]).all() else tables, gamut
+    if (curves == curves[0]).all():
+        tables = [tables[0]] * 3
+    return tables, gamut
 
 
 def _fused_polynomial(factors: Sequence[float], x: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -145,7 +147,10 @@ def _fused_polynomial(factors: Sequence[float], x: NDArray[np.float32]) -> NDArr
 
 @cache
 def _recurrence() -> NDArray[np.float64]:
-    """The blur is three cosines, weighed to match a Gaussian's area, spread and spectrum."""
+    """Return the coefficients of the recursive blur.
+
+    The blur is three cosines, weighed to match a Gaussian's area, spread and spectrum.
+    """
     omega, signs = np.pi / (2 * _RADIUS) * np.array([1, 3, 5]), np.array([1, -1, 1])
     areas = signs / np.tan(omega / 2)
     spreads = signs * areas**2 / np.sin(omega)

@@ -78,7 +78,7 @@ class Ssimulacra2(Metric):
 
 
 class _Ssimulacra2Run:
-    """Each frame is one piece of work for all encodes, which share the reference's blurs."""
+    """A run in which each frame is one task for all encodes, which share the reference's blurs."""
 
     def __init__(self, library: ctypes.CDLL, format: Format, encodes: int, threads: int) -> None:
         self._library, self._lights, self._step = library, format.lights(), format.step
@@ -96,7 +96,8 @@ class _Ssimulacra2Run:
             if frame and len(scores) % self._step == 0:
                 places.append((index, len(scores)))
                 planes.append(self._lights[1].planes(frame))
-            scores += [np.nan] * bool(frame)
+            if frame:
+                scores.append(np.nan)
         if reference and planes:
             work = self._pool.submit(self._work, self._lights[0].planes(reference), planes)
             self._running.append((places, work))
@@ -119,10 +120,11 @@ class _Ssimulacra2Run:
         if not hasattr(self._local, "kernel"):
             self._local.kernel = Ssimulacra2Kernel(self._library)
         sides = [(reference, self._lights[0]), *((each, self._lights[1]) for each in encodes)]
-        is_clear = any(_is_transparent(*each) for each in sides)
+        is_transparent = any(_is_transparent(*each) for each in sides)
+        backgrounds = _BACKGROUNDS if is_transparent else _BACKGROUNDS[:1]
         scores = []
-        for grey in _BACKGROUNDS[: 1 + is_clear]:
-            first, *others = (_laid_on(grey, *each) for each in sides)
+        for grey in backgrounds:
+            first, *others = (_composited(grey, *each) for each in sides)
             scores.append(self._local.kernel(first, others))
         return np.asarray(np.min(scores, axis=0))
 
@@ -131,7 +133,7 @@ def _is_transparent(planes: list[Plane], light: Light) -> bool:
     return light.has_alpha and bool(planes[3].min() < 2**light.depth - 1)
 
 
-def _laid_on(grey: float, planes: list[Plane], light: Light) -> KernelPicture:
+def _composited(grey: float, planes: list[Plane], light: Light) -> KernelPicture:
     if not _is_transparent(planes, light):
         return KernelPicture(planes[:3], light)
     alpha = planes[3] / np.float32(2**light.depth - 1)

@@ -32,9 +32,10 @@ _WEIGHTS = np.array([
 
 
 def weights_for(width: int, height: int) -> NDArray[np.float64]:
-    """By scale, channel and sum. A channel that weighs next to nothing at a scale is left out.
+    """Return the weights by scale, channel and sum.
 
-    A small picture has fewer scales, and the makers' program then reads the rows on without a gap.
+    A channel that weighs next to nothing at a scale is left out. A small picture has fewer scales,
+    and the makers' program then reads the rows on without a gap.
     """
     scales = 1 + sum(-(-min(width, height) // 2**n) >= LEAST_SIDE for n in range(SCALES - 1))
     weights = _WEIGHTS[: CHANNELS * scales].reshape(CHANNELS, scales, SUMS).swapaxes(0, 1)
@@ -42,7 +43,7 @@ def weights_for(width: int, height: int) -> NDArray[np.float64]:
 
 
 def scores_of(sums: NDArray[np.float64], width: int, height: int) -> NDArray[np.float64]:
-    """`sums` has the kernel's, for each encode."""
+    """Return each encode's score, from the kernel's sums for that encode."""
     weights = weights_for(width, height)
     pixels = [-(-width // 2**n) * -(-height // 2**n) for n in range(len(weights))]
     norms = (sums[:, : len(weights)] / np.reshape(pixels, (-1, 1, 1))) ** np.repeat([1, 0.25], 3)

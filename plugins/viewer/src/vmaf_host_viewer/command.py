@@ -1,4 +1,4 @@
-"""`vmaf-host view`."""
+"""The `vmaf-host view` command."""
 
 import argparse
 import os
@@ -53,7 +53,8 @@ def _view(options: argparse.Namespace, terminal: Terminal) -> int:
         raise _refusal(f"There is no port {options.port}", "Give one up to 65535, or none.")
     if options.export:
         terminal.guard.output_file(options.export, overwrite=options.overwrite)
-    report_ids, context = _report_ids(options, terminal), Context.current()
+    report_ids = _report_ids(options, terminal)
+    context = Context.current()
     from vmaf_host_viewer.content import ViewerContent
 
     with ViewerContent(report_ids, context) as content:
@@ -69,7 +70,8 @@ def _view(options: argparse.Namespace, terminal: Terminal) -> int:
 def _report_ids(options: argparse.Namespace, terminal: Terminal) -> list[str]:
     names: list[str] = options.files
     are_ids = all(re.fullmatch(r"[0-9a-f]{16}", n) and not Path(n).exists() for n in names)
-    if len(names) - (not are_ids) > MOST_VIEWED:
+    encode_count = len(names) if are_ids else len(names) - 1
+    if encode_count > MOST_VIEWED:
         raise _refusal(f"The viewer shows up to {MOST_VIEWED} encodes", "Give fewer.")
     if are_ids:
         if has_scoring_flags(options):
@@ -77,7 +79,7 @@ def _report_ids(options: argparse.Namespace, terminal: Terminal) -> list[str]:
         return names
     encodes: list[str | None] = [*names[1:]] or [None]
     calls = [scoring_arguments(options, names[0], each, terminal) for each in encodes]
-    if calls[1:] and options.cache is None and can_share_a_pass(calls[0]):
+    if len(calls) > 1 and options.cache is None and can_share_a_pass(calls[0]):
         # One pass over the reference fills the cache for them all.
         shared = dict(calls[0], encodes=[each["distorted_encoded"] for each in calls])
         shared["reference"] = shared.pop("reference_encoded")
@@ -105,9 +107,10 @@ def _export(
     terminal.guard.protect(name for each in content.reports for name in each.sources)
     megabytes = _DEFAULT_MEGABYTES if options.export_mb is None else options.export_mb
     page = export(content, int(megabytes * 1e6), context)
-    with terminal.write(path := options.export, overwrite=options.overwrite) as temporary:
+    path = options.export
+    with terminal.write(path, overwrite=options.overwrite) as temporary:
         temporary.write_bytes(page.html)
-    cropped = f", {page.cropped} of them cropped to the worst region" * bool(page.cropped)
+    cropped = f", {page.cropped} of them cropped to the worst region" if page.cropped else ""
     terminal.print(
         f"{path} has the plots and {plural(page.whole + page.cropped, 'moment')}{cropped}. "
         f"It is {len(page.html) / 1e6:.1f} MB, and may be {megabytes:g}."

@@ -39,10 +39,12 @@ class ViewerContent(ReportFrames):
             raise ToolError("invalid_arguments", message, "View one reference's at a time.")
         super().__init__(reports, context)
         encodes = [each.pair.distorted.paths[0] for each in self.reports]
-        self.names = list(map(short_names(encodes).__getitem__, encodes))
+        names = short_names(encodes)
+        self.names = [names[each] for each in encodes]
 
     def about(self) -> dict[str, Any]:
-        reference, encodes = self.reports[0].pair.reference.paths[0], []
+        reference = self.reports[0].pair.reference.paths[0]
+        encodes = []
         for number, (report, pair) in enumerate(zip(self.reports, self.pairs, strict=True)):
             own = {"name": self.names[number], "reference": self.reference_of(number)}
             own["tone_mapped"] = self.is_tone_mapped(number) and TONE_MAPPED
@@ -51,7 +53,7 @@ class ViewerContent(ReportFrames):
         return facts | {"encodes": encodes}
 
     def reference_of(self, number: int) -> int:
-        """The first encode whose rows show the very same pictures of the reference."""
+        """Return the first encode whose rows show the same reference pictures as this one's."""
 
         def is_alike(other: int) -> bool:
             first, second = (self.reports[each].rows.reference for each in (other, number))
@@ -65,12 +67,13 @@ class ViewerContent(ReportFrames):
             return packed(self.about())
         if (found := _SCORES.fullmatch(name)) and int(found[1]) < len(self.reports):
             report = self.reports[int(found[1])]
-            for column in outline.columns_of(report)[int(found[2]) :]:
-                return packed(outline.scores(report, column))
+            columns, place = outline.columns_of(report), int(found[2])
+            if place < len(columns):
+                return packed(outline.scores(report, columns[place]))
         raise _unknown(name)
 
     def picture(self, name: str) -> Pixels:
-        """RGB; or for the error, an index into its palette."""
+        """Return a named picture as RGB, or an error map as indexes into its palette."""
         if not (found := _PICTURE.fullmatch(name)) or int(found[1]) >= len(self.reports):
             raise _unknown(name)
         number, row, side = int(found[1]), int(found[2]), found[3]

@@ -40,7 +40,8 @@ def export(content: ViewerContent, most_bytes: int, context: Context) -> Exporte
             files[f"scores/{number}/{place}"] = _entry(packed(outline.scores(report, column)))
     files["about"] = _entry(packed(about))
     room = most_bytes - len(_page(files))
-    moments, counts = list(_moments(content)), [0, 0]
+    moments = list(_moments(content))
+    whole, cropped = 0, 0
     promised = min(len(moments), max(_FEWEST_MOMENTS, len(content.reports)))
     for done, moment in enumerate(moments):
         share = room // max(1, promised - done)
@@ -49,26 +50,34 @@ def export(content: ViewerContent, most_bytes: int, context: Context) -> Exporte
             break
         room -= _size(pictures)
         files |= pictures
-        counts[is_cropped] += 1
-    if sum(counts) < promised:
+        if is_cropped:
+            cropped += 1
+        else:
+            whole += 1
+    if whole + cropped < promised:
         message = f"The plots and {promised} moments do not fit in {most_bytes / 1e6:g} MB"
         raise ToolError("reply_too_large", message, "Raise --export-mb, or give fewer encodes.")
-    return ExportedPage(_page(files), *counts)
+    return ExportedPage(_page(files), whole, cropped)
 
 
 def _without_folders(about: dict[str, Any], context: Context) -> dict[str, Any]:
     short = PathShortener([each["path"] for each in (about, *about["encodes"])], context)
     about["path"] = short(about["path"])
     for encode in about["encodes"]:
-        encode["path"], encode["notes"] = short(encode["path"]), list(map(short, encode["notes"]))
+        encode["path"] = short(encode["path"])
+        encode["notes"] = [short(each) for each in encode["notes"]]
         for warning in encode["warnings"]:
             warning["message"] = short(warning["message"])
     return about
 
 
 def _moments(content: ViewerContent) -> Iterator[tuple[int, dict[int, int]]]:
-    """Each encode's worst, then each one's next: whose it is, and every encode's row for it."""
-    reports, taken = content.reports, set[float]()
+    """Yield each encode's worst moment, then each one's next worst, and so on.
+
+    A moment is the number of the encode that it belongs to, and every encode's row for it.
+    """
+    reports = content.reports
+    taken: set[float] = set()
     worst = (outline.scores(e, outline.columns_of(e)[0])["worst"] or [0] for e in reports)
     for rows in zip_longest(*map(_with_faults, reports, content.pairs, worst)):
         for owner, row in enumerate(rows):
@@ -80,7 +89,7 @@ def _moments(content: ViewerContent) -> Iterator[tuple[int, dict[int, int]]]:
 
 
 def _with_faults(report: Report, pair: Pair, worst: list[int]) -> list[int]:
-    """After the very worst row, the last one of each kind of marked fault."""
+    """Insert the last row of each kind of marked fault after the very worst row."""
     ends = {each["code"]: each["end"] for each in outline.marks(report, pair)}
     rows = (
         max(0, int(np.searchsorted(report.rows.time, end - 0.002)) - 1) for end in ends.values()
@@ -91,7 +100,10 @@ def _with_faults(report: Report, pair: Pair, worst: list[int]) -> list[int]:
 def _pictures(
     content: ViewerContent, moment: tuple[int, dict[int, int]], room: int, *, may_crop: bool
 ) -> tuple[dict[str, Any], bool]:
-    """Whole if they fit, and otherwise as much as fits around the worst region."""
+    """Return a moment's pictures within `room` bytes, and whether they are cropped.
+
+    They are whole if they fit, and otherwise as much as fits around the worst region.
+    """
     owner, rows = moment
     names = [f"picture/{n}/{row}/encode" for n, row in rows.items()]
     if content.reports[owner].has_reference:

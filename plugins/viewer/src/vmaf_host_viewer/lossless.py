@@ -10,7 +10,7 @@ def small_png(pixels: Pixels) -> bytes:
 
 
 def smallest(pixels: Pixels) -> bytes:
-    """Lossless WebP, which is slow to write, and a quarter smaller than PNG."""
+    """Encode pixels as lossless WebP, which is slow to write, and a quarter smaller than PNG."""
     return encoded(_image(pixels), "WEBP", lossless=True, method=2, quality=25)
 
 

@@ -17,7 +17,7 @@ _OF_EITHER = ("frame_offset", "length_mismatch")
 
 
 def columns_of(report: Report) -> list[str]:
-    """The deciding one first, and a model's inner ones last."""
+    """Return a report's columns, with the deciding one first and a model's inner ones last."""
     return sorted(report.played, key=lambda name: (name != report.key, is_inner(name)))
 
 
@@ -51,7 +51,8 @@ def outline(report: Report, pair: Pair) -> dict[str, Any]:
 
 
 def scores(report: Report, column: str) -> dict[str, Any]:
-    scale, own = report.scales[column], attrs.evolve(report, key=column)
+    scale = report.scales[column]
+    own = attrs.evolve(report, key=column)
     digits = max(2, 1 - math.floor(math.log10(scale.point)))
     is_ranked = scale.higher_is_better is not None
     played = report.summary.as_played if column == report.key else None
@@ -71,17 +72,22 @@ def scores(report: Report, column: str) -> dict[str, Any]:
 
 
 def _steps(values: NDArray[Any]) -> list[int]:
-    """Differences, which compress to next to nothing."""
+    """Return the differences between successive values, which compress to next to nothing."""
     return list(np.diff(values.astype(np.int64), prepend=0).tolist())
 
 
 def marks(report: Report, pair: Pair) -> Iterator[dict[str, Any]]:
-    """On the reference's clock, where a report has some on the encode's."""
+    """Yield each warning's spans in seconds on the reference's clock.
+
+    A report has some of them on the encode's clock.
+    """
     rows = report.rows
     for code, spans in report.places.items():
         lacks = bool(rows.held[0 if code == "frame_offset" else -1])
         is_own = code in _OF_THE_ENCODE or (code in _OF_EITHER and not lacks)
-        for span in spans if any(each.code == code for each in report.warnings) else ():
+        if not any(each.code == code for each in report.warnings):
+            continue
+        for span in spans:
             frames = np.rint(np.array(span) / pair.distorted.frame_seconds)
             start, end = np.interp(frames, rows.distorted, rows.time) if is_own else span
             yield {"code": code, "start": round(float(start), 3), "end": round(float(end), 3)}

@@ -9,7 +9,7 @@ from vmaf_host_scoring.display import filled_page
 
 _WEB = Path(__file__).with_name("web")
 _MODULES = ("sources", "pictures", "stage", "plot", "panels", "viewer")
-"""Each comes after those that it imports, and has its imports and exports on lines of their own."""
+"""Each module follows those that it imports, and has imports and exports on lines of their own."""
 
 
 def page(setup: Mapping[str, Any]) -> str:

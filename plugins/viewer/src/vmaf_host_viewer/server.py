@@ -37,10 +37,11 @@ _USED_UP = "A link to the viewer works once. The terminal that started it shows 
 
 
 class ViewerServer:
-    """A link works once. It leads to a secret folder, and sets a cookie for that folder alone.
+    """The viewer's HTTP server, each of whose links works once.
 
-    Cookies go to every port of a host, so the folder keeps ours from other local servers; and the
-    cookie keeps the folder, which shows in the address bar, from being enough.
+    A link leads to a secret folder, and sets a cookie for that folder alone. Cookies go to every
+    port of a host, so the folder keeps ours from other local servers; and the cookie keeps the
+    folder, which shows in the address bar, from being enough.
     """
 
     def __init__(

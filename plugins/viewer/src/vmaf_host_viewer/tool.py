@@ -18,7 +18,7 @@ _SPARE_CHARACTERS = 100
 
 
 class _LastContent:
-    """Its decoders stay open from call to call, until nobody has looked for a while."""
+    """The content last viewed, whose decoders stay open until nobody has looked for a while."""
 
     def __init__(self) -> None:
         self._lock, self._key = threading.RLock(), object()
@@ -51,7 +51,7 @@ _last = _LastContent()
 
 
 def viewer_data(arguments: ViewerData, context: Context) -> Reply:
-    """A picture comes in strips, and a document in pieces, each within clients' limits."""
+    """Return one strip of a picture or one piece of a document, within clients' limits."""
     part = arguments.part
     with _last.of(arguments.report_ids, context) as content:
         if arguments.name.startswith("picture/"):

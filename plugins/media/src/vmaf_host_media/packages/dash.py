@@ -31,7 +31,7 @@ from vmaf_host_media.packages.manifest import (
     unique_names,
 )
 
-_SEGMENTS_PER_LOOK = 50
+_SEGMENTS_PER_CHECK = 50
 _SAME_TIME = 0.002
 _T = TypeVar("_T")
 _DURATION = re.compile(r"P(?:0Y)?(?:0M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
@@ -40,13 +40,13 @@ _LINK = "{http://www.w3.org/1999/xlink}href"
 
 @attrs.frozen
 class _Representation:
-    """It inherits what it does not state from its adaptation set, its period and the root."""
+    """A DASH representation, which inherits from its adaptation set, its period and the root."""
 
     manifest: Path
     lineage: tuple[Element, ...]
-    """From itself outwards."""
+    """The elements run outwards: the representation, adaptation set, period and root."""
     seconds: float | None
-    """Of its period."""
+    """The representation's period lasts this many seconds."""
 
     def get(self, name: str) -> str | None:
         return _inherited(self.lineage[:2], name)
@@ -61,7 +61,7 @@ class _Representation:
 
     @property
     def origin(self) -> float:
-        """The timestamp, in seconds, that plays at the start of its period."""
+        """Return the timestamp, in seconds, that plays at the start of the period."""
         ticks = int(_inherited(self.rules, "presentationTimeOffset") or 0)
         return ticks / int(_inherited(self.rules, "timescale") or 1)
 
@@ -77,7 +77,8 @@ class _Representation:
     def member(self, uri: str | None, span: str | None = None) -> Member:
         whole = ""
         for part in (*(base.text or "" for base in self.children("BaseURL")[::-1]), uri or ""):
-            local(self.manifest, part := part.strip())
+            part = part.strip()
+            local(self.manifest, part)  # refuses a URL
             if part:
                 whole = part if part.startswith("/") else whole[: whole.rfind("/") + 1] + part
         first, _, last = (span or "0-").partition("-")
@@ -91,14 +92,15 @@ def read_dash(path: Path) -> list[Rendition]:
         if link := next(filter(None, (each.get(_LINK) for each in root.iter())), None):
             raise refused(path, f"takes a part from {link[:200]}", "Write it as one file.")
         periods = list(_periods(path, root))
-        sounds = [partial(_stream, each) for each in _followed(periods, "audio")]
-        videos = _followed(periods, "video")
+        sounds = [partial(_stream, each) for each in _across_periods(periods, "audio")]
+        videos = _across_periods(periods, "video")
         if not videos:
             raise ToolError("no_video", f"{path} lists no video", "Give a manifest with video.")
         rest = [each for p in periods for each in p if each.kind not in ("video", "audio")]
         texts: dict[object, list[_Representation]] = {}
-        for each in (each for each in rest if each.kind == "text"):
-            texts.setdefault((each.get("lang"), each.get("id")), []).append(each)
+        for each in rest:
+            if each.kind == "text":
+                texts.setdefault((each.get("lang"), each.get("id")), []).append(each)
         names = unique_names([each.get("id") or "" for each in [v[0] for v in videos] + rest])
         others = {
             name: partial(_stream, [each])
@@ -137,8 +139,8 @@ def _periods(path: Path, root: Element) -> Iterator[list[_Representation]]:
         ]
 
 
-def _followed(periods: list[list[_Representation]], kind: str) -> list[list[_Representation]]:
-    """Each one through all the periods: by its id where those agree, or else by its place."""
+def _across_periods(periods: list[list[_Representation]], kind: str) -> list[list[_Representation]]:
+    """Follow each representation through the periods: by id where ids agree, or else by place."""
     alike = [[each for each in period if each.kind == kind] for period in periods]
     if len(set(map(len, alike))) > 1:
         why = f"has periods with different numbers of {kind} representations"
@@ -150,12 +152,13 @@ def _followed(periods: list[list[_Representation]], kind: str) -> list[list[_Rep
 
 
 def _stream(periods: list[_Representation]) -> Stream:
-    first, segments = periods[0], list[MediaSegment]()
+    first = periods[0]
+    segments: list[MediaSegment] = []
     with _read_from(first.manifest):
         due = None
         for each in periods:
-            for protection in each.children("ContentProtection"):
-                raise encrypted(each.manifest, protection.get("value") or "ContentProtection")
+            if protections := each.children("ContentProtection"):
+                raise encrypted(each.manifest, protections[0].get("value") or "ContentProtection")
             own = _bounded(each, _while_present(_segments(each)), MOST_SEGMENTS - len(segments))
             # A period that takes up where the last one's timestamps end goes on with its decoder.
             is_new = due is None or abs(each.origin - due) > _SAME_TIME
@@ -179,19 +182,21 @@ def _stream(periods: list[_Representation]) -> Stream:
 
 
 def _bounded(own: _Representation, parts: Iterator[_T], most: int = MOST_SEGMENTS) -> list[_T]:
-    if not 0 < len(found := list(islice(parts, most + 1))) <= most:
+    found = list(islice(parts, most + 1))
+    if not 0 < len(found) <= most:
         raise invalid(own.manifest, f"lists no segments, or over {MOST_SEGMENTS}")
     return found
 
 
 def _while_present(segments: Iterator[MediaSegment]) -> Iterator[MediaSegment]:
-    """A few bytes can promise 200,000 segments, and the first that is missing fails the stream.
+    """Yield segments until one is found to be missing.
 
-    Only some are looked for, so that a package with one gap still accounts for its other files.
+    A few bytes can promise 200,000 segments, and the first that is missing fails the stream. Only
+    some are looked for, so that a package with one gap still accounts for its other files.
     """
     for number, segment in enumerate(segments, 1):
         yield segment
-        if number % _SEGMENTS_PER_LOOK == 0 and not _is_present(segment.member):
+        if number % _SEGMENTS_PER_CHECK == 0 and not _is_present(segment.member):
             return
 
 
@@ -213,12 +218,13 @@ def _segments(own: _Representation) -> Iterator[MediaSegment]:
         indexed = _from_index(own.member(None, index)) if index else []
         # Several periods may each play their own part of one file.
         is_shared = len(own.lineage[-1].findall("{*}Period")) > 1
-        yield from [
+        in_period = [
             segment
             for at, segment in indexed
             if not is_shared
             or 0 <= at + (segment.seconds or 0) / 2 - own.origin < (own.seconds or math.inf)
-        ] or [MediaSegment(own.member(None))]
+        ]
+        yield from in_period or [MediaSegment(own.member(None))]
 
 
 def _from_template(own: _Representation, templates: list[Element]) -> Iterator[MediaSegment]:
@@ -229,18 +235,20 @@ def _from_template(own: _Representation, templates: list[Element]) -> Iterator[M
 
     name = _inherited(templates, "initialization")
     init = filled(name) if name else _initialisation(own, templates)
-    first, usual = int(_inherited(templates, "startNumber") or 1), None
+    first = int(_inherited(templates, "startNumber") or 1)
+    usual = None
     times = _bounded(own, _times(own, templates))
     for number, (start, seconds) in enumerate(times, first):
         member = filled(_inherited(templates, "media") or "", Number=number, Time=start)
         # A period that is rounded up promises a sliver that no packager writes.
         is_sliver = _inherited(templates, "duration") and seconds < min(0.1, (usual or 0) / 2)
         if not is_sliver or _is_present(member):
-            yield MediaSegment(member, init, usual := seconds)
+            usual = seconds
+            yield MediaSegment(member, init, seconds)
 
 
 def _times(own: _Representation, rules: list[Element]) -> Iterator[tuple[int, float]]:
-    """Each segment's start in ticks, and its length in seconds."""
+    """Yield each segment's start in ticks, and its length in seconds."""
     scale = int(_inherited(rules, "timescale") or 1)
     start = int(_inherited(rules, "presentationTimeOffset") or 0)
     end = None if own.seconds is None else start + own.seconds * scale
@@ -254,11 +262,9 @@ def _times(own: _Representation, rules: list[Element]) -> Iterator[tuple[int, fl
             yield at, min(ticks, end - at) / scale
     start = 0
     for entry, following in zip(entries, [*entries[1:], Element("S")], strict=False):
-        start, ticks, count = (
-            int(entry.get("t", start)),
-            int(entry.attrib["d"]),
-            int(entry.get("r", 0)) + 1,
-        )
+        start = int(entry.get("t", start))
+        ticks = int(entry.attrib["d"])
+        count = int(entry.get("r", 0)) + 1
         if count <= 0:
             count = math.ceil((float(following.get("t") or end or 0) - start) / ticks)
         for _ in range(count):
@@ -285,11 +291,14 @@ def _from_index(index: Member) -> list[tuple[float, MediaSegment]]:
     entries = list(struct.iter_unpack(">II4x", box[layout.size :][: 12 * count]))
     if any(length >> 31 for length, _ in entries):  # they point at more indexes
         return []
-    start, init, segments = place.start + size + gap, Member(index.path, 0, place.start), []
+    start = place.start + size + gap
+    init = Member(index.path, 0, place.start)
+    segments = []
     for length, ticks in entries:
         segment = MediaSegment(Member(index.path, start, length), init, ticks / scale)
         segments.append((time / scale, segment))
-        start, time = start + length, time + ticks
+        start += length
+        time += ticks
     return segments
 
 

@@ -43,21 +43,22 @@ class _Playlist:
 
 
 def read_hls(path: Path) -> list[Rendition]:
-    """A media playlist is one rendition, with no name."""
+    """Return a playlist's renditions. A media playlist is one rendition, with no name."""
     top = _parsed(path, {})
     playlist = top.tags
     if playlist["is_images_only"]:
         raise ToolError("no_video", f"{path} lists only thumbnails", "Give a playlist with video.")
     if not playlist["is_variant"]:
         return [Rendition(name="", video=partial(_segments, top))]
-    for key in playlist["session_keys"]:
-        raise encrypted(path, str(key.get("method")))
+    if keys := playlist["session_keys"]:
+        raise encrypted(path, str(keys[0].get("method")))
     variants = [each for each in playlist["playlists"] if not _is_only_sound(each["stream_info"])]
     if not variants:
         raise ToolError("no_video", f"{path} lists no video", "Give a playlist with video.")
     kinds = "playlists", "media", "iframe_playlists", "image_playlists"
     parts = (each for kind in kinds for each in playlist[kind])
-    uris, playlists = list(dict.fromkeys(filter(None, (each.get("uri") for each in parts)))), []
+    uris = list(dict.fromkeys(each["uri"] for each in parts if each.get("uri")))
+    playlists = []
     for uri in uris:
         with suppress(ToolError):
             playlists.append(local(path, uri))
@@ -99,7 +100,7 @@ def _track(top: _Playlist, entry: dict[str, Any]) -> Stream:
     return attrs.evolve(
         _stream(top, entry["uri"]),
         language=entry.get("language"),
-        channels=count and int(count[1]),
+        channels=int(count[1]) if count else None,
         states_channels="channels" in entry,
         is_forced=entry.get("forced") == "YES",
     )
@@ -115,7 +116,7 @@ def _rendition(top: _Playlist, name: str, variant: dict[str, Any]) -> Rendition:
         subtitles=[partial(_track, top, each) for each in _group(top, variant, "SUBTITLES")],
         bandwidth=info.get("bandwidth"),
         average_bandwidth=info.get("average_bandwidth"),
-        size=size and (int(size[1]), int(size[2])),
+        size=(int(size[1]), int(size[2])) if size else None,
         rate=info.get("frame_rate"),
         codecs=info.get("codecs"),
         dynamic_range=str(info.get("video_range") or "").lower() or None,
@@ -144,7 +145,8 @@ def _segments(own: _Playlist) -> Stream:
         for entry in playlist["segments"]:
             if (method := entry.get("key", {}).get("method", "NONE")) != "NONE":
                 raise encrypted(path, method)
-            member, init = _member(path, entry, following), entry.get("init_section")
+            member = _member(path, entry, following)
+            init = entry.get("init_section")
             following = member.start + (member.size or 0)
             is_new |= entry["discontinuity"]
             if not entry.get("gap_tag"):
@@ -191,13 +193,13 @@ def _parsed(path: Path, inherited: dict[str, str]) -> _Playlist:
 
 
 def _defined(path: Path, attributes: str, inherited: dict[str, str]) -> tuple[str, str]:
-    said = dict(re.findall(r'([A-Z]+)="([^"]*)"', attributes))
-    if "NAME" in said:
-        return said["NAME"], said["VALUE"]
-    if (name := said.get("IMPORT")) in inherited:
+    values = dict(re.findall(r'([A-Z]+)="([^"]*)"', attributes))
+    if "NAME" in values:
+        return values["NAME"], values["VALUE"]
+    if (name := values.get("IMPORT")) in inherited:
         return name, inherited[name]
     source = "a master playlist that defines it" if name else "its URL"
-    why = f"takes the variable {(name or said['QUERYPARAM'])[:80]} from {source}"
+    why = f"takes the variable {(name or values['QUERYPARAM'])[:80]} from {source}"
     raise refused(path, why, "Give the master playlist, or define the variable in this one.")
 
 

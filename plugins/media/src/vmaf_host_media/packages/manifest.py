@@ -1,4 +1,4 @@
-"""What a manifest says, whichever kind it is."""
+"""The contents of a manifest, in the same form for HLS and DASH."""
 
 import os
 import re
@@ -44,9 +44,9 @@ class MediaSegment:
     init: Member | None = None
     seconds: float | None = None
     begins_anew: bool = False
-    """Its timestamps need not follow the last one's."""
+    """The segment's timestamps need not follow those of the segment before."""
     gap_after: float = 0.0
-    """The seconds of the segments after it that the playlist marks as absent."""
+    """The playlist marks this many seconds after the segment as absent."""
 
 
 @attrs.frozen(kw_only=True)
@@ -62,16 +62,16 @@ class Stream:
     is_forced: bool = False
     sample_rate: int | None = None
     origin: float = 0.0
-    """The timestamp that plays at the start."""
+    """This timestamp, in seconds, plays at the start of the stream."""
     longest_seconds: float | None = None
-    """That a segment may have, once rounded."""
+    """No segment may last more seconds than this, once its length is rounded."""
     is_nominal: bool = False
     """The segments' lengths are only a template's."""
     is_finished: bool = True
     playlist: Path | None = None
 
     def runs(self) -> list[list[MediaSegment]]:
-        """Of segments that open as one stream."""
+        """Split the segments into runs that each open as one stream."""
         runs: list[list[MediaSegment]] = []
         for segment in self.segments:
             if not runs or segment.begins_anew or segment.init != runs[-1][0].init:
@@ -80,7 +80,7 @@ class Stream:
         return runs
 
     def groups(self) -> tuple[tuple[ByteRange, ...], ...]:
-        """Those runs, guarded, each after its initialisation."""
+        """Return the guarded byte ranges of each run, with its initialisation segment first."""
         members = ([run[0].init, *(each.member for each in run)] for run in self.runs())
         return tuple(tuple(each.guarded() for each in run if each) for run in members)
 
@@ -90,12 +90,14 @@ class Stream:
         for segment in self.segments:
             time += segment.seconds or 0
             if segment.gap_after:
-                found.append((time, time := time + segment.gap_after))
+                found.append((time, time + segment.gap_after))
+                time += segment.gap_after
         return found
 
     def members(self) -> list[Path]:
         parts = (each for segment in self.segments for each in (segment.init, segment.member))
-        return [*filter(None, [self.playlist]), *dict.fromkeys(each.path for each in parts if each)]
+        paths = list(dict.fromkeys(each.path for each in parts if each))
+        return [self.playlist, *paths] if self.playlist else paths
 
 
 @attrs.frozen(kw_only=True)
@@ -106,23 +108,23 @@ class Rendition:
     video: Callable[[], Stream]
     audio: list[Callable[[], Stream]] = attrs.field(factory=list)
     other_audio: list[Callable[[], Stream]] = attrs.field(factory=list)
-    """The package's sound that no video is listed with. The best rendition answers for it."""
+    """No video is listed with these audio streams, so the best rendition is checked with them."""
     subtitles: list[Callable[[], Stream]] = attrs.field(factory=list)
     switching_set: int = 0
     """A player switches only between the renditions of one set."""
     bandwidth: int | None = None
     average_bandwidth: int | None = None
     buffer_seconds: float | None = None
-    """DASH's bandwidth is of the video alone, and may be exceeded for as long as this lasts."""
+    """DASH's bandwidth is of the video alone, and may be exceeded while this buffer lasts."""
     size: tuple[int, int] | None = None
     rate: float | None = None
     codecs: str | None = None
     dynamic_range: str | None = None
-    """What HLS's VIDEO-RANGE declares: "sdr", "pq" or "hlg"."""
+    """HLS's VIDEO-RANGE declares "sdr", "pq" or "hlg"."""
     seconds: float | None = None
     playlists: list[Path] = attrs.field(factory=list)
     others: Mapping[str, Callable[[], Stream]] = attrs.field(factory=dict)
-    """The package's subtitles, pictures, trick play and sound alone, by name."""
+    """The package's subtitle, picture, trick-play and sound-only streams are here by name."""
 
 
 def guarded(path: Path) -> Path:
@@ -137,17 +139,19 @@ def guarded(path: Path) -> Path:
 
 def read_manifest(path: Path) -> bytes:
     with open_regular(guarded(path)) as file:
-        if len(data := file.read(MOST_BYTES + 1)) > MOST_BYTES:
+        data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
             raise invalid(path, f"is larger than {MOST_BYTES // 10**6} MB")
     return data
 
 
 def local(manifest: Path, uri: str) -> Path:
-    """The file that a URI names, from the manifest's folder."""
+    """Return the file that a URI names, relative to the manifest's folder."""
     if re.match(r"[A-Za-z][\w+.-]+:|[/\\]{2}", uri):
         raise refused(manifest, f"names the URL {uri[:200]}", "Download it, with relative names.")
     # Packagers write some names as URIs and some as they are.
-    literal, decoded = (manifest.parent / each for each in (uri, unquote(re.split("[?#]", uri)[0])))
+    literal = manifest.parent / uri
+    decoded = manifest.parent / unquote(re.split("[?#]", uri)[0])
     if literal != decoded and Context.current().guard.allows(literal) and os.path.isfile(literal):
         return literal
     return decoded
@@ -168,7 +172,7 @@ def invalid(manifest: Path, why: str) -> ToolError:
 
 
 def unique_names(names: list[str]) -> list[str]:
-    """Fit to follow a # in a file's name."""
+    """Make names unique, and fit to follow a # in a file's name."""
     found: dict[str, None] = {}
     for number, name in enumerate(names, 1):
         name = re.sub(r"[^\w.=-]+", "_", name).strip("_.")[-100:] or str(number)

@@ -37,7 +37,7 @@ class HasPaths(Protocol):
 
 
 class Manifests:
-    """The SourceReader. FFmpeg gets only the bytes of members that the guard has passed."""
+    """The reader of manifests. FFmpeg gets only the bytes of members that the guard has passed."""
 
     suffixes = SUFFIXES
 
@@ -47,7 +47,7 @@ class Manifests:
 
     def open(self, source: HasPaths, **decoding: Any) -> Video:
         path = source.paths[0]
-        rendition, rivals = rendition_at(path)
+        rendition, rendition_count = rendition_at(path)
         groups = rendition.video().groups()
         video = EncodedVideo([path], hardware=source.hardware, groups=groups, **decoding)
         try:
@@ -59,9 +59,9 @@ class Manifests:
             video.close()
             raise
         video.info = attrs.evolve(video.info, sound=tuple(channels))
-        if rivals > 1:
+        if rendition_count > 1:
             chosen = f"{path.name}#{rendition.name}"
-            video.info = attrs.evolve(video.info, video_streams=rivals, rendition=chosen)
+            video.info = attrs.evolve(video.info, video_streams=rendition_count, rendition=chosen)
         return video
 
     def files(self, source: HasPaths) -> list[Path]:
@@ -72,9 +72,10 @@ class Manifests:
         return list(dict.fromkeys(map(guarded, (split_name(source.paths[0])[0], *members))))
 
     def subtitles(self, source: HasPaths, origin: float) -> Iterator[SubtitleRendition]:
-        """`origin` is the timestamp of the first picture."""
+        """Yield a rendition's subtitles, given the first picture's timestamp in seconds."""
         rendition, _ = rendition_at(source.paths[0])
-        is_hls, start = rendition.buffer_seconds is None, rendition.video().origin
+        is_hls = rendition.buffer_seconds is None
+        start = rendition.video().origin
         for read in rendition.subtitles:
             with suppress(ToolError):  # its absence is a fault of the package, and found there
                 yield subtitles_of(read(), origin - start, is_hls=is_hls)
@@ -91,15 +92,17 @@ class Manifests:
             own = stream.groups()
             base = shifts if len(own) == len(shifts) else survey(stream, of_sound=True).shifts
             moved = (
-                a + _packed_time(b[0]) + video.origin - stream.origin
-                for a, b in zip(base, own, strict=True)
+                shift + _packed_time(group[0]) + video.origin - stream.origin
+                for shift, group in zip(base, own, strict=True)
             )
             found.append(Sound(own, tuple(moved), stream.language, stream.states_channels))
         return found
 
     def renditions(self, source: HasPaths) -> Iterator[dict[str, Any]]:
         manifest, part = split_name(source.paths[0])
-        for each in () if part else renditions_of(manifest):
+        if part:
+            return
+        for each in renditions_of(manifest):
             if each.name:
                 size = "x".join(map(str, each.size)) if each.size and all(each.size) else None
                 declared = {"bandwidth": each.bandwidth, "size": size, "codecs": each.codecs}
@@ -120,7 +123,7 @@ def renditions_of(manifest: Path) -> list[Rendition]:
 
 
 def rendition_at(path: Path) -> tuple[Rendition, int]:
-    """The one that is named, or else the best; and among how many it was chosen."""
+    """Return the named rendition, or else the best, and the number that it was chosen from."""
     manifest, part = split_name(path)
     known = {each.name: each for each in renditions_of(manifest)}
     if not part:
@@ -134,7 +137,10 @@ def rendition_at(path: Path) -> tuple[Rendition, int]:
 
 
 def members_of(manifest: Path) -> set[Path]:
-    """All that can be learnt of the files that it names. None of them is guarded, or need exist."""
+    """Return the files that a manifest names, as far as it can be read.
+
+    None of them is guarded, or need exist.
+    """
     found: list[Path] = []
     with suppress(ToolError, OSError):
         renditions = renditions_of(manifest)
@@ -151,7 +157,10 @@ def _sounds(rendition: Rendition) -> list[Stream]:
 
 
 def _packed_time(piece: ByteRange) -> float:
-    """HLS's packed audio has no timestamps but one in an ID3 tag, which FFmpeg does not apply."""
+    """Return the start in seconds of HLS's packed audio, or 0 for any other piece.
+
+    Packed audio has no timestamps but one in an ID3 tag, which FFmpeg does not apply.
+    """
     with open_regular(piece.path) as file:
         file.seek(piece.start)
         head = file.read(512)

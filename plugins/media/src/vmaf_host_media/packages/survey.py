@@ -27,16 +27,16 @@ class Coding:
 
 @attrs.frozen(kw_only=True)
 class Survey:
-    """Times count from the first frame, and go on over a discontinuity."""
+    """A stream as measured, in seconds from its first frame that go on over a discontinuity."""
 
     starts: list[float]
-    """Of each segment, and then the end."""
+    """The list has the start of each segment, and then the end of the last."""
     sizes: list[int]
     keyframes: list[float]
     shifts: list[float]
-    """For each run of segments, what brings its timestamps to the first run's clock."""
+    """Each run of segments has a shift that brings its timestamps to the first run's clock."""
     codings: list[Coding]
-    """The surveyed track's, and then those of the sound beside it."""
+    """The surveyed track's coding comes first, and then those of the sound beside it."""
 
     @property
     def lengths(self) -> list[float]:
@@ -45,17 +45,20 @@ class Survey:
 
 
 def survey(stream: Stream, *, of_sound: bool = False) -> Survey:
-    starts, sizes, keyframes, origins, end = [], [], [], [], 0.0
+    starts, sizes, keyframes, origins = [], [], [], []
+    end = 0.0
     for run, pieces in zip(stream.runs(), stream.groups(), strict=True):
         own = pieces[-len(run) :]
         edges = list(accumulate(each.size for each in pieces))[-len(run) :]
         with open_container(pieces) as container:
-            name, sounds = str(own[0].path), list(container.streams.audio)
+            name = str(own[0].path)
+            sounds = list(container.streams.audio)
             if of_sound and not sounds:
                 raise ToolError("unreadable_media", f"{name} holds no sound", "Package it again.")
             tracks = sounds[:1] if of_sound else [first_video_stream(container, name), *sounds]
             codings = [_coding(each) for each in tracks]
-            packets, place, tick = [], 0, float(tracks[0].time_base or 0)
+            tick = float(tracks[0].time_base or 0)
+            packets, place = [], 0
             try:
                 for packet in container.demux(tracks[0]):
                     if packet.size and packet.pts is not None:

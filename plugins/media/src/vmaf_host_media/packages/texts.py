@@ -20,24 +20,26 @@ _TIME_MAP = re.compile(rb"X-TIMESTAMP-MAP=(?=.*MPEGTS:(\d+))(?=.*LOCAL:([\d:]+\.
 
 @attrs.frozen
 class SubtitleRendition:
-    """One such track."""
+    """A subtitle track that a manifest names."""
 
     language: str | None
     cues: tuple[Cue, ...] | None
-    """They are timed from the first picture. A format that cannot be read here has None."""
+    """The cues are timed from the first picture, or are None if they cannot be read here."""
     is_forced: bool = False
     early_by: float = 0.0
-    """The seconds that its cues lose because nothing ties them to the video's clock."""
+    """The cues come this many seconds early because nothing ties them to the video's clock."""
 
 
 def subtitles_of(stream: Stream, origin: float, *, is_hls: bool) -> SubtitleRendition:
-    """`origin` is the time of the first picture on the clock that the cues are played by."""
-    cues, early_by = dict[Cue, None](), 0.0
+    """Read a stream's subtitles. `origin` is the first picture's time on the cues' clock."""
+    cues: dict[Cue, None] = {}
+    early_by = 0.0
     # Past a discontinuity or a period, each run has a clock of its own.
     if any(each.begins_anew for each in stream.segments[1:]):
         return SubtitleRendition(stream.language, None, stream.is_forced)
     for segment in stream.segments:
-        data, shift = _read(segment.member.guarded()), -origin - stream.origin
+        data = _read(segment.member.guarded())
+        shift = -origin - stream.origin
         if b"WEBVTT" not in data[:10] or (own := _cues(data, "webvtt")) is None:
             return SubtitleRendition(stream.language, None, stream.is_forced)
         if is_hls and (tie := _TIME_MAP.search(data[:1024])):

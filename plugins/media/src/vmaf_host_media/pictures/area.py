@@ -43,7 +43,7 @@ class View:
 
 
 def find_picture(view: View, samples: Iterable[Frame] | None = None) -> Box:
-    """The area inside any black bars, judged on frames from all over the video."""
+    """Return the area inside any black bars, judged on frames from all over the video."""
     whole, info = view.whole, view.video.info
     target = attrs.evolve(info.geometry, width=whole.width, height=whole.height, depth=8)
     conversion = Conversion(
@@ -63,7 +63,7 @@ def find_picture(view: View, samples: Iterable[Frame] | None = None) -> Box:
 
 
 def area_of(video: Video, crop: str) -> Box:
-    """What a `crop` argument leaves of the displayed picture."""
+    """Return the area that a `crop` argument leaves of the displayed picture."""
     view = View(video, video.info.orientation)
     if crop != "auto":
         return cropped_view(view, crop).crop or view.whole

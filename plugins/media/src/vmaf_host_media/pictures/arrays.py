@@ -35,12 +35,12 @@ class ArrayVideo:
         return None
 
     def close(self) -> None:
-        """Override it to release a file."""
+        """Do nothing; a subclass overrides this method to release its file."""
 
 
 @attrs.define
 class ArrayFrame:
-    """Reads a plane when it is first wanted: most models never look at chroma."""
+    """A frame that reads each plane when it is first wanted, as most models never use chroma."""
 
     read: Callable[[int, int], Plane]
     number: int

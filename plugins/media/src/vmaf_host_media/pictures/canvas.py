@@ -9,7 +9,10 @@ from vmaf_host_media.parts import ClockPart
 from vmaf_host_media.pictures.filters import buffer_for, graph_of
 
 SAME_SHAPE = 0.03
-"""Encoders round sizes, and broadcast's 704 and 720 columns show the same picture."""
+"""Shapes within this share of each other count as the same.
+
+Encoders round sizes, and broadcast's 704 and 720 columns show the same picture.
+"""
 
 
 def is_same_shape(one: float, other: float) -> bool:
@@ -17,7 +20,7 @@ def is_same_shape(one: float, other: float) -> bool:
 
 
 def shapes_in(parts: Sequence[ClockPart], origin: float) -> tuple[tuple[float, float], ...]:
-    """Return each shape that the parts show, after the seconds from which they show it."""
+    """Return each shape that the parts show, as its start in seconds and its aspect ratio."""
     found: list[tuple[float, float]] = []
     for part in parts:
         for stamp, shape in part.shapes:
@@ -27,7 +30,7 @@ def shapes_in(parts: Sequence[ClockPart], origin: float) -> tuple[tuple[float, f
 
 
 class ShapeCanvas:
-    """It has the first picture's size and the widest shape. Other shapes get black bars."""
+    """A frame with the first picture's size and the widest shape. Other shapes get black bars."""
 
     def __init__(
         self, size: tuple[int, int], aspect: Fraction | None, parts: Sequence[ClockPart]
@@ -55,9 +58,12 @@ class ShapeCanvas:
             self._shape = self._changes.get(picture.pts, self._shape)
         if is_same_shape(self._shape, self._whole):
             return picture
-        (width, height), share = self._size, self._shape / self._whole
-        inner = round(width * min(1, share) / 4) * 4, round(height / max(1, share) / 4) * 4
-        inner = max(2, inner[0]) if share < 1 else width, height if share < 1 else max(2, inner[1])
+        width, height = self._size
+        share = self._shape / self._whole
+        if share < 1:
+            inner = max(2, round(width * share / 4) * 4), height
+        else:
+            inner = width, max(2, round(height / share / 4) * 4)
         source = f"{buffer_for(picture)}:time_base={picture.time_base or 1}"
         if (source, inner) not in self._graphs:
             self._graphs[source, inner] = graph_of(

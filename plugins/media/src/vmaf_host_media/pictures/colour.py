@@ -24,7 +24,7 @@ CURVES = dict.fromkeys((1, 6, 7, 11, 12, 14, 15), "bt709") | {
 }  # fmt: skip
 HDR_CURVES = ("pq", "hlg")
 WHITE, HLG_PEAK = 203, 1000
-"""In cd/m2: where BT.2408 puts SDR's white, and the display that HLG is shown on."""
+"""BT.2408 puts SDR's white, and the peak of the display for HLG, at these levels in cd/m2."""
 
 # The weights of red and blue in luma.
 _WEIGHTS = {
@@ -53,7 +53,7 @@ _M1, _M2, _C1, _C2, _C3 = 1305 / 8192, 2523 / 32, 107 / 128, 2413 / 128, 2392 / 
 
 @attrs.frozen
 class Colour:
-    """How YUV samples are read, with nothing left unstated."""
+    """The colour tags by which YUV samples are read, with nothing left unstated."""
 
     full_range: bool = False
     matrix: str = "bt709"
@@ -64,19 +64,19 @@ class Colour:
         return (self.primaries, self.transfer) == (other.primaries, other.transfer)
 
     def on_screen(self) -> "Colour":
-        """With the light that an untagged image is shown in. HDR stays as it is."""
+        """Return this colour in the light that an untagged image is shown in. HDR is kept."""
         curve = self.transfer if self.transfer in ("srgb", "gamma22") else "bt709"
         shown = attrs.evolve(self, primaries="bt709", transfer=curve)
         return self if self.transfer in HDR_CURVES or unconvertible_tag(self, shown) else shown
 
 
 def usual_matrix(width: int, height: int) -> str:
-    """What players assume of a file that states none."""
+    """Return the matrix that players assume for a file that states none."""
     return "bt709" if width >= 1280 or height > 576 else "bt601"
 
 
 def unconvertible_tag(source: Colour, target: Colour) -> str | None:
-    """The tag that keeps one from being converted to the other."""
+    """Name the tag that keeps one colour from being converted to another, or return None."""
     if source.matrix == target.matrix and source.has_light_of(target):
         return None
     for each in (source, target):
@@ -90,7 +90,10 @@ def unconvertible_tag(source: Colour, target: Colour) -> str | None:
 
 
 def converted(yuv: Samples, depth: int, source: Colour, target: Colour) -> Samples:
-    """Y, U and V along the first axis, as code values. Nothing is clipped or rounded."""
+    """Convert code values to another colour, without clipping or rounding.
+
+    Y, U and V lie along the first axis.
+    """
     if source.matrix == target.matrix and source.has_light_of(target):
         source, target = (Colour(each.full_range) for each in (source, target))
     rgb = to_rgb(yuv, depth, source)
@@ -104,13 +107,16 @@ def converted(yuv: Samples, depth: int, source: Colour, target: Colour) -> Sampl
 
 
 def to_rgb(yuv: Samples, depth: int, colour: Colour) -> Samples:
-    """From 0 to 1. A matrix that is not linear is read as BT.2020's, near enough to look at."""
+    """Convert YUV code values to RGB from 0 to 1.
+
+    A matrix that is not linear is read as BT.2020's, which is near enough to look at.
+    """
     scales, offsets = _levels(depth, colour.full_range)
     return _times(np.linalg.inv(_from_rgb(colour.matrix)) / scales, (yuv.T - offsets).T)
 
 
 def rgb_matrix(depth: int, colour: Colour) -> NDArray[np.float64]:
-    """The same as a matrix, for Y, U, V and a 1."""
+    """Return the matrix that turns the vector (Y, U, V, 1) into RGB from 0 to 1."""
     scales, offsets = _levels(depth, colour.full_range)
     matrix = np.linalg.inv(_from_rgb(colour.matrix)) / scales
     return np.column_stack([matrix, -matrix @ offsets])
@@ -144,7 +150,7 @@ def _from_rgb(matrix: str) -> NDArray[np.float64]:
 @cache
 def gamut_map(source: str, target: str) -> NDArray[np.float64]:
     def to_cones(name: str) -> NDArray[np.float64]:
-        """Scaled so that white stays white."""
+        """Return a gamut's matrix to cone responses, scaled so that white stays white."""
         x, y = np.reshape(_GAMUTS[name], (4, 2)).T
         cones = np.array(_BRADFORD) @ np.array([x / y, np.ones(4), (1 - x - y) / y])
         return np.asarray(cones[:, :3] * np.linalg.solve(cones[:, :3], cones[:, 3]) / cones[:, 3:])
@@ -153,7 +159,7 @@ def gamut_map(source: str, target: str) -> NDArray[np.float64]:
 
 
 def light_of(signal: Samples, curve: str) -> Samples:
-    """Mirrored below zero, so that colours outside the gamut survive."""
+    """Return a signal's linear light, mirrored below zero so that out-of-gamut colours survive."""
     size = np.abs(signal)
     if curve == "srgb":
         size = np.where(size < 0.04045, size / 12.92, ((size + 0.055) / 1.055) ** 2.4)

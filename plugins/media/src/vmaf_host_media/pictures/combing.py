@@ -9,11 +9,14 @@ from vmaf_host_media.pictures.video import Plane
 _STEP, _LEAST_SHARE = 7, 0.002
 _SAMPLED_LINES = 160
 _SMALL_LINES, _WHEN_SMALL = 240, 10
-"""No interlaced format is so small, and scaling down to it turns ordinary detail into stripes."""
+"""A picture of at most this many lines needs this many times the combing to count as combed.
+
+No interlaced format is so small, and scaling down to it turns ordinary detail into stripes.
+"""
 
 
 def is_combed(luma: Plane, depth: int) -> bool:
-    """Whether rows zigzag far more than columns do, as noise and texture would make both."""
+    """Tell whether rows zigzag far more than columns do; noise and texture would make both."""
     if min(luma.shape) < 8:
         return False
     down = _zigzags(luma, depth)
@@ -22,7 +25,10 @@ def is_combed(luma: Plane, depth: int) -> bool:
 
 
 def field_order(lumas: Sequence[Plane]) -> str | None:
-    """Of consecutive frames; None if both fields show one moment, as with fine stripes."""
+    """Return the field order of consecutive frames: "tff" or "bff".
+
+    Return None if both fields show one moment, as with fine stripes.
+    """
     frames = np.array([luma[: len(luma) // 2 * 2, ::4] for luma in lumas], np.float32)
     top, bottom = frames[:, ::2], frames[:, 1::2]
     # A frame's second field is close in time to the next frame's first.
@@ -34,7 +40,6 @@ def field_order(lumas: Sequence[Plane]) -> str | None:
 def _zigzags(luma: Plane, depth: int) -> float:
     lines = (luma[:, :: 1 + luma.shape[1] // _SAMPLED_LINES] >> depth - 8).astype(np.int16)
     steps = np.diff(lines, axis=0)
-    turns = (steps > _STEP)[:-1] & (steps < -_STEP)[1:] | (steps < -_STEP)[:-1] & (steps > _STEP)[
-        1:
-    ]
+    rises, falls = steps > _STEP, steps < -_STEP
+    turns = (rises[:-1] & falls[1:]) | (falls[:-1] & rises[1:])
     return float((turns[:-2] & turns[1:-1] & turns[2:]).mean())

@@ -1,4 +1,4 @@
-"""A video as the engine sees it: turned, cropped, scaled and converted."""
+"""A video as the engine sees it: rotated, cropped, scaled and converted."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -48,11 +48,11 @@ class Box:
 
 @attrs.frozen(kw_only=True)
 class Conversion:
-    """What is done to a video. No caller's text is in it, so none reaches a filter graph."""
+    """The changes made to a video. They hold no caller's text, so none reaches a filter graph."""
 
     target: Geometry
     fields: tuple[str, ...] = ()
-    """Deinterlacing filters; they need neighbouring frames, and may change the rate."""
+    """These filters deinterlace. They need neighbouring frames, and may change the rate."""
     rate_factor: Fraction = Fraction(1)
     orientation: tuple[str, ...] = ()
     crop: Box | None = None
@@ -61,9 +61,12 @@ class Conversion:
     matrix: str | None = None
     """None leaves the matrix as it is."""
     source_matrix: str | None = None
-    """What it is converted from, if not from the video's tag."""
+    """The video is converted from this matrix, or with None from the one in its tag."""
     recolour: tuple[Colour, Colour] | None = None
-    """From and to, in place of the range and the matrix, where FFmpeg's filters cannot do it."""
+    """The video goes from the first colour to the second, where FFmpeg's filters cannot do it.
+
+    This takes the place of the range and the matrix.
+    """
     chroma_siting: str | None = None
     """None leaves the chroma where it is."""
 
@@ -71,9 +74,13 @@ class Conversion:
     def of(
         cls, info: VideoInfo, target: Geometry, wanted: Colour, read_as: Colour | None = None
     ) -> Self:
-        """To show a video upright in a colour. `read_as` overrules a player's guess of its own."""
+        """Return the conversion that shows a video upright in the wanted colour.
+
+        `read_as` overrules a player's guess of the video's own colour.
+        """
         own = read_as or info.colour(wanted if info.rgb else None)
-        own = attrs.evolve(own, matrix=wanted.matrix) if info.grey or info.rgb else own
+        if info.grey or info.rgb:
+            own = attrs.evolve(own, matrix=wanted.matrix)
         if info.rgb and own.matrix not in _FILTERED:
             own = attrs.evolve(own, matrix="bt709")
         if tag := unconvertible_tag(own, wanted):
@@ -85,7 +92,8 @@ class Conversion:
             )
         is_plain = own.matrix == wanted.matrix or {own.matrix, wanted.matrix} <= _FILTERED.keys()
         if not (own.has_light_of(wanted) and is_plain):
-            matrix, levels = own.matrix if info.rgb else None, own.full_range if info.rgb else None
+            matrix = own.matrix if info.rgb else None
+            levels = own.full_range if info.rgb else None
             colours: dict[str, Any] = {"recolour": (own, wanted), "full_range": levels}
         else:
             matrix = wanted.matrix if info.rgb or own.matrix != wanted.matrix else None
@@ -103,16 +111,16 @@ class Conformed:
         self.rate = video.info.rate and video.info.rate * conversion.rate_factor
         self.frame_seconds = video.info.frame_seconds / float(conversion.rate_factor)
         self.changes_midway = False
-        """Whether the stream has switched size or format, as adaptive streams do."""
+        """The stream has switched size or format, as adaptive streams do."""
         self.flags_change = self.is_combed = self.watches_combing = False
-        """What the frames that were read have shown of their fields; the second only if watched."""
+        """The frames read so far set `flags_change`, and with `watches_combing` `is_combed`."""
         self._threads = threads
 
     def with_conversion(self, conversion: Conversion) -> "Conformed":
         return Conformed(self.video, conversion, self._threads)
 
     def frames(self, first: int = 0, decode: Callable[[int], Frames] | None = None) -> Frames:
-        """`decode` stands in for the video's own `frames`."""
+        """Yield the converted frames. `decode` stands in for the video's own `frames`."""
         skipped = 0 if self.conversion.fields else first
         with closing(self.convert((decode or self.video.frames)(skipped))) as frames:
             yield from islice(frames, first - skipped, None)
@@ -130,18 +138,19 @@ class Conformed:
 
     def convert(self, frames: Frames) -> Frames:
         with closing(self._filtered(frames)) as filtered:
-            recolour = self.conversion.recolour
-            yield from (
-                (self._recoloured(each, *recolour) for each in filtered) if recolour else filtered
-            )
+            if recolour := self.conversion.recolour:
+                yield from (self._recoloured(each, *recolour) for each in filtered)
+            else:
+                yield from filtered
 
     def _filtered(self, frames: Frames) -> Frames:
-        graph, layout, info = None, None, self.video.info
+        info = self.video.info
+        graph, layout = None, None
         with closing(frames):
             for count, frame in enumerate(frames):
                 if (current := _layout(frame)) != layout:
                     if graph:
-                        yield from _pulled(graph, None)
+                        yield from _push_and_pull(graph, None)
                     graph, layout = self._graph_for(frame), current
                 self.flags_change |= (
                     bool(current) and frame.as_av().interlaced_frame != info.interlaced
@@ -151,11 +160,13 @@ class Conformed:
                 if graph:
                     picture = frame.as_av()
                     picture.pts, picture.time_base = round(frame.time / _TICK), _TICK
-                    yield from _pulled(graph, picture, None if self.conversion.fields else frame)
+                    yield from _push_and_pull(
+                        graph, picture, None if self.conversion.fields else frame
+                    )
                 else:
                     yield frame
         if graph:
-            yield from _pulled(graph, None)
+            yield from _push_and_pull(graph, None)
 
     def _recoloured(self, frame: Frame, source: Colour, wanted: Colour) -> Frame:
         target = self.conversion.target
@@ -175,7 +186,8 @@ class Conformed:
         width, height, pix_fmt, full_range = _layout(frame) or stated
         resized = (width, height) != (info.geometry.width, info.geometry.height)
         self.changes_midway |= resized or pix_fmt != info.pix_fmt
-        full_range = bool(info.full_range) if info.range_basis == "caller" else full_range
+        if info.range_basis == "caller":
+            full_range = bool(info.full_range)
         if not (steps := self._steps(resized, pix_fmt, full_range)):
             return None
         source = f"{buffer_for(frame.as_av())}:time_base={_TICK}:frame_rate={info.rate or 25}"
@@ -186,14 +198,15 @@ class Conformed:
 
     def _steps(self, resized: bool, pix_fmt: str, full_range: bool) -> list[str]:
         info, wanted = self.video.info, self.conversion
-        target, size = wanted.target, (info.geometry.width, info.geometry.height)
-        target = attrs.evolve(target, chroma="444") if wanted.recolour else target
+        size = info.geometry.width, info.geometry.height
+        target = attrs.evolve(wanted.target, chroma="444") if wanted.recolour else wanted.target
         steps = [*wanted.fields]
         if info.matrix and info.matrix not in _FILTERED:
             steps.append("setparams=colorspace=unknown")  # the scaler refuses some that it keeps
         if info.grey or (pix_fmt.startswith("yuvj") and not full_range):
             # The scaler takes these formats for full range, whatever it is told.
-            pix_fmt, levels = info.geometry.pix_fmt, "pc" if full_range else "tv"
+            pix_fmt = info.geometry.pix_fmt
+            levels = "pc" if full_range else "tv"
             steps += ["scale=in_range=pc:out_range=pc", f"format={pix_fmt}"]
             steps.append(f"setparams=range={levels}")
         if resized:
@@ -241,14 +254,17 @@ def _matrix_step(source: str, wanted: str, target: Geometry, levels: str) -> str
 
 
 def _layout(frame: Frame) -> tuple[int, int, str, bool] | tuple[()]:
-    """Empty for a raw frame, whose layout cannot change."""
+    """Return a frame's width, height, pixel format and whether its range is full.
+
+    A raw frame, whose layout cannot change, gives an empty tuple.
+    """
     if not isinstance(frame, DecodedFrame):
         return ()
     picture = frame.picture
     return picture.width, picture.height, picture.format.name, is_full_range(picture)
 
 
-def _pulled(
+def _push_and_pull(
     graph: av.filter.Graph, picture: av.VideoFrame | None, stored: Frame | None = None
 ) -> Iterator[Frame]:
     try:

@@ -76,7 +76,10 @@ def channels_in(container: Container) -> tuple[int, ...] | None:
 
 
 def has_clock(container: Container) -> bool:
-    """AVI stores no presentation times, and those that FFmpeg makes up are out of order."""
+    """Tell whether a container stores presentation times.
+
+    AVI does not, and those that FFmpeg makes up are out of order.
+    """
     return container.format.name != "avi"
 
 
@@ -100,7 +103,8 @@ def _rate(stream: av.VideoStream, frames: list[av.VideoFrame]) -> Fraction | Non
         # An AVI with sound often has a gap after its first frame.
         last = (stamps[-1] - stamps[-2]) * stream.time_base
         fits = [rate for rate in claims if abs(rate / seen - 1) < 0.3]
-        return next(iter(fits + [rate for rate in claims if abs(rate * last - 1) < 0.05]), seen)
+        fits += [rate for rate in claims if abs(rate * last - 1) < 0.05]
+        return fits[0] if fits else seen
     return claims[0] if claims else None
 
 

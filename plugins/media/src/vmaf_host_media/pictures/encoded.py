@@ -60,7 +60,7 @@ _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
 
 class EncodedVideo:
-    """Anything that FFmpeg can demux and decode."""
+    """A video in any format that FFmpeg can demux and decode."""
 
     info: VideoInfo
 
@@ -74,7 +74,10 @@ class EncodedVideo:
         hardware: tuple[str, str] | None = None,
         groups: Sequence[Sequence[Piece]] = (),
     ) -> None:
-        """With `groups`, runs of pieces that each open as one stream, `paths` only name it."""
+        """Open a video from its paths, or from `groups`, in which case the paths only name it.
+
+        Each group is a run of pieces that opens as one stream.
+        """
         self.name = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
         self.faults: list[str] = []
         self.damaged_frames: list[int] = []
@@ -118,7 +121,8 @@ class EncodedVideo:
             stream = first_video_stream(container, self.name)
             lenient = _LENIENT if self.info.codec == "h264" else {}
             _configure(stream, threads, self._options | lenient)
-            cut, canvas = self._header.cropper(), self._new_canvas()
+            cut = self._header.cropper()
+            canvas = self._new_canvas()
             for frame in Seeker(container, stream, self.timeline).frames(indices):
                 self._check_samples(stream, frame.as_av())
                 yield DecodedFrame(canvas.fit(cut(frame.as_av()), stream), frame.time)
@@ -149,7 +153,7 @@ class EncodedVideo:
         return np.array([frame.time for frame in self.frames()])
 
     def last_seconds(self) -> float | None:
-        """Return how long the container shows the last frame, if it says."""
+        """Return the seconds for which the container shows the last frame, if it says."""
         return self._last_seconds
 
     @cached_property
@@ -188,7 +192,8 @@ class EncodedVideo:
                 if not hasattr(self, "info"):
                     self._header = read_header(stream)
                     self._states_durations = container.format.name.startswith(("mov", "matroska"))
-                    self._parts = parts_of(self._groups) if may_jump(container) else self._parts
+                    if may_jump(container):
+                        self._parts = parts_of(self._groups)
                 is_open, packets = _enters_open_gop(stream, container.demux(stream))
                 _configure(stream, self._threads, self._options | (_LENIENT if is_open else {}))
                 decoded = self._decode(stream, tally.count(packets), clusters)
@@ -197,7 +202,8 @@ class EncodedVideo:
                 if not hasattr(self, "info"):
                     self._describe(stream, opening)
                 if not number:
-                    clock, canvas = PictureClock(self.info.frame_seconds), self._new_canvas()
+                    clock = PictureClock(self.info.frame_seconds)
+                    canvas = self._new_canvas()
                 elif opening:
                     canvas.begin(opening[0], stream.sample_aspect_ratio)
                 clock.restart(self._parts[number], by_decoding_time=not has_clock(container))
@@ -218,7 +224,8 @@ class EncodedVideo:
             )
         self._first_stamp = frames[0].pts
         self.info = describe_stream(stream, frames, self._header, self.name)
-        size, parts = (frames[0].width, frames[0].height), [*chain(*self._parts)]
+        size = frames[0].width, frames[0].height
+        parts = list(chain(*self._parts))
         self._new_canvas = partial(ShapeCanvas, size, self.info.pixel_aspect, parts)
         if (canvas := self._new_canvas()).changes:
             shapes = shapes_in(parts, self.info.first_timestamp)
@@ -227,7 +234,7 @@ class EncodedVideo:
             self.info = attrs.evolve(self.info, film_grain=self._has_film_grain())
 
     def _has_film_grain(self) -> bool:
-        """The decoder tells only when it is asked to leave the grain out."""
+        """Look for film grain, which the decoder reports only when asked to leave it out."""
         with open_container(self._groups[0]) as container:
             stream = first_video_stream(container, self.name)
             _configure(stream, 1, DECODER_OPTIONS | _WITHOUT_GRAIN)
@@ -252,20 +259,16 @@ class EncodedVideo:
             # A laced frame has no position. Only the packet that ends the stream is empty.
             if clusters and clusters.break_before((packet.pos or 0) if packet.size else None):
                 self._damaged(f"its Matroska structure breaks near frame {count}", count)
-            if awaits_keyframe := awaits_keyframe and not packet.is_keyframe:
+            if awaits_keyframe and not packet.is_keyframe:
                 continue
+            awaits_keyframe = False
             try:
                 pictures = packet.decode()
             except av.FFmpegError as error:
-                cause = error.strerror
-                if isinstance(error, MemoryError):
-                    # dav1d says this of some damage too. A real shortage fails here as well.
-                    pixels = stream.codec_context.width * stream.codec_context.height
-                    np.empty(_SPARE_BYTES + _SPARE_BYTES_A_PIXEL * pixels, np.uint8)
-                    cause = "a frame cannot be decoded"
-                self._damaged(f"near frame {count}: {cause}", count)
+                self._damaged(f"near frame {count}: {_cause_of(error, stream)}", count)
                 failures += 1
-                if awaits_keyframe := not count or failures > _STUCK_AFTER:
+                awaits_keyframe = not count or failures > _STUCK_AFTER
+                if awaits_keyframe:
                     # H.264's frame threads can go on failing on every packet.
                     stream.codec_context.flush_buffers()
                 continue
@@ -274,19 +277,26 @@ class EncodedVideo:
                 # In a transport stream the flag also marks the seam between two segments.
                 self._damaged(f"a packet near frame {count} is cut short", count)
             for picture in pictures:
-                if picture.is_corrupt:
-                    self._damaged(f"frame {count} is damaged", count)
-                self._check_samples(stream, picture)
+                self._check_picture(stream, picture, count)
                 count += 1
                 yield picture
 
+    def _check_picture(self, stream: av.VideoStream, picture: av.VideoFrame, number: int) -> None:
+        if picture.is_corrupt:
+            self._damaged(f"frame {number} is damaged", number)
+        self._check_samples(stream, picture)
+
     def _check_samples(self, stream: av.VideoStream, picture: av.VideoFrame) -> None:
-        """Uncompressed samples fill whole words, so no decoder keeps them within their depth."""
+        """Refuse uncompressed samples that exceed their bit depth.
+
+        They fill whole words, so no decoder keeps them within it.
+        """
         if stream.codec_context.name != "rawvideo":
             return
         if not (layout := _SPARE_BITS.fullmatch(picture.format.name)):
             return
-        depth, word = int(layout["depth"]), "<u2" if layout["order"] == "le" else ">u2"
+        depth = int(layout["depth"])
+        word = "<u2" if layout["order"] == "le" else ">u2"
         for plane in picture.planes:
             rows = np.frombuffer(memoryview(plane), word).reshape(plane.height, -1)
             if (peak := int(rows[:, : plane.width].max())) >> depth:
@@ -312,7 +322,7 @@ class EncodedVideo:
     def _check_whole(
         self, group: Sequence[Piece], stream: av.VideoStream, count: int, end_of_last_packet: int
     ) -> None:
-        """Some demuxers take a file that is cut short for one that ends."""
+        """Report a file that is cut short, which some demuxers take for one that ends."""
         container = stream.container
         size = getattr(container, "size", None) or 0
         if container.format.name == "yuv4mpegpipe":
@@ -324,6 +334,16 @@ class EncodedVideo:
                 self._damaged(f"it is cut short after frame {count}", count)
         elif (path := _only_file(group)) and stated_size(path) > size:
             self._damaged(f"it is cut short after frame {count}", count)
+
+
+def _cause_of(error: av.FFmpegError, stream: av.VideoStream) -> str | None:
+    """Say why a packet did not decode, or raise MemoryError if memory is really short."""
+    if not isinstance(error, MemoryError):
+        return error.strerror
+    # dav1d says this of some damage too. A real shortage fails here as well.
+    pixels = stream.codec_context.width * stream.codec_context.height
+    np.empty(_SPARE_BYTES + _SPARE_BYTES_A_PIXEL * pixels, np.uint8)
+    return "a frame cannot be decoded"
 
 
 def _enters_open_gop(stream: av.VideoStream, packets: Packets) -> tuple[bool, Packets]:

@@ -7,11 +7,14 @@ from vmaf_host_media.pictures.combing import field_order, is_combed
 from vmaf_host_media.pictures.video import Frame, Video, VideoInfo, spread_frames
 
 FIELD_RUN = 4
-"""The number of consecutive frames from which a field order is judged."""
+"""A field order is judged from this many consecutive frames."""
 
 
 def fields_at(video: Video, stated: str) -> tuple[int, str | None] | None:
-    """The first frame whose flag changes; or that is combed by motion, and its field order."""
+    """Return the number and field order of the first frame that is combed by motion.
+
+    If `stated` is "mixed", return the first frame whose flag changes, with no order.
+    """
     info = video.info
     with closing(video.frames()) as frames:
         for number, frame in enumerate(frames):
@@ -26,12 +29,12 @@ def fields_at(video: Video, stated: str) -> tuple[int, str | None] | None:
 
 
 def has_fields(video: Video) -> bool:
-    """Whether it is flagged or combed anywhere, judged on frames from all over it."""
+    """Tell whether a video is flagged or combed anywhere, judged on frames from all over it."""
     return fields_of(video) is not None
 
 
 def fields_of(video: Video) -> str | None:
-    """ "flagged", "mixed", the order of unflagged fields, or None for progressive video."""
+    """Return "flagged", "mixed", the order of unflagged fields, or None for progressive video."""
     if video.info.interlaced:
         return "flagged"
     with closing(spread_frames(video.frames, video, FIELD_RUN, whole=True)) as runs:
@@ -39,7 +42,10 @@ def fields_of(video: Video) -> str | None:
 
 
 def unstated_fields(run: list[Frame], info: VideoInfo) -> str | None:
-    """What a video's first flags miss of these frames: "mixed" flags, or unflagged "tff", "bff"."""
+    """Return what a video's first flags miss in a run of frames, or None.
+
+    That is "mixed" for flags that change, and "tff" or "bff" for unflagged fields.
+    """
     if any(each.as_av().interlaced_frame for each in run) != info.interlaced:
         return "mixed"
     if info.interlaced or not is_combed(run[0].plane(0), info.geometry.depth):

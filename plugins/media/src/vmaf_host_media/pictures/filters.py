@@ -4,7 +4,7 @@ import av
 
 
 def buffer_for(picture: av.VideoFrame) -> str:
-    """The start of a filter graph that takes such pictures."""
+    """Return the source filter of a graph that takes pictures like the given one."""
     return (
         f"buffer=video_size={picture.width}x{picture.height}:pix_fmt={picture.format.name}"
         f":pixel_aspect=1:colorspace={picture.colorspace}:range={picture.color_range}"

@@ -41,7 +41,7 @@ def is_y4m(path: Path) -> bool:
 
 
 def is_encoded(path: Path) -> bool:
-    """Whether the file starts as a container or a bitstream does, and is one."""
+    """Tell whether a file starts as a container or a bitstream does, and is one."""
     if not path.is_file():
         return False
     with open_regular(path) as file:
@@ -67,7 +67,7 @@ def refuse_if_not_raw(path: Path) -> None:
 
 
 def looks_like_16_bit_words(luma: Plane) -> bool:
-    """Whether "8-bit" samples alternate between a busy low byte and a tiny high one."""
+    """Tell whether "8-bit" samples alternate between a busy low byte and a tiny high one."""
     flat = luma.ravel()
     return bool(flat.size > 256 and flat[1::2].max() < 16 and flat[::2].max() > 63)
 
@@ -82,16 +82,16 @@ def geometry_hint(path: Path, stated: Geometry | None = None) -> str:
 
 
 def likely_geometries(path: Path, stated: Geometry | None = None) -> list[Geometry]:
-    """Geometries that divide the file, those under which it looks most like video first."""
+    """Return the geometries that divide a file, sorted by how much like video it then looks."""
     named = _sizes(path.name)
-    costs = _costs(path, named + (_relatives(stated) if stated else []) + _sizes(_COMMON_SIZES))
+    costs = _costs(path, named + (_related_sizes(stated) if stated else []) + _sizes(_COMMON_SIZES))
     return sorted(
         costs, key=lambda each: costs[each] * (0.8 if (each.width, each.height) in named else 1)
     )
 
 
 def doubt_about(path: Path, stated: Geometry) -> str | None:
-    """Why a geometry that does divide the file may still be wrong."""
+    """Say why a geometry that does divide the file may still be wrong, or return None."""
     with open_regular(path) as file:
         luma = _rows(file, stated, (path.stat().st_size // stated.frame_bytes) // 2, 0)
     down, across, two_across = (
@@ -104,16 +104,15 @@ def doubt_about(path: Path, stated: Geometry) -> str | None:
         return "looks packed (such as UYVY), and only planar YUV is read"
     if down + across < 0.3:
         return None  # a flat picture says nothing
-    costs = _costs(path, _sizes(path.name) + _relatives(stated))
-    if down > 4 * across + 2 or min(costs.values(), default=np.inf) < _CLEARLY_BETTER * costs.get(
-        stated, 0
-    ):
+    costs = _costs(path, _sizes(path.name) + _related_sizes(stated))
+    least_cost = min(costs.values(), default=np.inf)
+    if down > 4 * across + 2 or least_cost < _CLEARLY_BETTER * costs.get(stated, 0):
         return "looks less like a picture than it does under another geometry"
     return None
 
 
-def _relatives(stated: Geometry) -> list[tuple[int, int]]:
-    """The sizes that a mistaken one is most often a multiple or a swap of."""
+def _related_sizes(stated: Geometry) -> list[tuple[int, int]]:
+    """Return the sizes that a mistaken one is most often a multiple or a swap of."""
     width, height = stated.width, stated.height
     sizes = [(width, height), (height, width), (width, height // 2), (width // 2, height // 2)]
     return [size for size in sizes if min(size) > 2]
@@ -133,15 +132,18 @@ def _costs(path: Path, sizes: list[tuple[int, int]]) -> dict[Geometry, float]:
             )
         )
         return {
-            each: _strangeness(file, each, total // each.frame_bytes)
+            each: _cost_of(file, each, total // each.frame_bytes)
             for each in geometries
             if total % each.frame_bytes == 0
         }
 
 
-def _strangeness(file: FileIO, geometry: Geometry, count: int) -> float:
-    """A wrong width breaks up the rows, a wrong frame size makes neighbours strangers, and a
-    wrong layout puts luma where the calmer chroma should be."""
+def _cost_of(file: FileIO, geometry: Geometry, count: int) -> float:
+    """Return a cost that is higher the less a file looks like video under a geometry.
+
+    A wrong width breaks up the rows, a wrong frame size makes neighbouring frames differ, and a
+    wrong layout puts luma where the calmer chroma should be.
+    """
     cost = 1.0
     for frame in (count // 3, 2 * count // 3):
         luma, u, v, next_luma = (
@@ -156,7 +158,7 @@ def _strangeness(file: FileIO, geometry: Geometry, count: int) -> float:
 
 
 def _rows(file: FileIO, geometry: Geometry, frame: int, plane: int) -> Plane:
-    """Pairs of neighbouring rows from all over a plane, on the 8-bit scale."""
+    """Read pairs of neighbouring rows from all over a plane, on the 8-bit scale."""
     height, width = geometry.shape(plane)
     start = frame * geometry.frame_bytes + sum(map(geometry.plane_bytes, range(plane)))
     rows = np.zeros((_SAMPLED_ROWS, 2, width), geometry.dtype)

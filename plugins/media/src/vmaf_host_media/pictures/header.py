@@ -29,7 +29,7 @@ class Header:
     dolby_vision: str | None = None
 
     def cropper(self) -> Callable[[av.VideoFrame], av.VideoFrame]:
-        """Cuts as FFmpeg's own programs do, which keep to whole chroma samples."""
+        """Return a function that crops to whole chroma samples, as FFmpeg's own programs do."""
         graphs: dict[object, av.filter.Graph] = {}
 
         def cut(picture: av.VideoFrame) -> av.VideoFrame:
@@ -49,15 +49,17 @@ class Header:
 def read_header(stream: av.VideoStream) -> Header:
     text = _description(stream.container)
     own = re.search(rf"^ +Stream #0:{stream.index}\D(.*?)(?=^ +Stream #|\Z)", text, re.M | re.S)
-    patterns = _SITING, _CROP, _DOLBY_VISION
-    siting, crop, dolby = (each.search(own[1] if own else "") for each in patterns)
+    section = own[1] if own else ""
+    siting = _SITING.search(section)
+    crop = _CROP.search(section)
+    dolby = _DOLBY_VISION.search(section)
     edges = tuple(map(int, crop.groups())) if crop else ()
     profile = ".".join(dolby.groups()) if dolby else None
     return Header(siting[1] if siting else None, edges if any(edges) else (), profile)
 
 
 def service_tags(stream: Stream) -> dict[str, str]:
-    """The name and provider of a stream's MPEG-TS programme, unless the muxer made them up."""
+    """Return the name and provider of a stream's MPEG-TS programme, unless a muxer made them up."""
     for programme in re.split(r"(?m)^  (?:No )?Program\b", _description(stream.container))[1:]:
         if re.search(rf"^ +Stream #0:{stream.index}\D", programme, re.M):
             return {k: v for k, v in _SERVICE.findall(programme) if not _PLACEHOLDER.fullmatch(v)}

@@ -23,7 +23,7 @@ class Profile:
     data: bytes = attrs.field(repr=False)
 
     def read(self, signal: Floats) -> tuple[Floats, Floats]:
-        """The light of a signal in each of three channels, and the matrix to sRGB's primaries."""
+        """Return a signal's light in each of three channels, and the matrix to sRGB's primaries."""
         try:
             (count,) = struct.unpack_from(">I", self.data, 128)
             entries = struct.iter_unpack(">4sII", self.data[132 : 132 + 12 * min(count, 200)])

@@ -21,28 +21,31 @@ from vmaf_host_media.pictures.icc import Floats, Profile
 from vmaf_host_media.pictures.video import Frame, Plane, plane_of
 
 SITINGS = {"left": (0.0, 0.5), "center": (0.5, 0.5), "topleft": (0.0, 0.0), "top": (0.5, 0.0)}
-"""How far chroma lies past its first luma sample, across and down."""
+"""Each siting puts chroma this many pixels past its first luma sample, across and down."""
 _STILL_FORMATS = ["JPEG", "PNG", "WEBP", "AVIF"]
 _CURVE_NAMES = {"bt709": "gamma 2.4 (BT.1886)", "srgb": "the sRGB curve", "pq": "PQ", "hlg": "HLG"}
 
 
 @attrs.frozen(kw_only=True)
 class Light:
-    """How one side of a pair is read in its own colour, at the compared size."""
+    """The way that one side of a pair is read in its own colour, at the compared size."""
 
     colour: Colour
     depth: int
     rgb: bool = False
     siting: str = "left"
     unstated: tuple[str, ...] = ()
-    """Which of the matrix and the primaries are only what a player would guess."""
+    """The tags named here, of "matrix" and "primaries", are only what a player would guess."""
     profile: Profile | None = None
     gamma: float | None = None
     has_alpha: bool = False
     steps: tuple[str, ...] = ()
-    """The filters from the stored frame; none if the frame that is fed will do."""
+    """These filters run on the stored frame. There are none if the frame that is fed will do."""
     still: Path | None = None
-    """Decoders differ in rounding and in chroma, and browsers use each format's own library."""
+    """A still picture is decoded again from this file, by its format's own library.
+
+    Decoders differ in rounding and in chroma, and browsers use those libraries.
+    """
 
     def __str__(self) -> str:
         colour = self.colour
@@ -52,7 +55,7 @@ class Light:
         return f"{'RGB' if self.rgb else f'{colour.matrix} YUV'} with {light}"
 
     def planes(self, frame: Frame) -> list[Plane]:
-        """Y, U and V, or R, G and B; and then alpha, if it has that."""
+        """Return a frame's Y, U and V, or R, G and B; and then its alpha, if it has any."""
         if not self.steps:
             return [frame.plane(n) for n in range(3)]
         picture = (getattr(frame, "stored", None) or frame).as_av()
@@ -63,24 +66,27 @@ class Light:
             picture = av.VideoFrame.from_ndarray(pixels, "rgba" if self.has_alpha else "rgb24")
         graph = graph_of(f"{buffer_for(picture)}:time_base=1", *self.steps)
         graph.vpush(picture)
-        picture, order = graph.vpull(), (2, 0, 1, 3) if self.rgb else range(4)
-        return [plane_of(picture, n) for n in order[: 3 + self.has_alpha]]
+        picture = graph.vpull()
+        order = [2, 0, 1] if self.rgb else [0, 1, 2]  # FFmpeg stores G, B, R
+        if self.has_alpha:
+            order.append(3)
+        return [plane_of(picture, n) for n in order]
 
     def to_signal(self) -> Floats:
-        """Times three samples and a 1, this gives R'G'B' from 0 to 1."""
+        """Return the matrix that turns three samples and a 1 into R'G'B' from 0 to 1."""
         if self.rgb:
             return np.eye(3, 4) / float(2**self.depth - 1)
         return colours.rgb_matrix(self.depth, self.colour)
 
     def signal(self, planes: list[Plane]) -> Samples:
-        """R'G'B' along the first axis. Chroma is interpolated bilinearly."""
+        """Return R'G'B' along the first axis, with chroma interpolated bilinearly."""
         full = [_enlarged(each, planes[0].shape, SITINGS[self.siting]) for each in planes[:3]]
         matrix = self.to_signal().astype(np.float32)
         mixed: Samples = np.tensordot(matrix[:, :3], np.array(full), 1) + matrix[:, 3, None, None]
         return mixed.clip(0, 1, out=mixed)
 
     def of_signal(self, signal: Floats) -> tuple[Floats, Floats]:
-        """Each channel's light, where 1 is SDR's white; and the matrix to sRGB's primaries."""
+        """Return each channel's light (1 is SDR's white), and the matrix to sRGB's primaries."""
         if self.profile:
             return self.profile.read(signal)
         colour = (
@@ -100,7 +106,8 @@ class Light:
             light = colours.hlg_scene_light(signal) ** 1.2 * colours.HLG_PEAK / colours.WHITE
         else:
             light = np.array(colours.light_of(signal.copy(), colour.transfer))  # type: ignore[arg-type]
-            light *= 10_000 / colours.WHITE if colour.transfer == "pq" else 1
+            if colour.transfer == "pq":
+                light *= 10_000 / colours.WHITE
         return np.array([light] * 3), colours.gamut_map(colour.primaries, "bt709")
 
 

@@ -16,7 +16,7 @@ from vmaf_host_media.pictures.video import Plane, VideoInfo
 
 
 class RawVideo(ArrayVideo):
-    """A file of planes, one after another."""
+    """A headerless video file, which holds its planes one after another."""
 
     def __init__(self, path: Path, geometry: Geometry, rate: Fraction | None = None) -> None:
         self.path = path
@@ -30,12 +30,12 @@ class RawVideo(ArrayVideo):
         super().__init__(str(path), info, self.read)
         try:
             if spare:
-                raise self._misfit(
+                raise self._mismatch(
                     f"its {size} bytes are {size / geometry.frame_bytes:.3f} frames "
                     f"of {geometry.frame_bytes} bytes"
                 )
             if geometry.depth == 8 and looks_like_16_bit_words(self.read(count // 2, 0)):
-                raise self._misfit("its samples are two bytes wide")
+                raise self._mismatch("its samples are two bytes wide")
         except BaseException:
             self.close()
             raise
@@ -51,13 +51,13 @@ class RawVideo(ArrayVideo):
         if got != samples.nbytes:
             raise changed_while_read(self.name)
         if 8 < geometry.depth < 16 and (peak := int(samples.max())) >> geometry.depth:
-            raise self._misfit(f"frame {index} holds the sample value {peak}")
+            raise self._mismatch(f"frame {index} holds the sample value {peak}")
         return samples
 
     def close(self) -> None:
         self._file.close()
 
-    def _misfit(self, reason: str) -> ToolError:
+    def _mismatch(self, reason: str) -> ToolError:
         geometry = self.info.geometry
         return ToolError(
             "geometry_mismatch",

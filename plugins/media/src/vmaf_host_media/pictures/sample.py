@@ -10,7 +10,7 @@ _PAN = 2
 
 
 def sample_frames(width: int, height: int, count: int) -> Iterator[av.VideoFrame]:
-    """A pan across seeded noise with detail at every scale, as natural pictures have."""
+    """Yield a pan across seeded noise with detail at every scale, as natural pictures have."""
     random = np.random.default_rng(1)
     wide = width + _PAN * count
     planes = []

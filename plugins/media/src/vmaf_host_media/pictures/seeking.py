@@ -31,7 +31,7 @@ class Seeker:
         self._last_stamp: int | None = None
 
     def frames(self, indices: Sequence[int]) -> Frames:
-        """Yield these frames, in rising order, and decode as little else as it can."""
+        """Yield the frames at some rising indices, and decode as little else as possible."""
         stamps = self._timeline.stamps
         decoder = self._stream.codec_context
         can_skip = not isinstance(indices, range) and decoder.name in _CAN_SKIP_UNREFERENCED

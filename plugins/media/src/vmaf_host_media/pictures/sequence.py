@@ -26,7 +26,7 @@ def is_sequence(path: Path) -> bool:
 
 
 def at_rate(path: Path, fps: float | None) -> Path:
-    """The name of a sequence with that rate in it; any other path as it is."""
+    """Return a sequence's name with a frame rate in it, and any other path as it is."""
     if not (fps and is_sequence(path)):
         return path
     if (stated := _rate(path)) and abs(fps / stated - 1) > 1e-4:
@@ -36,14 +36,20 @@ def at_rate(path: Path, fps: float | None) -> Path:
 
 
 def pictures_of(path: Path) -> list[Path]:
-    """In order, and guarded. A gap would shift every later frame, so it is refused."""
-    guard, parts = Context.current().guard, _PATTERN.fullmatch(path.name)
+    """Return a sequence's files, in order and guarded.
+
+    A gap would shift every later frame, so it is refused.
+    """
+    guard = Context.current().guard
+    parts = _PATTERN.fullmatch(path.name)
     assert parts
     before, digits, after, _ = parts.groups()
-    shape, found = re.compile(f"{re.escape(before)}([0-9]{{1,9}}){re.escape(after)}"), {}
+    numbered = re.compile(f"{re.escape(before)}([0-9]{{1,9}}){re.escape(after)}")
+    found = {}
     with os.scandir(guard.input_folder(path.parent)) as entries:
         for entry in entries:
-            if (name := shape.fullmatch(entry.name)) and name[1] == f"{int(name[1]):0{digits}d}":
+            name = numbered.fullmatch(entry.name)
+            if name and name[1] == f"{int(name[1]):0{digits}d}":
                 is_plain = entry.is_file(follow_symlinks=False)
                 found[int(name[1])] = Path(entry.path) if is_plain else guard.input_file(entry.path)
     if not found:
@@ -58,23 +64,24 @@ def pictures_of(path: Path) -> list[Path]:
 
 
 def sequences_among(paths: Iterable[Path]) -> dict[Path, list[Path]]:
-    """The pattern of each run of two or more numbered pictures, with its files."""
+    """Return the pattern of each run of two or more numbered pictures, with its files."""
     alike: dict[tuple[Path, str, str], dict[str, Path]] = {}
     for path in paths:
         if parts := _NUMBERED.fullmatch(path.name):
             alike.setdefault((path.parent, parts[1], parts[3]), {})[parts[2]] = path
     found = {}
     for (folder, before, suffix), files in alike.items():
-        numbers, digits = sorted(map(int, files)), min(map(len, files))
+        numbers = sorted(map(int, files))
+        digits = min(map(len, files))
         # Pictures named by their size or their date are no sequence.
-        if 1 < len(numbers) > (numbers[-1] - numbers[0] + 1) / 2:
+        if len(numbers) > 1 and len(numbers) > (numbers[-1] - numbers[0] + 1) / 2:
             number = f"%0{digits}d" if digits > 1 else "%d"
             found[folder / f"{before}{number}{suffix}"] = list(files.values())
     return found
 
 
 class SequenceVideo(ArrayVideo):
-    """One file for each frame."""
+    """A video with one picture file for each frame."""
 
     def __init__(self, path: Path) -> None:
         self._files = pictures_of(path)

@@ -8,7 +8,10 @@ from av.dictionary import Dictionary
 
 
 def side_data(frame: av.VideoFrame, *kinds: str) -> dict[str, bytes]:
-    """Those of these kinds that it has, by FFmpeg's names. Never use `frame.side_data` itself."""
+    """Return a frame's side data of the given kinds, by FFmpeg's names for them.
+
+    Never use `frame.side_data` itself.
+    """
     try:
         entries = dict(frame.side_data)
     except ValueError:  # a kind that PyAV has no name for

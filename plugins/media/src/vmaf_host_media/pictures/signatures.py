@@ -12,9 +12,9 @@ Signatures = NDArray[np.uint16]
 
 ROWS, COLUMNS = 24, 40
 UNRELATED = 0.3
-"""The distance beyond which two frames do not show the same picture."""
+"""Two frames whose signatures are farther apart than this do not show the same picture."""
 BLANK = 0.05
-"""The squared length under which a normalised signature shows nothing but one colour."""
+"""A normalised signature with a squared length under this shows nothing but one colour."""
 _SAMPLED_ROWS = 160
 LEVEL = 256
 _FLAT_VARIANCE = 50.0
@@ -23,7 +23,7 @@ SIZE = ROWS * COLUMNS
 
 
 def signature(luma: Plane, depth: int) -> Signatures:
-    """The mean of each cell of a grid, in 1/256 of an 8-bit level."""
+    """Return the mean of each cell of a grid, in 1/256 of an 8-bit level."""
     if luma.shape[0] < ROWS or luma.shape[1] < COLUMNS:
         luma = luma.repeat(ROWS, axis=0).repeat(COLUMNS, axis=1)
     tops, edges = cell_edges(*luma.shape)
@@ -37,7 +37,7 @@ def signature(luma: Plane, depth: int) -> Signatures:
 
 
 def cell_edges(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The pixel rows and columns between which a signature's cells lie."""
+    """Return the pixel rows and columns between which a signature's cells lie."""
     step = _row_step(height)
     each, spare = divmod(-(-height // step), ROWS)
     tops = (spare // 2 + each * np.arange(ROWS + 1)) * step
@@ -50,7 +50,7 @@ def _row_step(height: int) -> int:
 
 
 def close_up(luma: Plane, depth: int) -> Signatures:
-    """A signature with some sixteen times the cells, to which every pixel contributes."""
+    """Return a signature with some sixteen times the cells, to which every pixel contributes."""
     side = min(math.ceil(math.sqrt(luma.size / _CLOSE_UP_CELLS)), *luma.shape)
     rows, columns = (each // side for each in luma.shape)
     bands = luma[: rows * side, : columns * side].reshape(rows, side, -1).sum(1, dtype=np.uint32)
@@ -59,7 +59,7 @@ def close_up(luma: Plane, depth: int) -> Signatures:
 
 
 def normalised(signatures: Signatures) -> Vectors:
-    """Without brightness and contrast, which a conversion may change; a flat frame stays flat."""
+    """Remove brightness and contrast, which a conversion may change. A flat frame stays flat."""
     centred = signatures / LEVEL
     centred -= centred.mean(axis=1, keepdims=True)
     spread = np.einsum("ij,ij->i", centred, centred)[:, None] / centred.shape[1] + _FLAT_VARIANCE
@@ -68,7 +68,10 @@ def normalised(signatures: Signatures) -> Vectors:
 
 
 def distances(first: Vectors, second: Vectors) -> Vectors:
-    """Of every row to every row: 0 for equal pictures, about 2 for unrelated ones."""
+    """Return the distance between each signature of one set and each of another.
+
+    It is 0 for equal pictures, and about 2 for unrelated ones.
+    """
     lengths = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
     result: Vectors = np.maximum(lengths - 2 * first @ second.T, 0)
     return result

@@ -20,12 +20,14 @@ class StreamedVideo(ArrayVideo):
     """Frames from an iterable, each checked against the first."""
 
     def __init__(self, name: str, frames: Iterable[Any], depth: int | None, rate: Fraction | None):
-        self.name, items = name, iter(frames)
+        self.name = name
+        items = iter(frames)
         if (first := next(items, None)) is None:
             raise self._refusal("has no frames", _SHAPES)
         planes = self._planes(first)
         if hasattr(first, "as_av"):
-            if depth not in (None, own := planar_geometry(first.as_av()).depth):
+            own = planar_geometry(first.as_av()).depth
+            if depth not in (None, own):
                 raise self._refusal(f"has {own}-bit frames, not {depth}", "Leave out bitdepth.")
             depth = own
         elif planes[0].dtype == np.uint8:
@@ -34,18 +36,18 @@ class StreamedVideo(ArrayVideo):
             hint = "Give uint8; or uint16, with bitdepth 10, 12 or 16."
             raise self._refusal(f"holds {planes[0].dtype} samples, and bitdepth is {depth}", hint)
         height, width = planes[0].shape
-        if width <= 4 < height and not planes[1:] and not hasattr(first, "as_av"):
+        luma_only = len(planes) == 1
+        if width <= 4 < height and luma_only and not hasattr(first, "as_av"):
             raise self._refusal("looks like one RGB picture, read as a frame for each row", _SHAPES)
         layouts = [Geometry(width, height, each, depth) for each in CHROMA_FORMATS]
-        geometry = next(
-            (g for g in layouts if planes[1:] and g.shape(1) == planes[1].shape), layouts[0]
-        )
+        fitting = [each for each in layouts if not luma_only and each.shape(1) == planes[1].shape]
+        geometry = fitting[0] if fitting else layouts[0]
         info = VideoInfo(
             geometry=geometry,
             pix_fmt=geometry.pix_fmt,
             codec="raw",
             rate=rate,
-            luma_only=not planes[1:],
+            luma_only=luma_only,
         )
         super().__init__(name, info, lambda frame, plane: planes[plane])
         self._items, self._count = chain([first], items), 0
@@ -54,10 +56,11 @@ class StreamedVideo(ArrayVideo):
 
     @staticmethod
     def pair_up(videos: Sequence["StreamedVideo"]) -> None:
-        """Nothing can be converted or read again, so the two must agree in format and length."""
+        """Require videos to agree in format and length, as none can be converted or reread."""
         if len({(each.info.geometry, each.info.luma_only) for each in videos}) > 1:
             listed = (
-                f"{v.name} is {v.info.geometry}" + ", luma only" * v.info.luma_only for v in videos
+                f"{v.name} is {v.info.geometry}" + (", luma only" if v.info.luma_only else "")
+                for v in videos
             )
             raise ToolError("geometry_mismatch", "; ".join(listed), "Give both in one format.")
         for video in videos:
@@ -73,7 +76,8 @@ class StreamedVideo(ArrayVideo):
                 raise self._refusal(
                     f"has samples over {self.info.geometry.depth} bits", "Check bitdepth."
                 )
-            number, self._count = self._count, self._count + 1
+            number = self._count
+            self._count += 1
             time = number * self.info.frame_seconds
             yield ArrayFrame(partial(self._plane, planes), number, self.info.geometry, time)
         for other in self._peers:

@@ -40,7 +40,7 @@ class PacketTally:
 @attrs.frozen
 class Timeline:
     stamps: NDArray[np.int64]
-    """Presentation timestamps, in display order."""
+    """The frames' presentation timestamps are in ticks, and in display order."""
     sizes: NDArray[np.int64]
     key_stamps: NDArray[np.int64]
     key_decode_stamps: NDArray[np.int64]
@@ -52,7 +52,7 @@ class Timeline:
         return np.asarray((self.stamps - self.stamps[0]) * self.tick)
 
     def keyframe_before(self, index: int) -> tuple[int, int]:
-        """The presentation and decoding stamps of the keyframe that frame `index` needs."""
+        """Return the presentation and decoding stamps of the keyframe that a frame needs."""
         key = max(0, int(np.searchsorted(self.key_stamps, self.stamps[index], "right")) - 1)
         return int(self.key_stamps[key]), int(self.key_decode_stamps[key])
 
@@ -74,28 +74,17 @@ def last_duration(container: InputContainer, stream: av.VideoStream) -> float | 
 def read_timeline(
     container: InputContainer, stream: av.VideoStream, first_stamp: int | None
 ) -> Timeline | None:
-    """None where packets cannot be trusted to stand for frames."""
+    """Read a stream's timeline, or return None if its packets cannot be trusted as frames."""
     codec = stream.codec_context.codec.canonical_name
     if not (
         container.format.name.startswith(_CONTAINERS) and codec in _CODECS and stream.time_base
     ):
         return None
-    stamps, sizes, keys, tally = [], [], [], PacketTally()
-    try:
-        for packet in tally.count(container.demux(stream)):
-            if not packet.size:
-                continue
-            if packet.pts is None:
-                return None
-            if packet.is_keyframe:
-                keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
-            if not packet.is_discard:
-                stamps.append(packet.pts)
-                sizes.append(packet.size)
-    except (av.FFmpegError, IndexError):
+    tally = PacketTally()
+    index = _index_packets(container, stream, tally)
+    if index is None:
         return None
-    if not (keys and stamps):
-        return None
+    stamps, sizes, keys = index
     if first_stamp == keys[0][0]:
         # Frames that lead the first keyframe lack their references, and are never shown.
         sizes = [size for size, stamp in zip(sizes, stamps, strict=True) if stamp >= keys[0][0]]
@@ -115,3 +104,27 @@ def read_timeline(
         float(stream.time_base),
         tally,
     )
+
+
+def _index_packets(
+    container: InputContainer, stream: av.VideoStream, tally: PacketTally
+) -> tuple[list[int], list[int], list[tuple[int, int]]] | None:
+    """Return the shown frames' stamps and sizes, and each keyframe's pts and dts.
+
+    Return None if a packet is untimed or unreadable, or if there is no keyframe or nothing to show.
+    """
+    stamps, sizes, keys = [], [], []
+    try:
+        for packet in tally.count(container.demux(stream)):
+            if not packet.size:
+                continue
+            if packet.pts is None:
+                return None
+            if packet.is_keyframe:
+                keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
+            if not packet.is_discard:
+                stamps.append(packet.pts)
+                sizes.append(packet.size)
+    except (av.FFmpegError, IndexError):
+        return None
+    return (stamps, sizes, keys) if keys and stamps else None

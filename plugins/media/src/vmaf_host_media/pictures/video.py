@@ -1,4 +1,4 @@
-"""What every source of frames offers."""
+"""The protocols and facts that every source of frames offers."""
 
 import re
 from collections.abc import Callable, Generator, Sequence
@@ -29,7 +29,7 @@ class Frame(Protocol):
     """One picture. Planes 0, 1 and 2 are Y, U and V, and must not be written to."""
 
     time: float
-    """Seconds from the video's first frame."""
+    """The frame is shown this many seconds after the video's first frame."""
 
     def plane(self, index: int) -> Plane: ...
 
@@ -37,7 +37,7 @@ class Frame(Protocol):
 
 
 def read_only(plane: Plane) -> Plane:
-    """Every metric of a call gets the same frames."""
+    """Return a read-only view of a plane, since every metric of a call gets the same frames."""
     view = plane.view()
     view.flags.writeable = False
     return view
@@ -50,7 +50,7 @@ class DecodedFrame:
     picture: av.VideoFrame
     time: float
     stored: Frame | None = None
-    """The frame that it was turned, scaled or converted from."""
+    """The picture was rotated, scaled or converted from this frame."""
 
     def plane(self, index: int) -> Plane:
         picture = self.picture
@@ -68,7 +68,7 @@ Frames = Generator[Frame, None, None]
 
 
 def durations_of(times: Times, numbers: NDArray[np.intp], frame_seconds: float) -> Times:
-    """How long each of the numbered frames is on screen. The last gets the usual time."""
+    """Return the seconds that each numbered frame is on screen. The last gets the usual time."""
     steps = (np.diff(times) / np.diff(numbers)).clip(1e-6)
     if not steps.size or np.ptp(steps) < _ROUNDING:
         return np.full(len(times), frame_seconds)
@@ -76,12 +76,12 @@ def durations_of(times: Times, numbers: NDArray[np.intp], frame_seconds: float) 
 
 
 def least_hold(durations: Times) -> float:
-    """A picture that stays for longer is seen to stop. A low frame rate alone is no such thing."""
+    """Return the seconds after which a picture is seen to stop, allowing for a low frame rate."""
     return max(0.1, 2.5 * float(np.median(durations)))
 
 
 def last_seconds(video: "Video") -> float:
-    """Return how long a video's last frame is shown."""
+    """Return the seconds for which a video's last frame is shown."""
     return getattr(video, "last_seconds", lambda: None)() or video.info.frame_seconds
 
 
@@ -98,20 +98,23 @@ def rotated_size(size: tuple[int, int], orientation: tuple[str, ...]) -> tuple[i
 
 @attrs.frozen(kw_only=True)
 class VideoInfo:
-    """What a video states of itself; colour fields are None where it does not say."""
+    """The facts that a video states of itself. Colour fields are None where it does not say."""
 
     geometry: Geometry
-    """The planar format that holds the stored one without loss."""
+    """This planar format holds the stored one without loss."""
     pix_fmt: str
     codec: str
     rate: Fraction | None = None
     frame_count: int | None = None
-    """From the header, which may lie: good for progress, not for scoring."""
+    """The count comes from the header, which may lie, so it suits progress but not scoring."""
     pixel_aspect: Fraction | None = None
     orientation: tuple[str, ...] = ()
-    """The filters that turn the stored picture into the displayed one."""
+    """These filters turn the stored picture into the displayed one."""
     shapes: tuple[tuple[float, float], ...] = ()
-    """If its shape changes: from when it has each. Frames come in the widest, with bars."""
+    """A video whose shape changes has a pair for each: its start in seconds, and the shape.
+
+    Its frames all come in the widest shape, with bars.
+    """
     interlaced: bool = False
     full_range: bool | None = None
     matrix: str | None = None
@@ -120,27 +123,27 @@ class VideoInfo:
     transfer: str | None = None
     icc_profile: bytes | None = attrs.field(default=None, repr=False)
     gamma: float | None = None
-    """The power that a PNG's gAMA chunk asks of a display."""
+    """A PNG's gAMA chunk asks a display to raise the signal to this power."""
     has_alpha: bool = False
     has_alpha_layer: bool = False
     """WebM keeps alpha beside the pictures, where frames that are decoded here lack it."""
     chroma_siting: str | None = None
     container_crop: tuple[int, ...] = ()
-    """The pixels that the container hides left, right, above and below; frames come without."""
+    """The container hides this many pixels left, right, above and below; frames come cropped."""
     first_timestamp: float = 0.0
-    """The container's time for the first frame, which is that of its sound too."""
+    """The first frame has this time in seconds on the container's clock, which its sound shares."""
     grey: bool = False
     rgb: bool = False
     film_grain: bool = False
     dolby_vision: str | None = None
-    """The profile and what else its pictures are compatible with, as in 8.1."""
+    """Dolby Vision is given as its profile and what else its pictures are compatible with: 8.1."""
     video_streams: int = 1
     rendition: str | None = None
-    """The name of the one that was chosen, if a manifest has several and the caller named none."""
+    """This rendition was chosen, because a manifest has several and the caller named none."""
     sound: tuple[int, ...] | None = None
-    """The channels of each audio track; None for a format that holds only pictures."""
+    """Each audio track has its count of channels here. A format with only pictures has None."""
     luma_only: bool = False
-    """Its frames have plane 0 alone."""
+    """The video's frames have plane 0 alone."""
 
     @property
     def frame_seconds(self) -> float:
@@ -152,13 +155,13 @@ class VideoInfo:
 
     @property
     def dynamic_range(self) -> str | None:
-        """Its kind of transfer: "sdr", "pq" or "hlg". Raw video with none stated may be any."""
+        """Return "sdr", "pq" or "hlg", or None for raw video that states none and may be any."""
         if self.transfer in HDR_CURVES:
             return self.transfer
         return None if self.is_raw and not self.transfer else "sdr"
 
     def colour(self, fallback: Colour | None = None) -> Colour:
-        """With what it does not state taken from `fallback`, or else as a player would guess."""
+        """Return the video's colour, with unstated tags from `fallback` or a player's guess."""
         guessed = usual_matrix(self.geometry.width, self.geometry.height)
         usual = fallback or Colour(matrix="bt709" if self.rgb else guessed)
         return Colour(
@@ -175,27 +178,27 @@ class Video(Protocol):
     name: str
     info: VideoInfo
     faults: list[str]
-    """Damage that was met, and tolerated, while reading."""
+    """Each fault is damage that was met, and tolerated, while reading."""
 
     def frames(self, first: int = 0) -> Frames: ...
 
     def pick(self, indices: Sequence[int]) -> Frames:
-        """These frames, in rising order, on one thread. Only where `can_seek`."""
+        """Yield the frames at some rising indices, on one thread. This needs `can_seek`."""
 
     def times(self) -> Times:
-        """When each frame is shown. This reads the whole file, and decodes it if it must."""
+        """Return each frame's time in seconds. This reads the whole file, and may decode it."""
 
     def can_seek(self) -> bool:
-        """Whether `frames(first)` and `times()` are cheap."""
+        """Tell whether `frames(first)` and `times()` are cheap."""
 
     def bitrate_kbps(self, frames: range | None = None) -> float | None:
-        """Of the video packets alone; None where it cannot be known."""
+        """Return the bitrate of the video packets alone, or None where it cannot be known."""
 
     def close(self) -> None: ...
 
 
 def plane_of(picture: av.VideoFrame, index: int) -> Plane:
-    """A view of one plane of a planar frame."""
+    """Return a view of one plane of a planar frame."""
     plane = picture.planes[index]
     dtype = np.dtype("<u2" if picture.format.components[0].bits > 8 else "u1")
     strides = (plane.line_size, dtype.itemsize)
@@ -218,7 +221,7 @@ def planar_geometry(frame: av.VideoFrame) -> Geometry:
 
 
 def picture_of(frame: Frame, geometry: Geometry) -> av.VideoFrame:
-    """A copy of the samples, with no tags."""
+    """Return a copy of a frame's samples, with no tags."""
     picture = av.VideoFrame(geometry.width, geometry.height, geometry.pix_fmt)
     for index in range(3):
         plane_of(picture, index)[:] = frame.plane(index)
@@ -228,12 +231,16 @@ def picture_of(frame: Frame, geometry: Geometry) -> av.VideoFrame:
 def spread_frames(
     read: Callable[[int], Frames], video: Video, length: int = 1, *, whole: bool = False
 ) -> Generator[list[Frame], None, None]:
-    """Short runs of frames from all over a video; if it cannot seek, only with `whole`."""
+    """Yield short runs of frames from all over a video.
+
+    A video that cannot seek gives runs only from its start, unless `whole` is set.
+    """
     if video.can_seek():
         count = video.info.frame_count or 1
         for first in sorted({count * n // _SPREAD for n in range(_SPREAD)}):
             with closing(read(first)) as frames:
-                yield from filter(None, [list(islice(frames, length))])
+                if run := list(islice(frames, length)):
+                    yield run
     else:
         with closing(read(0)) as frames:
             runs = iter(lambda: list(islice(frames, 20))[:length], [])

@@ -11,16 +11,16 @@ _COMPARE = "compare"
 
 @attrs.frozen
 class Difference:
-    """One thing that a player presents otherwise of a copy than of its master."""
+    """One way in which a player presents a copy differently from its master."""
 
     kind: str
-    """The name of a field of Presentation; or of a Track, after the track's kind."""
+    """The kind names a field of Presentation, or a field of Track after the track's kind."""
     master: Any
     copy: Any
     place: Span | None = None
-    """Its start and end in seconds, unless it holds throughout."""
+    """The difference starts and ends at these seconds, or with None holds throughout."""
     track: Any = None
-    """The Track that it is about: the master's, unless only the copy has it."""
+    """The difference is about this Track, which is the master's unless only the copy has it."""
 
 
 Comparer = Callable[[str, Any, Any], Iterator[Difference]]
@@ -40,7 +40,7 @@ def alike_if(is_alike: Callable[[Any, Any], object]) -> dict[str, Comparer]:
 
 
 NOT_PRESENTED = alike_if(lambda master, copy: True)
-"""The metadata of a field that says how a thing is stored, and not how it plays."""
+"""This metadata marks a field that says how a thing is stored, and not how it plays."""
 _EQUAL = alike_if(lambda master, copy: master == copy)
 
 
@@ -48,4 +48,6 @@ def field_differences(master: Any, copy: Any, prefix: str = "") -> Iterator[Diff
     """Compare every field, so that a new one is compared without anybody remembering to."""
     for field in attrs.fields(type(master)):
         compare = field.metadata.get(_COMPARE) or _EQUAL[_COMPARE]
-        yield from compare(prefix + field.name, *(getattr(e, field.name) for e in (master, copy)))
+        yield from compare(
+            prefix + field.name, getattr(master, field.name), getattr(copy, field.name)
+        )

@@ -24,15 +24,15 @@ _BOOKKEEPING = re.compile(
     r"itunsmpb|alpha_mode|rotate|timecode|source_id|id3v2_priv\..*|com\.apple\.quicktime\.title|\w*uid|"
     r"\w+_umid|\w+_ul|toolkit_version_num|product_version_num|application_platform)(-\w+)?"
 )
-"""Tags that describe how the source was written, and would be untrue of the encode."""
-_OF_A_TRACK = ("language", "title", "name", "creation_time", "filename", "mimetype")
+"""These tags describe how the source was written, and would be untrue of the encode."""
+_TRACK_FIELD_TAGS = ("language", "title", "name", "creation_time", "filename", "mimetype")
 _USUAL_HANDLER = re.compile(r"handler|core media|iso ?media|gpac|mainconcept|handle$|bento", re.I)
 _LONGEST_PACKET = 10
 
 
 @attrs.frozen
 class Chapter:
-    """Its times are seconds after the first picture."""
+    """A chapter, whose times are seconds after the first picture."""
 
     start: float
     end: float
@@ -45,7 +45,7 @@ class Contents:
 
     container: str | None = None
     origin: float = 0.0
-    """The container's time for the first picture."""
+    """The first picture has this time, in seconds, on the container's clock."""
     tracks: list[Track] = attrs.Factory(list)
     video: Track | None = None
     chapters: list[Chapter] = attrs.Factory(list)
@@ -65,7 +65,8 @@ class Contents:
 
 def read_contents(parts: Sequence[Sound], origin: float, *, measure: bool = True) -> Contents:
     """Read what a source holds. Without `measure`, no track's packets are read or counted."""
-    contents, numbers = Contents(origin=origin), Counter[str]()
+    contents = Contents(origin=origin)
+    numbers = Counter[str]()
     for part in parts:
         own = contents.origin_of(part)
         with open_container(part.groups[0], pictures=False) as container:
@@ -73,7 +74,8 @@ def read_contents(parts: Sequence[Sound], origin: float, *, measure: bool = True
             main = next((each for each in tracks if each.kind == "video"), None)
             if part is parts[0]:
                 _read_header(container, contents, own)
-                contents.tags |= service_tags(container.streams[main.index]) if main else {}
+                if main:
+                    contents.tags |= service_tags(container.streams[main.index])
         contents.video = contents.video or main
         contents.tracks += [each for each in tracks if each is not main]
         if measure:
@@ -82,7 +84,8 @@ def read_contents(parts: Sequence[Sound], origin: float, *, measure: bool = True
 
 
 def _read_header(container: InputContainer, contents: Contents, origin: float) -> None:
-    contents.container, contents.tags = container.format.name, _own_tags(container.metadata)
+    contents.container = container.format.name
+    contents.tags = _own_tags(container.metadata)
     places = (container, *container.streams)
     codes = (lowered(each.metadata).get("timecode") for each in places)
     contents.timecode = next(filter(None, codes), None)
@@ -96,18 +99,20 @@ def _read_header(container: InputContainer, contents: Contents, origin: float) -
 
 def _tracks(container: InputContainer, part: Sound, numbers: Counter[str]) -> Iterator[Track]:
     for stream in container.streams:
-        said, decoder = lowered(stream.metadata), stream.codec_context
+        metadata = lowered(stream.metadata)
+        decoder = stream.codec_context
         if stream.disposition & Disposition.timed_thumbnails:
             kind = "data"
         else:
             kind = "cover" if stream.disposition & Disposition.attached_pic else stream.type
         codec = decoder.codec.canonical_name if decoder else getattr(stream, "name", None) or ""
         # QuickTime stores a timecode and chapters as tracks.
-        is_chapters = codec == "bin_data" and container.chapters() and "GoPro" not in str(said)
-        if kind == "data" and ("timecode" in said or is_chapters or codec == "timed_id3"):
+        is_chapters = codec == "bin_data" and container.chapters() and "GoPro" not in str(metadata)
+        if kind == "data" and ("timecode" in metadata or is_chapters or codec == "timed_id3"):
             continue
-        handler = said.get("handler_name", "").strip()
-        language = part.language or said.get("language")
+        handler = metadata.get("handler_name", "").strip()
+        handler_title = None if _USUAL_HANDLER.search(handler) else handler or None
+        language = part.language or metadata.get("language")
         numbers[kind] += 1
         track = Track(
             kind=kind,
@@ -117,15 +122,15 @@ def _tracks(container: InputContainer, part: Sound, numbers: Counter[str]) -> It
             codec=codec,
             is_decodable=decoder is not None,
             language=None if language in ("und", "") else language,
-            title=said.get("title")
-            or said.get("name")
-            or (None if _USUAL_HANDLER.search(handler) else handler or None),
+            title=metadata.get("title") or metadata.get("name") or handler_title,
             flags=stream.disposition,
             tags={
-                k: v for k, v in _own_tags(stream.metadata).items() if k.lower() not in _OF_A_TRACK
+                k: v
+                for k, v in _own_tags(stream.metadata).items()
+                if k.lower() not in _TRACK_FIELD_TAGS
             },
-            filename=said.get("filename"),
-            mimetype=said.get("mimetype"),
+            filename=metadata.get("filename"),
+            mimetype=metadata.get("mimetype"),
             data=getattr(stream, "data", b"") if kind == "attachment" else b"",
         )
         if isinstance(decoder, av.AudioCodecContext):
@@ -137,11 +142,15 @@ def _tracks(container: InputContainer, part: Sound, numbers: Counter[str]) -> It
 
 def _measure(part: Sound, tracks: list[Track], origin: float) -> None:
     known = {each.index: each for each in tracks if each.kind != "attachment"}
+    if not known:
+        return
     ends: dict[int, tuple[float, float, float]] = {}
     cues: dict[int, list[Cue]] = {n: [] for n, each in known.items() if each.kind == "subtitle"}
-    for index, packet in timed_packets(part, list(known), origin) if known else ():
-        stream, tick = packet.stream, float(packet.time_base or 0)
-        track, time, seconds = known[index], packet.pts * tick, (packet.duration or 0) * tick
+    for index, packet in timed_packets(part, list(known), origin):
+        track = known[index]
+        tick = float(packet.time_base or 0)
+        time = packet.pts * tick
+        seconds = (packet.duration or 0) * tick
         if packet.is_discard:
             track.hidden_seconds += seconds
             continue
@@ -150,11 +159,13 @@ def _measure(part: Sound, tracks: list[Track], origin: float) -> None:
             # By timestamps where they can be believed, since durations are rounded.
             track.seconds += time - last if 0 <= time - last < _LONGEST_PACKET else length
         else:
-            begins, stop = _edit_of(stream, part, origin)
+            begins, stop = _edit_of(packet.stream, part, origin)
             # An edit may begin within a packet.
             track.start = max(time, begins) if track.hidden_seconds else time
         ends[index] = time, seconds, stop
-        track.packets += not (track.codec == "mov_text" and packet.size <= 2)  # a gap
+        is_gap = track.codec == "mov_text" and packet.size <= 2
+        if not is_gap:
+            track.packets += 1
         track.size += packet.size
         track.data = bytes(packet) if track.kind == "cover" else b""
         if track.codec in TEXT_SUBTITLES and track.is_decodable:
@@ -163,7 +174,8 @@ def _measure(part: Sound, tracks: list[Track], origin: float) -> None:
     for index, (time, length, stop) in ends.items():
         track = known[index]
         if track.kind == "audio" and time < stop < time + length:
-            track.end, length = stop, stop - time
+            track.end = stop
+            length = stop - time
         track.seconds += length
         track.span = (track.start, time + length) if track.kind == "audio" else None
         track.cues = tuple(cues[index]) if track.codec in TEXT_SUBTITLES else None
@@ -171,18 +183,20 @@ def _measure(part: Sound, tracks: list[Track], origin: float) -> None:
 
 def _edit_of(stream: av.stream.Stream, part: Sound, origin: float) -> tuple[float, float]:
     """Return when a track's header says that it begins, and when its edit list stops it."""
-    tick, shift = float(stream.time_base or 0), (part.shifts[0] if part.shifts else 0) - origin
+    tick = float(stream.time_base or 0)
+    shift = (part.shifts[0] if part.shifts else 0) - origin
     begins = (stream.start_time or 0) * tick + shift
     has_edit = stream.container.format.name.startswith("mov") and len(part.groups) == 1
-    return begins, begins + stream.duration * tick if has_edit and stream.duration else math.inf
+    stops = begins + stream.duration * tick if has_edit and stream.duration else math.inf
+    return begins, stops
 
 
 def _own_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    said = lowered(tags)
+    metadata = lowered(tags)
     return {
         key: value
         for key, value in tags.items()
         if value
         and not _BOOKKEEPING.fullmatch(key.lower())
-        and said.get(key.lower().rpartition("-")[0]) != value  # again, with a language
+        and metadata.get(key.lower().rpartition("-")[0]) != value  # again, with a language
     }

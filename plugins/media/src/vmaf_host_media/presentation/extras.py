@@ -26,17 +26,17 @@ EXTRAS = {
     "STEREO3D": ("stereo_3d", "The stereoscopic layout"),
     "AFD": ("active_format", "The active format description"),
 }
-"""By FFmpeg's name for the side data: the kind in `dropped`, and its subject."""
+"""FFmpeg's name for each side data maps to its kind in `dropped`, and its subject in a message."""
 _READ_FRAMES = 12
 _OPAQUE = 250
 
 
 @attrs.frozen
 class Mastering:
-    """SMPTE ST 2086. What the source leaves out is zero."""
+    """A mastering display, as in SMPTE ST 2086. What the source leaves out is zero."""
 
     chromaticities: tuple[float, ...]
-    """x and y of red, green, blue and white."""
+    """The values are the x and y of red, green, blue and white."""
     brightest: float
     darkest: float
 
@@ -44,7 +44,7 @@ class Mastering:
         return f"{self.darkest:g} to {self.brightest:g} cd/m2"
 
     def is_like(self, other: "Mastering | None") -> bool:
-        """AV1 stores them in other units."""
+        """Tell whether two displays nearly agree, since AV1 stores the values in other units."""
         return other is not None and all(
             abs(a - b) <= 1e-4 * max(1, a)
             for a, b in zip(self._values(), other._values(), strict=True)
@@ -56,22 +56,27 @@ class Mastering:
 
 @attrs.frozen(kw_only=True)
 class PictureFacts:
-    """From the first frames, since each codec and container has its own place for them."""
+    """The metadata of a video's first frames.
+
+    It is read from frames since each codec and container has its own place for it.
+    """
 
     tags: Mapping[str, int] = attrs.Factory(dict)
     siting: str | None = None
     mastering: Mastering | None = None
     light_levels: tuple[int, int] | None = None
-    """MaxCLL and MaxFALL."""
+    """The levels are MaxCLL and MaxFALL, in cd/m2."""
     timecode: str | None = None
     extras: frozenset[str] = frozenset()
-    """Keys of EXTRAS."""
+    """The pictures carry the side data with these keys of EXTRAS."""
     scan: str = "progressive"
-    """progressive, or the field order that the flags state: tff or bff."""
+    """The scan is "progressive", or the field order that the flags state: "tff" or "bff"."""
 
 
 def picture_facts(video: Video, frames: int = _READ_FRAMES) -> PictureFacts:
-    info, found, first, scan = video.info, dict[str, bytes](), None, None
+    info = video.info
+    found: dict[str, bytes] = {}
+    first, scan = None, None
     with closing(video.frames()) as decoded:
         for frame in islice(decoded, frames):
             picture = frame.as_av()
@@ -82,8 +87,10 @@ def picture_facts(video: Video, frames: int = _READ_FRAMES) -> PictureFacts:
             found = side_data(picture, *kinds) | found
     assert first
     extras = found.keys() & EXTRAS.keys()
-    extras |= {"DOVI_METADATA"} if info.dolby_vision else set()
-    extras -= {"STEREO3D"} if not any(found.get("STEREO3D", b"")[:4]) else set()  # which is 2D
+    if info.dolby_vision:
+        extras.add("DOVI_METADATA")
+    if not any(found.get("STEREO3D", b"")[:4]):  # a layout of zero is 2D
+        extras.discard("STEREO3D")
     light = struct.unpack_from("=2I", found.get("CONTENT_LIGHT_LEVEL", bytes(8)))
     return PictureFacts(
         tags={name: int(getattr(first, name)) for name in COLOUR_TAGS},
@@ -106,7 +113,7 @@ def uses_alpha(video: Video) -> bool:
 
 
 def _field_order(picture: av.VideoFrame) -> str:
-    """PyAV does not show the flag, but a filter can select by it."""
+    """Return "tff" or "bff". PyAV does not show the flag, but a filter can select by it."""
     source = f"{buffer_for(picture)}:time_base={picture.time_base or 1}"
     graph = graph_of(source, "select=eq(interlace_type,TOPFIRST)")
     graph.vpush(picture)

@@ -49,13 +49,21 @@ def _other_length(kind: str, master: float, copy: float) -> Iterator[Difference]
 
 
 def _other_shape(kind: str, master: Shapes, copy: Shapes) -> Iterator[Difference]:
-    """A copy may show a narrower part of its master as it is, or with bars in the widest shape."""
-    widest, starts = max(each for _, each in master), sorted({t for t, _ in (*master, *copy)})
+    """Yield the first stretch in which a copy's shape differs from its master's.
+
+    A copy may show a narrower part of its master as it is, or with bars in the widest shape.
+    """
+    widest = max(shape for _, shape in master)
+    starts = sorted({start for start, _ in (*master, *copy)})
     for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
-        had, has = ([s for t, s in side if t <= start][-1] for side in (master, copy))
+        had, has = _shape_at(master, start), _shape_at(copy, start)
         if end - start > 1 and not (is_same_shape(has, had) or is_same_shape(has, widest)):
-            yield Difference(kind, had, has, (start, end) if starts[1:] else None)
+            yield Difference(kind, had, has, (start, end) if len(starts) > 1 else None)
             return
+
+
+def _shape_at(shapes: Shapes, seconds: float) -> float:
+    return [shape for start, shape in shapes if start <= seconds][-1]
 
 
 def _other_extras(_: str, master: frozenset[str], copy: frozenset[str]) -> Iterator[Difference]:
@@ -86,21 +94,21 @@ class Presentation:
     container: str | None
     codec: str
     frame_times: Times = attrs.field(repr=False, metadata=compared_by(_other_times))
-    """When each frame appears, from zero, after edit lists and jumps of the clock."""
+    """Frames appear at these seconds from zero, after edit lists and jumps of the clock."""
     seconds: float = attrs.field(metadata=compared_by(_other_length))
-    """When the last frame ends."""
+    """The last frame ends at this time."""
     rate: float = attrs.field(metadata=_SAME_RATE)
     size: tuple[int, int]
-    """Its pixels across and down, as it is displayed."""
+    """The picture is displayed with this many pixels across and down."""
     shape: Shapes = attrs.field(metadata=compared_by(_other_shape))
-    """Each ratio of width to height that it is displayed in, after the time from which it is."""
+    """Each pair is a time in seconds, and the ratio of width to height displayed from then on."""
     scan: str
-    """progressive, tff or bff."""
+    """The scan is "progressive", "tff" or "bff"."""
     depth: int
     chroma: str
     chroma_siting: str | None = attrs.field(metadata=_SAME_SITING)
     alpha: bool
-    """Whether some of the picture is transparent."""
+    """Some of the picture is transparent."""
     range: str
     matrix: str | None
     primaries: str | None
@@ -108,9 +116,9 @@ class Presentation:
     mastering_display: Mastering | None = attrs.field(metadata=_SAME_MASTERING)
     light_levels: tuple[int, int] | None
     extras: frozenset[str] = attrs.field(metadata=compared_by(_other_extras))
-    """What its pictures carry besides, such as closed_captions. Each differs under its own name."""
+    """The pictures also carry these, such as closed_captions. Each differs under its own name."""
     tracks: tuple[Track, ...] = attrs.field(metadata=compared_by(other_tracks))
-    """The video is the first. A track that is declared and holds nothing is not presented."""
+    """The video is the first track. One that is declared and holds nothing is not presented."""
     chapters: tuple[Chapter, ...] = attrs.field(metadata=compared_by(_lost_chapters))
     title: str | None
     tags: Mapping[str, str] = attrs.field(metadata=compared_by(lost_tags))
@@ -155,7 +163,7 @@ def present(source: Source | str | Path, *, allow_errors: bool = False) -> Prese
 
 
 def differences(master: Presentation, copy: Presentation) -> list[Difference]:
-    """List all that a player presents otherwise of the copy."""
+    """List every way in which a player presents a copy differently from its master."""
     return list(field_differences(master, copy))
 
 

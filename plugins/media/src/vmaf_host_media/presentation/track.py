@@ -24,7 +24,10 @@ from vmaf_host_media.subtitles import Cue, text_of
 LONGEST_PRIMING = 0.1
 SAME_CUE_TIME = 0.12
 _SAME_END = 0.25
-"""Encoders pad a track to whole packets, and muxers cut it to the last picture."""
+"""Tracks that end within this many seconds of each other end together.
+
+Encoders pad a track to whole packets, and muxers cut it to the last picture.
+"""
 # Some languages have two codes, and FFmpeg's table for MOV has one: `fra`, but `ger`.
 _NATIVE_IN_MOV = ("fr", "cs", "ro", "sk")
 _REWRITTEN_TAGS = ("creation_time", "location", "track", "disc")
@@ -43,7 +46,10 @@ def language_tag(language: str | None) -> str | None:
 
 
 def lowered(tags: Mapping[str, str]) -> dict[str, str]:
-    """Containers differ in the case of a key, and Matroska has no spaces in one."""
+    """Return tags with their keys in lower case, and with underscores for spaces.
+
+    Containers differ in the case of a key, and Matroska has no spaces in one.
+    """
     return {key.lower().replace(" ", "_"): value for key, value in tags.items()}
 
 
@@ -96,11 +102,10 @@ def _words(cue: Cue) -> set[str]:
 
 def _other_span(kind: str, master: Span | None, copy: Span | None) -> Iterator[Difference]:
     if master and copy:
-        for ends, slack in zip(
-            zip(master, copy, strict=True), (LONGEST_PRIMING, _SAME_END), strict=True
-        ):
-            if max(ends) - min(ends) > slack:
-                yield Difference(kind, master, copy, (min(ends), max(ends)))
+        starts, ends = zip(master, copy, strict=True)
+        for times, slack in ((starts, LONGEST_PRIMING), (ends, _SAME_END)):
+            if max(times) - min(times) > slack:
+                yield Difference(kind, master, copy, (min(times), max(times)))
 
 
 _SAME_LANGUAGE = alike_if(lambda a, b: a == b or (language_tag(a) or a) == language_tag(b))
@@ -108,27 +113,27 @@ _SAME_LANGUAGE = alike_if(lambda a, b: a == b or (language_tag(a) or a) == langu
 
 @attrs.define(eq=False, kw_only=True)
 class Track:
-    """One stream."""
+    """One stream of a file, with what its header states and its packets show."""
 
     kind: str = attrs.field(metadata=NOT_PRESENTED)
-    """video, audio, subtitle, cover, attachment or data."""
+    """The kind is video, audio, subtitle, cover, attachment or data."""
     number: int = attrs.field(metadata=NOT_PRESENTED)
-    """Among those of its kind, from 1."""
+    """Tracks are numbered from 1 among those of their kind."""
     codec: str
     language: str | None = attrs.field(metadata=_SAME_LANGUAGE)
     title: str | None = None
     flags: Disposition = Disposition(0)  # noqa: RUF009
     tags: dict[str, str] = attrs.field(factory=dict, metadata=compared_by(lost_tags))
     data: bytes = b""
-    """Of a cover or an attachment."""
+    """Only a cover or an attachment has its bytes here."""
     layout: str = ""
     sample_rate: int = 0
     span: Span | None = attrs.field(default=None, metadata=compared_by(_other_span))
-    """Seconds from the first picture to where its sound begins, and to where it ends."""
+    """The track's sound begins and ends this many seconds after the first picture."""
     cues: tuple[Cue, ...] | None = attrs.field(default=None, metadata=compared_by(other_cues))
-    """Of text subtitles, timed from the first picture."""
+    """Only text subtitles have cues, which are timed from the first picture."""
     early_by: float = attrs.field(default=0.0, metadata=NOT_PRESENTED)
-    """The seconds that its cues lose because nothing ties them to the video's clock."""
+    """The cues come this many seconds early because nothing ties them to the video's clock."""
 
     part: Sound = attrs.field(default=Sound(()), metadata=NOT_PRESENTED)
     index: int = attrs.field(default=-1, metadata=NOT_PRESENTED)
@@ -137,11 +142,14 @@ class Track:
     mimetype: str | None = attrs.field(default=None, metadata=NOT_PRESENTED)
     channels: tuple[str, ...] = attrs.field(default=(), metadata=NOT_PRESENTED)
     start: float = attrs.field(default=0.0, metadata=NOT_PRESENTED)
-    """Seconds from the first picture to its first packet that plays."""
+    """The first packet that plays comes this many seconds after the first picture."""
     end: float = attrs.field(default=math.inf, metadata=NOT_PRESENTED)
-    """Likewise to where an edit list stops it, if that is within its last packet."""
+    """An edit list stops the track this many seconds after the first picture.
+
+    The end is set only if it lies within the last packet.
+    """
     hidden_seconds: float = attrs.field(default=0.0, metadata=NOT_PRESENTED)
-    """How much of it an edit list keeps from playing."""
+    """An edit list keeps this many seconds of the track from playing."""
     seconds: float = attrs.field(default=0.0, metadata=NOT_PRESENTED)
     packets: int = attrs.field(default=0, metadata=NOT_PRESENTED)
     size: int = attrs.field(default=0, metadata=NOT_PRESENTED)
@@ -149,11 +157,12 @@ class Track:
     def __str__(self) -> str:
         kind = {"cover": "cover picture", "attachment": "attachment"}.get(self.kind)
         about = ", ".join(filter(None, (self.filename or self.codec, self.language, self.title)))
-        return f"{kind or f'{self.kind} track'} {self.number}" + f" ({about[:80]})" * bool(about)
+        name = f"{kind or f'{self.kind} track'} {self.number}"
+        return f"{name} ({about[:80]})" if about else name
 
     @property
     def is_trimmed(self) -> bool:
-        """Whether it hides sound that somebody has cut out, and not just an encoder's priming."""
+        """Tell whether the track hides sound that was cut out, beyond an encoder's priming."""
         return self.kind == "audio" and self.hidden_seconds > LONGEST_PRIMING
 
     @property
@@ -161,7 +170,7 @@ class Track:
         return language_tag(self.language)
 
     def language_code(self, container: str) -> str | None:
-        """In three letters, as that container writes it."""
+        """Return the track's language in three letters, as the given container writes it."""
         is_mov = container == "mov"
         with suppress(LookupError):
             if (tag := self.language_tag) and (is_mov or len(self.language or "") != 3):
@@ -193,7 +202,10 @@ def paired(masters: Sequence[_Track], copies: Sequence[_Track]) -> dict[_Track, 
         for master in (each for each in masters if each not in pairs):
             for copy in (each for each in copies if each not in pairs.values()):
                 names = {base_language(master), base_language(copy)}
-                if (len(names) == 1 and None not in names) if is_strict else None in names:
+                is_unstated = None in names
+                is_same = len(names) == 1 and not is_unstated
+                is_match = is_same if is_strict else is_unstated
+                if is_match:
                     pairs[master] = copy
                     break
     return pairs
@@ -210,7 +222,10 @@ def other_tracks(_: str, masters: Sequence[Track], copies: Sequence[Track]) -> I
     files = {each.data: each for each in copies if each.data}
     pairs = {each: files[each.data] for each in masters if each.data in files}
     for kind in ("video", "audio", "subtitle", "data"):
-        pairs |= paired(*([e for e in side if e.kind == kind] for side in (masters, copies)))
+        pairs |= paired(
+            [each for each in masters if each.kind == kind],
+            [each for each in copies if each.kind == kind],
+        )
     for master in masters:
         if master not in pairs:
             yield Difference(master.kind, master, None, track=master)

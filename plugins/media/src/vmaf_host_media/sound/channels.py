@@ -21,7 +21,7 @@ def layout_of(name: str, count: int) -> str:
 
 
 class MonoJoiner:
-    """Takes the frames of each mono track, and gives frames with a channel for each."""
+    """A joiner that takes the frames of mono tracks, and gives frames with a channel for each."""
 
     def __init__(self, layout: str, rate: int) -> None:
         self._layout, self._rate = av.AudioLayout(layout), rate
@@ -38,7 +38,7 @@ class MonoJoiner:
         return self._take(min(map(len, self._waiting)))
 
     def end(self) -> Iterator[av.AudioFrame]:
-        """A track that ends early is silent for the rest."""
+        """Yield the remaining samples. A track that ends early is silent for the rest."""
         count = max(map(len, self._waiting))
         self._waiting = [np.pad(each, (0, count - len(each))) for each in self._waiting]
         return self._take(count)

@@ -9,7 +9,7 @@ from vmaf_host_media.sound.channels import MonoJoiner
 
 
 class SoundDecoder:
-    """The frames of one audio track, or of mono tracks that `joiner` makes the channels of one."""
+    """A decoder of one audio track, or of mono tracks that `joiner` makes the channels of one."""
 
     def __init__(self, joiner: MonoJoiner | None = None) -> None:
         self._joiner = joiner
@@ -28,7 +28,7 @@ class SoundDecoder:
 
 
 class Resampler:
-    """Brings frames to one format, layout and rate, also if theirs change midway as on air."""
+    """A converter to one format, layout and rate, even of frames that change midway as on air."""
 
     def __init__(
         self,
