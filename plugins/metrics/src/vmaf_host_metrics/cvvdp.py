@@ -63,7 +63,7 @@ class Cvvdp(Metric):
     def fit(self, format: Format, encoded: Geometry) -> Metric:
         super().fit(format, encoded)
         display = self.display or _DISPLAYS.get(str(format.transfer), _SDR_DISPLAY)
-        viewing = _package().Viewing(display, self.device, format)
+        viewing = _package().ViewingConditions(display, self.device, format)
         how = (
             "as asked" if self.display else "chosen by the transfer; cvvdp=display=NAME changes it"
         )
@@ -79,8 +79,8 @@ class Cvvdp(Metric):
         return Cvvdp(spec, display, self.device, notes)
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
-        viewing = _package().Viewing(self.display, self.device, format)
-        return SeparateRuns(lambda _: _package().Watching(viewing, threads), encodes, threads)
+        viewing = _package().ViewingConditions(self.display, self.device, format)
+        return SeparateRuns(lambda _: _package().CvvdpRun(viewing, threads), encodes, threads)
 
     def provenance(self) -> Provenance:
         return Provenance(engine=_NAME, version=_version(), backend=self.device, notes=self.notes)
