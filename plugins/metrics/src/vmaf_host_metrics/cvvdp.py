@@ -50,18 +50,20 @@ class Cvvdp(Metric):
     def select(self, feature: Feature | None, selection: Selection) -> Metric | None:
         if not feature:
             return None
-        known, display = _package().displays(), feature.options.get("display")
+        known = _package().displays()
+        display = feature.options.get("display")
         if display is not None and display not in known:
             message = f"cvvdp knows no display {display[:60]!r}{nearest(display, known)}"
             raise ToolError("invalid_feature", message, f"It knows {', '.join(known)}.")
-        _package().check_device(device := feature.options.get("device", "cpu"))
+        device = feature.options.get("device", "cpu")
+        _package().check_device(device)
         identity = repr([_version(), _package().settings(), display, device])
         return Cvvdp(attrs.evolve(_SPEC, identity=identity), display, device)
 
     def fit(self, format: Format, encoded: Geometry) -> Metric:
         super().fit(format, encoded)
         display = self.display or _DISPLAYS.get(str(format.transfer), _SDR_DISPLAY)
-        viewing = _package().Viewing(display, self.device, format)
+        viewing = _package().ViewingConditions(display, self.device, format)
         how = (
             "as asked" if self.display else "chosen by the transfer; cvvdp=display=NAME changes it"
         )
@@ -77,8 +79,8 @@ class Cvvdp(Metric):
         return Cvvdp(spec, display, self.device, notes)
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
-        viewing = _package().Viewing(self.display, self.device, format)
-        return SeparateRuns(lambda _: _package().Watching(viewing, threads), encodes, threads)
+        viewing = _package().ViewingConditions(self.display, self.device, format)
+        return SeparateRuns(lambda _: _package().CvvdpRun(viewing, threads), encodes, threads)
 
     def provenance(self) -> Provenance:
         return Provenance(engine=_NAME, version=_version(), backend=self.device, notes=self.notes)
