@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from support import stated
-from support.server import codes, first_only, images
+from support.server import codes, first_only, images, run
 from support.stated import samples, tags
 
 
@@ -110,3 +110,18 @@ def test_keyframes_show_the_same_light(server, studio, name):
 def test_fields_that_the_first_frames_do_not_flag_are_warned_of(server, studio, kind):
     plan = plan_of(server, stated.with_fields(studio, kind))
     assert "interlaced" in codes(server.call("validate_edit", plan=plan))
+
+
+def test_a_stored_analysis_keeps_its_transfer_under_the_formats_own_key(tmp_path, studio):
+    video = studio.lossless("stored_srgb.mp4", "scale=96:64,setparams=color_trc=iec61966-2-1")
+    assert run(tmp_path, "call", "analyze_video", f"path={video}").returncode == 0
+    (path,) = tmp_path.glob("analyses/*.json")
+    document = json.loads(path.read_text())
+    assert document["facts"]["colour"]["curve"] == "srgb"
+    # A changed identity has it read and written again. A jump of the clock once counted as time.
+    document["facts"]["duration"] += 3600
+    path.write_text(json.dumps(document | {"identity": None}))
+    assert run(tmp_path, "call", "analyze_video", f"path={video}").returncode == 0
+    assert json.loads(path.read_text())["facts"] == document["facts"]
+    again = run(tmp_path, "call", "analyze_video", f"path={video}", "overwrite=true")
+    assert json.loads(again.stdout)["duration"] == pytest.approx(2, abs=0.01)

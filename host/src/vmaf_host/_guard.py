@@ -71,7 +71,7 @@ class Guard:
 
     def input_file(self, path: str | Path) -> Path:
         resolved = self._readable(path)
-        if not stat.S_ISREG(_mode(resolved, path)):
+        if not stat.S_ISREG(_mode(resolved, path, self.access.folder)):
             raise _wrong_kind("not_a_file", path, "a regular file")
         self.protect([resolved])
         return resolved
@@ -97,7 +97,7 @@ class Guard:
 
     def input_folder(self, path: str | Path) -> Path:
         resolved = self._readable(path)
-        if not stat.S_ISDIR(_mode(resolved, path)):
+        if not stat.S_ISDIR(_mode(resolved, path, self.access.folder)):
             raise _wrong_kind("not_a_folder", path, "a folder")
         return resolved
 
@@ -106,7 +106,7 @@ class Guard:
         if resolved in self.write_roots:
             raise _wrong_kind("not_a_file", path, "a regular file")
         if os.path.lexists(resolved):
-            if not stat.S_ISREG(_mode(resolved, path)):
+            if not stat.S_ISREG(_mode(resolved, path, self.access.folder)):
                 raise _wrong_kind("not_a_file", path, "a regular file")
             if self._call:
                 self._call.note_output(resolved)
@@ -116,7 +116,9 @@ class Guard:
 
     def output_folder(self, path: str | Path) -> Path:
         resolved = self._writable(path)
-        if os.path.lexists(resolved) and not stat.S_ISDIR(_mode(resolved, path)):
+        if os.path.lexists(resolved) and not stat.S_ISDIR(
+            _mode(resolved, path, self.access.folder)
+        ):
             raise _wrong_kind("not_a_folder", path, "a folder")
         return resolved
 
@@ -261,14 +263,14 @@ def _folded(path: Path) -> list[str]:
     return [unicodedata.normalize("NFD", part).casefold() for part in path.parts]
 
 
-def _mode(resolved: Path, given: str | Path) -> int:
+def _mode(resolved: Path, given: str | Path, start: Path) -> int:
     try:
         return resolved.stat().st_mode
     except (FileNotFoundError, NotADirectoryError):
         raise ToolError(
             "not_found",
             f"{shortened(str(given))} does not exist",
-            f"Check the name. Relative paths start at {os.getcwd()}.",
+            f"Check the name. Relative paths start at {start}.",
         ) from None
     except OSError as error:
         raise from_os_error(error) from None

@@ -13,14 +13,14 @@ Span = tuple[float, float]
 
 FAULTS = (
     "audio_missing", "audio_added", "audio_layout", "audio_length", "audio_offset",
-    "audio_mismatch", "audio_loudness", "silent", "sound_differs", "black", "frozen", "blocking",
-    "blur", "banding", "decode_errors", "wrong_pictures", "picture_differs", "ruined",
+    "audio_mismatch", "audio_loudness", "silent", "sound_differs", "black", "frozen",
+    "decode_errors", "wrong_pictures", "picture_differs", "ruined",
     "timing_differs", "shape_differs", "upscaled", "scan_differs", "colour_differs", "hdr_lost",
     "subtitles_missing", "subtitles_differ", "chapters_differ", "labels_differ",
     "presentation_differs", "manifest_bandwidth", "manifest_resolution", "manifest_codecs",
     "manifest_duration", "manifest_frame_rate", "keyframes_misaligned",
 )  # fmt: skip
-"""These codes fail a row unless they are allowed."""
+"""These codes, and those of the picture checks, fail a row unless they are allowed."""
 REMARKS = (
     "audio_sync_unknown", "audio_not_measurable", "bandwidth_overstated", "downmixed",
     "empty_track", "metadata_lost", "only_master",
@@ -37,13 +37,8 @@ class Limits:
     black_seconds: float = 0.5
     frozen_seconds: float = 1.0
     silent_seconds: float = 1.0
-    blocking: float = 2.5
-    blur: float = 7.0
-    banding: float = 15.0
-    added_blocking: float | None = None
-    """Blocks are compression's own, so with no limit they only give another fault its name."""
-    added_blur: float = 3.5
-    added_banding: float = 11.0
+    of_checks: dict[str, float] = attrs.Factory(dict)
+    """These replace the picture checks' own limits, by a check's code with or without `added_`."""
     picture_difference: float = 1.0
     """This factor multiplies every limit on what compression explains."""
     ruined_score: float = 40.0

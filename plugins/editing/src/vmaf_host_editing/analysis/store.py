@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from vmaf_host import Context, ToolError, open_regular
 from vmaf_host_media.api import (
@@ -24,6 +25,13 @@ from vmaf_host_media.api import (
 FORMAT, VERSION = "vmaf-host-analysis", 2
 FOLDER = "analyses"
 _UNSTATED = 2
+_converter = cattrs.Converter()
+# The format calls a colour's transfer its curve.
+_STORED: dict[str, Any] = {"transfer": override(rename="curve")}
+_converter.register_structure_hook(Colour, make_dict_structure_fn(Colour, _converter, **_STORED))
+_converter.register_unstructure_hook(
+    Colour, make_dict_unstructure_fn(Colour, _converter, **_STORED)
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -108,7 +116,7 @@ def load_analysis(path: Path, stamp: str, context: Context) -> Analysis | None:
     if not document:
         return None
     try:
-        analysis = cattrs.structure(document, Analysis)
+        analysis = _converter.structure(document, Analysis)
     except cattrs.BaseValidationError:
         return None
     if analysis.identity != _identity(path):
@@ -148,7 +156,7 @@ def _identity(path: Path) -> list[int]:
 
 def save_analysis(analysis: Analysis, context: Context) -> None:
     with context.store(FOLDER, f"{analysis.stamp}.json") as temporary:
-        write_document(temporary, attrs.asdict(analysis))
+        write_document(temporary, _converter.unstructure(analysis))
 
 
 def read_document(path: Path) -> dict[str, Any] | None:

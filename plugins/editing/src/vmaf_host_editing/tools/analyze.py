@@ -34,6 +34,7 @@ from vmaf_host_media.api import (
     find_shots,
     first_video_stream,
     open_container,
+    present,
 )
 
 Outcome = dict[str, str | None]
@@ -45,6 +46,8 @@ _KEPT = "The import's {} stayed; overwrite: true has {} do the work again."
 def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
     path, stamp = arguments.path, stamp_of(arguments.path)
     stored = load_analysis(path, stamp, context)
+    if stored and arguments.overwrite and _outlasts_its_video(stored, path):
+        stored = None
     if (analysis := stored) is None:
         known = identified(path)
         analysis = find_scenes(path, stamp, context.part(0, 3))
@@ -66,6 +69,11 @@ def analyze_video(arguments: AnalyzeVideo, context: Context) -> dict[str, Any]:
         "frames_sent_to": sent_to,
         "cached": stored is not None,
     }
+
+
+def _outlasts_its_video(analysis: Analysis, path: Path) -> bool:
+    """Return whether an analysis took a jump of the video's clock for time that it plays."""
+    return analysis.facts.duration > present(path).seconds + 1
 
 
 def has_captions(analysis: Analysis) -> bool:

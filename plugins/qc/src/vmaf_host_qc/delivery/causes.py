@@ -5,11 +5,11 @@ from collections.abc import Collection
 import attrs
 
 from vmaf_host_qc.faults import Finding, overlap, span_of
+from vmaf_host_qc.pictures.checks import CHECK_CODES, CHECKS
 
 _EDITS = ("dropped_frames", "duplicated_frames", "frame_offset", "length_mismatch")
-_FLAWS = ("blocking", "blur", "banding")
 _UNNAMED = ("picture_differs", "sound_differs", "ruined", "timing_differs")
-_OF_PICTURES = (*_FLAWS, *_UNNAMED[:1], "ruined", "wrong_pictures")
+_OF_PICTURES = (*CHECK_CODES, *_UNNAMED[:1], "ruined", "wrong_pictures")
 _OF_TIME = (*_EDITS, "timing_differs")
 _OF_SOUND = (
     "audio_length",
@@ -28,10 +28,16 @@ _SYMPTOMS = {
     "colour_differs": ("misread",),
     "black": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
     "frozen": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED, "audio_offset"),
-    "content_mismatch": (*_FLAWS, "picture_differs", "wrong_pictures", *_OF_TIME, "audio_offset"),
+    "content_mismatch": (
+        *CHECK_CODES,
+        "picture_differs",
+        "wrong_pictures",
+        *_OF_TIME,
+        "audio_offset",
+    ),
     "misregistered": (*_OF_PICTURES, *_OF_TIME, "misread"),
     "misread": _OF_PICTURES,
-    "wrong_pictures": (*_FLAWS, "picture_differs", "ruined", *_OF_TIME),
+    "wrong_pictures": (*CHECK_CODES, "picture_differs", "ruined", *_OF_TIME),
     "dropped_frames": (
         "picture_differs",
         "duplicated_frames",
@@ -46,7 +52,7 @@ _SYMPTOMS = {
     "blur": ("picture_differs", "banding", "ruined"),
     "ruined": ("picture_differs", "blocking", "banding", "content_mismatch"),
     "blocking": ("picture_differs", "banding"),
-    "banding": ("picture_differs",),
+    **{code: ("picture_differs",) for code in CHECK_CODES if code not in ("blur", "blocking")},
     "picture_differs": ("blocking", "banding"),
     "audio_layout": ("audio_mismatch", "audio_loudness", "sound_differs"),
     "audio_offset": ("audio_length", "audio_loudness", "audio_mismatch", "sound_differs"),
@@ -73,11 +79,7 @@ _ALL_OF_IT = (
     "black", "frozen", "wrong_pictures", "decode_errors", "silent", "audio_mismatch", "ruined",
     *_UNTRUSTED,
 )  # fmt: skip
-_ASPECTS = {
-    "blur": ("blur", "content"),
-    "blocking": ("noise", "content"),
-    "banding": ("noise", "content"),
-}
+_ASPECTS = {each.code: each.aspects for each in CHECKS}
 """Each named flaw shows as these aspects of `picture_differs`."""
 _MARGIN, _BY_DEGREES, _SAME_LENGTH = 0.5, 1.5, 0.15
 

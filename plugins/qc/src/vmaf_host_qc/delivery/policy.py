@@ -13,11 +13,12 @@ from vmaf_host import Context, ToolError, nearest
 from vmaf_host_qc.arguments import CheckDelivery
 from vmaf_host_qc.delivery.text import read_text
 from vmaf_host_qc.faults import FAULTS, REMARKS, Limits
+from vmaf_host_qc.pictures.checks import CHECK_CODES
 from vmaf_host_qc.sound.faults import FIGURES
 from vmaf_host_scoring.api import WARNING_CODES, Rule
 
 FACTS = ("width", "height", "fps", "seconds", *FIGURES)
-_CODES = tuple(dict.fromkeys((*FAULTS, *REMARKS, *WARNING_CODES)))
+_CODES = tuple(dict.fromkeys((*FAULTS, *CHECK_CODES, *REMARKS, *WARNING_CODES)))
 _TERMS = ("rules", "allow", "forbid")
 _FORMAT = 1
 
@@ -117,15 +118,11 @@ class Policy:
                 sections.append((selector, _rule_set(section)))
                 if section.get("required", False):
                     required.append(selector)
-            limits = _known(table.get("limits", {}), tuple(attrs.fields_dict(Limits)))
-            for name, value in limits.items():
-                if type(value) not in (int, float) or not value >= 0:
-                    raise _fault(f"the limit {name} must be a number, without quotes")
             return cls(
                 general=_rule_set(table),
                 sections=tuple(sections),
                 required=tuple(dict.fromkeys(required)),
-                limits=Limits(**limits),
+                limits=_limits(table.get("limits", {})),
                 options=_known(table.get("options", {}), None),
             )
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -148,6 +145,19 @@ class Policy:
             yield from rule_set.rules
 
 
+def _limits(table: Any) -> Limits:
+    own = [name for name in attrs.fields_dict(Limits) if name != "of_checks"]
+    of_checks = [*CHECK_CODES, *(f"added_{code}" for code in CHECK_CODES)]
+    given = _known(table, (*own, *of_checks))
+    for name, value in given.items():
+        if type(value) not in (int, float) or not value >= 0:
+            raise _fault(f"the limit {name} must be a number, without quotes")
+    return Limits(
+        of_checks={name: given[name] for name in of_checks if name in given},
+        **{name: given[name] for name in own if name in given},
+    )
+
+
 def _rule_set(table: Mapping[str, Any]) -> RuleSet:
     allow, forbid = (
         frozenset(str(each).strip().lower() for each in _list(table, key)) for key in _TERMS[1:]
@@ -157,7 +167,7 @@ def _rule_set(table: Mapping[str, Any]) -> RuleSet:
         message = f"There is no fault or warning {code[:60]!r}{nearest(code, _CODES)}"
         raise ToolError("invalid_rule", message, "Use the code of a failure or a warning.")
     if both := allow & forbid:
-        code = next(iter(both))
+        code = min(both)
         raise ToolError("invalid_rule", f"{code} is both allowed and forbidden", "Choose one.")
     return RuleSet(
         tuple(Rule.parse(str(each), FACTS) for each in _list(table, "rules")), allow, forbid

@@ -20,6 +20,7 @@ from vmaf_host_qc.faults import (
     span_of,
 )
 from vmaf_host_qc.pictures.between import UnpairedFrame
+from vmaf_host_qc.pictures.checks import CHECKS
 from vmaf_host_qc.pictures.metric import BLACK, DARKER_BY, STILL
 from vmaf_host_qc.pictures.unexplained import ASPECTS, region_in, unexplained
 from vmaf_host_scoring.api import Failure, Report
@@ -29,8 +30,7 @@ FLICKER = 0.3
 _NEARLY_ALL, _SLIDE_SHOW_RATE = 0.8, 2
 _LEAST_FREEZE, _MASTERS_MOTION = 0.25, 8 * STILL
 _REST = 12
-_ADDED_BLOCKING, _BLOCKY = 1.4, ("content", "noise", "blur")
-_WORDS = {"blocking": "blocky", "blur": "blurred", "banding": "banded"}
+_BLOCKY = ("content", "noise", "blur")
 
 
 def picture_faults(
@@ -41,7 +41,11 @@ def picture_faults(
     `between` has the odd unpaired frames, and `rate` is the encode's frames a second.
     """
     differences = list(_differences(report, between, limits)) if report.has_reference else []
-    only_names = ["blocking"] if report.has_reference and limits.added_blocking is None else []
+    only_names = [
+        each.code
+        for each in CHECKS
+        if each.only_names and report.has_reference and f"added_{each.code}" not in limits.of_checks
+    ]
     for failure in _named_faults(report, between, rate, limits):
         is_borne_out = any(
             overlap(span_of(failure), span_of(e.failure))
@@ -138,20 +142,22 @@ def _flaws(
     spans: Callable[[NDArray[np.bool_]], list[Span]],
     limits: Limits,
 ) -> Iterator[Failure]:
-    """Yield blocking, blur and banding. `spans` turns flags of frames into spans of seconds."""
-    columns, has_master = report.columns, report.has_reference
-    for name, word in _WORDS.items():
-        figure, values, is_known = name, columns[name], ~is_black
-        if has_master:
-            figure, values = f"added_{name}", values - columns[f"master_{name}"]
-            if name == "blocking":  # a ratio, which swings widely where it is high
-                values /= columns["master_blocking"].clip(1)
-            # A master with no edge has no width of edges to go by.
-            is_known &= (columns[f"master_{name}"] > 0) | (name != "blur")
-        limit = _ADDED_BLOCKING if (stated := getattr(limits, figure)) is None else stated
+    """Yield what the picture checks find. `spans` turns flags of frames into spans of seconds."""
+    for check in CHECKS:
+        figure, values, limit = check.code, report.columns[check.code], check.limit
+        is_known = ~is_black
+        if report.has_reference:
+            of_master = report.columns[f"master_{check.code}"]
+            figure, values, limit = f"added_{check.code}", values - of_master, check.added_limit
+            if check.is_ratio:
+                values /= of_master.clip(1)
+            if check.is_unknown_at_zero:
+                is_known &= of_master > 0
+        limit = limits.of_checks.get(figure, limit)
         if (is_over := is_known & (values > limit)).any():
             how = f"{figure} up to {values[is_over].max():.1f}, over {limit:g}"
-            yield from at_each(name, f"The picture is {word} ({how})", spans(is_over))
+            what = f"The picture is {check.adjective} ({how})"
+            yield from at_each(check.code, what, spans(is_over))
 
 
 def _stills(change: NDArray[np.float64], is_black: NDArray[np.bool_]) -> Iterator[slice]:

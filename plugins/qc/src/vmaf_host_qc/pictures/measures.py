@@ -14,7 +14,7 @@ _EDGE_SPAN, _EDGE_SHARE, _LEAST_EDGE = 24, 0.002, 24.0
 _USUAL_SIDE = 720
 
 
-def lines_of(luma: Plane, depth: int) -> tuple[Lines, Lines]:
+def _lines_of(luma: Plane, depth: int) -> tuple[Lines, Lines]:
     """Return some rows, and some columns laid as rows, on the 8-bit scale.
 
     The step between them is odd, so that it beats with no grid of blocks.
@@ -24,10 +24,10 @@ def lines_of(luma: Plane, depth: int) -> tuple[Lines, Lines]:
     return luma[:: steps[0]] * scale, luma[:, :: steps[1]].T * scale
 
 
-def blocking(lines: tuple[Lines, Lines]) -> float:
+def blocking(luma: Plane, depth: int) -> float:
     """Return how many times larger steps are on an 8-pixel grid than between, or 1 with no grid."""
     ratios = []
-    for each in lines:
+    for each in _lines_of(luma, depth):
         # Capped, so that the scene's own edges weigh no more than those of blocks.
         steps = np.minimum(np.abs(np.diff(each)), _BUSY_STEP).mean(axis=0)
         if (count := len(steps) // _GRID) < 4:
@@ -39,8 +39,9 @@ def blocking(lines: tuple[Lines, Lines]) -> float:
     return float(min(ratios))
 
 
-def blur(lines: tuple[Lines, Lines]) -> float:
+def blur(luma: Plane, depth: int) -> float:
     """Return the width in pixels of the sharpest edges, as if at 720p or less, or 0 with none."""
+    lines = _lines_of(luma, depth)
     widths, scale = [], max(1.0, min(each.shape[1] for each in lines) / _USUAL_SIDE)
     span = round(_EDGE_SPAN * scale)
     for each in (each for each in lines if each.shape[1] > 2 * span):

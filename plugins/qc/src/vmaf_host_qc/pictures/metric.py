@@ -11,7 +11,8 @@ import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_media.api import Colour, Frame, Geometry, code_digest, signature
-from vmaf_host_qc.pictures import measures, unexplained
+from vmaf_host_qc.pictures import unexplained
+from vmaf_host_qc.pictures.checks import CHECK_CODES, CHECKS
 from vmaf_host_qc.pictures.residual import RecentMotion, residual_of, within_gamut
 from vmaf_host_qc.pictures.sketch import Sketch, cells_of, sketch_of, stacked
 from vmaf_host_scoring.api import (
@@ -34,8 +35,7 @@ BLACK, DARKER_BY = 0.1, 0.06
 STILL = 1.5
 """No part of a frozen picture changes by more than this many 8-bit levels."""
 _SAMPLES_A_SECOND, _FRAMES_AT_ONCE = 3, 12
-_SAMPLED = ("blocking", "blur", "banding")
-_COLUMNS = {name: Scale(name, None, False) for name in _SAMPLED}
+_COLUMNS = {name: Scale(name, None, False) for name in CHECK_CODES}
 _COLUMNS |= {name: Scale(name, None, None) for name in ("brightness", "change")}
 _OF_PAIR = [*(f"master_{name}" for name in _COLUMNS), "picture_delay", *unexplained.COLUMNS]
 _LEAST_FOR_CAMBI, _HALVED_FROM = (216, 64), 1080
@@ -161,7 +161,7 @@ class _VideoMeasures:
     format: Format
     closer: ExitStack
     rows: list[tuple[int, float, float]] = attrs.field(factory=list)
-    samples: list[tuple[float, float]] = attrs.field(factory=list)
+    samples: list[list[float]] = attrs.field(factory=list)
     cambi: dict[Geometry, tuple[PairRun, list[int]]] = attrs.field(factory=dict)
     anchor: Column | None = None
     tick: int | None = None
@@ -182,9 +182,9 @@ class _VideoMeasures:
     def columns(self) -> list[Column]:
         if not self.rows:
             return []
-        sampled = np.column_stack([self.samples, np.zeros(len(self.samples))])
+        sampled, of_cambi = np.array(self.samples), [e.measure for e in CHECKS].index(None)
         for run, places in self.cambi.values():
-            (sampled[places, 2],) = run.finish().columns.values()
+            (sampled[places, of_cambi],) = run.finish().columns.values()
         places, *others = np.array(self.rows).T
         return [each.round(3) for each in (*sampled[places.astype(int)].T, *others)]
 
@@ -200,8 +200,7 @@ class _VideoMeasures:
             if depth not in (8, 10, 12, 16):
                 stored, depth = frame, self.format.geometry.depth
         luma = stored.plane(0)
-        lines = measures.lines_of(luma, depth)
-        self.samples.append((measures.blocking(lines), measures.blur(lines)))
+        self.samples.append([e.measure(luma, depth) if e.measure else 0 for e in CHECKS])
         geometry = Geometry(luma.shape[1], luma.shape[0], "420", depth)
         if max(luma.shape) >= _LEAST_FOR_CAMBI[0] and min(luma.shape) >= _LEAST_FOR_CAMBI[1]:
             if geometry not in self.cambi:
