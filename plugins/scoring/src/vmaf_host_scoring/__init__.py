@@ -12,7 +12,7 @@ __all__ = ["RawSide", "Report", "read_frames", "score", "score_all", "score_arra
 
 
 def __getattr__(name: str) -> Any:
-    """The host imports this package at every start, and must not wait for PyAV."""
+    """Import the library on first use, so that the host's start does not wait for PyAV."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.library"), name)

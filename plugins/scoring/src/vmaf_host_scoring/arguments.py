@@ -29,7 +29,7 @@ class NoArguments:
 
 @attrs.frozen(kw_only=True, slots=False)
 class ModelOptions:
-    """What decides, and what computes it."""
+    """The arguments that choose the deciding score and its backend."""
 
     model: str | None = argument(
         "version=NAME, path=FILE.json, or auto (the v1 model for the size and rate)",
@@ -46,7 +46,7 @@ class ModelOptions:
 
 @attrs.frozen(kw_only=True, slots=False)
 class FeatureOptions(ModelOptions):
-    """What else is measured."""
+    """The model's arguments, and the features that are measured besides."""
 
     feature: tuple[str, ...] = argument(
         'More metrics: "psnr", "float_ssim", "xpsnr", "cambi=OPTION=VALUE"', default=()
@@ -55,7 +55,7 @@ class FeatureOptions(ModelOptions):
 
 @attrs.frozen(kw_only=True, slots=False)
 class MetricOptions(FeatureOptions):
-    """All that chooses the metrics and their engine."""
+    """All the arguments that choose the metrics and their engine."""
 
     neg: bool | None = argument("Also score the NEG model, to expose sharpening", default=None)
     subsample: int = argument("Score every Nth frame", default=1, minimum=1)
@@ -81,7 +81,9 @@ class MetricOptions(FeatureOptions):
     def backend_and_device(self) -> tuple[str, int | None]:
         given = {"sycl": self.sycl_device, "hip": self.hip_device, "metal": self.metal_device}
         backend: str = self.backend
-        for name in (name for name in given if given[name] is not None):
+        for name, device in given.items():
+            if device is None:
+                continue
             if backend not in ("auto", name):
                 message = f"{name}_device does not go with the {backend} backend"
                 raise ToolError("invalid_arguments", message, "Leave one of them out.")
@@ -235,7 +237,7 @@ Fields = Literal["progressive", "tff", "bff", "mixed"]
 
 @attrs.frozen(kw_only=True, slots=False)
 class TagOptions:
-    """How the videos are to be read, in place of what they state."""
+    """The arguments that say how to read the videos, in place of what they state."""
 
     reference_range: Range | None = argument(
         "These overrule a file's tags",
@@ -258,7 +260,7 @@ class TagOptions:
 
 @attrs.frozen(kw_only=True, slots=False)
 class ConformOptions(TagOptions):
-    """How the two videos are brought to one format."""
+    """The arguments that say how the two videos are brought to one format."""
 
     crop: str | None = argument("Of the encode: W:H:X:Y, or auto for black bars", default=None)
     reference_crop: str | None = None

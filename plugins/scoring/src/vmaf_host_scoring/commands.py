@@ -56,21 +56,7 @@ def _configure(parser: argparse.ArgumentParser) -> None:
 
 def _score(options: argparse.Namespace, terminal: Terminal) -> int:
     try:
-        if options.html:
-            terminal.guard.output_file(options.html, overwrite=options.overwrite)
-        arguments = scoring_arguments(options, options.reference, options.distorted, terminal)
-        if "output_fmt" in arguments and not options.json:
-            raise ToolError("invalid_arguments", "output_fmt needs --json", "Add --json.")
-        arguments.setdefault("detail", "auto" if options.json else "summary")
-        arguments["rules"] = [*(options.rules or ()), *arguments.get("rules", ())]
-        if (options.fail_under, options.fail_over) != (None, None):
-            _check_gate(arguments, options.fail_under, options.fail_over, terminal)
-        reply = dict(terminal.call("vmaf_score_encoded", arguments).data)
-        if options.html:
-            export = {"export": "html", "output": options.html, "overwrite": options.overwrite}
-            reply["html"] = terminal.call(
-                "get_report", {"report_id": reply["report_id"], **export}
-            ).data["output"]
+        reply = _score_reply(options, terminal)
     except ToolError as error:
         if options.json:
             terminal.print_json(error.as_json())
@@ -82,11 +68,31 @@ def _score(options: argparse.Namespace, terminal: Terminal) -> int:
         if options.html:
             terminal.print(f"  {'page':<10}{reply['html']}")
     failures = [each["message"] for each in reply.get("failures", ())]
-    if (options.fail_under, options.fail_over) != (None, None):
-        failures += filter(None, [_failure(reply, options.fail_under, options.fail_over)])
+    is_gated = (options.fail_under, options.fail_over) != (None, None)
+    if is_gated and (of_gate := _failure(reply, options.fail_under, options.fail_over)):
+        failures.append(of_gate)
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0
+
+
+def _score_reply(options: argparse.Namespace, terminal: Terminal) -> dict[str, Any]:
+    """Check the options, score the pair, and write any page that is asked for."""
+    if options.html:
+        terminal.guard.output_file(options.html, overwrite=options.overwrite)
+    arguments = scoring_arguments(options, options.reference, options.distorted, terminal)
+    if "output_fmt" in arguments and not options.json:
+        raise ToolError("invalid_arguments", "output_fmt needs --json", "Add --json.")
+    arguments.setdefault("detail", "auto" if options.json else "summary")
+    arguments["rules"] = [*(options.rules or ()), *arguments.get("rules", ())]
+    if (options.fail_under, options.fail_over) != (None, None):
+        _check_gate(arguments, options.fail_under, options.fail_over, terminal)
+    reply = dict(terminal.call("vmaf_score_encoded", arguments).data)
+    if options.html:
+        export = {"export": "html", "output": options.html, "overwrite": options.overwrite}
+        exported = terminal.call("get_report", {"report_id": reply["report_id"], **export})
+        reply["html"] = exported.data["output"]
+    return reply
 
 
 def _check_gate(
@@ -107,9 +113,10 @@ def _gate(
     """Return the threshold, the side on which it fails, and the sign of an improvement."""
     if (rises := decider.get("higher_is_better")) is None:
         raise ToolError("invalid_arguments", "A gate needs a column that decides", "Give --metric.")
-    threshold, other, side, sign = (
-        (floor, ceiling, "under", 1) if rises else (ceiling, floor, "over", -1)
-    )
+    if rises:
+        threshold, other, side, sign = floor, ceiling, "under", 1
+    else:
+        threshold, other, side, sign = ceiling, floor, "over", -1
     if threshold is None or other is not None:
         message = f"For {decider['metric']}, {'higher' if rises else 'lower'} is better"
         raise ToolError("invalid_arguments", message, f"Gate it with --fail-{side}.")

@@ -34,7 +34,7 @@ def has_scoring_flags(options: argparse.Namespace) -> bool:
 def scoring_arguments(
     options: argparse.Namespace, reference: str, distorted: str | None, terminal: Terminal
 ) -> dict[str, Any]:
-    """For vmaf_score_encoded. With no `distorted`, the first file is scored alone."""
+    """Return vmaf_score_encoded's arguments. With no `distorted`, one file is scored alone."""
     arguments = _of_flags(options, reference, distorted, terminal)
     for pair in options.set:
         for key, value in terminal.arguments("vmaf_score_encoded", [pair]).items():
@@ -51,7 +51,8 @@ def _of_flags(
     arguments, geometry = _SCORING.given(options), _GEOMETRY.given(options)
     named = {"reference": reference, "distorted": distorted or ""}
     if distorted is None:
-        named, arguments["no_reference"] = {"distorted": reference}, True
+        named = {"distorted": reference}
+        arguments["no_reference"] = True
         if not (options.tiny_model or options.metric or options.feature or options.set):
             cure = "Give two files. To score one alone, give --tiny-model or --metric cambi."
             raise ToolError("invalid_arguments", "The encode is missing", cure)

@@ -8,23 +8,23 @@ from vmaf_host import Context, ToolError, hookspec
 
 
 class ScoringHooks(Protocol):
-    """docs/extending-scoring.md shows how to implement them."""
+    """The scoring pack's hooks. docs/extending-scoring.md shows how to implement them."""
 
     @hookspec
     def scoring__metrics(self, context: Context) -> Iterable[Any]:
-        """The pack's Metrics."""
+        """Return the pack's Metrics."""
 
     @hookspec
     def scoring__engines(self, context: Context) -> Iterable[Any]:
-        """The pack's Engines."""
+        """Return the pack's Engines."""
 
     @hookspec
     def scoring__sources(self, context: Context) -> Iterable[Any]:
-        """The pack's SourceReaders."""
+        """Return the pack's SourceReaders."""
 
     @hookspec(firstresult=True)
     def scoring__describe_onnx(self, path: Path, context: Context) -> dict[str, Any]:
-        """What list_models and describe_model say of a guarded file."""
+        """Return what list_models and describe_model say of a guarded ONNX file."""
 
 
 def no_onnx_pack(subject: str) -> ToolError:

@@ -74,7 +74,7 @@ def score_arrays(
 
 
 def read_frames(path: File, raw: RawSide | Mapping[str, Any] | None = None) -> Iterator[Frame]:
-    """Any video's frames as they are displayed, in planar YUV at the video's own depth."""
+    """Yield any video's frames as they are displayed, in planar YUV at the video's own depth."""
     with _in_our_words(alone=True):
         (source,) = _request(None, path, {"distorted_raw": raw, "metric": "cambi"}).encodes
     return _frames(source)

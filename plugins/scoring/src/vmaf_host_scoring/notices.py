@@ -16,7 +16,7 @@ WARNING_CODES = (
     "several_videos", "stall", "stretched", "subsample_bias", "wrong_pictures",
 )  # fmt: skip
 UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered", "misread")
-"""With one of these, the score is not about compression at all."""
+"""With one of these warnings, the score is not about compression at all."""
 
 
 @attrs.frozen
@@ -28,7 +28,7 @@ class Notice:
 
 
 def headline(summary: Mapping[str, Any]) -> list[str]:
-    """The figures of a summary that are worth showing: the means, and the bad end."""
+    """Return the names of a summary's figures that are worth showing: the means and the bad end."""
     tail = (
         ("p95", "p99", "max") if summary.get("higher_is_better") is False else ("p5", "p1", "min")
     )
@@ -36,5 +36,5 @@ def headline(summary: Mapping[str, Any]) -> list[str]:
 
 
 def is_inner(column: str) -> bool:
-    """Whether it is one of those that a VMAF model reads or averages, which few want to see."""
+    """Return whether a column is one that a VMAF model reads or averages, which few want to see."""
     return bool(re.match(r"(VMAF_)?integer_|\w+_\d{4}$", column))

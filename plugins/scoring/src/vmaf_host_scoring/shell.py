@@ -27,7 +27,8 @@ def readable(reply: Mapping[str, Any]) -> Iterator[str]:
         rows.append(("features", ", ".join(listed)))
     if summary["bitrate_kbps"]:
         rows.append(("bitrate", f"{summary['bitrate_kbps']:.0f} kb/s"))
-    rows += [("model", reply["model"])] * bool(reply["model"])
+    if reply["model"]:
+        rows.append(("model", reply["model"]))
     if note := reply.get("engine_note"):
         rows.append(
             ("engine", note if note.startswith(reply["engine"]) else f"{reply['engine']}. {note}")
@@ -39,16 +40,17 @@ def readable(reply: Mapping[str, Any]) -> Iterator[str]:
     rows += [("warning", f"{each['code']}: {each['message']}") for each in reply["warnings"]]
     if "passed" in reply:
         rows.append(("rules", "passed" if reply["passed"] else "FAILED"))
-    rows.append(("report", reply["report_id"] + ", from the cache" * reply["cached"]))
+    origin = ", from the cache" if reply["cached"] else ""
+    rows.append(("report", reply["report_id"] + origin))
     for label, text in rows:
         yield textwrap.fill(text, 100, initial_indent=f"  {label:<10}", subsequent_indent=" " * 12)
 
 
 def listed(reply: Mapping[str, Any]) -> Iterator[str]:
-    """Of list_reports."""
+    """Yield the lines that show a reply of list_reports."""
     for report in reply["reports"]:
         when = datetime.fromisoformat(report["created"]).astimezone().strftime("%Y-%m-%d %H:%M")
-        against = f" against {report['reference']}" * bool(report["reference"])
+        against = f" against {report['reference']}" if report["reference"] else ""
         yield f"{report['report_id']}  {when}  {report['distorted']}{against}"
         yield textwrap.fill(
             report["summary"]["text"], 100, initial_indent="  ", subsequent_indent="  "

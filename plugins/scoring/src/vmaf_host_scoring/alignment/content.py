@@ -50,23 +50,28 @@ def by_content(
     path = _plain_path(reference, distorted, prior, reach) or cheapest_path(
         reference, distorted, prior, reach, SearchCosts()
     )
-    shift, rounded = 0, abs(reference.frame_seconds / distorted.frame_seconds - 1) > 0.01
+    shift = 0
+    rounded = abs(reference.frame_seconds / distorted.frame_seconds - 1) > 0.01
     if not np.array_equal(by_time(reference, distorted, time_offset), prior):
         time_prior, timed, time_shift = _timed_path(
             reference, distorted, time_offset, reach, rounded
         )
-        rival = (
+        indexed = (
             cheapest_path(reference, distorted, prior, reach, _LIKENESS_ONLY) if rounded else path
         )
         # Equal lengths at unlike rates are a change of speed, unless the pictures say otherwise.
         equal_lengths = len(reference) == len(distorted)
-        handicap = CHANGE_PRICE / 2 + 0.1 * len(distorted) * rounded if equal_lengths else -1
+        handicap = CHANGE_PRICE / 2 if equal_lengths else -1
+        if equal_lengths and rounded:
+            handicap += 0.1 * len(distorted)
         is_retimed = rounded and _fits_as_well(
-            reference, distorted, rival.positions, timed.positions
+            reference, distorted, indexed.positions, timed.positions
         )
-        if timed.cost + handicap + CHANGE_PRICE * bool(time_shift) < rival.cost and not is_retimed:
+        shift_price = CHANGE_PRICE if time_shift else 0
+        if timed.cost + handicap + shift_price < indexed.cost and not is_retimed:
             method, prior, path, shift = "time", time_prior, timed, time_shift
-    positions, is_placed, by_rounding = path.positions, True, rounded and method == "time"
+    positions, is_placed = path.positions, True
+    by_rounding = rounded and method == "time"
     if is_declined := not _is_decisive(reference, distorted, prior, positions, by_rounding):
         positions, is_placed = prior, False
     elif method == "index":
@@ -93,7 +98,7 @@ def by_content(
 def _plain_path(
     reference: SignatureSequence, distorted: SignatureSequence, prior: Positions, reach: int
 ) -> Path | None:
-    """The prior, if it moves with the reference all the way; that spares the wide search."""
+    """Return the prior's path if it follows the reference throughout, to spare a wide search."""
     for start in range(0, len(prior), 10 * _STRETCH):
         frames = np.arange(start, min(len(prior), start + 10 * _STRETCH))
         motion = paired_motion(reference, prior[frames], distorted, frames)
@@ -113,7 +118,7 @@ def _timed_path(
     reach: int,
     rounded: bool,
 ) -> tuple[Positions, Path, int]:
-    """The prior from the timestamps, the path from it, and the offset that the prior includes."""
+    """Return the prior from the timestamps, the path from it, and the prior's offset in frames."""
     prior = by_time(reference, distorted, time_offset)
     costs = attrs.evolve(_LIKENESS_ONLY, rounded=True) if rounded else SearchCosts()
     path = cheapest_path(reference, distorted, prior, reach, costs)
@@ -147,7 +152,7 @@ def _fits_as_well(
     straight: Positions,
     timed: Positions,
 ) -> bool:
-    """Whether frame-for-frame pairing, with no edit, shows the same pictures as timed pairing."""
+    """Return whether pairing frame for frame, with no edit, fits as well as timed pairing."""
     if (np.diff(straight) != 1).any():
         return False
     pairings = [make_pairing(reference, distorted, each, "index") for each in (straight, timed)]
@@ -166,7 +171,7 @@ def _is_decisive(
     found: Positions,
     rounded: bool,
 ) -> bool:
-    """Whether the moved frames fit better as a whole, and not as a trailing encoder's would."""
+    """Return whether moved frames fit better as a whole, and not as a trailing encoder's would."""
     inside = (np.minimum(prior, found) >= 0) & (np.maximum(prior, found) < len(reference))
     moved = np.flatnonzero(inside & (prior != found))
     if not moved.size:
@@ -193,7 +198,7 @@ def _is_decisive(
 
 
 def _is_sharp(reference: SignatureSequence, distorted: SignatureSequence, pairing: Pairing) -> bool:
-    """Whether the pairs fit better than they would one frame to either side."""
+    """Return whether the pairs fit better than they would one frame to either side."""
     frames = np.flatnonzero(pairing.matched)
     frames = frames[:: 1 + len(frames) // 2000]
     earlier, own, later = (
@@ -210,7 +215,7 @@ def _is_sharp(reference: SignatureSequence, distorted: SignatureSequence, pairin
 
 
 def looks_misaligned(reference: list[_TimedSignature], distorted: list[_TimedSignature]) -> bool:
-    """A hunch about the latest frames, which saves scoring a pairing that will be replaced."""
+    """Guess from the latest frames whether the pairing is wrong, to save scoring it in vain."""
     if len(reference) != _HUNCH_FRAMES and len(reference) % (4 * _HUNCH_FRAMES):
         return False
     first, second = (

@@ -18,30 +18,30 @@ NOISE_FLOOR = 2e-6
 DEAD_ZONE = math.log(2.2)
 """A starved encoder trails its source, and can fit an earlier frame twice as well."""
 FAITHFUL = 0.02
-"""The distance within which a repeat is a freeze, and not an encoder that has run out of bits."""
+"""A repeat within this distance is a freeze, and not an encoder that has run out of bits."""
 MOTION_WEIGHT = 4.0
 FOLLOWS = 0.9
-"""The agreement in motion of an encode that follows its source from frame to frame."""
+"""An encode that follows its source from frame to frame agrees this well in motion."""
 INSERT_PRICE = 3.0
 _RECOGNISABLE = 0.15
 _MOST_EVIDENCE, _MOST_CORRELATION = 6.0, 0.98
 _REPEAT_PRICE, _OUTSIDE_PRICE = 0.4, 0.25
 _FAINT = 0.3
-"""What likeness counts within the dead zone, where motion is there to check it."""
+"""Likeness has this weight within the dead zone, where motion is there to check it."""
 
 
 @attrs.frozen
 class Fit:
-    """A row for each distorted frame, and a column for each shift."""
+    """Tables of costs, with a row for each distorted frame and a column for each shift."""
 
     advancing: Vectors
-    """The cost if the frame follows on from the one before."""
+    """A frame costs this much if it follows on from the one before."""
     still: Vectors
-    """The cost if it is repeated or inserted there."""
+    """A frame costs this much if it is repeated or inserted at that shift."""
     motion: Vectors
-    """What motion says in favour; it is already taken off `advancing`."""
+    """Motion speaks this much in favour of a shift, which is already taken off `advancing`."""
     is_foreign: Vectors
-    """For each frame, 1 if it is nothing that the reference shows."""
+    """A frame has 1 here if it is nothing that the reference shows."""
 
 
 def fit(
@@ -52,9 +52,13 @@ def fit(
     weight: float,
     stall: float,
 ) -> Fit:
-    """The frames from `start` on against `wanted`. `stall` prices one that is not a repeat."""
+    """Price the distorted frames from `start` on against the reference frames in `wanted`.
+
+    `stall` is the price of standing still on a frame that is not a repeat.
+    """
     clipped = wanted.clip(0, len(reference) - 1)
-    outside, low = wanted != clipped, int(clipped.min())
+    outside = wanted != clipped
+    low = int(clipped.min())
     # Each side begins a frame early, for its change into the first.
     frames, others = (
         track.pick(np.arange(first - 1, stop).clip(0))
@@ -75,7 +79,7 @@ def fit(
     # A blank frame fits every other blank one, which says nothing.
     is_known = best < _RECOGNISABLE * _lengths(frames)[:, None]
     unlike = np.log(np.take_along_axis(table, clipped - low, axis=1) / best)
-    faint = _FAINT * bool(weight) * unlike.clip(max=DEAD_ZONE)
+    faint = (_FAINT if weight else 0.0) * unlike.clip(max=DEAD_ZONE)
     unlike = faint + (unlike.clip(max=_MOST_EVIDENCE) - DEAD_ZONE).clip(0)
     # A frame with a sharp best match belongs to the reference; one without may lie outside it.
     at = (table.argmin(axis=1)[:, None] + (-2, 2)).clip(0, table.shape[1] - 1)
@@ -97,7 +101,7 @@ def paired_motion(
     distorted: SignatureSequence,
     frames: Positions,
 ) -> Vectors:
-    """How well the change into each frame agrees with the change into its position."""
+    """Return how well the change into each frame agrees with the change into its position."""
     result, inside = np.zeros(len(frames)), positions.clip(0, len(reference) - 1)
     for start in range(0, len(frames), 256):
         part = slice(start, start + 256)
@@ -114,7 +118,7 @@ def _lengths(vectors: Vectors) -> Vectors:
 
 
 def agreement(products: Vectors, first: Vectors, second: Vectors) -> Vectors:
-    """Fisher's transform of the correlation, whose noise is alike at every level."""
+    """Return Fisher's transform of the correlation, whose noise is alike at every level."""
     floor = NOISE_FLOOR / 20
     correlation = products / np.sqrt((first + floor) * (second + floor))
     return np.asarray(np.arctanh(correlation.clip(0, _MOST_CORRELATION)))

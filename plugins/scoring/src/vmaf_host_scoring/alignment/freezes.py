@@ -7,7 +7,7 @@ from vmaf_host_scoring.alignment.pairing import consecutive_runs
 from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, paired_distances
 
 _STOPPED = 8
-"""How many times less than the reference a frozen frame moves."""
+"""A frozen frame moves at least this many times less than the reference does."""
 _CERTAIN_RATIO, _LIKELY_RATIO = 25, 3
 _AROUND = 8
 

@@ -14,13 +14,13 @@ _STRANGE = 0.5
 
 @attrs.frozen
 class InsertedFrames:
-    """Each has the reference frame that should be showing, its own number, and its seconds."""
+    """Inserted frames: for each, the reference frame that is due, its number and its seconds."""
 
     reference: Positions
     distorted: Positions
     seconds: Times
     own_seconds: Times
-    """For each, how long the encode stays on that reference frame in all."""
+    """The encode stays this many seconds in all on each inserted frame's reference frame."""
 
 
 def find_inserted_frames(

@@ -20,7 +20,7 @@ from vmaf_host_scoring.alignment.pairing import by_index
 from vmaf_host_scoring.alignment.sequence import Cells, SignatureSequence
 
 Area = tuple[slice, slice]
-"""Rows and columns."""
+"""An area is a slice of rows and a slice of columns."""
 
 _SAMPLES, _SEARCHED = 16, 128
 _LEAST_LEVELS, _TIMES_THE_NOISE = 10.0, 8.0
@@ -32,7 +32,10 @@ _SAME_PICTURE = 0.05
 def overlaid_cells(
     reference: SignatureSequence, distorted: SignatureSequence, offset: int
 ) -> Cells:
-    """Frame N of the encode is near frame N + `offset`; the pairing need not be known."""
+    """Return a mask of the signature cells that an overlay covers.
+
+    The pairing need not be known: frame N of the encode need only be near frame N + `offset`.
+    """
     none = np.zeros(SIZE, bool)
     frames = np.unique(np.linspace(0, len(distorted) - 1, _SAMPLES).astype(np.intp))
     near = (by_index(reference, distorted, offset)[frames]).clip(0, len(reference) - 1)
@@ -57,7 +60,7 @@ def overlaid_cells(
 
 
 def overlaid_areas(cells: Cells, pairs: Sequence[tuple[Plane, Plane]], depth: int) -> list[Area]:
-    """Each group of cells, narrowed to the pixels that differ in those pairs of luma planes."""
+    """Return each group of cells, narrowed to the pixels that differ in pairs of luma planes."""
     height, width = pairs[0][0].shape
     tops, lefts = cell_edges(height, width)
     tops[0], tops[-1] = 0, height
@@ -79,7 +82,7 @@ def overlaid_areas(cells: Cells, pairs: Sequence[tuple[Plane, Plane]], depth: in
 
 
 def _persistent(originals: Vectors, shown: Vectors) -> Vectors:
-    """How far each cell is off in most frames, in levels, after a change of contrast."""
+    """Return how many levels each cell is off in most frames, after a change of contrast."""
     weights = np.ones(originals.shape)
     for _ in range(4):
         x, y = (each - np.average(each, 1, weights, keepdims=True) for each in (originals, shown))
@@ -90,7 +93,7 @@ def _persistent(originals: Vectors, shown: Vectors) -> Vectors:
 
 
 def _groups(grid: NDArray[np.bool_], top: int, left: int) -> Iterator[Area]:
-    """Cut along empty bands, until none is left."""
+    """Yield the groups of a grid's cells, by cutting along empty bands until none is left."""
     rows, columns = (
         np.split(used, np.flatnonzero(np.diff(used) > 3) + 1)
         for used in (np.flatnonzero(grid.any(axis=axis)) for axis in (1, 0))

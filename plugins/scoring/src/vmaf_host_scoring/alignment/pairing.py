@@ -11,22 +11,22 @@ from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, p
 
 @attrs.frozen(kw_only=True)
 class Pairing:
-    """Which frame shows which, counted from the start of each track."""
+    """A match of distorted frames to reference frames, counted from the start of each track."""
 
     method: str
-    """index, time, content, or time+content."""
+    """The method is index, time, content, or time+content."""
     positions: Positions
-    """For each distorted frame, its reference frame; may lie outside the reference."""
+    """Each distorted frame shows this reference frame, which may lie outside the reference."""
     partners: Positions
-    """For each reference frame, the distorted frame that is on screen."""
+    """This distorted frame is on screen during each reference frame."""
     matched: NDArray[np.bool_]
-    """False where the encode lacks the frame, and its partner is only being held."""
+    """A reference frame is unmatched if the encode lacks it, and its partner is only held."""
     offset: int = 0
-    """How far the pictures moved the start from where the prior had it."""
+    """The pictures moved the start this many frames from where the prior had it."""
     is_certain: bool = True
     better_shift: int = 0
     continues: tuple[bool, bool] = (False, False)
-    """Whether the encode has frames before and after the part that this was cut to."""
+    """Two flags say whether the encode has frames before and after the part that was cut out."""
 
     def cut(self, part: range) -> "Pairing":
         return attrs.evolve(
@@ -39,7 +39,7 @@ class Pairing:
 
     @property
     def body(self) -> range:
-        """From the first reference frame that the encode has to the last."""
+        """Return the reference frames from the first that the encode has to the last."""
         present = np.flatnonzero(self.matched)
         return range(int(present[0]), int(present[-1]) + 1) if present.size else range(0)
 
@@ -63,7 +63,7 @@ def by_index(reference: SignatureSequence, distorted: SignatureSequence, offset:
 def by_time(
     reference: SignatureSequence, distorted: SignatureSequence, seconds: float
 ) -> Positions:
-    """The reference frame that is on screen when each distorted frame appears."""
+    """Return the reference frame that is on screen when each distorted frame appears."""
     times, step = reference.times, reference.frame_seconds
     wanted = distorted.times + seconds + 0.49 * min(step, distorted.frame_seconds)
     inside = np.searchsorted(times, wanted, "right") - 1
@@ -115,7 +115,10 @@ def _truest(
     shown: Positions,
     chosen: Positions,
 ) -> Positions:
-    """Where a higher rate was made by blending, the first frame of a run may be the blend."""
+    """Move each chosen frame on by one where the next fits far better.
+
+    Where a higher rate was made by blending, the first frame of a run may be the blend.
+    """
     following = (chosen + 1).clip(max=len(positions) - 1)
     runs = np.flatnonzero((positions[following] == shown) & (following != chosen))
     first = paired_distances(reference, shown[runs], distorted, chosen[runs])

@@ -27,7 +27,7 @@ class SearchCosts:
     start: float = 3.0
     end: float = 2.5
     rounded: bool = False
-    """The prior comes from unlike rates, and so is often one frame off."""
+    """A rounded prior comes from unlike rates, and so is often one frame off."""
 
 
 @attrs.frozen
@@ -35,14 +35,14 @@ class Path:
     """One way through the reference, and how well it fits."""
 
     positions: Positions
-    """The reference frame of each distorted one; outside the reference where it has none."""
+    """Each distorted frame shows this reference frame, or lies outside if it shows none."""
     cost: float
     support: float
-    """How much worse it would fit if it were moved by one frame."""
+    """The path would cost this much more if it were moved by one frame."""
     margin: float
-    """How much worse the prior would fit if it were moved by any constant shift."""
+    """The prior would cost at least this much more if it were moved by a constant shift."""
     better_shift: int
-    """A constant shift whose motion fits better than the prior's, or 0."""
+    """Motion fits better at this constant shift from the prior, which is 0 if none does."""
 
 
 def cheapest_path(
@@ -70,7 +70,8 @@ def cheapest_path(
         if stop == count:
             leaving += np.where(prior[-1] + centre + shifts == len(reference) - 1, 0, costs.end)
             # Repeats at the very end have no later frames to vouch for them.
-            leaving[1] += CHANGE_PRICE * (not costs.rounded)
+            if not costs.rounded:
+                leaving[1] += CHANGE_PRICE
         states, spent = _viterbi(fits, entry, leaving, steps[start:stop], start == 0, costs.rounded)
         done = slice(start, start + kept)
         positions[done] = prior[done] + centre + shifts[states[:kept]]
@@ -84,7 +85,7 @@ def cheapest_path(
     margin = float(np.delete(totals, reach).min() - totals[reach])
     best = int(np.argmax(leanings - np.abs(shifts) * 1e-3))
     leans = leanings[best] > 1.1 * leanings[reach] + CHANGE_PRICE
-    return Path(positions, cost, float(support.min()), margin, int(shifts[best]) * bool(leans))
+    return Path(positions, cost, float(support.min()), margin, int(shifts[best]) if leans else 0)
 
 
 def _fit(
@@ -110,11 +111,14 @@ def _fit(
 def _viterbi(
     fits: Fit, entry: Vectors, leaving: Vectors, steps: Positions, is_start: bool, rounded: bool
 ) -> tuple[Positions, Vectors]:
-    """Two layers, advancing and standing still, so that a run of repeats is one change."""
+    """Return the state of each frame on the cheapest path, and the cost up to that frame.
+
+    There are two layers, advancing and standing still, so that a run of repeats is one change.
+    """
     totals = np.full((len(steps), 2, len(entry)), np.inf)
     previous = np.stack([entry, np.full(len(entry), np.inf)])
     # A frame that the reference does not show is itself a sign of an insert.
-    openings = (CHANGE_PRICE - 1 - fits.is_foreign / 4) * (not rounded)
+    openings = np.zeros_like(fits.is_foreign) if rounded else CHANGE_PRICE - 1 - fits.is_foreign / 4
     for row, (advancing, still) in enumerate(totals):
         either = np.minimum(previous[0], previous[1])
         advancing[:] = either

@@ -11,15 +11,15 @@ from vmaf_host_scoring.alignment.pairing import consecutive_runs
 from vmaf_host_scoring.alignment.sequence import Positions, SignatureSequence, paired_distances
 
 Look = Callable[[Positions], Vectors]
-"""Some frames of a track, in rising order, as vectors."""
+"""A look returns a track's frames as vectors, given their positions in rising order."""
 
 _FEW, _NEAR, _FAR = 4, 16, 48
 _FOREIGN_RATIO = 8
 _PLAIN, _CLEAR = 6.0, 1.0
-"""The lead over every other place that needs no closer look, and that makes a place certain."""
+"""A plain lead over all other places needs no closer look; a clear one makes a place certain."""
 _TIE = 0.4
 _SURPRISE_WEIGHT = 3.0
-"""Of the part of each change that the reference's does not explain."""
+"""The part of each change that the reference's change does not explain has this weight."""
 _EDGE_BONUS = 2.0
 """An encode is more often cut at an end than edited just before it."""
 
@@ -33,7 +33,7 @@ class _ShiftChange:
 
     @property
     def stop(self) -> int:
-        """The first frame after those that it repeats or inserts."""
+        """Return the first frame after those that the change repeats or inserts."""
         return self.row + max(0, -self.change)
 
 
@@ -43,7 +43,7 @@ def placed(
     positions: Positions,
     closer: tuple[Look, Look] | None,
 ) -> tuple[Positions, bool]:
-    """The positions with every edit at its best place, and whether each place is certain."""
+    """Return the positions with every edit at its best place, and whether all are certain."""
     result, is_certain, free = positions.copy(), True, 0
     edits = list(_edits(positions, len(reference)))
     for edit, following in zip(edits, [*edits[1:], _ShiftChange(len(result) + 1, 0)], strict=False):
@@ -97,7 +97,7 @@ def _is_insert(
     positions: Positions,
     edit: _ShiftChange,
 ) -> bool:
-    """Whether its frames show something else, which marks their place plainly."""
+    """Return whether an edit's frames show something else, which marks their place plainly."""
     if edit.change > 0:
         return False
     rows = np.arange(edit.row, edit.stop)
@@ -109,7 +109,7 @@ def _is_insert(
 
 
 def _losses(reference: SignatureSequence, held: Positions, change: int) -> Vectors:
-    """For a drop after each of those frames, how far what is held is from what is missing."""
+    """Return, for a drop after each held frame, how far that frame is from the missing ones."""
     held, losses = held.clip(0, len(reference) - 1), np.zeros(len(held))
     for step in range(1, min(change, _NEAR) + 1):
         missing = (held + step).clip(max=len(reference) - 1)
@@ -118,7 +118,7 @@ def _losses(reference: SignatureSequence, held: Positions, change: int) -> Vecto
 
 
 def _choose(scores: Vectors, apart: Vectors, losses: Vectors) -> tuple[int, float]:
-    """The best option, and its lead over the next one that would score otherwise."""
+    """Return the best option, and its lead over the next one that would score otherwise."""
     # Of places that the pictures cannot tell apart, the one that does not flatter.
     best = int(np.lexsort((scores, losses.round(6), scores > scores.max() - _TIE))[-1])
     differs = np.maximum(apart[best], np.abs(losses - losses[best])) > NOISE_FLOOR
@@ -128,7 +128,7 @@ def _choose(scores: Vectors, apart: Vectors, losses: Vectors) -> tuple[int, floa
 def _weigh(
     looks: tuple[Look, Look], count: int, rows: Positions, options: Positions
 ) -> tuple[Vectors, Vectors]:
-    """How well each row of `options` fits, and how far its pictures are from each other row's."""
+    """Return how well each row of `options` fits, and how far apart the rows' pictures are."""
     numbers, at = np.unique(options.clip(0, count - 1), return_inverse=True)
     at = at.reshape(options.shape)
     originals, frames = looks[0](numbers), looks[1](rows)

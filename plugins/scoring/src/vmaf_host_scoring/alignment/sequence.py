@@ -13,7 +13,7 @@ Positions = NDArray[np.intp]
 Cells = NDArray[np.bool_]
 TIMED_SIGNATURE = np.dtype([("signature", np.uint16, SIZE), ("time", np.float64)])
 TimedSignatures = NDArray[np.void]
-"""A row of SIGNED for each frame."""
+"""Timed signatures have a row of TIMED_SIGNATURE for each frame."""
 _KEPT_IN_MEMORY = 1 << 22
 
 
@@ -22,7 +22,7 @@ class SignatureSequence:
 
     def __init__(self, first: int, frame_seconds: float) -> None:
         self.first = first
-        """The number, in its video, of the first frame here."""
+        """The sequence starts at this frame of its video."""
         self.frame_seconds = frame_seconds
         self._hidden = np.zeros(SIZE, bool)
         self._times = array("d")
@@ -40,20 +40,20 @@ class SignatureSequence:
         return np.array(self._times)
 
     def extend(self, first: int, frames: TimedSignatures) -> None:
-        """Add those of the frames from number `first` on that are not here yet."""
+        """Add the frames, numbered from `first`, that the sequence does not have yet."""
         new = frames[self.stop - first :]
         self._file.seek(len(self) * SIZE * 2)
         self._file.write(new["signature"].tobytes())
         self._times.extend(new["time"].tolist())
 
     def head(self, length: int) -> "SignatureSequence":
-        """A view of the first frames, which is not to be extended or closed."""
+        """Return a view of the first frames, which is not to be extended or closed."""
         view = copy.copy(self)
         view._times = self._times[:length]
         return view
 
     def without(self, cells: Cells) -> "SignatureSequence":
-        """Such a view, whose vectors leave some cells out."""
+        """Return a view whose vectors leave some cells out. It is not to be extended or closed."""
         view = copy.copy(self)
         view._hidden = cells
         return view

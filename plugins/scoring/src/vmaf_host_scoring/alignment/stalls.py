@@ -21,7 +21,7 @@ class Stall:
 def find_stalls(
     reference: SignatureSequence, distorted: SignatureSequence, pairing: Pairing
 ) -> list[Stall]:
-    """It is all one whether the encode repeats the picture or leaves a gap in its timestamps."""
+    """Return the encode's stalls, whether it repeats a picture or has a gap in its timestamps."""
     frames = np.flatnonzero(pairing.matched)
     if len(frames) < 2 or len(distorted) < 2:
         return []

@@ -20,7 +20,7 @@ class Cursor:
         self._recent: deque[Frame] = deque(maxlen=remembered)
 
     def get(self, index: int) -> Frame | None:
-        """None beyond the end."""
+        """Return the frame at an index, or None beyond the end."""
         is_behind = index < self._next - len(self._recent)
         is_far_ahead = index > self._next + _WORTH_A_SEEK and self._can_seek()
         if self._frames is None or is_behind or is_far_ahead:
@@ -37,7 +37,7 @@ class Cursor:
         return self._recent[index - self._next]
 
     def frames(self, first: int) -> Frames:
-        """Several of these that keep in step share one decoding."""
+        """Yield the frames from `first` on. Iterators that keep in step share one decoding."""
         while frame := self.get(first):
             yield frame
             first += 1

@@ -20,7 +20,10 @@ _PULLDOWN = Fraction(4, 5)
 _DEINTERLACERS = ("bwdif", "yadif")
 _ORDERS = ("tff", "bff")
 _CLEARLY_BETTER = 1.15
-"""Compression adds as much to either order, and never favours the wrong one."""
+"""A field order is clearly better by this ratio of errors.
+
+Compression adds as much to either order, and never favours the wrong one.
+"""
 _SEARCHED_FRAMES = 60
 _COMPARED_FRAMES = 4
 
@@ -50,14 +53,17 @@ def match_fields(
     telecined = [name for name in sides if abs(ratios[name] / _PULLDOWN - 1) < 0.005]
     if mode in ("frame", "field"):
         chosen = flagged or ["reference"]
+    elif mode == "off" or len(flagged) == 2:
+        chosen = []
     else:
-        chosen = [] if mode == "off" or len(flagged) == 2 else flagged or telecined
+        chosen = flagged or telecined
     for name, side in sides.items():
         side.watches_combing = mode == "auto" and not (stated[name] or flagged)
     conversions, notices = [], []
     for name in chosen:
         side, other = sides[name], sides["distorted" if name == "reference" else "reference"]
-        method, *_ = methods = _methods(mode, ratios[name], name in flagged, stated[name])
+        methods = _methods(mode, ratios[name], name in flagged, stated[name])
+        method = methods[0]
         if len(chosen) == 1:
             trial = _DeinterlacerTrial(side, other, stated[name])
             method = trial.closest(methods)
@@ -97,7 +103,8 @@ def _methods(
     untouched = _Deinterlacing("untouched")
     by_field = mode == "field" or (mode == "auto" and ratio > 1.5)
     unit = "field" if by_field else "frame"
-    variants = {f":parity={stated}" if stated in _ORDERS else "": ""}
+    parity = f":parity={stated}" if stated in _ORDERS else ""
+    variants = {parity: ""}
     if stated == "mixed" and not by_field:
         variants = {":deint=interlaced": " that is flagged"} | variants
     elif stated in _ORDERS and not by_field:
@@ -109,7 +116,7 @@ def _methods(
         _Deinterlacing(
             f"deinterlaced with {name}, one frame for each {unit}{words}",
             (f"{name}=mode=send_{unit}{variant}",),
-            Fraction(1 + by_field),
+            Fraction(2 if by_field else 1),
         )
         for variant, words in variants.items()
         for name in _DEINTERLACERS
@@ -128,7 +135,7 @@ def _methods(
         _Deinterlacing(
             f"deinterlaced with {name}, from each frame's second field",
             (
-                f"{name}=mode=send_field{f':parity={stated}' * (stated in _ORDERS)}",
+                f"{name}=mode=send_field{parity}",
                 "select=mod(n,2)",
                 "setpts=PTS-STARTPTS",
             ),
@@ -156,7 +163,8 @@ class _DeinterlacerTrial:
             # A change of flags needs frames from both sides of it.
             length = 2 * _COMPARED_FRAMES
             first = round(found[0] * side.frame_seconds / other.frame_seconds)
-            first = max(0, first - _COMPARED_FRAMES * (stated == "mixed"))
+            lead = _COMPARED_FRAMES if stated == "mixed" else 0
+            first = max(0, first - lead)
             self._start = max(0, found[0] - _SEARCHED_FRAMES // 3)
         else:
             with closing(other.frames()) as frames:
@@ -176,14 +184,14 @@ class _DeinterlacerTrial:
                 self._targets, self._start = [each.plane(0) for each in islice(frames, length)], 0
 
     def closest(self, methods: list[_Deinterlacing]) -> _Deinterlacing:
-        """The one that the encoder most likely used, so that only its compression is measured."""
+        """Return the method that the encoder most likely used, so that only compression counts."""
         errors = [float(self._errors(method).min(axis=1).sum()) for method in methods]
         if self._is_unflagged:  # against its flags, deinterlacing must fit far better
             errors = [e if m.filters else e / 2 for m, e in zip(methods, errors, strict=True)]
         return next(m for m, e in zip(methods, errors, strict=True) if e <= min(errors) * 1.02)
 
     def other_order(self, method: _Deinterlacing) -> str | None:
-        """The order in which the fields match the other video's frames far better, if any."""
+        """Return the field order that matches the other video's frames far better, if any."""
 
         def in_sequence(filters: str) -> float:
             table = self._errors(attrs.evolve(method, filters=(filters,)))
@@ -196,7 +204,7 @@ class _DeinterlacerTrial:
         return best if is_better else None
 
     def _errors(self, method: _Deinterlacing) -> Vectors:
-        """Of each target against each frame that the method gives."""
+        """Return the mean squared error of each target against each frame that a method gives."""
         side = _applied(self._side, method)
         step = 4 + side.conversion.target.width // 200
         targets = np.array([luma[:, ::step] for luma in self._targets], np.float32)

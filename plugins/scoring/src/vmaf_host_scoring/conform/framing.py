@@ -21,13 +21,13 @@ _SAME_AREA = "Both must show the same area; vmaf_score_encoded can cut, turn or 
 
 @attrs.frozen
 class Framing:
-    """Both views, and the size that they are compared at."""
+    """The views of the reference and the encode, and the size that they are compared at."""
 
     reference: View
     distorted: View
     size: tuple[int, int]
     stretched: bool = False
-    """The shapes differ, but a file does not state its pixels' shape, so they may not."""
+    """The encode is stretched if the shapes differ but a file does not state its pixels' shape."""
 
 
 def choose_framing(reference: Video, distorted: Video, options: ConformOptions) -> Framing:
@@ -68,11 +68,14 @@ def shape_mismatch(message: str, is_sideways: bool = False) -> ToolError:
 
 
 def _agree(first: View, second: View) -> bool:
-    """Whether one is the other, scaled. Encoders round sizes, and often lose the pixel shape."""
+    """Return whether one view is the other, scaled.
+
+    Encoders round sizes, and often lose the pixel shape.
+    """
     (width, height), (other_width, other_height) = first.size, second.size
-    if (width == other_width) != (height == other_height) and (
-        first.video.info.pixel_aspect or 1
-    ) == (second.video.info.pixel_aspect or 1):
+    has_one_equal_side = (width == other_width) != (height == other_height)
+    aspects = first.video.info.pixel_aspect or 1, second.video.info.pixel_aspect or 1
+    if has_one_equal_side and aspects[0] == aspects[1]:
         return False  # 1920x1088 against 1920x1080 is padding, not scaling
     slack = max(_SHAPE_TOLERANCE / 3, 2 / min(width, height, other_width, other_height))
     stored = (width / height) / (other_width / other_height)

@@ -22,10 +22,8 @@ _PICTURE_CODECS = ("png", "mjpeg", "webp", "bmp", "tiff", "pgm", "jpegxl")
 
 
 def lights_of(pair: Pair) -> tuple[Light, Light]:
-    sides, sources = (
-        (pair.reference, pair.distorted),
-        (pair.request.reference, pair.request.distorted),
-    )
+    sides = pair.reference, pair.distorted
+    sources = pair.request.reference, pair.request.distorted
     infos, colours = [side.video.info for side in sides], pair.colours
     are_stills = all(map(_is_still, sources, infos))
     if are_stills:  # a browser knows nothing of the other picture
@@ -63,7 +61,7 @@ def _as_still(colour: Colour, info: VideoInfo) -> Colour:
 
 
 def _as_browsers_decode(source: Source, info: VideoInfo) -> tuple[Path | None, str]:
-    """The file, if Pillow has its format's own library; and the mode that this gives."""
+    """Return a still's path and mode if Pillow has its format's own library, or else no path."""
     if (
         _is_still(source, info)
         and info.codec != "png"
@@ -77,7 +75,10 @@ def _as_browsers_decode(source: Source, info: VideoInfo) -> tuple[Path | None, s
 
 
 def _gamma_of(source: Source, info: VideoInfo) -> float | None:
-    """BT.709's curve is a camera's, so a PNG that states it also says what to show it with."""
+    """Return the gamma to show a picture with, if its file states one.
+
+    BT.709's curve is a camera's, so a PNG that states it also says what to show it with.
+    """
     if info.codec == "png" and info.transfer == "bt709" and _is_still(source, info):
         with suppress(OSError, KeyError, ZeroDivisionError), open_still(source.paths[0]) as image:
             return 1 / float(image.info["gamma"])
@@ -93,7 +94,8 @@ def _light(
     unstated: tuple[str, ...],
 ) -> Light:
     info, conversion = side.video.info, side.conversion
-    target, (still, mode) = conversion.target, _as_browsers_decode(source, info)
+    target = conversion.target
+    still, mode = _as_browsers_decode(source, info)
     info = attrs.evolve(info, has_alpha=info.has_alpha or "A" in mode)
     is_rgb = info.rgb or bool(still) or (info.grey and own.full_range)
     light = Light(
@@ -109,7 +111,10 @@ def _light(
         return light
     depth = 16 if info.geometry.depth > 8 and (is_rgb or info.has_alpha) else info.geometry.depth
     if is_rgb:
-        layout, levels = f"gbr{'a' * info.has_alpha}p{'16le' * (depth > 8)}", ""
+        layout = "gbrap" if info.has_alpha else "gbrp"
+        if depth > 8:
+            layout += "16le"
+        levels = ""
     else:
         layout = attrs.evolve(info.geometry, depth=depth).pix_fmt
         layout = layout.replace("yuv", "yuva") if info.has_alpha else layout
@@ -117,7 +122,8 @@ def _light(
     steps = [] if is_rgb else ["setparams=colorspace=unknown"]
     steps += [f"scale={info.geometry.width}:{info.geometry.height}:flags=bicubic{levels}"]
     steps += [f"format={layout}", *conversion.orientation]
-    steps += [f"crop={conversion.crop}:exact=1"] * bool(conversion.crop)
+    if conversion.crop:
+        steps.append(f"crop={conversion.crop}:exact=1")
     steps += [f"scale={target.width}:{target.height}:flags=bicubic{levels}", f"format={layout}"]
     moved = conversion.chroma_siting and info.chroma_siting
     return attrs.evolve(

@@ -32,7 +32,7 @@ _TURNS = {
 
 @attrs.frozen
 class PairRequest:
-    """All that it takes to see the same pictures again; reports store it."""
+    """The sources and options that give the same pictures again, as a report stores them."""
 
     reference: Source
     distorted: Source
@@ -70,12 +70,12 @@ class Pair:
 
     @property
     def colours(self) -> tuple[Colour, Colour]:
-        """How each video was read. Both are converted to the first."""
+        """Return the colours that each video was read in. Both are converted to the first."""
         return colours_of(self.reference.video.info, self.distorted.video.info)
 
 
 class Pairs(ExitStack):
-    """Opens encodes against one reference. Those that need it in one format share that side."""
+    """An opener of encodes against one reference, which those of one format share."""
 
     def __init__(
         self, reference: Source | None, options: ConformOptions, least_depth: int, threads: int
@@ -87,7 +87,7 @@ class Pairs(ExitStack):
         self._sides: dict[tuple[Video, Conversion], Conformed] = {}
 
     def reference(self, rate: Fraction | None = None) -> Video:
-        """One that states no rate takes the encode's."""
+        """Return the open reference. If it states no frame rate, it takes the encode's `rate`."""
         assert self._source
         if rate not in self._references:
             if rate and self.reference().info.rate:
@@ -138,7 +138,8 @@ def _conformed(request: PairRequest, reference: Video, distorted: Video, threads
     for (name, view), own in zip(views.items(), colours, strict=True):
         conversion = Conversion.of(view.video.info, target, colours[0], own)
         conversion = attrs.evolve(conversion, orientation=view.orientation, crop=view.crop)
-        sides.append(side := Conformed(view.video, conversion, threads))
+        side = Conformed(view.video, conversion, threads)
+        sides.append(side)
         steps = _steps_in_words(view, target, colour_steps(side, own, colours[0]))
         conversions += [f"{name}: {step}" for step in steps]
     sides[1], siting = match_siting(*sides)

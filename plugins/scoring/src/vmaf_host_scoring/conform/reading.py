@@ -32,7 +32,10 @@ def with_overrides(info: VideoInfo, options: ConformOptions, side: str) -> Video
 
 
 def colours_of(reference: VideoInfo, distorted: VideoInfo) -> tuple[Colour, Colour]:
-    """What one does not state is taken to be the other's, so that nothing is converted unasked."""
+    """Return the colours that the two videos are read in.
+
+    What one does not state is taken to be the other's, so that nothing is converted unasked.
+    """
     # An untagged encode of RGB has FFmpeg's default matrix.
     usual = Colour(matrix="bt601") if reference.rgb or distorted.rgb else None
     first = reference.colour(distorted.colour(usual or reference.colour()))
@@ -60,7 +63,10 @@ def colour_steps(side: Conformed, own: Colour, wanted: Colour) -> Iterator[str]:
 
 
 def match_siting(reference: Conformed, distorted: Conformed) -> tuple[Conformed, list[str]]:
-    """Few encoders state the siting with care, so it is converted only if the pictures agree."""
+    """Return the encode with its chroma at the reference's siting, and a note if it was moved.
+
+    Few encoders state the siting with care, so it is converted only if the pictures agree.
+    """
     infos = reference.video.info, distorted.video.info
     wanted, own = (each.chroma_siting for each in infos)
     is_plain = not (

@@ -1,1 +1,1 @@
-"""From evidence to warnings."""
+"""Turning the evidence of a comparison into warnings."""

@@ -44,7 +44,8 @@ def banding_notices(result: Result) -> Iterator[Notice]:
         groups = np.array_split(banded, min(_MOST_FRAMES, len(banded)))
         picks = np.array([each[own[each].argmax()] for each in groups])
         source = _of_source(comparison, recipe, feature, rows.reference[picks].tolist())
-    worst = int((added := own[picks] - source).argmax())
+    added = own[picks] - source
+    worst = int(added.argmax())
     if added[worst] >= _LEAST_ADDED:
         yield Notice(
             "banding",

@@ -29,7 +29,8 @@ def notices_of(result: Result, of_reading: Sequence[Notice]) -> Iterator[Notice]
         is_same = all(each.code == "overlay" for each in content) and not is_misread
         yield from picture_notices(result, result.is_aligned and is_same)
         is_unrelated = any(each.code == "content_mismatch" for each in content)
-        yield from () if is_unrelated else banding_notices(result)
+        if not is_unrelated:
+            yield from banding_notices(result)
         yield from (each for each in of_reading if not is_unrelated or each.code == "inferred")
         if not (comparison.plan.request.by_tags or comparison.plan.request.one_size):
             yield from presentation_notices(pair)
@@ -49,17 +50,20 @@ def _hdr_notice(transfer: str, specs: Sequence[MetricSpec]) -> Iterator[Notice]:
     unsuited = [each for each in specs if not each.suits_hdr and each.columns]
     if unsuited:
         names = ["VMAF" if each.is_vmaf else each.name for each in unsuited]
-        suited = [each for each in specs if each.rates_hdr]
+        advice = ": go by that" if any(each.rates_hdr for each in specs) else ""
         yield Notice(
             "hdr_uncalibrated",
             f"The video is HDR ({transfer.upper()}), and {' and '.join(names)} "
             f"{'are' if names[1:] else 'is'} made for SDR, so use that only to rank encodes of one "
-            f"source. The metric cvvdp is calibrated for HDR{': go by that' * bool(suited)}.",
+            f"source. The metric cvvdp is calibrated for HDR{advice}.",
         )
 
 
 def _sound_notice(had: Sequence[int] | None, has: Sequence[int] | None) -> Iterator[Notice]:
-    """Each has the channels of its tracks. Two mono tracks may well have become one of stereo."""
+    """Warn of lost audio tracks, given the channels of each track of both videos.
+
+    Two mono tracks may well have become one of stereo.
+    """
     if had and has is not None and len(has) < len(had) and sum(has) < sum(had):
         left = f"only {len(has)}" if has else "none"
         message = f"The reference has {plural(len(had), 'audio track')}, and the encode {left}."

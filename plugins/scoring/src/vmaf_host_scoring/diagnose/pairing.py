@@ -103,11 +103,11 @@ def pairing_notices(result: Result) -> Iterator[Notice]:
         yield from _doubts(pairing, window)
     counts = len(pairing.matched), _distorted_count(pairing, window)
     missing = 0 if pairing.continues[1] else counts[0] - pairing.body.stop
-    extra = int(np.count_nonzero(pairing.positions >= counts[0])) * window.is_whole
+    extra = int(np.count_nonzero(pairing.positions >= counts[0])) if window.is_whole else 0
     # At unlike rates the last frames never coincide.
     slack = 0 if pair.has_one_rate else round(max(counts) / min(counts))
     # With equal counts, an extra end is only the other side of a late start or a drop.
-    if max(missing, extra * (counts[0] != counts[1])) > slack:
+    if max(missing, extra if counts[0] != counts[1] else 0) > slack:
         what = (
             f"The missing end ({plural(missing)}) counts only in as_played"
             if missing

@@ -23,7 +23,8 @@ _MORE_COARSE_DETAIL, _DETAIL_KEPT = 1.045, 0.97
 
 
 def content_notices(result: Result) -> Iterator[Notice]:
-    pair, (_, distances) = result.comparison.pair, result.distances
+    pair = result.comparison.pair
+    _, distances = result.distances
     if pair.framing.stretched and np.median(distances) > _SAME_PICTURE:
         framing = pair.framing
         raise shape_mismatch(
@@ -37,7 +38,8 @@ def content_notices(result: Result) -> Iterator[Notice]:
             "as with a logo or a caption. Frames were matched without that, but it counts in the "
             "score; crop and reference_crop can cut it off.",
         )
-    share, blank = float(np.mean(distances > UNRELATED)), len(result.blank) / len(distances)
+    share = float(np.mean(distances > UNRELATED))
+    blank = len(result.blank) / len(distances)
     # Blank frames do not put in doubt what the others are of, so long as there are others.
     if share - blank >= 0.1 * (1 - blank) or blank > _MOSTLY:
         yield Notice(
@@ -73,8 +75,10 @@ def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:
         )
         first, second = result.comparison.format.lights()
         is_tagged = first.has_alpha or second.has_alpha or first != second
-        but = ", but for any transparency and colour profile" * (is_tagged and first.rgb)
-        yield Notice("identical", f"The paired frames are identical{but}." + why * is_vmaf)
+        but = ", but for any transparency and colour profile" if is_tagged and first.rgb else ""
+        yield Notice(
+            "identical", f"The paired frames are identical{but}." + (why if is_vmaf else "")
+        )
         return
     mean = found / max(1.0, found[evidence.SAMPLED])
     contrast = (mean[evidence.OTHER_CONTRAST] + 1) / (mean[evidence.CONTRAST] + 1)

@@ -12,7 +12,10 @@ _MOST = 100
 
 
 def places_of(result: Result) -> dict[str, list[Span]]:
-    """By code, in seconds of the reference; what only the encode has is on the encode's clock."""
+    """Return the spans of each warning by its code, in seconds of the reference.
+
+    What only the encode has is on the encode's clock.
+    """
     rows, pair, window = result.rows, result.comparison.pair, result.comparison.window
     step, own_step = pair.reference.frame_seconds, pair.distorted.frame_seconds
 

@@ -25,7 +25,8 @@ def presentation_notices(pair: Pair) -> Iterator[Notice]:
         return
     is_reframed = options.crop or options.reference_crop or options.scale_to or options.rotate
     kinds = [] if is_reframed or pair.framing.stretched else ["shape"]
-    kinds += ["scan"] if all(each.info.interlaced for each in videos) else []
+    if all(each.info.interlaced for each in videos):
+        kinds.append("scan")
     if videos[1].info.transfer in ("pq", "hlg"):
         kinds += ["mastering_display", "light_levels"]
     master, copy = (_of_pictures(each, decodes=bool({*kinds} - {"shape"})) for each in videos)
@@ -36,6 +37,9 @@ def presentation_notices(pair: Pair) -> Iterator[Notice]:
 
 
 def _of_pictures(video: Video, *, decodes: bool) -> Presentation:
-    """Its tracks and its frames' times are left unread, as the pairing speaks for the latter."""
+    """Return what a player presents of a video's pictures alone.
+
+    The tracks are left unread, and so are the frames' times, which the pairing speaks for.
+    """
     pictures = picture_facts(video, frames=1) if decodes else PictureFacts()
     return presentation_of(video, Contents(), pictures, np.zeros(1))

@@ -1,1 +1,1 @@
-"""What computes VMAF and its features."""
+"""The engines that compute VMAF and its features."""

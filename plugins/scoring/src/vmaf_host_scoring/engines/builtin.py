@@ -81,13 +81,13 @@ class _LibvmafContext:
     """One libvmaf context, for one encode."""
 
     def __init__(self, recipe: Recipe, geometry: Geometry, subsample: int, threads: int) -> None:
-        """With no threads, it allocates no pictures, and can only `predict`."""
+        """Set up libvmaf. With no threads, it allocates no pictures, and can only `predict`."""
         self._lib = libvmaf.library()
         self._recipe = recipe
         self._geometry = geometry
         self._subsample = subsample
         is_chroma_only = {each.name for each in recipe.all_features()} == {"speed_chroma"}
-        self._planes = range(is_chroma_only, 3 if recipe.reads_chroma else 1)
+        self._planes = range(1 if is_chroma_only else 0, 3 if recipe.reads_chroma else 1)
         self._count = 0
         self._vmaf = c.c_void_p()
         self._models: list[tuple[c.c_void_p, c.c_void_p]] = []
@@ -127,7 +127,7 @@ class _LibvmafContext:
         return self._table()
 
     def predict(self, columns: Columns) -> Columns:
-        """The features' columns, which were measured elsewhere, and then the models'."""
+        """Return the features' columns, which were measured elsewhere, and then the models'."""
         stored_names = _stored_names()
         for name, column in columns.items():
             self._count, key = len(column), stored_names.get(name, name).encode()
@@ -197,11 +197,14 @@ class _LibvmafContext:
 
     def _use_model(self, model: Model) -> None:
         lib, request = self._lib, model.request
-        flags = request.disable_clip * libvmaf.DISABLE_CLIP
-        flags |= request.enable_transform * libvmaf.ENABLE_TRANSFORM
+        flags = libvmaf.DISABLE_CLIP if request.disable_clip else 0
+        if request.enable_transform:
+            flags |= libvmaf.ENABLE_TRANSFORM
         configuration = c.byref(libvmaf.ModelConfiguration(request.name.encode(), flags))
         single, collection = c.c_void_p(), c.c_void_p()
-        handles = [c.byref(single), c.byref(collection)][: 1 + model.is_collection]
+        handles = [c.byref(single)]
+        if model.is_collection:
+            handles.append(c.byref(collection))
         kind = "vmaf_model_collection" if model.is_collection else "vmaf_model"
         if request.version:
             status = getattr(lib, f"{kind}_load")(*handles, configuration, request.version.encode())
@@ -260,7 +263,7 @@ class _LibvmafContext:
 
 
 def check_complete(recipe: Recipe, columns: Columns) -> None:
-    """libvmaf's threads drop their errors, so a failed feature is merely absent."""
+    """Raise if a column is missing, as libvmaf's threads drop a failed feature's errors."""
     expected: dict[str, tuple[str, ...]] = {name: (name,) for name in recipe.model_columns()}
     for feature in recipe.all_features() if recipe.predict else recipe.features:
         if known := libvmaf.extractors().get(feature.name):

@@ -13,7 +13,7 @@ from vmaf_host_scoring.engines.program import GPU_BACKENDS
 from vmaf_host_scoring.metrics.recipe import Engine, Recipe
 
 _FAULTS = ("engine_not_built", "engine_failed")
-"""A reply tells of an engine that was passed over for one of these."""
+"""A reply tells of an engine that was passed over for an error with one of these codes."""
 
 
 def own_engines() -> list[Engine]:
@@ -21,7 +21,7 @@ def own_engines() -> list[Engine]:
 
 
 def engines_for(options: MetricOptions, context: Context) -> list[Engine]:
-    """Those that the call allows, best first."""
+    """Return the engines that the call allows, best first."""
     every = collect_from_hook("scoring__engines", own_engines, context, "name")
     allowed = [each for each in every if options.engine.strip().lower() in ("auto", each.name)]
     if not allowed:

@@ -20,12 +20,12 @@ class Compiled:
 
     folder: Path
     subject: str
-    """What the libraries are, to start a sentence with."""
+    """The subject names the libraries at the start of a sentence."""
     reinstall: str
 
     @cache  # noqa: B019
     def record(self) -> dict[str, str]:
-        """The digest of the `source`, and the `compiler` or the `failure`."""
+        """Return the build's record: its `source` digest, and the `compiler` or the `failure`."""
         try:
             return dict(json.loads((self.folder / "build.json").read_text(encoding="utf-8")))
         except (OSError, ValueError):
@@ -33,7 +33,7 @@ class Compiled:
 
     @cache  # noqa: B019
     def libraries(self, cpumask: int = 0) -> dict[str, ctypes.CDLL]:
-        """By instruction set, those that this processor can run, fastest first."""
+        """Return the libraries that this processor can run, by instruction set, fastest first."""
         try:
             plain = ctypes.CDLL(str(self.folder / "plain.so"))
             level = plain.instruction_level() if (self.folder / "avx2.so").exists() else 0

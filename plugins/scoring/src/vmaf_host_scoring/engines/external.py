@@ -35,7 +35,7 @@ _NO_GPU = str(2**32 - 1)
 
 
 class ExternalEngine(Engine):
-    """A `vmaf` program. The one on offer has none yet: `accept` finds it."""
+    """The engine of an external `vmaf` program. It has no program until `accept` finds one."""
 
     name, priority = "cli", 5
 
@@ -197,12 +197,15 @@ class _Process:
             argv += ["--threads", str(threads)]
         if recipe.cpumask:
             argv += ["--cpumask", str(recipe.cpumask)]
-        return (
-            argv + ["--no_prediction"] * (not recipe.model_columns()) + self._engine.backend_flags()
-        )
+        if not recipe.model_columns():
+            argv.append("--no_prediction")
+        return argv + self._engine.backend_flags()
 
     def _spelt(self, key: str, value: str) -> str:
-        """A path goes relative to the program's folder, since a drive's colon would end it."""
+        """Return an option's value as the program is given it, and copy any file that it names.
+
+        A path goes relative to the program's folder, since a drive's colon would end it.
+        """
         if key == "heatmaps_path":
             return os.path.relpath(value, self._folder)
         if not names_a_file(key, value):

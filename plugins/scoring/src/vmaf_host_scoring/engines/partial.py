@@ -19,14 +19,20 @@ _FROM_ALL_FRAMES = ("integer_motion2", "integer_motion3")
 
 
 class PartialEngine(Engine):
-    """Set `name`, and override `covers` and `start_kernels`. libvmaf runs the models."""
+    """An engine that computes some features, and leaves the rest and the models to libvmaf.
+
+    Set `name`, and override `covers` and `start_kernels`.
+    """
 
     def __init__(self) -> None:
         self._libvmaf = BuiltinEngine()
         self.version, self.identity = self._libvmaf.version, self._libvmaf.identity
 
     def covers(self, extraction: Extraction, geometry: Geometry | None) -> bool:
-        """Whether it gives libvmaf's columns for this; at some size, if there is no geometry."""
+        """Return whether the engine gives libvmaf's columns for an extraction.
+
+        With no geometry, it is enough that it does so at some size.
+        """
         return False
 
     def start_kernels(
@@ -40,10 +46,10 @@ class PartialEngine(Engine):
         raise TypeError(f"the engine {self.name!r} does not override start_kernels")
 
     def check(self, cpumask: int, is_named: bool) -> None:
-        """Raise a ToolError if it must not run here; `is_named` is false under engine: "auto"."""
+        """Raise a ToolError if the engine must not run here. `is_named` is false under "auto"."""
 
     def describe(self, cpumask: int) -> str:
-        """What a reply calls it."""
+        """Return what a reply calls the engine."""
         return self.name
 
     def accept(self, recipe: Recipe, options: MetricOptions) -> Engine:
@@ -67,14 +73,16 @@ class PartialEngine(Engine):
             note = f"The {self.name} engine does not compute {_listed(others)} at {geometry.size}"
             return attrs.evolve(safe, engine=self._libvmaf, engine_note=note)
         note = f"{self.describe(recipe.cpumask)}: {_listed(own)}"
-        note += f"; libvmaf: {_listed(others, own)}" * bool(others)
+        if others:
+            note += f"; libvmaf: {_listed(others, own)}"
         return attrs.evolve(recipe, notes=safe.notes, engine_note=note)
 
     def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
         own, others = self._split(recipe, format.geometry)
         rest = tuple(each.feature for each in others)
         # libvmaf has one cpumask for the whole process, so its models get its features' mask too.
-        joint = _JointRun(safe := recipe.safe_for(rest, format.geometry), format)
+        safe = recipe.safe_for(rest, format.geometry)
+        joint = _JointRun(safe, format)
         with ExitStack() as started:
             started.push(joint)
             joint.add(self.start_kernels(own, recipe.cpumask, format, encodes, threads))
@@ -120,18 +128,21 @@ class _JointRun(ExitStack):
         return FrameTable(columns, {k: v for each in parts for k, v in each.aggregates.items()})
 
     def _place(self, column: str) -> tuple[bool, int]:
-        """libvmaf's order, which programs may rely on in an export."""
+        """Return a column's place in libvmaf's order, which programs may rely on in an export."""
         owners = (n for n, names in enumerate(self._names) if column in names)
         return column.startswith(_FROM_ALL_FRAMES), next(owners, len(self._names))
 
 
 def _names_of(extraction: Extraction) -> set[str]:
-    """libvmaf reports a few columns under the names that it stores them by."""
+    """Return the names of an extraction's columns, and those that libvmaf stores them by.
+
+    libvmaf reports a few columns under their stored names.
+    """
     stored = libvmaf.extractors()[extraction.name].provides
     return {*columns_of(extraction.feature), *(each + extraction.suffix for each in stored)}
 
 
 def _listed(extractions: Sequence[Extraction], elsewhere: Sequence[Extraction] = ()) -> str:
-    """With the options of any whose extractor also runs elsewhere."""
+    """List the extractors, with the options of any that also runs elsewhere."""
     twice = {each.name for each in elsewhere}
     return ", ".join(sorted({str(e.feature) if e.name in twice else e.name for e in extractions}))

@@ -13,7 +13,10 @@ from typing import BinaryIO
 
 
 class PipeWriter:
-    """Once the reader has gone, what is sent is discarded; its exit status tells why."""
+    """The writing end of a named pipe.
+
+    Once the reader has gone, what is sent is discarded; the reader's exit status tells why.
+    """
 
     def __init__(self, folder: Path, name: str) -> None:
         self._chunks: queue.Queue[bytes | None] = queue.Queue(maxsize=2)
@@ -32,7 +35,7 @@ class PipeWriter:
         threading.Thread(target=self._pump, args=(reader_is_alive,), daemon=True).start()
 
     def send(self, chunk: bytes | None) -> None:
-        """None ends the stream."""
+        """Queue some bytes for the pipe, or end the stream with None."""
         self._chunks.put(chunk)
 
     def _pump(self, reader_is_alive: Callable[[], bool]) -> None:

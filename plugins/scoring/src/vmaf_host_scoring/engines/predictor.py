@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 50_000
 
 
 class Predictor:
-    """What the tinyai pack ranks beside its ONNX models."""
+    """A VMAF model that the tinyai pack ranks beside its ONNX models."""
 
     def __init__(self, name: str, context: Context) -> None:
         self._model = model = load_model(parse_model(name), context)
@@ -33,7 +33,7 @@ class Predictor:
         ]
 
     def predict(self, rows: Column) -> Column:
-        """From an array of rows by `columns`."""
+        """Return a score for each row of features, which are in the order of `columns`."""
         parts = np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))
         given = (dict(zip(self.columns, each.T, strict=True)) for each in parts)
         scores = (with_predictions(self._recipe, _ANY_FORMAT, each) for each in given)

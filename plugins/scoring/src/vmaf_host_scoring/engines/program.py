@@ -27,9 +27,9 @@ class VmafProgram:
     version: str | None
     flags: frozenset[str]
     gpu_backends: tuple[str, ...]
-    """Those that work on this machine."""
+    """These GPU backends of the program work on this machine."""
     digest: str
-    """Of its bytes, so that the machines of a cluster agree on a cache key."""
+    """The digest is of the program's bytes, so that a cluster's machines agree on a cache key."""
 
     @property
     def dialect(self) -> Literal["vmafx", "netflix"]:
@@ -37,7 +37,7 @@ class VmafProgram:
 
 
 def program_path() -> Path | None:
-    """A set variable is final, even if its file is missing."""
+    """Return the `vmaf` program's path. A set variable is final, even if its file is missing."""
     settings = ScoringSettings()
     if named := settings.program:
         return Path(shutil.which(named) or named).absolute()

@@ -43,6 +43,6 @@ def run_frames(
 def libvmaf_columns(
     features: Sequence[Feature], format: Format, pairs: Sequence[tuple[Frame, Frame]]
 ) -> Columns:
-    """What libvmaf's scalar code gives, which is the truth that another engine is held to."""
+    """Return the columns of libvmaf's scalar code, the truth that another engine is held to."""
     recipe = Recipe(features=tuple(features), cpumask=NO_SIMD, engine=BuiltinEngine())
     return run_frames(recipe, pairs, format=format)

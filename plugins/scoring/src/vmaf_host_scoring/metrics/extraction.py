@@ -11,14 +11,14 @@ from vmaf_host_scoring.metrics.grammar import Feature
 
 @attrs.frozen
 class Extraction:
-    """A feature with the value of every option. One that our libvmaf lacks has none."""
+    """A feature with the value of every option, or with no values if our libvmaf lacks it."""
 
     feature: Feature
     values: Mapping[str, Any]
     changed: frozenset[str]
-    """The options that are not at their defaults."""
+    """These options are not at their defaults."""
     suffix: str
-    """What those add to the names of its columns."""
+    """The changed options add this suffix to the names of the feature's columns."""
 
     @classmethod
     def of(cls, feature: Feature) -> "Extraction":
@@ -36,7 +36,7 @@ class Extraction:
 
 
 def extractions_of(features: Iterable[Feature]) -> list[Extraction]:
-    """Of two whose columns would have the same names, libvmaf runs the first."""
+    """Return the extractions that libvmaf runs: the first of any whose columns share names."""
     distinct: dict[tuple[str, str], Extraction] = {}
     for each in map(Extraction.of, features):
         distinct.setdefault((each.name, each.suffix), each)

@@ -45,8 +45,8 @@ class ModelRequest:
         return attrs.evolve(self, overloads=(*self.overloads, added))
 
     def modifiers(self) -> str:
-        """Everything that follows the version or path."""
-        parts = [f"name={self.name}"] * (self.name != "vmaf")
+        """Return all of the model's text that follows the version or path."""
+        parts = [] if self.name == "vmaf" else [f"name={self.name}"]
         parts += [switch for switch in _SWITCHES if getattr(self, switch)]
         parts += [
             f"{o.name}.{key}={value}" for o in self.overloads for key, value in o.options.items()
@@ -58,7 +58,7 @@ class ModelRequest:
 
 
 def parse_model(text: str) -> ModelRequest:
-    """A bare name or path is understood too."""
+    """Parse a model's `key=value` text, or a bare name or path."""
     if not re.match(r"[\w.]+=", text):
         bare = text.partition(":")[0]
         text = ("path=" if re.search(r"[/\\]|\.json$|^\w$", bare) else "version=") + text

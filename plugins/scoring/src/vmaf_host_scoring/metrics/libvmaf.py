@@ -107,10 +107,10 @@ class Option:
     maximum: float
     default: Any
     tag: str | None
-    """What stands for it in the names of the columns, if it changes them."""
+    """The tag stands for the option in the names of columns, if it changes them."""
 
     def value(self, text: str | None) -> Any:
-        """As libvmaf reads it, which keeps six digits of a number. None gives the default."""
+        """Return the option's value as libvmaf reads it, to six digits. None gives the default."""
         if text is None:
             return self.default.decode() if isinstance(self.default, bytes) else self.default
         if self.type in (bool, str):
@@ -127,7 +127,7 @@ class Option:
 
 @attrs.frozen
 class Extractor:
-    """What libvmaf calls one feature."""
+    """A feature extractor of libvmaf: its options, and the scores that it provides."""
 
     options: dict[str, Option]
     provides: tuple[str, ...]
@@ -163,7 +163,7 @@ def library() -> Any:
 
 
 def narrow(path: Path) -> bytes:
-    """A path as libvmaf opens it, which on Windows is in the system's code page."""
+    """Return a path as libvmaf opens it, which on Windows is in the system's code page."""
     if sys.platform == "win32":
         short = c.create_unicode_buffer(32768)
         c.windll.kernel32.GetShortPathNameW(str(path.parent), short, len(short))
@@ -190,7 +190,7 @@ def embedded_model(name: str) -> bytes | None:
 
 @cache
 def extractors() -> dict[str, Extractor]:
-    """Read from the library's own tables, because it ignores an option that it does not know."""
+    """Return the extractors from libvmaf's own tables, as it ignores an unknown option."""
     found = {}
     for name in EXTRACTOR_NAMES:
         if pointer := library().vmaf_get_feature_extractor_by_name(name.encode()):
@@ -213,5 +213,5 @@ def extractors() -> dict[str, Extractor]:
 
 @cache
 def reported_name(stored: str) -> str:
-    """The short name that libvmaf gives a metric in its reports."""
+    """Return the short name that libvmaf gives a metric in its reports."""
     return re.sub(r"^(?:VMAF_(integer_)|[A-Z]\w*?_)feature_(\w+)_score$", r"\1\2", stored)

@@ -44,7 +44,7 @@ class Model:
 
     request: ModelRequest
     definition: dict[str, Any] = attrs.field(repr=False)
-    """The whole JSON document, as it was checked."""
+    """The definition is the whole JSON document, as it was checked."""
 
     @property
     def is_collection(self) -> bool:
@@ -57,13 +57,13 @@ class Model:
     def columns(self) -> dict[str, Scale]:
         name = self.request.name
         scale = attrs.evolve(VMAF, label="VMAF NEG") if name == NEG else VMAF
-        others = ("bagging", "ci_p95_lo", "ci_p95_hi") * self.is_collection
+        others = ("bagging", "ci_p95_lo", "ci_p95_hi") if self.is_collection else ()
         return {name: scale} | {
             f"{name}_{each}": attrs.evolve(VMAF, label=f"VMAF {each}") for each in others
         }
 
     def features(self) -> list[Feature]:
-        """The extractors that the model runs, with their final options."""
+        """Return the extractors that the model runs, with their final options."""
         names = self.details["feature_names"]
         stored = self.details.get("feature_opts_dicts") or [{}] * len(names)
         features = []
@@ -71,7 +71,8 @@ class Model:
             extractor = extractor_of(name)
             final = {key: json.dumps(value).strip('"') for key, value in options.items()}
             for overload in self.request.overloads:
-                final |= overload.options if overload.name == extractor else {}
+                if overload.name == extractor:
+                    final |= overload.options
             features.append(Feature(extractor, final))
         return features
 
@@ -92,7 +93,7 @@ def built_in_models() -> dict[str, bytes]:
 
 
 def model_files(context: Context) -> list[Path]:
-    """Files in the home's `models`, and in any root that is a folder named `model` or `models`."""
+    """Return the files in the home's `models`, and in any root named `model` or `models`."""
     found: set[Path] = set()
     for root in context.guard.read_roots:
         if root.name in ("model", "models"):
@@ -121,9 +122,8 @@ def find_model_file(name: str, context: Context) -> Path:
 
 
 def model_details(definition: dict[str, Any]) -> dict[str, Any]:
-    details: dict[str, Any] = (definition if "model_dict" in definition else definition["0"])[
-        "model_dict"
-    ]
+    first = definition if "model_dict" in definition else definition["0"]
+    details: dict[str, Any] = first["model_dict"]
     return details
 
 
@@ -137,7 +137,7 @@ def extractor_of(feature_name: str) -> str:
 
 
 def mismatched_model_warning(model: str, geometry: Geometry) -> str | None:
-    """`vmaf-mcp`'s rule, which callers look for."""
+    """Return a warning if a model is for another size, by `vmaf-mcp`'s rule that callers expect."""
     edge = max(geometry.width, geometry.height)
     source = "4k" if edge >= 3840 else "hd" if edge >= 1280 else "sd"
     classes = {"vmaf_4k": "4k", "vmaf_v0.6.1": "hd", "vmaf_b_v0.6.3": "hd"}

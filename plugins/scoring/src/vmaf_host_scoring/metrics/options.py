@@ -116,7 +116,10 @@ def check_viewing_conditions(feature: Feature) -> None:
 
 
 def without_repeats(features: list[Feature]) -> tuple[Feature, ...]:
-    """libvmaf silently drops a feature whose outputs would have the names of another's."""
+    """Drop repeated features, and refuse two that differ but would report under the same names.
+
+    libvmaf would silently drop one of the two.
+    """
     kept: dict[object, Feature] = {}
     for feature in features:
         known = libvmaf.extractors().get(feature.name)

@@ -7,7 +7,7 @@ _IN_DECIBELS = "enable_db=true:clip_db=true"
 
 
 def preset(aom: str | None, netflix: str | None) -> tuple[list[ModelRequest], list[str]] | None:
-    """The preset's models and features."""
+    """Return the models and features of a preset, or None if there is no preset."""
     if aom:
         major = int(aom[1])
         features = [
@@ -17,7 +17,9 @@ def preset(aom: str | None, netflix: str | None) -> tuple[list[ModelRequest], li
             f"float_ms_ssim={_IN_DECIBELS}",
             "psnr_hvs",
         ]
-        return _with_neg("vmaf_v0.6.1"), features + ["cambi"] * (major >= 3)
+        if major >= 3:
+            features.append("cambi")
+        return _with_neg("vmaf_v0.6.1"), features
     if netflix:
         features = [
             "psnr=enable_chroma=true:enable_apsnr=true",

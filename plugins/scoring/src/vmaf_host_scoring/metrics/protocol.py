@@ -29,10 +29,10 @@ class Scale:
     label: str
     range: tuple[float, float] | None
     higher_is_better: bool | None
-    """None for a column that says nothing of quality, such as motion."""
+    """The direction is None for a column that says nothing of quality, such as motion."""
     unit: str = ""
     point: float = attrs.field()
-    """A difference that matters about as much as one point of VMAF."""
+    """A difference of this size matters about as much as one point of VMAF."""
     is_vmaf: bool = False
     norm: float = 1
     """Frames are averaged by this norm of their distance from the top of the range."""
@@ -45,11 +45,13 @@ class Scale:
 
     @property
     def sign(self) -> int:
-        """Times this, a higher score is a better one."""
+        """Return 1 or -1, so that a score times the sign is higher where it is better."""
         return -1 if self.higher_is_better is False else 1
 
     def text(self, value: float, fewer_digits: int = 0) -> str:
-        digits = max(2, 1 - math.floor(math.log10(self.point))) - fewer_digits * self.is_vmaf
+        digits = max(2, 1 - math.floor(math.log10(self.point)))
+        if self.is_vmaf:
+            digits -= fewer_digits
         return f"{value:.{digits}f} {self.unit}".rstrip()
 
     def mean(self, scores: Column, weights: NDArray[Any] | None = None) -> float:
@@ -59,13 +61,13 @@ class Scale:
         return self.range[1] - float(np.average(losses, weights=weights) ** (1 / self.norm))
 
     def influence(self, scores: Column) -> Column:
-        """Values whose plain mean varies from sample to sample as `mean` does."""
+        """Return values whose plain mean varies from sample to sample as `mean` does."""
         if self.norm == 1 or not self.range or not (loss := self.range[1] - self.mean(scores)):
             return scores
         return np.asarray(((self.range[1] - scores).clip(0) / loss) ** self.norm * loss / self.norm)
 
     def finite(self, scores: Column) -> Column:
-        """Equal frames have infinite decibels, which count as the end of the range."""
+        """Replace infinite scores, such as the decibels of equal frames, with the range's ends."""
         ends = self.range or (math.nan, math.nan)
         return np.nan_to_num(scores, nan=math.nan, neginf=ends[0], posinf=ends[1])
 
@@ -83,35 +85,38 @@ class MetricSpec:
         )
     )
     identity: str = ""
-    """For the cache: it changes with anything outside the metric's module that moves a score."""
+    """The cache's identity changes with anything outside the metric's module that moves a score."""
     options: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
-    """The columns of other metrics that `derive` reads."""
+    """`derive` reads these columns of other metrics."""
     needs_reference: bool = True
     least_size: tuple[int, int] = (1, 1)
     least_depth: int = 8
     neighbours: tuple[int, int] = (0, 0)
-    """The pairs before and after a frame that its score depends on."""
+    """A frame's score depends on this many pairs before it and after it."""
     reference_neighbours_only: bool = False
-    """Of those it reads only the reference's, so an estimate can sample it."""
+    """A metric that reads only the reference's neighbours can be sampled by an estimate."""
     splittable: bool = True
     exclusive: bool = False
-    """It holds a device, so its chunks are long and run one at a time."""
+    """An exclusive metric holds a device, so its chunks are long and run one at a time."""
     heavy: bool = False
-    """A score costs far more than its frames: encodes take turns, and a sample reads neighbours."""
+    """A heavy metric costs far more than reading its frames.
+
+    So encodes take turns, and a sample reads its frames' neighbours.
+    """
     writes_files: bool = False
     suits_hdr: bool = False
     installed: bool = True
-    """False keeps it out of the lists of features, while something that it needs is missing."""
+    """A metric that lacks something it needs is not installed, and is in no list of features."""
 
     @property
     def is_vmaf(self) -> bool:
-        """Whether one of its columns is a VMAF model's score."""
+        """Return whether one of the metric's columns is a VMAF model's score."""
         return any(each.is_vmaf for each in self.columns.values())
 
     @property
     def rates_hdr(self) -> bool:
-        """Whether it suits HDR, and has a column with a scale of its own to go by."""
+        """Return whether the metric suits HDR, and has a column with its own scale to go by."""
         return self.suits_hdr and any(each.range for each in self.columns.values())
 
 
@@ -130,7 +135,7 @@ class Format:
     sides: tuple[Light, Light] | None = attrs.field(default=None, eq=False)
 
     def lights(self) -> tuple[Light, Light]:
-        """How to read the reference and the encode, each in its own colour."""
+        """Return how to read the reference and the encode, each in its own colour."""
         curve = self.transfer if self.transfer in HDR_CURVES else None
         colour = Colour(self.full_range, self.matrix or "bt709", transfer=curve or "bt709")
         plain = Light(colour=colour, depth=self.geometry.depth)
@@ -139,7 +144,7 @@ class Format:
 
 @attrs.frozen
 class FrameTable:
-    """One value in each column for each frame that was fed; NaN where `step` skipped it."""
+    """A table with a value in each column for each frame that was fed, or NaN if it was skipped."""
 
     columns: Columns
     aggregates: dict[str, float] = attrs.field(factory=dict)
@@ -168,7 +173,7 @@ class Selection:
     tiny: TinyOptions
     context: Context
     known: Mapping[str, MetricSpec] = attrs.field(factory=dict)
-    """Every column that some metric gives, with that metric's spec."""
+    """Every column that some metric gives is listed here, with that metric's spec."""
 
     def scores_with(self, model: str | None) -> bool:
         """Return whether the call's VMAF model is this one. None stands for the default."""
@@ -177,7 +182,7 @@ class Selection:
 
 
 class Run(Protocol):
-    """One sequence of reference frames, and each encode's frame for it, or None."""
+    """A metric's pass over the reference's frames, and each encode's frame for them or None."""
 
     def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None: ...
 
@@ -187,7 +192,7 @@ class Run(Protocol):
 
 
 class PairRun(Protocol):
-    """The same for one encode."""
+    """A metric's pass over the pairs of frames of one encode and its reference."""
 
     def feed(self, reference: Frame, distorted: Frame) -> None: ...
 
@@ -219,39 +224,45 @@ class SeparateRuns(ExitStack):
 
 
 class Metric:
-    """Set `spec`, and override `measure`; or `start`, if frames depend on each other."""
+    """The base class of metrics.
+
+    Set `spec`, and override `measure`; or `start`, if frames depend on each other.
+    """
 
     spec: MetricSpec
 
     def select(self, feature: Feature | None, selection: Selection) -> "Metric | None":
-        """This metric under the options of `feature`, which is None if the call names it not."""
+        """Return this metric under the options of `feature`, or None if it is not to run.
+
+        `feature` is None if the call does not name the metric.
+        """
         if feature and feature.options:
             message = f"{self.spec.name} takes no options"
             raise ToolError("invalid_feature", message, "Give the name alone.")
         return self if feature else None
 
     def fit(self, format: Format, encoded: Geometry) -> "Metric":
-        """This metric for one pair, whose encode is stored as `encoded`; or a refusal."""
+        """Return this metric for one pair, whose encode is stored as `encoded`, or refuse it."""
         check_size(f"The feature {self.spec.name}", self.spec.least_size, format.geometry)
         return self
 
     def only(self, columns: Collection[str]) -> "Metric | None":
-        """As little of this metric as gives those of the columns that it has."""
+        """Return as little of this metric as gives its share of the columns, or None."""
         return self if self.spec.columns.keys() & columns else None
 
     def measure(self, reference: Frame, distorted: Frame, format: Format) -> Any:
-        """One frame's score, or one for each column."""
+        """Return one frame's score, or one for each column."""
         raise TypeError(f"the metric {self.spec.name!r} overrides neither measure nor start")
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
         return SeparateRuns(lambda _: _FrameByFrame(self, format), encodes, threads)
 
     def derive(self, inputs: Columns) -> Columns:
-        """The scores of a metric that reads `spec.inputs`."""
+        """Return the scores of a metric that reads the columns in `spec.inputs`."""
         return {}
 
     def aggregate(self, columns: Columns) -> dict[str, float]:
-        """Figures for the whole video, beside the usual pooling."""
+        """Return figures for the whole video, beside the usual pooling."""
         return {}
 
     def provenance(self) -> Provenance:
@@ -259,7 +270,7 @@ class Metric:
         return Provenance(engine=package, version=self.spec.identity or "unknown")
 
     def publish(self, context: Context) -> None:
-        """The score is final: write the files, if `spec.writes_files`."""
+        """Write the metric's files once the score is final, if `spec.writes_files`."""
 
 
 @attrs.define
@@ -295,11 +306,12 @@ class _FrameByFrame:
 def check_size(what: str, least: tuple[int, int], geometry: Geometry, longer: int = 0) -> None:
     width, height = geometry.width, geometry.height
     if width < least[0] or height < least[1] or max(width, height) < longer:
+        needed = f"{least[0]}x{least[1]}"
+        if longer > max(least):
+            needed += f", with one side of {longer} or more"
         raise ToolError(
             "frame_too_small",
-            f"{what} needs frames of at least {least[0]}x{least[1]}"
-            + f", with one side of {longer} or more" * (longer > max(least))
-            + f"; these are {geometry.size}",
+            f"{what} needs frames of at least {needed}; these are {geometry.size}",
             "Measure something else: vmaf_v0.6.1 works from 33x33, and PSNR from 2x2.",
             {"scale_to": "scale_to can scale both videos up."},
         )

@@ -31,28 +31,28 @@ _LUMA_ONLY |= {"float_adm", "float_vif", "float_motion", "float_psnr"}
 
 
 class Engine(Protocol):
-    """What computes a Recipe. A subclass inherits these defaults."""
+    """An engine, which computes a Recipe. A subclass inherits these defaults."""
 
     name: str
     version: str
     backend: str = "cpu"
     identity: str = ""
-    """For the cache, as a metric's."""
+    """The cache's identity changes with anything outside the engine's module that moves a score."""
     priority: int = 0
-    """engine: "auto" takes the highest that accepts the call; libvmaf has 10."""
+    """engine: "auto" takes the engine of highest priority that accepts the call; libvmaf has 10."""
     exclusive: bool = False
 
     def accept(self, recipe: "Recipe", options: MetricOptions) -> "Engine":
-        """The engine for this call, or a ToolError that says why it cannot serve."""
+        """Return the engine for this call, or raise a ToolError that says why it cannot serve."""
 
     def start(self, recipe: "Recipe", format: Format, encodes: int, threads: int) -> Run: ...
 
     def may_have(self, feature: str) -> bool:
-        """Whether it might know a feature that no pack lists."""
+        """Return whether the engine might know a feature that no pack lists."""
         return False
 
     def fit(self, recipe: "Recipe", geometry: Geometry) -> "Recipe":
-        """The recipe for frames of this size."""
+        """Return the recipe for frames of this size."""
         return recipe.safe_for(recipe.all_features(), geometry)
 
 
@@ -66,13 +66,13 @@ class Recipe(Metric):
     cpumask: int = 0
     engine: Engine | None = None
     heatmaps: tuple[Path, Path] | None = None
-    """The folder that CAMBI's maps are written to, and the caller's."""
+    """CAMBI's maps are written to the first folder, and copied to the second, the caller's."""
     automatic: Callable[[Format, Geometry], tuple[tuple[Model, ...], str]] | None = None
-    """Chooses the models for a pair, and says how."""
+    """This function chooses the models for a pair, and says how."""
     notes: tuple[str, ...] = ()
     caveat: str | None = None
     engine_note: str | None = None
-    """What computed each feature, or why a better engine did not."""
+    """The note says what computed each feature, or why a better engine did not."""
 
     @classmethod
     def join(cls, parts: Sequence["Recipe"], cpumask: int) -> "Recipe":

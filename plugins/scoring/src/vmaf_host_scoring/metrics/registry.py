@@ -1,4 +1,4 @@
-"""From a call's arguments to the metrics that it needs, and the column that decides."""
+"""Choosing the metrics that a call's arguments need, and the column that decides."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -25,7 +25,7 @@ def own_metrics() -> list[Metric]:
 
 
 def catalogue(context: Context) -> dict[str, Metric]:
-    """A pack's metric may replace one that only an external program could measure."""
+    """Return every metric by name. A pack's may replace one that needs an external program."""
     found: dict[str, Metric] = {}
     metrics = collect_from_hook("scoring__metrics", own_metrics, context, "spec")
     for metric in sorted(metrics, key=lambda each: each not in own_metrics()):
@@ -45,27 +45,18 @@ def is_external(metric: Metric) -> bool:
 def choose_metrics(
     selection: Selection, may_exist: Callable[[str], bool], columns: Iterable[str] = ()
 ) -> tuple[list[Metric], str | None]:
-    """`may_exist` says whether an engine might know a name that no pack lists."""
-    if (given := selection.tiny.given()) and not selection.context.has_pack("tinyai"):
-        raise no_onnx_pack(", ".join(given))
+    """Return the metrics that a call needs, and the column that it names to decide.
+
+    `may_exist` says whether an engine might know a name that no pack lists.
+    """
+    _check_onnx_pack(selection)
     known, wanted = catalogue(selection.context), selection.options.metric
     by_column = {name: each.spec for each in known.values() for name in each.spec.columns}
     selection = attrs.evolve(selection, known=by_column)
     parsed = map(parse_feature, dict.fromkeys(selection.options.feature))
     features = [Feature(ALIASES.get(each.name, each.name), each.options) for each in parsed]
-    for name in (each.name for each in features if each.name not in known):
-        if not may_exist(name):
-            raise ToolError(
-                "invalid_feature",
-                f"There is no feature {name!r}{nearest(name, filter(None, known))}",
-                "list_features gives the names. An external vmaf program (VMAF_BIN) may add more.",
-            )
-        known[name] = LibvmafFeature(name)
-    for feature in features:
-        listed = () if isinstance(m := known[feature.name], LibvmafFeature) else m.spec.options
-        for key in (key for key in feature.options if listed and key not in listed):
-            message = f"{feature.name} has no option {key!r}{nearest(key, listed)}"
-            raise ToolError("invalid_feature", message, f"It has {', '.join(listed)}.")
+    _add_unlisted(features, known, may_exist)
+    _check_option_names(features, known)
     choices = [known[each.name].select(each, selection) for each in features]
     named = {each.name: choice for each, choice in zip(features, choices, strict=True)}
     unnamed = [known[name].select(None, selection) for name in known if name not in named]
@@ -77,17 +68,14 @@ def choose_metrics(
         name = next((name for name in known if column in known[name].spec.columns), None)
         if may_be_renamed and name and (own := named.get(name)):
             # Options change the names of libvmaf's columns, and the caller means those.
-            for renamed in (each for each in own.spec.columns if each.startswith(f"{column}_")):
+            prefix = f"{column}_"
+            if renamed := next((c for c in own.spec.columns if c.startswith(prefix)), None):
                 return renamed
         options = attrs.evolve(selection.options, neg=selection.options.neg or column == NEG)
         added = name and known[name].select(Feature(name), attrs.evolve(selection, options=options))
         if added and column in added.spec.columns:
             # The call's VMAF models are one metric, so one with NEG takes the other's place.
-            places = [n for n, each in enumerate(chosen) if each.spec.name == added.spec.name]
-            if places and isinstance(known[str(name)], Vmaf):
-                chosen[places[0]] = added
-            else:
-                chosen.append(added)
+            _add_metric(chosen, added, replaces=isinstance(known[str(name)], Vmaf))
             return column
         scales = {c: s for each in (*chosen, *known.values()) for c, s in each.spec.columns.items()}
         deciding = (c for c, scale in scales.items() if scale.higher_is_better is not None)
@@ -100,6 +88,48 @@ def choose_metrics(
         for name in metric.spec.inputs:
             provide(name)
     return chosen, column
+
+
+def _check_onnx_pack(selection: Selection) -> None:
+    if (given := selection.tiny.given()) and not selection.context.has_pack("tinyai"):
+        raise no_onnx_pack(", ".join(given))
+
+
+def _add_unlisted(
+    features: Iterable[Feature], known: dict[str, Metric], may_exist: Callable[[str], bool]
+) -> None:
+    """Add to `known` the features that no pack lists, or refuse one that no engine may have."""
+    for name in (each.name for each in features):
+        if name in known:
+            continue
+        if not may_exist(name):
+            raise ToolError(
+                "invalid_feature",
+                f"There is no feature {name!r}{nearest(name, filter(None, known))}",
+                "list_features gives the names. An external vmaf program (VMAF_BIN) may add more.",
+            )
+        known[name] = LibvmafFeature(name)
+
+
+def _add_metric(chosen: list[Metric], added: Metric, *, replaces: bool) -> None:
+    """Add a metric to those chosen; with `replaces`, in place of any of the same name."""
+    places = [n for n, each in enumerate(chosen) if each.spec.name == added.spec.name]
+    if places and replaces:
+        chosen[places[0]] = added
+    else:
+        chosen.append(added)
+
+
+def _check_option_names(features: Iterable[Feature], known: Mapping[str, Metric]) -> None:
+    """Refuse an option that a metric does not list. libvmaf's features check their own."""
+    for feature in features:
+        metric = known[feature.name]
+        if isinstance(metric, LibvmafFeature) or not (listed := metric.spec.options):
+            continue
+        for key in feature.options:
+            if key not in listed:
+                message = f"{feature.name} has no option {key!r}{nearest(key, listed)}"
+                raise ToolError("invalid_feature", message, f"It has {', '.join(listed)}.")
 
 
 def check_decides(column: str, scales: Mapping[str, Scale]) -> None:

@@ -41,7 +41,10 @@ def scale_of(column: str) -> Scale:
 
 
 def columns_of(feature: Feature) -> dict[str, Scale]:
-    """libvmaf adds to their names each option that changes a score and is not at its default."""
+    """Return the columns of a feature, with their scales.
+
+    libvmaf adds to their names each option that changes a score and is not at its default.
+    """
     options, known = feature.options, libvmaf.extractors().get(feature.name)
     stems = [*(known.columns if known else _OF_EXTERNAL.get(feature.name, [feature.name]))]
     stems += [

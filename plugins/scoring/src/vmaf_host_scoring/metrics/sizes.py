@@ -22,7 +22,7 @@ def check_frame_size(
     groups += [(f"The feature {feature.name}", [feature]) for feature in features]
     for what, group in groups:
         widths, heights = zip(*(_least_size(each, geometry) for each in group), strict=True)
-        longer = _CAMBI_LONGER_SIDE * any(each.name == "cambi" for each in group)
+        longer = _CAMBI_LONGER_SIDE if any(each.name == "cambi" for each in group) else 0
         check_size(what, (max(widths), max(heights)), geometry, longer)
     across, down = geometry.chroma_shift
     is_odd = geometry.width % (1 << across) or geometry.height % (1 << down)

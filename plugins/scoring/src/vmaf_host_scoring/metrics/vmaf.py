@@ -58,7 +58,7 @@ class LibvmafFeature(Metric):
 
 
 class Vmaf(Metric):
-    """The models. They run unless another metric decides and nothing asks for them."""
+    """The VMAF models, which run unless another metric decides and nothing asks for them."""
 
     spec = MetricSpec(name="vmaf", columns={"vmaf": VMAF, NEG: VMAF})
 
@@ -85,9 +85,12 @@ class Vmaf(Metric):
 def _v1_for(
     modifiers: str, options: MetricOptions, context: Context, format: Format, encoded: Geometry
 ) -> tuple[tuple[Model, ...], str]:
-    """Netflix's advice for v1: by display and frame rate, and CAMBI told how it was encoded."""
+    """Return the v1 models that Netflix advises for a pair, and a note that says which.
+
+    They go by display and frame rate, and CAMBI is told how the video was encoded.
+    """
     geometry, depth = format.geometry, encoded.depth
-    rate = "hfr_" * (format.rate >= _HIGH_FRAME_RATE)
+    rate = "hfr_" if format.rate >= _HIGH_FRAME_RATE else ""
     display = "1d5h_2160" if geometry.width * geometry.height > _LARGEST_1080P_AREA else "3d0h"
     grow = max(1.0, _LEAST_CAMBI_SIZE[0] / encoded.width, _LEAST_CAMBI_SIZE[1] / encoded.height)
     width, height = (min(7680, int(n * grow + 0.999)) for n in (encoded.width, encoded.height))
@@ -96,9 +99,8 @@ def _v1_for(
         f"model auto: v1 for {geometry.size} at {float(format.rate):.4g} fps, "
         f"at {geometry.depth} bits, with CAMBI set for a {width}x{height} {depth}-bit encode"
     )
-    return _models(
-        f"version=vmaf_v1.0.16_{rate}{display}:{cambi}{modifiers}", options, context
-    ), note
+    model = f"version=vmaf_v1.0.16_{rate}{display}:{cambi}{modifiers}"
+    return _models(model, options, context), note
 
 
 def _models(text: str, options: MetricOptions, context: Context) -> tuple[Model, ...]:

@@ -36,7 +36,7 @@ class Xpsnr(Metric):
         return SeparateRuns(lambda _: _XpsnrGraph(format), encodes, threads)
 
     def aggregate(self, columns: Columns) -> dict[str, float]:
-        """The figures that FFmpeg prints for a whole video: it averages the root of the error."""
+        """Return FFmpeg's figures for a whole video, which average the root of the error."""
         errors = {name: float(np.mean(10 ** (-columns[name] / 20))) for name in _NAMES}
         return {name: -20 * math.log10(e) if e else math.inf for name, e in errors.items()}
 

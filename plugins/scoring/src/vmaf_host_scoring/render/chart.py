@@ -79,7 +79,7 @@ class Chart:
         return file.getvalue()
 
     def figure(self) -> Any:
-        """The matplotlib Figure."""
+        """Draw the chart as a matplotlib Figure."""
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
         from matplotlib.patches import Patch
@@ -113,23 +113,22 @@ class Chart:
         self._strokes.append(lambda axes: axes.plot(xs, ys, clip_on=not is_inside, **style))
 
     def _place_labels(self, axes: Any) -> None:
-        """Each goes to the nearest place that is clear of the dots and of other labels."""
+        """Put each label at the nearest place that is clear of the dots and of other labels."""
         from matplotlib.transforms import Bbox
 
         taken = [Bbox([at - 6, at + 6]) for at in map(axes.transData.transform, self._dots)]
         for point, text in self._labels:
-            size = (trial := axes.text(0, 0, text, size=11)).get_window_extent().size
+            trial = axes.text(0, 0, text, size=11)
+            width, height = trial.get_window_extent().size
             trial.remove()
             x, y = axes.transData.transform(point)
-            boxes = {
-                (dx, dy): Bbox.from_bounds(x + dx - size[0] * (dx < 0), y + dy - size[1] / 2, *size)
-                for dx, dy in _LABEL_PLACES
-            }
-            costs = {
-                offset: box.padded(1).count_overlaps(taken)
-                + 100 * (axes.bbox.count_contains(box.corners()) < 4)
-                for offset, box in boxes.items()
-            }
+            boxes, costs = {}, {}
+            for dx, dy in _LABEL_PLACES:
+                left = x + dx - width if dx < 0 else x + dx
+                box = boxes[dx, dy] = Bbox.from_bounds(left, y + dy - height / 2, width, height)
+                costs[dx, dy] = box.padded(1).count_overlaps(taken)
+                if axes.bbox.count_contains(box.corners()) < 4:
+                    costs[dx, dy] += 100
             dx, dy = min(costs, key=costs.__getitem__)
             taken.append(boxes[dx, dy])
             leader = {"arrowstyle": "-", "color": "#868e96", "relpos": (dx < 0, 0.5), "shrinkA": 0}
@@ -141,14 +140,16 @@ class Chart:
 
 
 def score_span(low: float, high: float, scale: Scale = VMAF) -> Point:
-    """At least twenty points, so that small wobbles do not look large."""
+    """Return an axis's span: twenty points or more, so that small wobbles do not look large."""
     step = 10 * scale.point
     top = max(math.ceil(high / step), 2 if low >= 0 else -math.inf) * step
     return min(math.floor(low / step) * step, top - 2 * step), top
 
 
 def axis_label(scale: Scale) -> str:
-    notes = filter(None, (scale.unit, "lower is better" * (scale.higher_is_better is False)))
+    notes = [scale.unit] if scale.unit else []
+    if scale.higher_is_better is False:
+        notes.append("lower is better")
     return ", ".join([scale.label[:60], *notes])
 
 

@@ -24,7 +24,7 @@ class Symptom:
 
     kind: str
     strength: float
-    """1 is the least that is worth naming."""
+    """A strength of 1 is the least that is worth naming."""
     evidence: str
 
 
@@ -39,7 +39,7 @@ class Damage:
 
 
 def error_map(reference: Sequence[Samples], distorted: Sequence[Samples]) -> Samples:
-    """The squared error of each pixel, colour included."""
+    """Return the squared error of each pixel, colour included."""
     height, width = reference[0].shape
     colour = np.square(reference[1] - distorted[1]) + np.square(reference[2] - distorted[2])
     enlarged = Image.fromarray(colour).resize((width, height), Image.Resampling.NEAREST)
@@ -68,9 +68,9 @@ def diagnose(
     height, width = errors.shape
     region = worst_region(errors, max(8, width // 3), max(8, height // 3))
     inside = errors[_slices(region)]
-    place = _PLACES[(2 * region.y + region.height) * 3 // (2 * height)][
-        (2 * region.x + region.width) * 3 // (2 * width)
-    ]
+    row = (2 * region.y + region.height) * 3 // (2 * height)
+    column = (2 * region.x + region.width) * 3 // (2 * width)
+    place = _PLACES[row][column]
     if inside.mean() < _VISIBLE_ERROR**2:
         text = f"No visible damage: the error is under {_VISIBLE_ERROR} of 255 levels everywhere."
         return Damage(place, region, [], text)
@@ -197,7 +197,7 @@ def _detail_symptoms(original: Samples, damaged: Samples, has_steps: bool) -> It
 
 
 def _widest(samples: Samples, reach: int = 7) -> Samples:
-    """The maximum of the square around each sample."""
+    """Return the maximum of the square around each sample."""
     for _ in range(2):
         padded = np.pad(samples, ((reach, reach), (0, 0)), "edge")
         samples = reduce(np.maximum, (padded[n : n + len(samples)] for n in range(2 * reach + 1))).T
@@ -211,7 +211,7 @@ def _level_count(samples: Samples) -> float:
 
 
 def _box(samples: Samples, size: int) -> Samples:
-    """The mean of the square around each sample."""
+    """Return the mean of the square around each sample."""
     for _ in range(2):
         sums = np.pad(samples, ((size // 2 + 1, size // 2), (0, 0)), "edge").cumsum(0, np.float64)
         samples = ((sums[size:] - sums[:-size]) / size).astype(np.float32).T

@@ -39,7 +39,7 @@ def frame_entries(report: Report, precision: Precision) -> Iterator[dict[str, An
 
 
 def with_older_names(metrics: dict[str, Any]) -> dict[str, Any]:
-    """Callers of VMAFx read `integer_motion`, which libvmaf 3.2.0 has renamed."""
+    """Add `integer_motion`, which callers of VMAFx read and libvmaf 3.2.0 has renamed."""
     motion = metrics.get("VMAF_integer_feature_motion_sad_score")
     return metrics if motion is None else metrics | {"integer_motion": motion}
 
@@ -87,5 +87,5 @@ def _subtitles(report: Report, precision: Precision) -> Iterable[str]:
 
 
 def spreadsheet_cell(value: object) -> object:
-    """A spreadsheet would run text that looks like a formula."""
+    """Return a cell's value, quoted if a spreadsheet would run it as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value

@@ -20,14 +20,14 @@ def short_names(paths: Iterable[str | Path]) -> dict[Path, str]:
     tails = Counter(path.parts[n:] for path in whole for n in range(len(path.parts)))
     names = {}
     for path in whole:
-        parts = path.parts[bool(path.anchor) :]
+        parts = path.parts[1:] if path.anchor else path.parts
         shortest = (parts[n:] for n in reversed(range(len(parts))) if tails[parts[n:]] == 1)
         names[path] = "/".join(next(shortest, parts))
     return names
 
 
 class PathShortener:
-    """Rewrites a text so that it has only as much of each path as tells the files apart."""
+    """A rewriter of texts that keeps only as much of each path as tells the files apart."""
 
     def __init__(self, paths: Iterable[str | Path | None], context: Context) -> None:
         """`paths` are the files that the page is about. Messages may name others beside them."""

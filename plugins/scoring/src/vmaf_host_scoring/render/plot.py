@@ -1,4 +1,4 @@
-"""Quality over time."""
+"""The plot of quality over time."""
 
 import numpy as np
 

@@ -76,6 +76,6 @@ class ReportFrames(ExitStack):
 
 
 def _kept(side: Conformed, caches: int) -> int:
-    """A converted frame holds on to the stored one."""
+    """Return how many frames a side's cache keeps. A converted frame holds the stored one too."""
     size = side.conversion.target.frame_bytes + side.video.info.geometry.frame_bytes
     return min(_MOST_KEPT, max(_FEWEST_KEPT, _FRAME_BYTES // caches // size))

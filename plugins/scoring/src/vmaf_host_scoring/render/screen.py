@@ -34,23 +34,23 @@ _SCALERS_MATRICES = ("bt601", "bt709", "bt2020", "smpte240m", "fcc")
 _EXACT = "bilinear+accurate_rnd+full_chroma_int"
 _TOP = 65535
 _KNEE = 0.5
-"""Of SDR's white. Darker light is shown as it is, and all the rest fits in above."""
+"""Light under this share of SDR's white is shown as it is, and all the rest fits in above."""
 _HLG_LUMINANCE = np.array([0.2627, 0.678, 0.0593], np.float32)
 _ROWS = 32
 
 
 class Screen:
-    """Shows both sides of a pair by one rule, so that only their samples can differ."""
+    """A screen that shows both sides of a pair by one rule, so only their samples can differ."""
 
     def __init__(self, pair: Pair, threads: int = 1) -> None:
         self._threads = threads
         self._geometry, self._colour, self._lights = pair.geometry, pair.colours[0], lights_of(pair)
         self._graphs: list[tuple[av.VideoFrame, av.filter.Graph]] = []
-        """Idle ones. Each keeps its memory, and fresh memory costs as much as the conversion."""
+        """Idle graphs are kept for their memory, as fresh memory costs as much as converting."""
         self.is_hdr = self._colour.transfer in HDR_CURVES
 
     def pixels(self, frame: Frame, *, is_reference: bool) -> Pixels:
-        colour, light = self._colour, self._lights[not is_reference]
+        colour, light = self._colour, self._lights[0 if is_reference else 1]
         is_plain = not self.is_hdr and colour.on_screen() == colour
         if is_plain and light.rgb and light.colour.has_light_of(colour):
             # Its own samples, which a trip through YUV would round.
@@ -66,7 +66,7 @@ class Screen:
         return pixels
 
     def _codes(self, frame: Frame) -> list[NDArray[np.uint16]]:
-        """R', G' and B' at 16 bits."""
+        """Return a frame's R', G' and B' planes at 16 bits."""
         if self._colour.matrix in _SCALERS_MATRICES:
             picture = self._scaled(frame, "gbrp16le")
             return [plane_of(picture, n) for n in (2, 0, 1)]
@@ -76,7 +76,7 @@ class Screen:
         return list(np.rint(light.signal(light.planes(frame)) * _TOP).astype(np.uint16))
 
     def _scaled(self, frame: Frame, layout: str) -> av.VideoFrame:
-        """A Screen always asks for the same layout."""
+        """Convert a frame with FFmpeg's scaler. A Screen must always ask for the same layout."""
         try:
             picture, graph = self._graphs.pop()
             picture.make_writable()
@@ -109,7 +109,7 @@ def _shown(codes: NDArray[np.uint16], colour: Colour) -> Pixels:
 
 @cache
 def _tables(colour: Colour) -> tuple[Samples, Samples, Pixels]:
-    """The light of each code; the matrix to BT.709; and the pixel for each root of light."""
+    """Return the light of each code, the matrix to BT.709, and the pixel for each root of light."""
     steps = np.linspace(0, 1, _TOP + 1)
     if colour.transfer == "hlg":
         light = hlg_scene_light(steps).astype(np.float32)

@@ -24,24 +24,29 @@ HEAT_PALETTE = np.column_stack(
 
 @attrs.frozen
 class Sheet:
-    """The picture, and the area that it shows at 1:1."""
+    """The picture of a pair's panels, and the area that it shows at 1:1."""
 
     image: ReplyImage
     crop: Box
 
 
 def make_sheet(pair: StillPair, title: str, budget: int = REPLY_BYTES) -> Sheet:
-    """Lossless if any size of it fits, since compression would add artefacts of its own."""
+    """Draw a pair's sheet within `budget` bytes.
+
+    The sheet is lossless if any size fits, since compression would add artefacts of its own.
+    """
     errors = error_map(pair.reference.planes, pair.distorted.planes)
     panels = {f"distorted: {title}": pair.distorted.picture}
     if pair.has_reference:
         legend = f"error (white is {FULL_SCALE_ERROR}+ levels)"
+        heading = "reference (HDR, tone-mapped)" if pair.is_hdr else "reference"
         panels = {
-            "reference" + " (HDR, tone-mapped)" * pair.is_hdr: pair.reference.picture,
+            heading: pair.reference.picture,
             **panels,
             legend: Image.fromarray(HEAT_PALETTE[heat_levels(errors)]),
         }
-    for width in _PANEL_WIDTHS if budget > REPLY_BYTES // 3 else _PANEL_WIDTHS[2:3]:
+    widths = _PANEL_WIDTHS if budget > REPLY_BYTES // 3 else _PANEL_WIDTHS[2:3]
+    for width in widths:
         crop = worst_region(errors, width, width * 9 // 16)
         canvas = _compose(panels, crop, width, pair.pixel_aspect)
         if len(data := encoded(canvas)) <= budget:

@@ -21,7 +21,7 @@ class Still:
     """One frame, as samples and as a picture."""
 
     planes: tuple[Samples, ...]
-    """Y, U and V at their own sizes, on the 8-bit scale."""
+    """The planes are Y, U and V at their own sizes, on the 8-bit scale."""
     picture: Image.Image
 
 
@@ -34,15 +34,18 @@ class StillPair:
     distorted: Still
     pixel_aspect: float
     block_size: float
-    """Where the encoder's 8-pixel grid falls after scaling."""
+    """The encoder's 8-pixel blocks are this many pixels wide after scaling."""
     is_hdr: bool
     has_reference: bool
 
 
 def check_unchanged(report: Report, context: Context, *, encode_too: bool = True) -> None:
-    sides = (report.pair.reference, report.pair.distorted)[: 1 + encode_too]
+    sides = [report.pair.reference]
+    if encode_too:
+        sides.append(report.pair.distorted)
     names = report.sources if encode_too else {*map(str, sides[0].files())} & report.sources.keys()
-    for name, known in ((each, report.sources[each]) for each in names):
+    for name in names:
+        known = report.sources[name]
         # Size and modification time only: a chmod or a new hard link leaves the pictures alone.
         if identity(context.guard.input_file(Path(name)))[:2] != known[:2]:
             raise ToolError(
@@ -55,7 +58,7 @@ def check_unchanged(report: Report, context: Context, *, encode_too: bool = True
 
 
 def stills(report: Report, rows: Sequence[int], context: Context) -> Iterator[StillPair]:
-    """In the order of the video, whatever the order of `rows`."""
+    """Yield the pictures of some rows in the order of the video, whatever the order of `rows`."""
     check_unchanged(report, context)
     request = report.pair
     source = request.reference if report.has_reference else None
@@ -85,7 +88,7 @@ def stills(report: Report, rows: Sequence[int], context: Context) -> Iterator[St
 
 
 def planes_of(frame: Frame, depth: int) -> tuple[Samples, ...]:
-    """On the 8-bit scale."""
+    """Return a frame's three planes on the 8-bit scale."""
     return tuple(frame.plane(n).astype(np.float32) * np.float32(2 ** (8 - depth)) for n in range(3))
 
 

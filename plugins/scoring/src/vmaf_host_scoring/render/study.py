@@ -105,7 +105,10 @@ class Study:
 
     def write(self, path: Path, context: Context, *, overwrite: bool) -> None:
         with context.write(path, overwrite=overwrite) as temporary:
-            (self._write_table if path.suffix.lower() == ".csv" else self._write_page)(temporary)
+            if path.suffix.lower() == ".csv":
+                self._write_table(temporary)
+            else:
+                self._write_page(temporary)
 
     @staticmethod
     def check_output(name: str | Path, context: Context, *, overwrite: bool) -> Path:
@@ -138,5 +141,5 @@ class Study:
 
 
 def _label(name: str) -> str:
-    """Names of encodes mostly differ at their ends."""
+    """Shorten a long name but keep its end, where the names of encodes mostly differ."""
     return name if len(name) <= _LABEL_LETTERS else f"{name[:8]}…{name[9 - _LABEL_LETTERS :]}"

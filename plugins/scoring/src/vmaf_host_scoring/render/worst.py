@@ -14,14 +14,13 @@ from vmaf_host_scoring.reports.report import Report, finite
 
 
 def worst_rows(report: Report, count: int, *, distinct: bool, missing: bool = False) -> list[int]:
-    """Worst first. Distinct picks are a second apart, or as far as a short video allows.
+    """Return a report's worst rows, the worst first.
 
+    Distinct picks are a second apart, or as far as a short video allows.
     With `missing`, the frames that the encode lacks or freezes on count too.
     """
-    order, times = (
-        np.argsort(_by_picture(report) * report.scale.sign, kind="stable"),
-        report.rows.time,
-    )
+    order = np.argsort(_by_picture(report) * report.scale.sign, kind="stable")
+    times = report.rows.time
     ranked: list[int] = order[missing | ~report.rows.held[order]].tolist()
     if not distinct:
         return ranked[:count]
@@ -52,7 +51,7 @@ def describe(report: Report, pair: StillPair) -> dict[str, Any]:
         **({"vmaf": round(float(report.played[models[0]][row]), 6)} if models else {}),
         "metric": report.key,
         "score": score,
-        "description": text + f" {TONE_MAPPED}" * pair.is_hdr,
+        "description": f"{text} {TONE_MAPPED}" if pair.is_hdr else text,
         "damage": [each.kind for each in damage.symptoms],
         "region": attrs.asdict(damage.region),
     }
@@ -64,7 +63,7 @@ def title(report: Report, entry: dict[str, Any]) -> str:
 
 
 def _by_picture(report: Report) -> Column:
-    """For each row, the score that is most about its picture, which may be a later row's."""
+    """Return the score that is most about each row's picture, which may be a later row's."""
     frames = report.rows.reference
     later = np.searchsorted(frames, frames + report.scale.lag, "right") - 1
     return report.scores()[later]

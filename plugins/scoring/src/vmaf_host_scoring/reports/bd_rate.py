@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from vmaf_host_scoring.metrics.protocol import Scale
 
 Curve = Sequence[tuple[float, float]]
-"""Points of bitrate and quality."""
+"""A curve's points are pairs of bitrate and quality."""
 _Values = NDArray[np.float64]
 
 FEWEST_POINTS = 3
 
 
 def bd_rates(curves: Mapping[str, Curve], scale: Scale) -> Iterator[dict[str, Any]]:
-    """Of each curve against the first, as replies give them."""
+    """Yield the BD-rate of each curve against the first, as replies give it."""
     anchor, *others = curves or [""]
     for group in others:
         entry: dict[str, Any] = {
@@ -38,7 +38,7 @@ def bd_rates(curves: Mapping[str, Curve], scale: Scale) -> Iterator[dict[str, An
 
 
 def bd_rate(anchor: Curve, test: Curve) -> tuple[float, float, float]:
-    """The percentage more bits that `test` needs, and the range of quality that it is over.
+    """Return the percentage more bits that `test` needs, and the range of quality it is over.
 
     Raises ValueError where the figure would mean nothing.
     """
@@ -78,7 +78,7 @@ def _area(x: _Values, y: _Values, low: float, high: float) -> float:
 
 
 def _slopes(widths: _Values, chords: _Values) -> _Values:
-    """Fritsch and Butland's, for a rising curve."""
+    """Return Fritsch and Butland's slopes at the points of a rising curve."""
     left, right = 2 * widths[1:] + widths[:-1], widths[1:] + 2 * widths[:-1]
     inner = (left + right) / (left / chords[:-1] + right / chords[1:])
     first, last = (

@@ -32,7 +32,7 @@ _BATCH = 2000
 
 @attrs.frozen
 class IndexEntry:
-    """One row. Paths are bytes, since a name need not be text."""
+    """One report's row in the index. Paths are bytes, since a name need not be text."""
 
     id: str
     time: float
@@ -47,9 +47,8 @@ class IndexEntry:
         sides = [document["pair"][side]["paths"][0] for side in ("reference", "distorted")]
         codes = list(dict.fromkeys(each["code"] for each in facts["warnings"]))
         summary = {key: facts["summary"][key] for key in _SHOWN if key in facts["summary"]}
-        summary["trusted"] = facts["summary"].get("trusted", True) and not {*codes} & {
-            *UNTRUSTWORTHY
-        }
+        is_doubted = any(code in UNTRUSTWORTHY for code in codes)
+        summary["trusted"] = facts["summary"].get("trusted", True) and not is_doubted
         shown = {"report_id": report_id, "distorted": sides[1], "created": created}
         shown["reference"] = None if facts["alignment"]["method"] == "none" else sides[0]
         shown |= {"model": facts["model"], "summary": summary, "warnings": codes}
@@ -62,7 +61,7 @@ class IndexEntry:
 
 
 class Index:
-    """It notices, by their folders' times, reports that came or went without it."""
+    """An index that notices, by their folders' times, reports that came or went without it."""
 
     def __init__(
         self, path: Path, folders: Sequence[Path], read: Callable[[Path], IndexEntry | None]
@@ -71,7 +70,7 @@ class Index:
 
     @contextmanager
     def adding(self, entry: IndexEntry) -> Iterator[None]:
-        """Around the writing of a report. If this fails, the next search catches up."""
+        """Index the report that the block writes. If that fails, the next search catches up."""
         before = self._state()
         yield
         with suppress(sqlite3.Error, OSError), closing(self._open(0.5)) as index, index:
@@ -86,7 +85,10 @@ class Index:
         wanted: Callable[[str, list[str]], bool],
         part: slice,
     ) -> list[dict[str, Any]]:
-        """Newest first. `wanted` has the last word, on a report's id and its files' folders."""
+        """Return the reports that fit a search, newest first.
+
+        `wanted` has the last word, on a report's id and its files' folders.
+        """
         tests, values = ["time >= ? AND time < ?"], list[object](times)
         if about:
             name = os.fsencode(about)
@@ -94,10 +96,11 @@ class Index:
             ranges.append(_under(about))
             tests.append(f"({_within('reference', ranges)} OR {_within('distorted', ranges)})")
             values += [end for each in ranges * 2 for end in each]
-        for side in ("reference", "distorted") if roots is not None else ():
-            ranges = list(map(_under, roots or ()))
-            tests.append(_within(side, ranges))
-            values += [end for each in ranges for end in each]
+        if roots is not None:
+            ranges = list(map(_under, roots))
+            for side in ("reference", "distorted"):
+                tests.append(_within(side, ranges))
+                values += [end for each in ranges for end in each]
         query = (
             f"SELECT id, folders, shown FROM reports WHERE {' AND '.join(tests)} ORDER BY time DESC"
         )
@@ -124,9 +127,9 @@ class Index:
         spare.executescript(_SCHEMA)
         return found(spare)
 
-    def _open(self, patience: float) -> sqlite3.Connection:
+    def _open(self, timeout: float) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        index = sqlite3.connect(self._path, patience)
+        index = sqlite3.connect(self._path, timeout)
         try:
             index.executescript(_SCHEMA)
         except BaseException:
@@ -165,7 +168,7 @@ def _opened(sealed: str) -> Any:
 
 
 def _after(start: bytes) -> tuple[bytes, bytes]:
-    """The range of all that starts so."""
+    """Return the range of all the byte strings that begin with `start`."""
     return start, start[:-1] + bytes([start[-1] + 1])
 
 

@@ -28,7 +28,7 @@ def measure(
     store: bool = True,
     executor: Executor | None = None,
 ) -> dict[Source, Report | Exception]:
-    """A fault of the options or the reference is raised; that of one encode is its answer."""
+    """Return each encode's report or its fault. A fault of the options or reference is raised."""
     started, executor = time.perf_counter(), executor or Executor()
     plan = make_plan(request, context)
     answers: dict[Source, Report | Exception] = {}
@@ -64,9 +64,7 @@ def measure(
             answers[encode] = make_report(
                 result, outcome.of_reading, sources[encode], time.perf_counter() - started
             )
-            for path, before in sources[encode].items():
-                if identity(path) != before:
-                    raise changed_while_read(path)
+            _check_unchanged(sources[encode])
         if isinstance(report := answers[encode], Report):
             for metric in comparison.metrics:
                 metric.publish(context)
@@ -74,6 +72,12 @@ def measure(
                 remember(keys[encode] if cache else None, report, context)
             comparison.checkpoints.discard()
     return answers
+
+
+def _check_unchanged(identities: dict[Path, list[int]]) -> None:
+    for path, before in identities.items():
+        if identity(path) != before:
+            raise changed_while_read(path)
 
 
 def _as_played_text(result: Result) -> str | None:
@@ -85,7 +89,7 @@ def _as_played_text(result: Result) -> str | None:
 
 
 def only(answers: dict[Source, Report | Exception]) -> Report:
-    """The report of a request with one encode."""
+    """Return the report of a request with one encode, or raise its fault."""
     (answer,) = answers.values()
     if isinstance(answer, Exception):
         raise answer

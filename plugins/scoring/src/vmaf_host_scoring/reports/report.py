@@ -37,7 +37,7 @@ _FACTS = (
 
 @attrs.frozen
 class Estimate:
-    """The mean, and its 95% interval."""
+    """An estimated mean, and its 95% interval."""
 
     mean: float
     low: float
@@ -68,30 +68,30 @@ class Report:
     cached: bool = False
     created: str
     sources: dict[str, list[int]] = attrs.field(repr=False)
-    """Each video's path, and its identity when it was read."""
+    """Each video's path maps to its identity when it was read."""
     pair: PairRequest = attrs.field(repr=False)
     size: tuple[int, int]
     frame_seconds: float
     frame_base: int
-    """The reference frame whose frameNum is 0."""
+    """This reference frame has the frameNum 0."""
     key: str | None
-    """The column that the summary is about."""
+    """The summary is about this column."""
     scales: dict[str, Scale] = attrs.field(repr=False)
     pooled_metrics: dict[str, dict[str, float | None]] = attrs.field(repr=False)
     aggregate_metrics: dict[str, float | None]
     rows: Rows = attrs.field(repr=False)
     played: Columns = attrs.field(repr=False)
-    """A score for each row, including the frames that the encode lacks."""
+    """Each row has a score here, including the frames that the encode lacks."""
     stills: dict[str, dict[int, float]] = attrs.field(factory=dict, repr=False)
-    """By column and row, the scores as watched of pictures that are held or interrupted."""
+    """Pictures that are held or interrupted score this as watched, by column and row."""
     overtime: dict[int, float] = attrs.field(factory=dict, repr=False)
-    """By row, the seconds that it lasts beyond its step: a held end, or inserted frames."""
+    """These rows last so many seconds beyond their step: for a held end, or inserted frames."""
     places: dict[str, list[Span]] = attrs.field(factory=dict, repr=False)
-    """By a warning's code, the starts and ends in seconds of what it is about."""
+    """Each warning's code maps to the starts and ends, in seconds, of what it is about."""
 
     @property
     def columns(self) -> Columns:
-        """A score for each frame that the encode has, as libvmaf would list them."""
+        """Return a score for each frame that the encode has, as libvmaf would list them."""
         return {name: column[~self.rows.held] for name, column in self.played.items()}
 
     @property
@@ -114,24 +114,24 @@ class Report:
         return self.scales[self.key]
 
     def scores(self) -> Column:
-        """The deciding column, for every row."""
+        """Return the deciding column, for every row."""
         return self.scale.finite(self.played[str(self.key)])
 
     def on_screen(self, name: str | None = None) -> Column:
-        """A column as it is watched, by default the deciding one."""
+        """Return a column as it is watched, by default the deciding one."""
         scores = self.scales[name].finite(self.played[name]) if name else self.scores()
         stills = self.stills.get(name or str(self.key), {})
         scores[list(stills)] = list(stills.values())
         return scores
 
     def figures(self, part: slice = slice(None)) -> dict[str, Any]:
-        """The fields of a Summary, for some rows."""
+        """Return the fields of a Summary, for some rows."""
         own = self.scores()[part][~self.rows.held[part]]
         shown = self.on_screen()[part], self.rows.time[part], self.durations()[part]
         return figures(own, *shown, self.scale)
 
     def durations(self) -> Times:
-        """Each row's seconds on screen, by the reference's clock."""
+        """Return each row's seconds on screen, by the reference's clock."""
         durations = durations_of(self.rows.time, self.rows.reference, self.frame_seconds)
         durations[list(self.overtime)] += list(self.overtime.values())
         return durations
@@ -140,7 +140,7 @@ class Report:
         return int(self.rows.reference[row]) - self.frame_base
 
     def facts(self) -> dict[str, Any]:
-        """The keys that every reply about it carries."""
+        """Return the keys that every reply about the report carries."""
         facts = {name: getattr(self, name) for name in _FACTS}
         facts = {
             name: value for name, value in facts.items() if value is not None or name == "model"
@@ -149,7 +149,7 @@ class Report:
         return plain | {"summary": self.summary.as_json()}
 
     def by(self, metric: str | None) -> "Report":
-        """This report, with another of its columns deciding."""
+        """Return this report with another of its columns deciding."""
         if metric is None or metric == self.key:
             return self
         check_decides(metric, self.scales)
@@ -244,8 +244,21 @@ def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def _with_caveats(text: str, report: Report, *, is_estimate: bool) -> str:
+    """Add to a summary's text what it must say of infinite scores, the reference and pairing."""
+    if endless := int(np.isinf(report.played[str(report.key)]).sum()):
+        top = report.scale.text(report.scores().max())
+        text += f" Infinite scores ({plural(endless)}) count as {top}."
+    if not report.has_reference:
+        return f"No reference, so no VMAF. {text}"
+    is_one_frame = len(report.rows.held) == 1
+    if not (is_estimate or report.warnings or report.alignment.confident or is_one_frame):
+        text += " The pictures cannot confirm that the frames line up."
+    return text
+
+
 def _summarised(report: Report, sampling: Sampling | None = None) -> Report:
-    """With the summary, and any estimate, of the column that decides."""
+    """Return the report with the summary, and any estimate, of the column that decides."""
     summary, estimate, text = report.summary, report.estimate, report.summary.text
     if report.key:
         scale, played, held = report.scale, report.scores(), report.rows.held
@@ -263,19 +276,13 @@ def _summarised(report: Report, sampling: Sampling | None = None) -> Report:
             count = round(summary.coverage * (report.alignment.reference_frames or 0))
             found["as_played"] = None if held.any() else found["mean"]
             margin = margin_of(scale.influence(played[~held]), count)
-        found |= {"worst_second": None} if report.is_sampled else {}
+        if report.is_sampled:
+            found["worst_second"] = None
         summary = attrs.evolve(
             summary, metric=report.key, higher_is_better=scale.higher_is_better, **found
         )
         text = sentence(summary, scale, int((~held).sum()), report.warnings, margin)
-        if endless := int(np.isinf(report.played[report.key]).sum()):
-            text += f" Infinite scores ({plural(endless)}) count as {scale.text(played.max())}."
-        if not report.has_reference:
-            text = f"No reference, so no VMAF. {text}"
-        elif not (
-            margin is not None or report.warnings or report.alignment.confident or len(held) == 1
-        ):
-            text += " The pictures cannot confirm that the frames line up."
+        text = _with_caveats(text, report, is_estimate=margin is not None)
         if estimate:
             mean, margin = found["mean"], margin or 0
             estimate = attrs.evolve(estimate, mean=mean, low=mean - margin, high=mean + margin)

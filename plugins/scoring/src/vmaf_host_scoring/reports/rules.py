@@ -33,13 +33,15 @@ class Failure:
     end: float | None = None
     rule: str | None = None
     region: str | None = None
-    """The part of the picture that it is about, as W:H:X:Y."""
+    """The failure is about this part of the picture, as W:H:X:Y."""
 
     def as_json(self) -> dict[str, Any]:
         times = {"start": self.start, "end": self.end}
         found = {"code": self.code, "message": self.message}
-        found |= {"rule": self.rule} if self.rule else {}
-        found |= {"region": self.region} if self.region else {}
+        if self.rule:
+            found["rule"] = self.rule
+        if self.region:
+            found["region"] = self.region
         return found | {key: value and round(value, 3) for key, value in times.items()}
 
 
@@ -48,7 +50,7 @@ class Rule:
     """A figure of a column, or a fact such as the bitrate, against a limit."""
 
     column: str | None
-    """None for the column that decides, and for a fact."""
+    """The column is None in a rule about the deciding column or about a fact."""
     figure: str
     test: str
     limit: float
@@ -56,11 +58,11 @@ class Rule:
 
     @classmethod
     def parse(cls, text: str, facts: Collection[str] = ()) -> Self:
-        """`facts` are those that the caller knows besides a report's."""
+        """Parse a rule. `facts` names the facts that the caller knows besides a report's."""
         typed = " ".join(text[:200].replace("\u2212", "-").split())
         if not (parts := _RULE.fullmatch(typed)):
             # An unquoted > sends the output to a file, and leaves only the name.
-            quote = " In a shell, put it in quotes." * (not re.search("[<>=]", typed))
+            quote = "" if re.search("[<>=]", typed) else " In a shell, put it in quotes."
             raise ToolError("invalid_rule", f"{text[:80]!r} is not a rule", _HINT + quote)
         subject, test, number = parts.groups()
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
@@ -85,19 +87,18 @@ class Rule:
         return self.figure in _FIGURES
 
     def failure(self, report: Report, facts: Mapping[str, float | None] = {}) -> Failure | None:
-        """None if it holds. What could not be measured does not hold."""
+        """Return how a report breaks the rule, or None. What could not be measured breaks it."""
         times, durations = report.rows.time, report.durations()
         span, where = (float(times[0]), float(times[-1] + durations[-1])), ""
         if self.is_of_scores:
             value = self._figure(report)
+        elif self.figure in facts:
+            value = facts[self.figure]
         else:
-            value = (
-                facts[self.figure] if self.figure in facts else getattr(report.summary, self.figure)
-            )
+            value = getattr(report.summary, self.figure)
         if value is None:
-            why = ", as the encode lacks frames" * (
-                self.is_of_scores and bool(report.rows.held.any())
-            )
+            lacks_frames = self.is_of_scores and report.rows.held.any()
+            why = ", as the encode lacks frames" if lacks_frames else ""
             return Failure("rule", f"{self.subject} could not be measured{why}.", *span, str(self))
         if _TESTS[self.test](value, self.limit):
             return None
@@ -125,7 +126,10 @@ class Rule:
         return value if value is not None and np.isfinite(value) else None
 
     def _worst(self, report: Report) -> tuple[float, float]:
-        """The frames around the worst one that are beyond the limit too; or the worst second."""
+        """Return the start and end, in seconds, of where a report breaks the rule worst.
+
+        That is the run of frames beyond the limit around the worst one, or else the worst second.
+        """
         name = self._name(report)
         scores, scale = report.on_screen(name), report.scales[name]
         rows = np.isfinite(scores) & ~(report.rows.held & (self.figure in _OF_FRAMES))
@@ -135,12 +139,8 @@ class Rule:
         if self.figure not in _OF_FRAMES:
             ((second, _),) = worst_seconds(scores, times, durations, 1, scale)
             return second.start, second.end
-        worst, good = (
-            (scores * scale.sign).argmin(),
-            _TESTS[self.test](scores, self.limit).nonzero()[0],
-        )
-        first, last = (
-            good[good < worst].max(initial=-1) + 1,
-            good[good > worst].min(initial=len(scores)) - 1,
-        )
+        worst = (scores * scale.sign).argmin()
+        good = _TESTS[self.test](scores, self.limit).nonzero()[0]
+        first = good[good < worst].max(initial=-1) + 1
+        last = good[good > worst].min(initial=len(scores)) - 1
         return float(times[first]), float(times[last] + durations[last])

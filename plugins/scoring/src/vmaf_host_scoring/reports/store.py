@@ -24,7 +24,7 @@ from vmaf_host_scoring.settings import ScoringSettings
 
 FORMAT, VERSION = "vmaf-host-report", 3
 _SEAL = ',"sha256":"'
-"""The last key, which holds the digest of all the text before it."""
+"""The seal is the last key, and holds the digest of all the text before it."""
 _FOLDER = "reports"
 _KEPT_FOLDER = "reports/kept"
 _PRUNED_TO_BYTES = 500e6
@@ -54,7 +54,7 @@ def report_text(report: Report) -> str:
 
 
 def save_report(report: Report, context: Context) -> str:
-    """Return the text that was stored."""
+    """Store a report, and return the text that was stored."""
     with _listing(report, context):
         text = _write(report, _KEPT_FOLDER if context.lasting else _FOLDER, context)
         keep = [report_path(report.id, context), context.home / _KEPT_FOLDER]
@@ -64,7 +64,7 @@ def save_report(report: Report, context: Context) -> str:
 
 
 def keep_if_lasting(report: Report, context: Context) -> None:
-    """A job may be answered with a report that an ordinary call has stored."""
+    """Keep a job's report for good, as an ordinary call may have been the one to store it."""
     if context.lasting and report_path(report.id, context).parent != context.home / _KEPT_FOLDER:
         with _listing(report, context):
             _write(report, _KEPT_FOLDER, context)
@@ -165,9 +165,9 @@ def parse_report(text: bytes, report_id: str) -> Report:
         report = converter.structure(fields, Report)
         for name, column in report.played.items():
             # JSON has no infinity, and decibels lack a number only where the frames are equal.
-            column[np.isnan(column) & ~report.rows.held & (report.scales[name].unit == "dB")] = (
-                np.inf
-            )
+            is_lacking = np.isnan(column) & ~report.rows.held
+            if report.scales[name].unit == "dB":
+                column[is_lacking] = np.inf
         summary = attrs.evolve(
             report.summary, trusted=report.summary.trusted and is_trusted(report.warnings)
         )

@@ -46,7 +46,9 @@ class Summary:
     text: str = "No model was run; see pooled_metrics."
 
     def as_json(self) -> dict[str, Any]:
-        kept = ("bitrate_kbps", *("as_played", "worst_second") * (self.mean is not None))
+        kept = ["bitrate_kbps"]
+        if self.mean is not None:
+            kept += ["as_played", "worst_second"]
         return {k: v for k, v in attrs.asdict(self).items() if v is not None or k in kept}
 
 
@@ -62,14 +64,17 @@ def pooled(values: Column, scale: Scale | None = None) -> dict[str, float]:
 
 
 def over_time(scores: Column, durations: Times, scale: Scale) -> float:
-    """The mean, with each frame weighed by its time on screen."""
+    """Return the mean, with each frame weighed by its time on screen."""
     return scale.mean(scores, durations if np.ptp(durations) else None)
 
 
 def figures(
     own: Column, played: Column, times: Times, durations: Times, scale: Scale
 ) -> dict[str, Any]:
-    """`own` has the encode's frames; `played` is NaN where a missing one was not measured."""
+    """Return the figures of a summary.
+
+    `own` has the encode's frames; `played` is NaN where a missing one was not measured.
+    """
     found: dict[str, Any] = {"as_played": None, "worst_second": None}
     if own.size:
         places = {f"p{n}": float(np.percentile(own, n)) for n in (1, 5, 95, 99)}
@@ -83,7 +88,7 @@ def figures(
 def sentence(
     summary: Summary, scale: Scale, frames: int, warnings: Sequence[Notice], margin: float | None
 ) -> str:
-    """`margin` is None for an exact score."""
+    """Return a summary as a sentence. `margin` is None for an exact score."""
     assert summary.mean is not None
     mean, played = scale.text(summary.mean), summary.as_played
     text = f"{scale.label} {mean} over {plural(frames)}"
@@ -117,7 +122,7 @@ def sentence(
 def worst_seconds(
     scores: Column, times: Times, durations: Times, count: int, scale: Scale
 ) -> list[tuple[Second, slice]]:
-    """The worst one-second windows that do not overlap, each with its rows."""
+    """Return the worst one-second windows that do not overlap, each with its rows."""
     places, usual, ends = np.arange(len(times)), np.median(durations), times + durations
     stops = np.searchsorted(times, times + 1 - usual / 4).clip(places + 1)
     weights, values = durations / usual, scores * scale.sign

@@ -14,7 +14,7 @@ from vmaf_host_scoring.run.window import END
 
 Scored = list[tuple[Comparison, Chunk, ChunkResult]]
 Partners = Callable[[range], Sequence[int]]
-"""The distorted frames of some reference frames."""
+"""Such a function gives the distorted frames of some reference frames."""
 Reporter = Callable[[float, float | None, str], None]
 
 _PIXELS_IN_A_CHUNK = 600 * 1920 * 1080
@@ -30,10 +30,11 @@ class Progress:
         self._done = self._total = 0
         self._stage = ""
         self.later = 0
-        """The frames of batches that are still to come."""
+        """The batches that are still to come have this many frames."""
 
     def begin(self, stage: str, frames: int) -> None:
-        self._stage, self._total = stage, (self._done + frames + self.later if frames > 0 else 0)
+        self._stage = stage
+        self._total = self._done + frames + self.later if frames > 0 else 0
 
     def advance(self, frames: int = 1) -> None:
         self._done += frames
@@ -63,7 +64,8 @@ class Batch(ExitStack):
             each.pair.geometry.width * each.pair.geometry.height for each in self.comparisons
         )
         frames = min(_LONGEST, max(_SHORTEST, _PIXELS_IN_A_CHUNK // pixels))
-        frames *= 10 if any(spec.exclusive for spec in self.specs) else 1
+        if any(spec.exclusive for spec in self.specs):
+            frames *= 10
         return frames + -frames % self.step
 
     def track(self, side: Conformed, first: int) -> SignatureSequence:
@@ -85,14 +87,14 @@ class Batch(ExitStack):
                 return
 
     def cells(self, stop: int) -> Iterator[range]:
-        """All encodes and passes cut the reference at the same places, so that they can share."""
+        """Cut the reference into ranges, alike for all encodes and passes, which then share."""
         first = min(each.window.reference.start for each in self.comparisons)
         return (range(n, n + self.chunk_length) for n in range(first, stop, self.chunk_length))
 
     def chunk(
         self, stage: Stage, cell: range, span: range, bounds: range, partners: Partners
     ) -> Chunk | None:
-        """The frames of `span` in a cell, with their neighbours from within `bounds`."""
+        """Return the chunk of `span`'s frames in a cell, with neighbours from within `bounds`."""
 
         def pairs(start: int, stop: int) -> list[Numbers]:
             numbers = range(max(bounds.start, start), min(bounds.stop, stop))
@@ -101,7 +103,8 @@ class Batch(ExitStack):
         if not (own := range(max(span.start, cell.start), min(span.stop, cell.stop))):
             return None
         before = pairs(own.start - self.before, own.start) if self.chunk_length < END else []
-        after, phase = pairs(own.stop, own.stop + self.after), (own.start - span.start) % self.step
+        after = pairs(own.stop, own.stop + self.after)
+        phase = (own.start - span.start) % self.step
         return Chunk(stage, own, partners(own), before, after, self.step, phase)
 
     def score(

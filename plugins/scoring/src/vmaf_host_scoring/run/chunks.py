@@ -17,7 +17,7 @@ from vmaf_host_scoring.metrics.protocol import FrameTable
 from vmaf_host_scoring.run.evidence import Evidence
 
 Numbers = tuple[int, int]
-"""A reference frame and a distorted one."""
+"""A pair's numbers are those of a reference frame and a distorted one."""
 Stage = Literal["first", "aligned", "held", "sample"]
 
 _MOST_BYTES = 2_000_000_000
@@ -34,23 +34,23 @@ class Chunk:
     after: Sequence[Numbers] = ()
     step: int = 1
     phase: int = 0
-    """How far its first pair lies past one that the step takes."""
+    """The chunk's first pair lies this many frames past one that the step takes."""
 
     @property
     def lead_in(self) -> list[Numbers]:
-        """Padded, so that the run's step takes the same frames as one over the whole video."""
+        """Return the pairs before the chunk, padded so the step takes a whole run's frames."""
         return [*self.before[:1]] * ((self.phase - len(self.before)) % self.step) + [*self.before]
 
     def pairs(self) -> Iterator[Numbers]:
         return chain(self.lead_in, zip(self.reference, self.partners, strict=True), self.after)
 
     def key(self) -> str:
-        """Equal for chunks that give equal scores."""
+        """Return a key that is equal for chunks that give equal scores."""
         parts = _runs(self.reference), _runs(self.partners), self.before, self.after, self.phase
         return hashlib.sha256(json.dumps([*parts, self.stage == "held"]).encode()).hexdigest()[:24]
 
     def name(self) -> str:
-        """Of its checkpoint; only the first pass's hold signatures."""
+        """Return the name of the chunk's checkpoint. Only the first pass's hold signatures."""
         return f"{self.stage}-{self.key()}"
 
     def as_json(self) -> dict[str, Any]:
@@ -59,7 +59,10 @@ class Chunk:
 
 @attrs.frozen
 class ChunkResult:
-    """Shorter than its chunk if a video ended; with no scores if the pairing was given up."""
+    """A chunk's scores and evidence.
+
+    It is shorter than its chunk if a video ended, and has no scores if the pairing was given up.
+    """
 
     table: FrameTable
     evidence: Evidence
@@ -67,7 +70,7 @@ class ChunkResult:
     distorted: TimedSignatures
     frames: int
     followed_by: int
-    """How many of the neighbours after it were there."""
+    """This many of the neighbours after the chunk were there."""
 
 
 class Checkpoints:
@@ -112,6 +115,6 @@ def unpacked(arrays: dict[str, Any]) -> ChunkResult:
 
 
 def _runs(numbers: Sequence[int]) -> list[int]:
-    """Consecutive numbers as their first and their count."""
+    """Shorten consecutive numbers to their first and their negated count; list any others."""
     is_straight = isinstance(numbers, range) or (np.diff(numbers) == 1).all()
     return [numbers[0], -len(numbers)] if is_straight else list(numbers)

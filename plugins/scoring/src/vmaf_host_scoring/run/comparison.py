@@ -24,7 +24,7 @@ from vmaf_host_scoring.run.sampling import Sample
 from vmaf_host_scoring.run.window import FrameWindow, choose_window
 
 ENCODE_FAULTS = ToolError, OSError, SeekFailed
-"""What fails one encode and leaves the others to go on."""
+"""These errors fail one encode and leave the others to go on."""
 
 
 class Comparison:
@@ -36,7 +36,7 @@ class Comparison:
         self.plan, self.source, self.pair, self.checkpoints = plan, source, pair, checkpoints
         self.error: Exception | None = None
         self.not_sampled: str | None = None
-        """Why every frame is scored, in spite of a tolerance."""
+        """Every frame is scored for this reason, in spite of a tolerance."""
         self.resumed_frames = 0
         self.scored: dict[str, ChunkResult] = {}
         infos = pair.reference.video.info, pair.distorted.video.info
@@ -62,12 +62,13 @@ class Comparison:
         self.window: FrameWindow = choose_window(pair, plan.request.frames, plan.request.pairing)
 
     def metrics_for(self, stage: Stage) -> Sequence[Metric]:
-        """Frames that the encode lacks count only towards `as_played`."""
+        """Return a stage's metrics. Frames that the encode lacks need only those of `as_played`."""
         if stage != "held":
             return self.metrics
         wanted = {str(self.plan.column)}
         for metric in self.metrics:
-            wanted.update(metric.spec.inputs if wanted & metric.spec.columns.keys() else ())
+            if wanted & metric.spec.columns.keys():
+                wanted.update(metric.spec.inputs)
         return list(filter(None, (each.only(wanted) for each in self.metrics)))
 
     @contextmanager
@@ -87,7 +88,7 @@ class Comparison:
 
 
 Round = dict[Comparison, Chunk]
-"""Chunks of one stage that read the same part of the reference."""
+"""A round has chunks of one stage that read the same part of the reference."""
 
 
 @attrs.frozen
@@ -98,7 +99,7 @@ class Rows:
     distorted: Positions
     time: Times
     held: NDArray[np.bool_]
-    """The encode lacks the frame, so the row counts only towards `as_played`."""
+    """A row is held if the encode lacks its frame, and then counts only towards `as_played`."""
 
     def part(self, rows: slice | NDArray[np.bool_]) -> "Rows":
         return Rows(self.reference[rows], self.distorted[rows], self.time[rows], self.held[rows])
@@ -111,7 +112,7 @@ class Sampling:
     sample: Sample
     as_played: float
     offset: int
-    """As the pictures at the start showed it."""
+    """The pictures at the start showed this offset, in frames."""
     counts: tuple[int, int]
 
 
@@ -127,14 +128,14 @@ class Result:
     aggregates: dict[str, float] = attrs.field(factory=dict)
     evidence: Evidence
     distances: tuple[Positions, Vectors]
-    """Reference frames, and how far each is from its best partner."""
+    """These are reference frames, and how far each is from its best partner."""
     blank: Positions = attrs.field(factory=lambda: np.zeros(0, np.intp))
-    """The reference frames for which the encode shows nothing but one colour."""
+    """The encode shows nothing but one colour for these reference frames."""
     inserted: InsertedFrames | None = None
     overlays: Sequence[Box] = ()
-    """Logos and the like, which `distances` leaves out."""
+    """Logos and the like cover these areas, which `distances` leaves out."""
     stalls: Sequence[Stall] = ()
     coverage: float
     is_aligned: bool
     method: tuple[Pairing, Pairing] | Sampling
-    """The pairing that was scored and the one that the pictures advise; or the sample."""
+    """The method is the sample, or the pairing that was scored and the one the pictures advise."""

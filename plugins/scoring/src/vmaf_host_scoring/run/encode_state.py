@@ -17,7 +17,7 @@ from vmaf_host_scoring.run.pixels import CloseUps, overlays
 from vmaf_host_scoring.run.window import nothing_to_score
 
 PARTS = ("body", "head", "tail")
-"""The frames from the encode's first to its last, and those that it lacks before and after."""
+"""The body runs from the encode's first frame to its last; it lacks the head and the tail."""
 
 
 class EncodeState:
@@ -33,7 +33,7 @@ class EncodeState:
         start = max(window.reference.start, window.distorted.start + window.frame_offset)
         stop = min(window.reference.stop, window.distorted.stop + window.frame_offset)
         self.by_position = range(start, stop if window.mode == "index" or pair.has_one_rate else 0)
-        """The reference frames that are first scored by position."""
+        """These reference frames are first scored by position."""
         self.results: list[tuple[Chunk, ChunkResult]] = []
 
     def chunk_by_position(self, cell: range) -> Chunk | None:
@@ -43,7 +43,7 @@ class EncodeState:
         )
 
     def keep(self, chunk: Chunk, result: ChunkResult) -> None:
-        """Its scores will stand if the pictures confirm its pairs."""
+        """Keep a chunk's signatures and scores. The scores stand if the pictures confirm it."""
         self._tracks[0].extend(chunk.reference[0], result.reference)
         self._tracks[1].extend(chunk.partners[0], result.distorted)
         if result.table.columns:

@@ -48,11 +48,11 @@ class _Pick:
     scores: dict[str, float]
     distance: float = 0.0
     misfit: float = 1.0
-    """How many times better a neighbour of its reference frame fits."""
+    """A neighbour of the pick's reference frame fits this many times better."""
 
 
 def estimate(batch: Batch) -> list[Result]:
-    """The other encodes have an `error`, or say why they were `not_sampled`."""
+    """Return a batch's estimates. An encode with none has an `error`, or is `not_sampled`."""
     samplers: dict[Comparison, _Sampler] = {}
     openings: dict[Conformed, SignatureSequence] = {}
     for comparison in batch.comparisons:
@@ -69,8 +69,9 @@ def estimate(batch: Batch) -> list[Result]:
                 edges.setdefault(chunk.reference[0], {})[comparison] = chunk
         at_edges = (batch.score(edges[frame], batch.reader, 1) for frame in sorted(edges))
         try:
-            for each in chain(on_threads(batch, rounds, len(lanes), _frames_read), *at_edges):
-                samplers[each[0]].add(*each[1:])
+            inside = on_threads(batch, rounds, len(lanes), _frames_read)
+            for comparison, chunk, result in chain(inside, *at_edges):
+                samplers[comparison].add(chunk, result)
         except SeekFailed as error:  # in the reference
             for comparison in wanted:
                 comparison.error = error
@@ -94,8 +95,9 @@ def _trying(comparison: Comparison) -> Iterator[None]:
 
 
 def _uneven_share(steps: Times) -> float:
-    """How much of the time is in holds and bursts. A camera's jitter is neither."""
-    gaps = abs(steps - (usual := np.median(steps)))
+    """Return the share of the time that is in holds and bursts. A camera's jitter is neither."""
+    usual = np.median(steps)
+    gaps = abs(steps - usual)
     return float(gaps[gaps > usual / 3].sum() / max(steps.sum(), 1e-9))
 
 
@@ -144,16 +146,18 @@ class _Sampler:
         self._overlays = overlays(batch.reader, pair, self._overlaid, opening, opening - offset)
 
     def wanted(self) -> list[int]:
-        """The sample's frames, and then some of those that the encode lacks."""
+        """Return the frames to score next: the sample's, and then some that the encode lacks."""
         frames = [self._body[place] for place in self._sample.wanted]
         return frames or [n for _, some in self._missing() for n in some if n not in self._picks]
 
     def inner(self, frames: list[int], lane: set[int]) -> Chunk | None:
-        """Each frame between its neighbours, which the chunk's step then skips."""
+        """Return a chunk of a lane's frames, each between neighbours that the step then skips."""
         around = range(-self._batch.before, self._batch.after + 1)
         own = [n for n in frames if n in lane and n in self._inside]
         moves = any(each.heavy for each in self._batch.specs)
-        pairs = [(n + shift, self._partner(n + shift * moves)) for n in own for shift in around]
+        pairs = [
+            (n + shift, self._partner(n + shift if moves else n)) for n in own for shift in around
+        ]
         if not pairs:
             return None
         reference, partners = zip(*pairs[:1] * around.stop, *pairs, strict=True)
@@ -166,12 +170,14 @@ class _Sampler:
             chunk = self._batch.chunk(
                 "aligned", own, own, bounds, lambda n: [*map(self._partner, n)]
             )
-            yield from filter(None, [chunk])
+            if chunk:
+                yield chunk
 
     def add(self, chunk: Chunk, result: ChunkResult) -> None:
         is_inner = chunk.stage == "sample"
-        self._evidence += result.evidence * is_inner
-        for row in range(chunk.step * is_inner, result.frames, chunk.step):
+        if is_inner:
+            self._evidence += result.evidence
+        for row in range(chunk.step if is_inner else 0, result.frames, chunk.step):
             pick = _Pick({name: float(each[row]) for name, each in result.table.columns.items()})
             if is_inner:
                 shown = normalised(result.distorted["signature"][row : row + 1, ~self._overlaid])
@@ -267,7 +273,7 @@ class _Sampler:
         return list(self._scale.finite(np.array(scores)))
 
     def _missing(self) -> Iterator[tuple[int, list[int]]]:
-        """For a start or an end that the encode lacks: its length, and frames to stand for it."""
+        """Yield the length of a start or end that the encode lacks, and frames to stand for it."""
         span, body = self._span, self._body
         for part in filter(None, (range(span.start, body.start), range(body.stop, span.stop))):
             count = min(len(part), max(8, len(part) * len(self._sample.frames) // len(body)))

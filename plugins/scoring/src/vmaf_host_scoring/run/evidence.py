@@ -11,15 +11,15 @@ from vmaf_host_media.api import Frame, Plane
 from vmaf_host_scoring.metrics.protocol import Format
 
 Evidence = NDArray[np.float64]
-"""Sums, so that those of several chunks add up."""
+"""Evidence is made of sums, so that the evidence of several chunks adds up."""
 
 DIFFERING, SAMPLED, DETAIL, OTHER_DETAIL, CONTRAST, OTHER_CONTRAST = range(6)
 COLOUR, OTHER_COLOUR, COLOUR_ERROR, PATCHES, DISPLACED_PATCHES = range(6, 11)
 COARSE, OTHER_COARSE, COMBED, OTHER_COMBED, FLAGS_CHANGE, OTHER_FLAGS_CHANGE = range(11, 17)
 SLOPES = slice(17, 17 + 9 * 5 * 5)
-"""For each of nine patches, the products of: the slopes of each side, and the error."""
+"""These sums are, for each of nine patches, the products of both sides' slopes and the error."""
 COLOUR_MAP = slice(SLOPES.stop, SLOPES.stop + 16 * 7 * 7 * 7)
-"""For each bin of the reference's colours: a count of blocks, and both sides' Y, U and V."""
+"""Each bin of the reference's colours has a count of blocks, and both sides' Y, U and V."""
 _CHROMA_BINS = 128 + np.array([-40, -16, -5, 5, 16, 40])
 _ROWS = 64
 _PATCH, _REACH = 64, 8
@@ -30,12 +30,12 @@ def no_evidence() -> Evidence:
 
 
 def is_due(frame: int) -> bool:
-    """A short video needs more than its first frame, which may be black."""
+    """Return whether to inspect a frame. A short video needs more than its first, maybe black."""
     return frame % (24 if frame >= 24 else 6) == 0
 
 
 def slope_products(found: Evidence) -> list[float]:
-    """The sums of the reference's slopes squared, of the encode's, and of their product."""
+    """Return the sums of the reference's slopes squared, of the encode's, and of their product."""
     products = found[SLOPES].reshape(-1, 5, 5).sum(0)
     return [products[n : n + 2, m : m + 2].trace() for n, m in ((0, 0), (2, 2), (0, 2))]
 
@@ -69,7 +69,10 @@ def inspect(reference: Frame, distorted: Frame, format: Format) -> Evidence:
 
 
 def _slopes(reference: Plane, distorted: Plane, depth: int) -> NDArray[np.float32]:
-    """A displacement of less than a pixel makes the error follow the picture's slopes."""
+    """Return the products of both sides' slopes and the error, in each of nine patches.
+
+    A displacement of less than a pixel makes the error follow the picture's slopes.
+    """
     if (side := min(_PATCH, min(reference.shape) // 3)) <= 4:
         return np.zeros((9, 5, 5), np.float32)
     places = list(product(*([(n - side) * k // 10 for k in (1, 5, 9)] for n in reference.shape)))
@@ -85,7 +88,10 @@ def _slopes(reference: Plane, distorted: Plane, depth: int) -> NDArray[np.float3
 
 
 def _colour_map(reference: Frame, distorted: Frame, format: Format) -> Evidence:
-    """Blocks average out the noise of compression, and bins average out what is left."""
+    """Return the count of blocks and the sums of both sides' colours, by the reference's colour.
+
+    Blocks average out the noise of compression, and bins average out what is left.
+    """
     means = np.array(
         [_blocks(frame, n, format) for frame in (reference, distorted) for n in range(3)]
     )
@@ -97,7 +103,7 @@ def _colour_map(reference: Frame, distorted: Frame, format: Format) -> Evidence:
 
 
 def _blocks(frame: Frame, index: int, format: Format) -> NDArray[np.float32]:
-    """The means of about 2,000 blocks of 8x8 pixels, on the 8-bit scale."""
+    """Return the means of about 2,000 blocks of 8x8 pixels, on the 8-bit scale."""
     geometry = format.geometry
     rows, columns = geometry.height // 8, geometry.width // 8
     chosen = slice(None, None, max(1, round((rows * columns / 2000) ** 0.5)))
@@ -110,7 +116,7 @@ def _blocks(frame: Frame, index: int, format: Format) -> NDArray[np.float32]:
 
 
 def _displacements(reference: Plane, distorted: Plane, depth: int) -> Iterator[bool]:
-    """For each patch with some texture, whether it fits far better a few pixels away."""
+    """Yield, for each patch with some texture, whether it fits far better a few pixels away."""
     side = _PATCH + 2 * _REACH
     height, width = reference.shape
     if min(height, width) < side:

@@ -21,17 +21,17 @@ _THREADS_A_DECODER_FEEDS = 4
 
 
 class Executor:
-    """This one scores in order, or on threads where one decoder would leave cores idle."""
+    """The local executor: it scores in order, or on threads where one decoder leaves cores idle."""
 
     run_name = ""
-    """If set, checkpoints are kept under it even by a call that does without the cache."""
+    """A run that has a name keeps checkpoints under it, even if the call does without the cache."""
 
     def hands_out(self, batch: Batch, rounds: Iterable[Round]) -> bool:
-        """Whether a pass is left to others, so that the call must stop here for now."""
+        """Return whether a pass is left to others, so that the call must stop here for now."""
         return False
 
     def run(self, batch: Batch, rounds: Iterable[Round]) -> Outcomes:
-        """Yield in order."""
+        """Score the rounds, and yield each chunk's result in order."""
         lanes = batch.plan.threads // _THREADS_A_DECODER_FEEDS
         is_free = lanes > 1 and not any(spec.exclusive for spec in batch.specs)
         if is_free and all(each.can_seek() for each in batch.comparisons):
@@ -46,7 +46,7 @@ class Executor:
 
 @attrs.define
 class OnCluster(Executor):
-    """Leaves each long pass in `to_do`, for other machines.
+    """An executor that leaves each long pass in `to_do`, for other machines.
 
     They store their results as checkpoints in a shared home, and the next call resumes from those.
     So the merged scores are a single run's, and a part that is lost is merely scored again.
@@ -77,7 +77,7 @@ class OnCluster(Executor):
 
 
 class _Abandoned(Exception):
-    """Ends a round whose result nobody is waiting for."""
+    """The signal that ends a round whose result nobody is waiting for."""
 
 
 def on_threads(

@@ -25,7 +25,8 @@ def as_watched(result: Result, batch: Batch) -> Result:
     least, overtime = least_hold(durations), dict[int, float]()
     hold = last_hold(reference.video) if len(durations) > 1 else None
     if hold and hold > least and rows.reference[-1] == len(reference.times()) - 1:
-        overtime[len(durations) - 1], durations[-1] = hold - durations[-1], hold
+        overtime[len(durations) - 1] = hold - durations[-1]
+        durations[-1] = hold
     # libvmaf sees motion in a picture that is held, which would mask its damage.
     held = np.flatnonzero(durations > least)
     stills: dict[str, dict[int, float]] = {}
@@ -34,10 +35,8 @@ def as_watched(result: Result, batch: Batch) -> Result:
     if (inserted := result.inserted) is not None:
         inside = np.isin(inserted.reference, rows.reference)
         frames, partners, seconds, stays = (e[inside] for e in attrs.astuple(inserted))
-        at, own = (
-            np.searchsorted(rows.reference, frames).tolist(),
-            {n: {**s} for n, s in stills.items()},
-        )
+        at = np.searchsorted(rows.reference, frames).tolist()
+        own = {name: dict(scores) for name, scores in stills.items()}
         for name, place, score in _as_stills(result, batch, frames, partners):
             row, shown = at[place], stills.setdefault(name, {})
             usual = own.get(name, {}).get(row, float(result.columns[name][row]))

@@ -61,9 +61,10 @@ def execute(
             aligned = _align(batch, states)
             results += _score_again(batch, aligned, executor)
         yield from _test_readings(batch, results, rereading)
-    for other_plan, its_encodes in rereading.plans(plan, encodes) if rereading else ():
-        # A cluster's workers know only the call's own arguments, so this runs here.
-        yield from execute(other_plan, its_encodes, Executor(), rereading)
+    if rereading:
+        for other_plan, its_encodes in rereading.plans(plan, encodes):
+            # A cluster's workers know only the call's own arguments, so this runs here.
+            yield from execute(other_plan, its_encodes, Executor(), rereading)
 
 
 def _new_states(batch: Batch, comparisons: list[Comparison]) -> _States:

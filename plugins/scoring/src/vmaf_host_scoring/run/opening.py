@@ -57,7 +57,7 @@ def open_comparison(plan: ScorePlan, key: str | None) -> Iterator[Comparison]:
 
 
 def score_chunks(plan: ScorePlan, key: str | None, chunks: Sequence[Mapping[str, Any]]) -> None:
-    """Leave these as checkpoints, for the call that handed them out."""
+    """Score chunks and leave them as checkpoints, for the call that handed them out."""
     progress = Progress(plan.context.progress)
     progress.begin("scoring", sum(len(each["reference"]) for each in chunks))
     with open_comparison(plan, key) as comparison, Batch(plan, [comparison], progress) as batch:

@@ -38,7 +38,7 @@ class CloseUps:
 def overlays(
     reader: BatchReader, pair: Pair, cells: Cells, numbers: Positions, partners: Positions
 ) -> list[Box]:
-    """Where the overlaid cells lie in the compared picture, going by some of those pairs."""
+    """Return where the overlaid cells lie in the compared picture, going by a few of the pairs."""
     if not cells.any():
         return []
     span = len(numbers) if pair.distorted.can_seek() else min(len(numbers), _OVERLAY_SPAN)

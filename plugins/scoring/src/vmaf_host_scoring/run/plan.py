@@ -38,15 +38,15 @@ class ScorePlan:
     context: Context
     metrics: tuple[Metric, ...]
     column: str | None
-    """The one that decides."""
+    """This column decides."""
 
     @property
     def threads(self) -> int:
-        """The call's share changes as other calls start and end."""
+        """Return the call's number of threads, which changes as other calls start and end."""
         return min(_MOST_THREADS, self.request.metrics.threads or self.context.cores)
 
     def key(self, encode: Source, run_name: str = "", *, cache: bool = True) -> str | None:
-        """For the cache and the checkpoints; None for a call that keeps neither.
+        """Return an encode's key for the cache and checkpoints, or None if neither is kept.
 
         It comes from the whole request, so that a new option is in it without anyone remembering.
         """
@@ -88,7 +88,8 @@ def make_plan(request: ScoreRequest, context: Context) -> ScorePlan:
         raise ToolError("invalid_arguments", message, 'Give backend: "cpu", and leave out engine.')
     scales = scales_of(metrics)
     if request.reference is None:
-        request, column = _without_reference(request, metrics), column or next(iter(scales))
+        request = _without_reference(request, metrics)
+        column = column or next(iter(scales))
     if column:
         check_decides(column, scales)
     if len(request.encodes) > 1 and any(each.spec.writes_files for each in metrics):

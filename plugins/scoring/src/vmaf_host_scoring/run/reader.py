@@ -32,22 +32,22 @@ class BatchReader(ExitStack):
         tick: Callable[[], None],
         picks: Mapping[Video, list[int]] | None = None,
     ) -> None:
-        """With `picks`, it decodes only those frames of each video."""
+        """Make a reader. With `picks`, it decodes only the listed frames of each video."""
         super().__init__()
         self._comparisons, self._remembered, self.tick = comparisons, remembered, tick
         self._picks = picks
         self._cursors: dict[object, Cursor] = {}
-        self._last_signed: dict[Conformed, tuple[Frame, Signatures]] = {}
+        self._last_signatures: dict[Conformed, tuple[Frame, Signatures]] = {}
 
     def frame(self, side: Conformed, number: int) -> Frame | None:
         place = bisect_left(self._picks[side.video], number) if self._picks else number
         return (self._cursors.get(side) or self._open(side)).get(place)
 
     def signature_of(self, side: Conformed, frame: Frame) -> tuple[Signatures, float]:
-        last = self._last_signed.get(side)
+        last = self._last_signatures.get(side)
         if last is None or last[0] is not frame:
             last = frame, signature(frame.plane(0), side.conversion.target.depth)
-            self._last_signed[side] = last
+            self._last_signatures[side] = last
         return last[1], frame.time
 
     def signatures_of(self, side: Conformed, numbers: range) -> TimedSignatures:
@@ -60,7 +60,7 @@ class BatchReader(ExitStack):
         return np.array(rows, TIMED_SIGNATURE)
 
     def score(self, chunks: Round, threads: int) -> dict[Comparison, ChunkResult]:
-        """An encode that fails is left out, and has its `error`."""
+        """Score a round's chunks. An encode that fails is left out, and has its `error`."""
         feeds = [_Feed(chunk, comparison, self) for comparison, chunk in chunks.items()]
         shared: dict[object, tuple[Metric, list[_Feed]]] = {}
         for feed in feeds:

@@ -28,9 +28,9 @@ class ScoreRequest:
     pairing: PairingOptions = attrs.field(factory=PairingOptions)
     estimate: EstimateOptions = attrs.field(factory=EstimateOptions)
     columns: tuple[str, ...] = ()
-    """Wanted besides, from whichever metrics have them."""
+    """These columns are wanted too, from whichever metrics have them."""
     pixels_at_once: int = 12 * 1920 * 1080
-    """Bounds the encodes of one pass: each holds a decoder and some pictures."""
+    """One pass takes encodes of this many pixels in all, as each holds a decoder and pictures."""
     one_size: bool = False
     """Refuse to scale, as `vmaf_score` does."""
     by_tags: bool = False
@@ -38,7 +38,7 @@ class ScoreRequest:
 
     @classmethod
     def of(cls, reference: Source | None, encodes: list[Source], arguments: object) -> Self:
-        """With those of a tool's arguments that belong to each group."""
+        """Build a request, giving each group of options its share of a tool's arguments."""
         groups: dict[str, Any] = {}
         for field in attrs.fields(cls):
             if attrs.has(field.type):
@@ -48,7 +48,7 @@ class ScoreRequest:
         return cls(reference=reference, encodes=tuple(encodes), **groups)
 
     def by_position(self) -> Self:
-        """As raw video is scored: frame N against frame N, and nothing is scaled."""
+        """Return the request as for raw video: frame N against frame N, and nothing is scaled."""
         conform = ConformOptions(deinterlace="off", scale_to="reference")
         pairing = PairingOptions(align="index")
         return attrs.evolve(self, conform=conform, pairing=pairing, one_size=True)

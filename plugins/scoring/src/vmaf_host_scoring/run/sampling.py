@@ -28,7 +28,7 @@ class Sample:
         self.wanted: list[int] = []
         self.mean = math.nan
         self.margin = math.inf
-        """Half the width of the 95% interval."""
+        """The margin is half the width of the 95% interval."""
         self._count, self._tolerance, self._scale = count, tolerance, scale
         self._chance = np.random.default_rng(seed)
         self._known: dict[int, float] = {}
@@ -62,7 +62,10 @@ class Sample:
 
 
 def margin_of(scores: NDArray[np.float64], count: int) -> float:
-    """Neighbouring strata stand in for the spread within one, which errs on the wide side."""
+    """Return half the width of the 95% interval of a sample's mean, out of `count` frames.
+
+    Neighbouring strata stand in for the spread within one, which errs on the wide side.
+    """
     size = len(scores)
     variance = float(np.square(np.diff(scores)).mean()) / 2 / size * (1 - size / count)
     # Student's t, with room for the skew of VMAF and for stopping at the first tight interval.

@@ -18,18 +18,18 @@ class FrameWindow:
     """The frames of each video that a call reads."""
 
     reference: range
-    """The frames to score."""
+    """These frames of the reference are scored."""
     surveyed: range
-    """Those and a margin, without which an edit at the edge could not be seen."""
+    """The scored frames are surveyed with a margin, so that an edit at their edge can be seen."""
     distorted: range
     mode: str
-    """auto, index or time."""
+    """The mode of pairing is auto, index or time."""
     skipped: tuple[int, int]
     offset: int
-    """The caller's own, which counts from the skipped frames."""
+    """The caller gave this offset in frames, which counts from the skipped frames."""
     time_offset: float
     reach: float
-    """Seconds to search, either way."""
+    """The search reaches this many seconds either way."""
 
     @property
     def frame_offset(self) -> int:
@@ -90,7 +90,9 @@ def _narrowed(window: FrameWindow, pair: Pair) -> FrameWindow:
     if window.mode != "index":
         times = (_time_of(pair.reference, end) - window.time_offset for end in ends)
         edges += [_frame_at(pair.distorted, time) for time in times]
-        margin = 1 + (window.mode == "auto") * math.ceil(1 / pair.distorted.frame_seconds)
+        margin = 1
+        if window.mode == "auto":
+            margin += math.ceil(1 / pair.distorted.frame_seconds)
     first = max(window.skipped[1], min(edges) - margin)
     return attrs.evolve(
         window, surveyed=range(*ends), distorted=range(first, min(END, max(edges) + margin))
@@ -98,7 +100,7 @@ def _narrowed(window: FrameWindow, pair: Pair) -> FrameWindow:
 
 
 def _frame_at(video: Conformed, seconds: float) -> int:
-    """The first frame that is shown at or after a time."""
+    """Return the first frame that is shown at or after a time in seconds."""
     return int(np.searchsorted(video.times(), seconds - video.frame_seconds / 20))
 
 

@@ -1,4 +1,4 @@
-"""run_benchmark."""
+"""The run_benchmark tool."""
 
 import json
 import os

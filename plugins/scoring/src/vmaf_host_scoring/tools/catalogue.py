@@ -141,7 +141,7 @@ def _probe(backend: Any, context: Context) -> dict[str, Any]:
 
 @lru_cache(maxsize=4)
 def _extras(program: VmafProgram) -> list[str]:
-    """The extractors that the program has and our libvmaf lacks; each is tried."""
+    """Return the extractors that the program has and our libvmaf lacks, by trying each."""
     frame, found = flat_frame(192), []
     for name in libvmaf.EXTRACTOR_NAMES:
         if name not in libvmaf.extractors():

@@ -1,4 +1,4 @@
-"""compare_encodes."""
+"""The compare_encodes tool."""
 
 from itertools import pairwise
 from pathlib import Path
@@ -103,7 +103,8 @@ def _row(name: str, answer: Report | Exception) -> Row:
         for column, figures in answer.pooled_metrics.items()
         if column != answer.key and not is_inner(column)
     }
-    row |= {"means": others} if others else {}
+    if others:
+        row["means"] = others
     return row | {"report_id": answer.id, "cached": answer.cached}
 
 
@@ -112,9 +113,11 @@ def _is_comparable(row: Row) -> bool:
 
 
 def _beaten_by(row: Row, ranked: list[Row], scale: Scale) -> str | None:
-    """The best encode that is no worse on either count, and better on one."""
-    own = scale.sign * row["as_played"], -(row["bitrate_kbps"] or 0)
-    for other in filter(_is_comparable, ranked if _is_comparable(row) else ()):
+    """Return the best encode that is no worse in quality or bitrate, and better in one."""
+    if not _is_comparable(row):
+        return None
+    own = scale.sign * row["as_played"], -row["bitrate_kbps"]
+    for other in filter(_is_comparable, ranked):
         theirs = scale.sign * other["as_played"], -other["bitrate_kbps"]
         if theirs != own and theirs[0] >= own[0] and theirs[1] >= own[1]:
             return str(other["path"])
@@ -136,8 +139,9 @@ def _study(
         for row in rows
     ]
     is_estimate = any(not row.get("estimate", {}).get("exact", True) for row in rows)
+    title = "Quality as played, against bitrate"
     return Study(
-        title="ESTIMATE: " * is_estimate + "Quality as played, against bitrate",
+        title=f"ESTIMATE: {title}" if is_estimate else title,
         source=arguments.reference.name,
         scale=scale,
         groups=list(groups),
@@ -150,7 +154,9 @@ def _verdict(ranked: list[Row], count: int, bd_rates: list[Row], scale: Scale) -
     if not trusted:
         return "No encode has a score that can be trusted; see each row."
     best = trusted[0]
-    score = f"{scale.label} " * (scale.label != "VMAF") + scale.text(best["as_played"])
+    score = scale.text(best["as_played"])
+    if scale.label != "VMAF":
+        score = f"{scale.label} {score}"
     text = f"Best quality: {Path(best['path']).name}, {score} as played"
     text += f" at {best['bitrate_kbps']:.0f} kb/s." if best["bitrate_kbps"] else "."
     if any(map(_margin, trusted)):

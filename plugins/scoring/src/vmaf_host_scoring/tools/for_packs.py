@@ -56,7 +56,7 @@ def played_scores(
     metric: str | None = None,
     backend: Backend = "auto",
 ) -> tuple[Column, Column]:
-    """`frame_scores`, and the same as watched: a picture that is held has no motion to hide in."""
+    """Return `frame_scores`, and the same as watched: a held picture has no motion to hide in."""
     request = ScoreRequest(
         reference=reference,
         encodes=(encode,),
@@ -69,7 +69,8 @@ def played_scores(
     (outcome,) = execute(plan, {encode: None}, Executor(), report=lambda *_: tick())
     if isinstance(result := outcome.result, Exception):
         raise result
-    scores = scales_of(plan.metrics)[name := str(plan.column)].finite(result.columns[name])
+    name = str(plan.column)
+    scores = scales_of(plan.metrics)[name].finite(result.columns[name])
     shown, stills = scores.copy(), result.stills.get(name, {})
     shown[list(stills)] = list(stills.values())
     return scores, shown
@@ -96,7 +97,7 @@ def scoring_key(
     metric: str | None = None,
     backend: Backend = "auto",
 ) -> str:
-    """A digest that changes with the file, the metric and the engine. It checks that they run."""
+    """Return a digest that changes with the file, metric and engine, and check that they run."""
     plan = _against_itself(source, model, metric, context, backend)
     with open_comparison(plan, None):
         return str(plan.key(source))
@@ -123,7 +124,7 @@ def deciding_metric(
 def start_feature(
     name: str, geometry: Geometry, *, backend: str = "cpu", simd: bool = True, engine: str = "auto"
 ) -> "FeatureRun":
-    """One extractor on one thread: `feed` it pairs, then `finish` and `close`."""
+    """Start one extractor on one thread: `feed` it pairs, then `finish` and `close`."""
     recipe = Recipe(features=(parse_feature(name),), cpumask=0 if simd else 255)
     options = MetricOptions(backend=backend, engine=engine)  # type: ignore[arg-type]
     return FeatureRun(with_engine(recipe, options, Context.current()), geometry)

@@ -64,7 +64,7 @@ def _search(arguments: ListReports, part: slice, context: Context) -> list[dict[
 
 
 def _time(name: str, given: str) -> float:
-    """A day is this machine's, and `until` takes in all of it."""
+    """Parse a date, time or age as a timestamp. A day is local, and `until` takes in all of it."""
     text = given.strip().lower()
     if ago := re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([mhdw])", text):
         return math.floor(datetime.now().timestamp() - float(ago[1]) * _UNITS[ago[2]])
@@ -72,7 +72,7 @@ def _time(name: str, given: str) -> float:
         text = str(date.today() - timedelta(_DAYS_AGO[text]))
     try:
         is_day = name == "until" and len(text) <= len("2000-01-01")
-        return (datetime.fromisoformat(text.upper()) + timedelta(is_day)).timestamp()
+        return (datetime.fromisoformat(text.upper()) + timedelta(1 if is_day else 0)).timestamp()
     except (ValueError, OverflowError, OSError):
         raise ToolError(
             "invalid_arguments",

@@ -1,4 +1,4 @@
-"""probe_media."""
+"""The probe_media tool."""
 
 import re
 from collections.abc import Iterator
@@ -59,7 +59,8 @@ def _file(path: Path) -> dict[str, Any]:
     renditions = source.renditions()
     size = sum(each.stat().st_size for each in source.files())
     reply: dict[str, Any] = {"path": path, "bytes": size}
-    reply |= {"renditions": renditions} if renditions else {}
+    if renditions:
+        reply["renditions"] = renditions
     if path.suffix.lower() in RAW_SUFFIXES and not is_encoded(path):
         keys = "width", "height", "pixfmt", "bitdepth"
         likely = [
@@ -91,7 +92,7 @@ def _file(path: Path) -> dict[str, Any]:
 
 
 def _presentation(source: Source, video: Video, details: dict[str, Any]) -> dict[str, Any]:
-    """It corrects `details` too, as a header may miscount."""
+    """Return what a player presents of a video, and correct `details`, as a header may miscount."""
     contents = contents_of(source, video.info)
     shown = presentation_of(video, contents, picture_facts(video), video.times()).as_json()
     details |= {"frames": shown["frames"], "frames_counted": True, "seconds": shown["seconds"]}
@@ -174,11 +175,12 @@ def _traps(video: Video, start: float, streams: list[dict[str, Any]]) -> Iterato
 
 
 def _scanned_traps(video: Video, details: dict[str, Any]) -> list[Notice]:
-    """What only the packets and some frames can tell; it corrects `details` too."""
+    """Return the traps that only the packets and some frames show, and add to `details`."""
     traps = []
     if video.can_seek():
         times, step = video.times(), video.info.frame_seconds
-        details["bitrate_kbps"] = (bitrate := video.bitrate_kbps()) and round(bitrate, 1)
+        bitrate = video.bitrate_kbps()
+        details["bitrate_kbps"] = bitrate and round(bitrate, 1)
         if uneven := int(np.count_nonzero(np.abs(np.diff(times) / step - 1) > 0.3)):
             traps.append(
                 Notice(

@@ -1,4 +1,4 @@
-"""get_report."""
+"""The get_report tool."""
 
 import bisect
 import csv
@@ -29,13 +29,7 @@ _PAGE_CHARACTERS = 16_000
 def get_report(arguments: GetReport, context: Context) -> Reply:
     report = load_report(arguments.report_id, context)
     named = [name for name in arguments.metrics if name != "all"]
-    for name in (name for name in named if name not in report.played):
-        raise no_such_column(name, report.played)
-    metric = arguments.metric
-    if arguments.view == "worst" or (arguments.view == "plot" and named):
-        ranking = [name for name in named if report.scales[name].higher_is_better is not None]
-        metric = metric or next(iter(ranking or named * (arguments.view == "worst")), None)
-    report = report.by(metric)
+    report = report.by(_deciding_metric(report, named, arguments))
     if "all" in arguments.metrics or not (named or report.key):
         named = list(report.played)
     names = named or [str(report.key)]
@@ -55,11 +49,25 @@ def get_report(arguments: GetReport, context: Context) -> Reply:
     elif arguments.view == "plot":
         names.sort(key=lambda name: name != report.key)
         data |= {"summary": report.summary.as_json(), "plotted": names[:MOST_PLOTS]}
-        data |= {"not_plotted": names[MOST_PLOTS:]} if names[MOST_PLOTS:] else {}
+        if len(names) > MOST_PLOTS:
+            data["not_plotted"] = names[MOST_PLOTS:]
         images = tuple(Image(plot_over_time(report, rows, name)) for name in data["plotted"])
     elif "output" not in data:
         data |= _overview(report)
     return Reply(Precision().rounded(data), images)
+
+
+def _deciding_metric(report: Report, named: list[str], arguments: GetReport) -> str | None:
+    """Check the named columns, and return the one to decide by, or None for the report's own."""
+    for name in named:
+        if name not in report.played:
+            raise no_such_column(name, report.played)
+    if not (arguments.view == "worst" or (arguments.view == "plot" and named)):
+        return arguments.metric
+    ranking = [name for name in named if report.scales[name].higher_is_better is not None]
+    if not ranking and arguments.view == "worst":
+        ranking = named  # which `Report.by` refuses, as none of them can decide
+    return arguments.metric or next(iter(ranking), None)
 
 
 def _overview(report: Report) -> dict[str, Any]:
@@ -149,7 +157,8 @@ def _export(report: Report, rows: range, arguments: GetReport, context: Context)
         )
     if kind == "csv":
         is_chosen = arguments.view == "summary" and "all" not in arguments.metrics
-        text = _csv(report, rows, (is_chosen and arguments.metrics) or list(report.played))
+        names = arguments.metrics if is_chosen and arguments.metrics else list(report.played)
+        text = _csv(report, rows, names)
     elif kind == "json":
         whole = _overview(report) | {"frames": list(frame_entries(report, Precision("max")))}
         text = json.dumps({"report_id": report.id} | whole, indent=1)

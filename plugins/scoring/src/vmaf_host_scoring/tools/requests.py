@@ -1,4 +1,4 @@
-"""From a tool's arguments to a request for the core."""
+"""Turning a tool's arguments into a request for the core."""
 
 from contextlib import closing
 from pathlib import Path
@@ -18,18 +18,15 @@ def pair_request(arguments: ScoreRaw | ScoreEncoded) -> ScoreRequest:
     if isinstance(arguments, ScoreRaw):
         reference = arguments.ref if arguments.ref and not arguments.no_reference else arguments.dis
         return raw_request(reference, arguments.dis, arguments)
-    sides = (
-        Source(
-            (file,) if file else getattr(arguments, f"{side}_segments"),
-            getattr(arguments, f"{side}_raw"),
-        )
-        for side, file in (
-            ("reference", arguments.reference_encoded),
-            ("distorted", arguments.distorted_encoded),
-        )
-    )
     columns = tuple(filter(None, (Rule.parse(each).column for each in arguments.rules)))
-    return attrs.evolve(ScoreRequest.of(next(sides), [next(sides)], arguments), columns=columns)
+    source, encode = _source(arguments, "reference"), _source(arguments, "distorted")
+    return attrs.evolve(ScoreRequest.of(source, [encode], arguments), columns=columns)
+
+
+def _source(arguments: ScoreEncoded, side: str) -> Source:
+    file = getattr(arguments, f"{side}_encoded")
+    paths = (file,) if file else getattr(arguments, f"{side}_segments")
+    return Source(paths, getattr(arguments, f"{side}_raw"))
 
 
 def raw_request(reference: Path, distorted: Path, arguments: RawGeometry) -> ScoreRequest:

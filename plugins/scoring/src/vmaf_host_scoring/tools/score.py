@@ -1,4 +1,4 @@
-"""vmaf_score, vmaf_score_encoded and compute_vmaf."""
+"""The vmaf_score, vmaf_score_encoded and compute_vmaf tools."""
 
 import json
 from collections.abc import Iterator

@@ -21,7 +21,7 @@ _PIXELS_AT_ONCE = 8 * 3840 * 2160
 
 
 class Scorer:
-    """Scores every frame of encodes of one reference, or of none, with one pass over it."""
+    """A scorer of every frame of encodes of one reference, or of none, in one pass over it."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Scorer:
         *,
         by_tags: bool = False,
     ) -> None:
-        """`options` are arguments of vmaf_score_encoded. They and the columns are checked here.
+        """Check the columns and the `options`, which are arguments of vmaf_score_encoded.
 
         With `by_tags`, an encode is read as a player would read it, even if another way fits.
         """
@@ -46,13 +46,13 @@ class Scorer:
         self.writes_files = any(each.spec.writes_files for each in self._plan.metrics)
 
     def key(self, encode: Source) -> str | None:
-        """It changes with all that could change the report. None if nothing may be cached."""
+        """Return a key that changes with all that could change a report; None if uncacheable."""
         return self._plan.key(encode)
 
     def reports(
         self, encodes: Sequence[Source], *, cache: bool = True
     ) -> dict[Source, Report | Exception]:
-        """A fault of the reference is raised; that of an encode is its answer."""
+        """Return each encode's report or its fault. A fault of the reference is raised."""
         request = attrs.evolve(self._request, encodes=tuple(encodes))
         return measure(request, self._context, cache=cache)
 
@@ -60,7 +60,7 @@ class Scorer:
         return report_path(report_id, self._context).exists()
 
     def picture(self, report: Report, row: int, most_bytes: int) -> Image:
-        """What view_frame shows of one row of a report."""
+        """Return the picture that view_frame shows of one row of a report."""
         (pair,) = stills(report, [row], self._context)
         return make_sheet(pair, title(report, describe(report, pair)), most_bytes).image
 

@@ -1,4 +1,4 @@
-"""describe_worst_frames and view_frame."""
+"""The describe_worst_frames and view_frame tools."""
 
 from pathlib import Path
 from typing import Any

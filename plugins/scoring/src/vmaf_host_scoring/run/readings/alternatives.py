@@ -34,7 +34,7 @@ class AlternativeReading:
     is_taken: bool
     notice: Notice
     is_as_shown: bool = True
-    """Whether a player shows the encode as this reading has it."""
+    """A reading is as shown if a player shows the encode as the reading has it."""
 
 
 def better_readings(result: Result) -> Iterator[AlternativeReading]:
@@ -96,7 +96,7 @@ def _regrades(pair: Pair, overrides: Mapping[str, str]) -> bool:
 
 
 def _fields(result: Result) -> dict[str, str]:
-    """The first reading of the fields under which either video is treated otherwise."""
+    """Return the first reading of the fields under which either video is treated otherwise."""
     pair = result.comparison.pair
     request, threads = pair.request, result.comparison.plan.threads
     for overrides in _field_readings(result):

@@ -1,4 +1,4 @@
-"""Whether another range, matrix, set of primaries or transfer explains the pictures far better."""
+"""Finding a range, matrix, set of primaries or transfer that explains the pictures far better."""
 
 from collections.abc import Iterator
 from itertools import permutations, product
@@ -14,12 +14,12 @@ from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.conform.reading import colours_of, with_overrides
 from vmaf_host_scoring.run import evidence
 
-Told = dict[str, str]
-"""Arguments that overrule tags."""
+Overrides = dict[str, str]
+"""Overrides are the arguments that overrule tags."""
 
 _SIDES = ("reference", "distorted")
 _LEAST_ERROR = 0.3
-"""In 8-bit levels, as are all errors here. Rounding alone can give less."""
+"""Rounding alone can give an error under this many 8-bit levels, the unit of all errors here."""
 _FAR_BETTER, _REFITS = 2.2, 5
 _CHOICES = {
     "range": ("limited", "full"),
@@ -29,8 +29,8 @@ _CHOICES = {
 }
 
 
-def better_colours(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | None:
-    """The arguments of such a reading, and whether the files leave room for it."""
+def better_colours(pair: Pair, found: evidence.Evidence) -> tuple[Overrides, bool] | None:
+    """Return the overrides that fit the colours far better, and whether the files leave room."""
     counts, *sums = found[evidence.COLOUR_MAP].reshape(7, -1)
     if not (filled := counts > 0).any():
         return None
@@ -55,54 +55,69 @@ def better_colours(pair: Pair, found: evidence.Evidence) -> tuple[Told, bool] | 
     current, floor = size(shown - reference), size(fit.T @ terms - reference)
     if current < max(_LEAST_ERROR, 1.3 * floor):
         return None
-    if unconvertible_tag(Colour(matrix=colours[0].matrix), Colour()) and not all(
-        each.matrix for each in infos
-    ):
-        raise ToolError(
-            "unsupported_colour",
-            f"One video states no matrix and differs in colour from the other, whose "
-            f"{colours[0].matrix} matrix cannot be converted",
-            "Convert one to the other's colour first, or tag both.",
-        )
+    _check_convertible(colours[0], infos)
     stored, errors = converted(shown, depth, *colours), []
     for overrides in _readings(pair, infos, planes):
-        options = ConformOptions(**overrides)  # type: ignore[arg-type]
-        first, second = colours_of(
-            *(with_overrides(i, options, s) for i, s in zip(infos, _SIDES, strict=True))
-        )
-        # RGB was converted by us, so its range and matrix are known.
-        first, second = (
-            attrs.evolve(read, full_range=colours[0].full_range, matrix=colours[0].matrix)
-            if info.rgb
-            else read
-            for info, read in zip(infos, (first, second), strict=True)
-        )
+        first, second = _colours_under(overrides, infos, colours[0])
         if not unconvertible_tag(second, first):
             errors.append((size(converted(stored, depth, second, first) - reference), overrides))
     best = min((error for error, _ in errors), default=current)
-    # A grade or a change of contrast may resemble a rival, but leaves much of its error behind.
+    # A grade or a change of contrast may resemble a reading, but leaves much of its error behind.
     if current < _FAR_BETTER * best or best > 2 * floor + 0.8:
         return None
     close = [(error, overrides) for error, overrides in errors if error <= 1.25 * best + 0.05]
     darkest, brightest = counts.reshape(16, -1).sum(axis=1)[[0, -1]] / counts.sum()
 
-    def is_open(overrides: Told) -> bool:
-        # A limited reference against a washed-out encode looks the same, but stays in its range.
-        is_unproven = overrides.get("reference_range") == "full" and darkest + brightest < 0.001
-        # Where neither states a transfer, another one looks just like a change of gamma.
-        if {"reference_transfer", "distorted_transfer"} <= overrides.keys():
-            return False
-        return not (is_unproven and not colours[1].full_range) and not any(
-            _stated(infos, name) for name in overrides
-        )
-
-    if unopposed := [overrides for _, overrides in close if is_open(overrides)]:
+    # A limited reference against a washed-out encode looks like a full one, but stays in its range.
+    stays_limited = darkest + brightest < 0.001
+    may_be_full = colours[1].full_range or not stays_limited
+    if unopposed := [e for _, e in close if _is_unopposed(e, infos, may_be_full=may_be_full)]:
         return min(unopposed, key=lambda e: (len(e), not is_guessed(pair, e), sorted(e))), True
     # Tags are often wrong together, and half a cure would leave a wrong score.
     return min(close, key=lambda each: (each[0] * 1.05 ** len(each[1]), sorted(each[1])))[1], False
 
 
-def is_guessed(pair: Pair, overrides: Told) -> bool:
+def _check_convertible(common: Colour, infos: tuple[VideoInfo, VideoInfo]) -> None:
+    """Refuse a pair where one states no matrix, and the other's cannot be converted."""
+    are_stated = all(each.matrix for each in infos)
+    if unconvertible_tag(Colour(matrix=common.matrix), Colour()) and not are_stated:
+        raise ToolError(
+            "unsupported_colour",
+            f"One video states no matrix and differs in colour from the other, whose "
+            f"{common.matrix} matrix cannot be converted",
+            "Convert one to the other's colour first, or tag both.",
+        )
+
+
+def _colours_under(
+    overrides: Overrides, infos: tuple[VideoInfo, VideoInfo], common: Colour
+) -> tuple[Colour, Colour]:
+    """Return the colours that the two videos would be read in under some overrides."""
+    options = ConformOptions(**overrides)  # type: ignore[arg-type]
+    colours = colours_of(
+        *(with_overrides(i, options, s) for i, s in zip(infos, _SIDES, strict=True))
+    )
+    # RGB was converted by us, so its range and matrix are known.
+    first, second = (
+        attrs.evolve(read, full_range=common.full_range, matrix=common.matrix) if info.rgb else read
+        for info, read in zip(infos, colours, strict=True)
+    )
+    return first, second
+
+
+def _is_unopposed(
+    overrides: Overrides, infos: tuple[VideoInfo, VideoInfo], *, may_be_full: bool
+) -> bool:
+    """Return whether the files leave room for a reading, and its evidence has no other cause."""
+    # Where neither states a transfer, another one looks just like a change of gamma.
+    if {"reference_transfer", "distorted_transfer"} <= overrides.keys():
+        return False
+    if overrides.get("reference_range") == "full" and not may_be_full:
+        return False
+    return not any(_stated(infos, name) for name in overrides)
+
+
+def is_guessed(pair: Pair, overrides: Overrides) -> bool:
     """Tell whether a reading has the encode as a player would guess it, where it states nothing."""
     guess = pair.distorted.video.info.colour()
     own = (
@@ -113,12 +128,17 @@ def is_guessed(pair: Pair, overrides: Told) -> bool:
     return all(_value(guess, tag) == value for tag, value in own)
 
 
-def _readings(pair: Pair, infos: tuple[VideoInfo, VideoInfo], planes: int) -> Iterator[Told]:
-    """Each tag is as it was read, or is overruled on one side; if neither states it, on both."""
+def _readings(pair: Pair, infos: tuple[VideoInfo, VideoInfo], planes: int) -> Iterator[Overrides]:
+    """Yield the overrides of every reading that is worth a try.
+
+    Each tag is as it was read, or is overruled on one side; if neither states it, on both.
+    """
     by_tag = []
     for tag, usual in _CHOICES.items():
-        names, now = [f"{side}_{tag}" for side in _SIDES], [_value(c, tag) for c in pair.colours]
-        stated, is_of_yuv = [_stated(infos, name) for name in names], tag in ("range", "matrix")
+        names = [f"{side}_{tag}" for side in _SIDES]
+        now = [_value(c, tag) for c in pair.colours]
+        stated = [_stated(infos, name) for name in names]
+        is_of_yuv = tag in ("range", "matrix")
         values = [each for each in dict.fromkeys([*now, *usual]) if each in _allowed(tag)]
         if (
             any(getattr(pair.request.conform, name) for name in names)
@@ -128,7 +148,7 @@ def _readings(pair: Pair, infos: tuple[VideoInfo, VideoInfo], planes: int) -> It
         ):
             continue
         sides = [n for n in (0, 1) if not (infos[n].rgb and is_of_yuv)]
-        options: list[Told] = [{}]
+        options: list[Overrides] = [{}]
         options += [{names[n]: value} for n in sides for value in values if value != now[n]]
         if tag in ("matrix", "transfer") and len(sides) == 2 and not any(stated):
             options += [dict(zip(names, each, strict=True)) for each in permutations(values, 2)]

@@ -1,4 +1,4 @@
-"""Whether a shift or a small crop explains the pictures far better."""
+"""Finding a shift or a small crop that explains the pictures far better."""
 
 from contextlib import closing
 
@@ -12,14 +12,14 @@ from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.comparison import Result
 
 Edges = NDArray[np.float64]
-"""How far the encode's left, top, right and bottom lie inside the reference, as shares of it."""
+"""The encode's left, top, right and bottom lie inside the reference by these shares of it."""
 
 _FRAMES, _LARGEST, _PADDING = 3, 960, 0.2
 _FAR_BETTER = 1.6
 
 
 def is_displaced(found: evidence.Evidence) -> bool:
-    """Whether most patches fit far better some whole pixels away."""
+    """Return whether most patches fit far better some whole pixels away."""
     return bool(found[evidence.DISPLACED_PATCHES] > max(1, 0.4 * found[evidence.PATCHES]))
 
 
@@ -36,7 +36,7 @@ def may_be_misregistered(found: evidence.Evidence) -> bool:
 
 
 def better_crop(result: Result) -> tuple[dict[str, str], bool] | None:
-    """The crops that line the pictures up, and whether they merely replace our own scaling."""
+    """Return the crops that line the pictures up, and whether they only replace our own scaling."""
     pair, rows = result.comparison.pair, result.rows.part(~result.rows.held)
     chosen = np.unique(np.linspace(0, len(rows.time) - 1, _FRAMES + 2)[1:-1].astype(int))
     references = _lumas(pair.reference, rows.reference[chosen])
@@ -63,9 +63,8 @@ def better_crop(result: Result) -> tuple[dict[str, str], bool] | None:
     was_guessed = views[0].size != views[1].size and not (
         options.scale_to or options.crop or options.reference_crop
     )
-    return {
-        name: str(box) for name, box, cut in named if cut.any()
-    }, was_guessed and is_small and len(kept) == 1
+    crops = {name: str(box) for name, box, cut in named if cut.any()}
+    return crops, was_guessed and is_small and len(kept) == 1
 
 
 def _lumas(side: Conformed, numbers: NDArray[np.intp]) -> list[Image.Image]:
@@ -78,7 +77,7 @@ def _lumas(side: Conformed, numbers: NDArray[np.intp]) -> list[Image.Image]:
 def _fit(
     references: list[Image.Image], encodes: list[Image.Image], edges: Edges, size: tuple[int, int]
 ) -> tuple[Edges, float]:
-    """A step towards better edges, and the error that is left at these; contrast does not count."""
+    """Return a step towards better edges, and the error at the given ones, ignoring contrast."""
     across, down = np.meshgrid(*((np.arange(n) + 0.5) / n for n in size))
     inner = (abs(across - 0.5) < 0.4) & (abs(down - 0.5) < 0.4)
     terms = []
