@@ -15,18 +15,18 @@ from typing import Any
 
 from footage import Footage
 
-from vmaf_host_media.pictures import encoded
+from vmaf_host_media.pictures import conversion, encoded
 from vmaf_host_scoring import score
-from vmaf_host_scoring.conform import conformed, pair
-from vmaf_host_scoring.reports import measure
+from vmaf_host_scoring.conform import pair
 from vmaf_host_scoring.run import evidence
+from vmaf_host_scoring.run.readings import rereading
 
 TIMED = [
     (evidence, "inspect"),
-    (conformed, "is_combed"),
+    (conversion, "is_combed"),
     (encoded, "read_header"),
     (pair, "match_siting"),
-    (measure, "rivals_of"),
+    (rereading, "better_readings"),
 ]
 
 
@@ -42,7 +42,7 @@ def main() -> None:
         def wrapper(*arguments: Any) -> Any:
             started = time.thread_time()
             result = function(*arguments)
-            result = list(result) if function.__name__ == "rivals_of" else result
+            result = list(result) if function.__name__ == "better_readings" else result
             spent.append(time.thread_time() - started)
             return result
 
