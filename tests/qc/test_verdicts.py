@@ -108,7 +108,7 @@ def test_a_gap_in_the_masters_own_sound_is_no_fault(shop, check):
     lost = "-c:a aac -bsf:a \"noise=drop='between(n,60,75)'\""
     master = shop.with_sound("earned/gapped_master.mkv", lost)
     copy = shop.make("earned/gapped_copy.mkv", source=master, video="-c copy")
-    assert check([master], copy)["passed"]
+    assert only(check([master], copy))["failures"] == []
 
 
 def test_a_track_that_changes_what_plays_fails(shop, check):

@@ -148,7 +148,7 @@ def test_every_argument_that_can_change_a_number_is_in_the_key():
         arguments.TinyOptions,
     )
     # These only shape the reply, or name the files.
-    outside = (arguments.ReplyOptions, arguments._EncodedFiles)
+    outside = (arguments.ReplyOptions, arguments.RuleOptions, arguments._EncodedFiles)
     placed = {field.name for group in (*in_key, *outside) for field in attrs.fields(group)}
     reserved = {"target_width", "target_height", "target_scaling"}
     assert set(attrs.fields_dict(arguments.ScoreEncoded)) - placed == reserved

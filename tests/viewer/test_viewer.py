@@ -66,6 +66,11 @@ def assert_shows(pixels, video, frame, folder):
     assert abs(pixels - decoded(video, frame, folder)).max() <= 1
 
 
+def fetched(seen):
+    """Return the addresses that a page asked for, without the modules that it holds itself."""
+    return [each for each in seen["requests"] if not each.startswith("data:")]
+
+
 def frame_in(step):
     return int(re.search(r"Frame (\d+)", step["labels"][0])[1])
 
@@ -102,7 +107,7 @@ def test_in_the_browser(home, files, tmp_path):
         seen, said = look(tmp_path, *steps.values(), url=link, viewport={"width": 1400})
     said = dict(zip(steps, said, strict=True))
     assert seen["problems"] == [] and NAME in said["late"]["labels"][0]
-    assert {urlsplit(each).hostname for each in seen["requests"]} == {"127.0.0.1"}
+    assert {urlsplit(each).hostname for each in fetched(seen)} == {"127.0.0.1"}
     late, reference = on_stage(tmp_path, "late"), on_stage(tmp_path, "reference")
     assert f"its frame {12 - LATE}" in said["late"]["labels"][0]
     assert_shows(late, files[2], 12 - LATE, tmp_path)
@@ -164,7 +169,7 @@ def test_as_an_exported_page(home, files, tmp_path):
     assert "cropped" not in done.stdout and 2e6 < page.stat().st_size <= 3e6
     steps = ["keys", "2", "z", "n"], ["stage", "late"], ["click", "#plot", 0.1], ["keys", "e"]
     seen, said = look(tmp_path, *steps, url=page.as_uri(), viewport={"width": 800})
-    assert seen["problems"] == [] and len(seen["requests"]) == 1
+    assert seen["problems"] == [] and len(fetched(seen)) == 1
     frame = frame_in(said[0])
     shown = np.searchsorted([n for n in range(LATE, 48) if n not in DROPPED], frame, "right") - 1
     assert_shows(on_stage(tmp_path, "late"), files[2], max(0, shown), tmp_path)

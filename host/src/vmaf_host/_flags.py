@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 import typing
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -88,7 +89,7 @@ def _help(field: Field, flag: Flag) -> str:
     if flag is _UNSTATED and not description:
         return argparse.SUPPRESS
     # The help's other lines begin in lower case, but an initialism stays as it is.
-    if not description[1:2].isupper():
+    if not re.match(r".[A-Z:]", description):
         description = description[:1].lower() + description[1:]
     parts = [flag.help or description]
     default = field.keywords.get("default", field.default)

@@ -172,7 +172,7 @@ def _sentence(rows: list[Row]) -> str:
         warned = sum(bool(row.warnings) for row in rows)
         if len(rows) == 1:
             return "The one encode passes, with warnings." if warned else "The one encode passes."
-        text = f"All {len(rows)} encodes pass"
+        text = "Both encodes pass" if len(rows) == 2 else f"All {len(rows)} encodes pass"
         return f"{text}, {warned} with warnings." if warned else f"{text}."
     causes = Counter(
         cause for row in failed for cause in dict.fromkeys(f.rule or f.code for f in row.failures)

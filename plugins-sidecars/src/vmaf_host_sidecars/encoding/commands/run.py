@@ -127,6 +127,8 @@ def _call(tool: str, arguments: dict[str, Any], options: Namespace, terminal: Te
     else:
         for remark in _remarks(reply.data.get("notes", ()), reply.data.get("dropped", ())):
             terminal.print(terminal.in_flags(remark))
+        if plot and reply.images:
+            terminal.print(f"wrote {plot}")
     return reply.data
 
 
@@ -196,7 +198,8 @@ def _setting(row: Answer) -> str:
 
 
 def _study(table: list[tuple[str, Any, Any, Answer]], reply: Answer) -> Iterator[str]:
-    names = [f"{name}  {about or ''}" for name, about, _, _ in table]
+    longest = max(len(name) for name, *_ in table)
+    names = [f"{name:<{longest}}  {about or ''}" for name, about, _, _ in table]
     width, label = max(map(len, names)), _label(reply)
     header = f"{'':<{width}}{'kb/s':>9}{' ' + label:>9}"
     if "rows" in reply:

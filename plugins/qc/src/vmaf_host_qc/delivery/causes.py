@@ -40,6 +40,7 @@ _SYMPTOMS = {
     "wrong_pictures": (*CHECK_CODES, "picture_differs", "ruined", *_OF_TIME),
     "dropped_frames": (
         "picture_differs",
+        "wrong_pictures",
         "duplicated_frames",
         "length_mismatch",
         "timing_differs",

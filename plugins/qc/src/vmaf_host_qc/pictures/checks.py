@@ -22,7 +22,7 @@ class PictureCheck:
     added_limit: float
     """An encode fails if it has this much more than its master."""
     aspects: tuple[str, ...] = ("noise", "content")
-    """The flaw shows as these aspects of `picture_differs`, and gives those its name."""
+    """The flaw shows as these keys of `unexplained.ASPECTS`, and gives those faults its name."""
     is_ratio: bool = False
     """What an encode adds counts in multiples of the master's, as a high ratio swings widely."""
     is_unknown_at_zero: bool = False

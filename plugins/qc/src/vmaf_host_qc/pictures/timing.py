@@ -45,6 +45,9 @@ class TimingCheck:
         for code, what in EDITS.items():
             places = [each for each in self._report.places.get(code, ()) if self._fails(code, each)]
             places = [each for each in places if not any(overlap(each, gap) for gap in gaps)]
+            # Several places a second are one habit, even if it shows only where things move.
+            if len(places) >= _MANY_PLACES and len(places) > places[-1][1] - places[0][0]:
+                places = [(places[0][0], places[-1][1])]
             yield from at_each(code, what, merged(places, FLICKER))
         had, has = self._master.seconds, self._copy.seconds
         least = self._limits.edit_seconds or self._spare

@@ -130,7 +130,13 @@ class TrackPair:
             foreign = _placed(content.foreign(missed))
             yield from at_each("audio_mismatch", f"{name} is not the master's", foreign)
         what = f"{name} is silent, and the master's is not,"
-        yield from at_each("silent", what, merged(silent, 0.1))
+        own_gaps = [(a - _GRID_SECONDS, b + _GRID_SECONDS) for a, b in self._source.gaps()]
+        added = [
+            (start, end)
+            for start, end in merged(silent, 0.1)
+            if not any(first <= start and end <= last for first, last in own_gaps)
+        ]
+        yield from at_each("silent", what, added)
 
     def _residual(self, times: Times, offsets: Times) -> SoundResidual:
         if not len(times):
