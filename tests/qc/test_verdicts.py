@@ -329,6 +329,7 @@ def test_shaka_packagers_packages(check):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not MEDIA.exists(), reason="needs the shared clips")
+@pytest.mark.timeout(600)
 def test_a_slice_of_the_mutation_test():
     command = [sys.executable, ROOT / "benchmarks/verdicts.py", MEDIA, "--half", "tuning"]
     done = subprocess.run([*command, "--count", "30"], capture_output=True, text=True, check=False)

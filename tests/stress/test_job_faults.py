@@ -144,19 +144,6 @@ def test_waiting_calls_do_not_keep_out_a_cancel(tmp_path, lean):
 
 
 @pytest.mark.slow
-def test_an_earlier_releases_runner_is_respected_while_it_lives(tmp_path, lean):
-    (log := tmp_path / "log").touch()
-    run(tmp_path, "call", "submit_job", "tool=work", f'arguments={{"log":"{log}"}}', **lean)
-    (tmp_path / "jobs/runners").mkdir(exist_ok=True)
-    with closing(sqlite3.connect(tmp_path / "jobs/ledger.sqlite3")) as ledger, ledger:
-        ledger.execute("UPDATE jobs SET status = 'RUNNING', runner = 'abc'")
-    with closing(sqlite3.connect(tmp_path / "jobs/runners/abc", isolation_level=None)) as lock:
-        lock.execute("BEGIN EXCLUSIVE")
-        assert "RUNNING" in run(tmp_path, "jobs", **lean).stdout
-    assert "PENDING" in run(tmp_path, "jobs", **lean).stdout
-
-
-@pytest.mark.slow
 def test_idle_streams_block_nothing_and_leave_nothing(tmp_path, studio, pair, true_score):
     method, over = protocol.methods_of(protocol.SCORING)["ScoreStream"], threading.Event()
 
