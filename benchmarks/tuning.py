@@ -1,5 +1,5 @@
-"""How many encodes a search and a ladder take, how well costs are predicted, and what a CRF for
-each shot saves.
+"""How long tuning takes against one encode, how many encodes a search and a ladder take, how well
+costs are predicted, and what a CRF for each shot saves.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from statistics import mean
 from typing import Any
 
 from footage import ffmpeg
+from once import against_one_encode, varied_reel
 
 from vmaf_host import Host, Settings, ToolError
 
@@ -95,6 +96,14 @@ def reels(clips: list[Path], folder: Path) -> list[Path]:
     return [joined, looped]
 
 
+def once(clips: list[Path], runs: list[str], folder: Path) -> None:
+    columns = "Reel | One encode | `tune` | Ratio | Pieces | Encodes of a frame | VMAF | Size"
+    print(f"| {columns} |", "|---" * 8 + "|", sep="\n")
+    for seconds, size, encoder, seed in (each.split(":") for each in runs):
+        reel = varied_reel(clips, int(seconds), size, folder, int(seed))
+        print(against_one_encode(reel, encoder, "medium"), flush=True)
+
+
 def per_shot(clip: Path, preset: str) -> None:
     """Against the highest single CRF whose worst shot is as good, found by bisection."""
     with tempfile.TemporaryDirectory() as folder:
@@ -133,10 +142,17 @@ def main() -> None:
         "--encoders", nargs="*", default=["libx264", "libx265", "libsvtav1", "libvpx-vp9"]
     )
     parser.add_argument("--preset", default="veryfast")
-    parts = "shots", "searches", "ladders", "predictions"
+    parts = "once", "shots", "searches", "ladders", "predictions"
     parser.add_argument("--only", nargs="*", choices=parts, default=parts)
+    about = "for `once`: SECONDS:SIZE:ENCODER:SEED of each run, at the preset medium"
+    usual = "60:1280x720:libx264:1", "600:1280x720:libx264:1"
+    parser.add_argument("--reels", nargs="+", default=usual, help=about)
+    parser.add_argument("--folder", type=Path, help="keep the reels here, for the next run")
     options = parser.parse_args()
     clips, encoders, preset = options.clips, options.encoders, options.preset
+    if "once" in options.only:
+        with tempfile.TemporaryDirectory() as folder:
+            once(clips, options.reels, options.folder or Path(folder))
     if "shots" in options.only:
         per_shot(clips[0], preset)
     if "searches" in options.only:

@@ -136,12 +136,20 @@ class Context:
     def part(self, index: int, count: int) -> Context:
         """Return a context for one of `count` equal steps, whose progress fills that share."""
 
+        def within(done: float, total: float | None, text: str) -> None:
+            share = min(1, done / total) if total else 0
+            self._send({"progress": [index + share, count, f"{index + 1} of {count}: {text}"]})
+
+        return self.reporting_to(within)
+
+    def reporting_to(self, listener: Callable[[float, float | None, str], None]) -> Context:
+        """Return a context whose progress goes to a function, and no longer to the caller."""
+
         def send(message: dict[str, Any]) -> None:
             if "progress" in message:
-                done, total, text = message["progress"]
-                share = min(1, done / total) if total else 0
-                message = {"progress": [index + share, count, f"{index + 1} of {count}: {text}"]}
-            self._send(message)
+                listener(*message["progress"])
+            else:
+                self._send(message)
 
         part = copy.copy(self)
         part._send = send

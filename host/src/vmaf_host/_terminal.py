@@ -6,8 +6,8 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -19,6 +19,7 @@ from vmaf_host._envelope import dumps, plain
 from vmaf_host._errors import ToolError
 from vmaf_host._fields import InputFile, InputSource, fields_of, item_type
 from vmaf_host._host import Host
+from vmaf_host._lane import Progress
 from vmaf_host._pipes import PipeSpool
 
 if TYPE_CHECKING:
@@ -94,22 +95,34 @@ class Terminal:
                 arguments[key] = value
         return arguments
 
+    @contextmanager
+    def progress_bar(self) -> Iterator[Progress]:
+        """Yield a function that shows work done, its total and a message, if a person watches."""
+        with closing(_Bar()) as bar:
+            yield bar.show
+
     def call(
-        self, tool: str, arguments: Mapping[str, Any] | None = None, *, journal: Path | None = None
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        journal: Path | None = None,
+        progress: Progress | None = None,
     ) -> Reply:
         """Run a tool, with a progress bar if a person is watching. Raises ToolError.
 
         With a `journal`, the call may replace what an earlier call with that journal wrote.
+        `progress` hears the call's progress in place of the bar.
         """
         arguments = dict(arguments or {})
-        fields = fields_of(self.host.tool(tool).arguments)
+        fields = fields_of(self.host._packs.tool(tool, internal=True).arguments)
         inputs = (each.name for each in fields if each.type in (InputFile, InputSource))
         paths = {name: path for name in inputs if isinstance(path := arguments.get(name), str)}
         arguments |= zip(paths, self.files(*paths.values()), strict=True)
         self.guard.protect(paths.values())
         access = attrs.evolve(self.guard.access, journal=journal) if journal else None
-        with closing(_Bar()) as bar:
-            reply = self.host.call(tool, arguments, progress=bar.show, access=access)
+        with self.progress_bar() as show:
+            reply = self.host.call(tool, arguments, progress=progress or show, access=access)
         self.guard.protect(reply._inputs)
         return reply
 

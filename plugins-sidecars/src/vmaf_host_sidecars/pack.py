@@ -46,11 +46,38 @@ def vmaf_host_tools() -> Iterable[Tool]:
     writes = {"read_only": False, "destructive": True}
     return [
         _tool(
+            "tune_video",
+            "encoding.tools.tune",
+            arguments.TuneVideo,
+            "Shrink a video, or every video in a folder, to the smallest file that reaches the "
+            "target and keeps the rules. Takes about twice one encode, so use submit_job; a "
+            "stopped call resumes. Read text, then rows: score is measured on the file. Tell the "
+            "user of notes, and of dropped: what a file lacks of its source. A folder is mirrored: "
+            "what does not shrink, or fails, is copied, and left_out lists what the output lacks.",
+            in_parts="tune_in_parts",
+            bulky={"copied": "They are in the output folder."},
+            **writes,
+        ),
+        _tool(
+            arguments.TUNE_FILE,
+            "encoding.tools.tune",
+            arguments.Tune,
+            "Tune one file.",
+            internal=True,
+        ),
+        _tool(
+            "tune_in_parts",
+            "encoding.tools.tune",
+            arguments.TuneInParts,
+            "Run one step of tune_video on a cluster.",
+            internal=True,
+        ),
+        _tool(
             "run_compare",
             "encoding.tools.compare",
             arguments.Compare,
-            "Find the smallest encode that reaches a target (of VMAF, or of metric), for each "
-            "encoder; with output, write it and measure all of it. Slow: it encodes about 3 times "
+            "Compare encoders by the one CRF at which each reaches a target (of VMAF, or of "
+            "metric). To shrink a video, use tune_video. Slow: it encodes about 3 times "
             "for each target. Read rows: best_crf, score, size_percent (of the source), command. "
             "predicted means only samples were encoded. Tell the user of notes, and of dropped: "
             "what the file lacks of the source. Several encoders or presets at 3 or more targets "
@@ -113,7 +140,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
 
 @hookimpl
 def vmaf_host_instructions() -> str:
-    return "run_compare makes the smallest file for a VMAF target, and run_ladder a bitrate ladder."
+    return "tune_video shrinks a video or a folder to a VMAF target; run_ladder makes a ladder."
 
 
 @hookimpl
@@ -124,8 +151,8 @@ def vmaf_host_prompts() -> Iterable[Prompt]:
             description="Make the smallest file that reaches a VMAF target",
             arguments={"source": "The video", "target": "Default: 93", "codec": "Default: av1"},
             defaults={"target": "93", "codec": "av1"},
-            text="Make the smallest encode of $source that reaches the target. Use run_compare "
-            "with that src, target_vmaf $target, encoders $codec, and an output_dir that you may "
+            text="Make the smallest encode of $source that reaches the target. Use tune_video "
+            "with that src, target $target, encoder $codec, and an output that you may "
             "write. Unless the video lasts only seconds, run it through submit_job. Tell me the "
             "file, its size, CRF and measured score, any notes, and that a slower preset would "
             "make it smaller still.",

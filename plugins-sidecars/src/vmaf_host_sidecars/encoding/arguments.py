@@ -1,6 +1,6 @@
 """The tools' arguments. This loads at every start, so it imports nothing heavy."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -10,6 +10,9 @@ from vmaf_host_sidecars.encoding.lists import MOST_TARGETS, parse_sizes, parse_t
 Statistic = Literal["mean", "as_played", "harmonic_mean", "p10", "p5", "p1", "p90", "p95", "p99"]
 DEFAULT_MODEL = "vmaf_v0.6.1"
 DEFAULT_PRESET = "medium"
+USUAL_TARGET = 93
+TUNE_FILE = "tune_file"
+"""This internal tool tunes one file, with every argument."""
 _OF_RAW_VIDEO = Flag(help="of a raw YUV source")
 
 
@@ -132,6 +135,65 @@ class Compare(_OneSize):
         super().__attrs_post_init__()
         if self.presets and self.preset != DEFAULT_PRESET:
             raise ValueError("give one of preset and presets")
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Tune(Compare):
+    """All the arguments for tuning one file, of which `tune_video` shows the main ones."""
+
+    rules: tuple[str, ...] = argument(
+        default=(),
+        max_items=100,
+        flag=Flag(
+            names=("--rule",),
+            metavar="RULE",
+            help='a floor, as check takes it, such as "worst_second>=80"; repeatable',
+        ),
+    )
+    dry_run: bool = argument(
+        default=False, flag=Flag(help="write nothing, and predict each file's size and time")
+    )
+    keep_time: bool = argument(default=False, listed=False)
+    """The file gets its source's modification time."""
+
+
+@attrs.frozen(kw_only=True)
+class TuneVideo:
+    src: str = argument("A video, or a folder of them")
+    output: str | None = argument(
+        "The file (.mp4, .mkv, .mov, .webm) or folder to write", default=None
+    )
+    target: float | None = argument("VMAF", default=None, shown_default=USUAL_TARGET)
+    rules: tuple[str, ...] = argument(
+        'Floors, such as "worst_second>=80" or "cambi.max<=5"', default=(), max_items=100
+    )
+    encoder: str | None = argument(
+        "Such as libsvtav1; default libx264, or libx265 for HDR", default=None
+    )
+    preset: str = argument(
+        "ultrafast to veryslow; slower gives smaller files", default=DEFAULT_PRESET
+    )
+    dry_run: bool = argument("Only predict sizes and times", default=False)
+    overwrite: bool = False
+    options: dict[str, Any] = argument(
+        'Other arguments of run_compare, such as {"size": "720p"}', default=attrs.Factory(dict)
+    )
+
+
+@attrs.frozen(kw_only=True)
+class TuneInParts:
+    """One step of `tune_video` on a cluster, or with a `task`, one part of that step."""
+
+    tool: str
+    arguments: dict[str, Any]
+    name: str
+    most_parts: int = argument(minimum=1)
+    tried: tuple[str, ...] = ()
+    outcomes: dict[str, Any] = attrs.Factory(dict)
+    """These files of a folder were finished in earlier steps."""
+    task: dict[str, Any] = attrs.Factory(dict)
+    file: dict[str, Any] = attrs.Factory(dict)
+    """These are the arguments for the task's file."""
 
 
 @attrs.frozen(kw_only=True, slots=False)

@@ -59,7 +59,8 @@ def find_shots(video: Video, tick: Callable[[], None] = lambda: None) -> list[ra
     return scan(video, tick).shots()
 
 
-def scan(video: Video, tick: Callable[[], None]) -> Scan:
+def scan(video: Video, tick: Callable[[], None], stride: int = 1) -> Scan:
+    """Measure every frame. Only every `stride`th row counts towards its variance and motion."""
     info = video.info
     peak, depth = 2**info.geometry.depth - 1, info.geometry.depth
     conversion = Conversion.of(info, info.geometry, info.colour())
@@ -68,7 +69,7 @@ def scan(video: Video, tick: Callable[[], None]) -> Scan:
     rows, previous, last_mark = [], None, None
     with closing(planar.frames()) as frames:
         for frame in frames:
-            luma, mark = frame.plane(0), signature(frame.plane(0), depth)
+            luma, mark = frame.plane(0)[::stride], signature(frame.plane(0), depth)
             moved = (
                 0.0
                 if previous is None

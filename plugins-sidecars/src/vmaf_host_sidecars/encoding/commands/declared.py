@@ -5,18 +5,18 @@ from collections.abc import Callable
 from importlib import import_module
 
 from vmaf_host import Command, Flag, Flags, Terminal
-from vmaf_host_sidecars.encoding.arguments import Compare, Ladder
+from vmaf_host_sidecars.encoding.arguments import Compare, Ladder, Tune
 
 # VMAFx's own ways to give targets have no flags, and a plot's flag names a file.
 _OWN = ("src", "plot", "target_vmaf", "target_vmafs")
 TUNE = Flags(
-    Compare,
+    Tune,
     without=(*_OWN, "targets", "presets", "output_dir", "report"),
     spelt={
         "encoders": Flag(
             names=("--encoder",),
             metavar="NAME",
-            help="default: libx264; `vmaf-host encoders` lists them",
+            help="default: libx264, or libx265 for HDR; `vmaf-host encoders` lists them",
         ),
         "target": Flag(help="default for VMAF: 93"),
         "output": Flag(names=("-o", "--output"), metavar="OUT", help="the file or folder to write"),
@@ -46,7 +46,7 @@ def commands() -> list[Command]:
     return [
         Command(name=name, help=about, configure=configure, run=_runner(name))
         for name, about, configure in (
-            ("tune", "find the smallest encode that reaches a score", _configure_tune),
+            ("tune", "shrink a video or a folder to a score", _configure_tune),
             ("ladder", "build a bitrate ladder", _configure_ladder),
             ("compare", "compare encoders and presets, or finished encodes", _configure_compare),
             ("encoders", "list the encoders, and say which work here", _configure_json),

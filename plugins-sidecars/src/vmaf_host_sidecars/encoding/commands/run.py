@@ -7,28 +7,25 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from vmaf_host import Flags, Terminal, ToolError
-from vmaf_host_media import plural
 from vmaf_host_media.api import Source, search_folder
-from vmaf_host_sidecars.encoding.commands.batch import FolderTuner, savings
+from vmaf_host_sidecars.encoding.arguments import TUNE_FILE
 from vmaf_host_sidecars.encoding.commands.declared import COMPARE, LADDER, TUNE
-from vmaf_host_sidecars.encoding.tuning.cost import in_bytes
+from vmaf_host_sidecars.encoding.commands.savings import savings
+from vmaf_host_sidecars.encoding.folder.batch import FolderTuner, Progress
+from vmaf_host_sidecars.encoding.tuning.cost import in_bytes, in_time
 
 Answer = Mapping[str, Any]
 _OF_FINISHED = ("src", "model", "metric", "report", "overwrite", "plot")
 
 
 def tune(options: Namespace, terminal: Terminal) -> int:
-    arguments = {"encoders": "libx264"} | _arguments(TUNE, options)
-    if options.target is None and options.metric in (None, "vmaf"):
-        arguments["target"] = 93
+    arguments = _arguments(TUNE, options)
     if Path(options.src).is_dir():
         return _tune_folder(options, arguments, terminal)
     if options.output and (Path(options.output).is_dir() or options.output.endswith(("/", "\\"))):
         arguments["output_dir"] = arguments.pop("output")
-    reply = _call("run_compare", arguments, options, terminal)
+    reply = _call(TUNE_FILE, arguments, options, terminal)
     if options.json:
         return 0
     for row in reply["rows"]:
@@ -36,8 +33,12 @@ def tune(options: Namespace, terminal: Terminal) -> int:
             terminal.print(f"{row['codec']}: {row['error']}")
             continue
         kind = "predicted from samples" if row["predicted"] else "measured"
+        crf = f"{row['best_crf']:g}"
+        if (pieces := row.get("pieces")) and pieces["count"] > 1:
+            crf += f" ({pieces['lowest_crf']:g} to {pieces['highest_crf']:g}"
+            crf += f" in {pieces['count']} pieces)"
         terminal.print(
-            f"{row['codec']} CRF {row['best_crf']:g}: {_label(reply)} {_number(row['score'])} "
+            f"{row['codec']} CRF {crf}: {_label(reply)} {_number(row['score'])} "
             f"({reply['statistic']}, {kind}) at {row['bitrate_kbps']:.0f} kb/s"
         )
         share = f"{row['size_percent']:.3g}% of the source's {in_bytes(reply['source_bytes'])}"
@@ -45,7 +46,10 @@ def tune(options: Namespace, terminal: Terminal) -> int:
             terminal.print(f"  wrote {row['output']}: {in_bytes(row['size_bytes'])}, {share}")
         else:
             size, seconds = in_bytes(row["predicted_size_bytes"]), row["predicted_encode_seconds"]
-            terminal.print(f"  about {size}, {share}, and {_duration(seconds)} to encode")
+            terminal.print(f"  about {size}, {share}, and {in_time(seconds)} to encode")
+            terminal.print(
+                f"  writing it with tune would take about {in_time(row['predicted_seconds'])}"
+            )
             terminal.print(f"  {row['command']}")
     return 0
 
@@ -140,30 +144,32 @@ def _tune_folder(options: Namespace, arguments: dict[str, Any], terminal: Termin
     if not arguments.pop("output", None):
         message = f"{options.src} is a folder, so its encodes need one too"
         raise ToolError("invalid_arguments", message, "Give -o FOLDER.")
-    batch = FolderTuner(Path(arguments.pop("src")), Path(options.output), arguments, terminal)
-    outcomes = []
-    for outcome in batch.run(
-        lambda n, name: print(f"{n} of {len(batch.videos)}: {name}", file=sys.stderr)
-    ):
-        outcomes.append(
-            attrs.evolve(outcome, reason=outcome.reason and terminal.in_flags(outcome.reason))
-        )
+    source, home = Path(arguments.pop("src")), terminal.host.settings.home
+    batch = FolderTuner(source, Path(options.output), arguments, terminal, home)
+
+    def tune_file(own: dict[str, Any], journal: Path, progress: Progress) -> Answer:
+        # A call for each file, so that a crash in one does not end the others.
+        return terminal.call(TUNE_FILE, own, journal=journal, progress=progress).data
+
+    def announce(text: str) -> None:
+        if not sys.stderr.isatty():  # where the bar says it
+            print(text, file=sys.stderr)
+
+    with terminal.progress_bar() as show:
+        reply = batch.run(tune_file, show, announce)
+    assert reply
+    for row in reply["rows"]:
+        row["reason"] = row["reason"] and terminal.in_flags(row["reason"])
     if options.json:
-        rows = list(map(attrs.asdict, outcomes))
-        terminal.print_json({"rows": rows, "left_out": batch.others, "notes": batch.notes})
+        terminal.print_json(reply)
     else:
-        for remark in _remarks(batch.notes, ()):
+        for remark in _remarks(reply["notes"], ()):
             terminal.print(remark)
-        for outcome in outcomes:
-            for remark in _remarks(outcome.notes, outcome.dropped):
-                terminal.print(f"{outcome.source}: {terminal.in_flags(remark)}")
-        if others := batch.others:
-            listed = ", ".join(others[:5])
-            if len(others) > 5:
-                listed += ", ..."
-            terminal.print(f"note: Left out {plural(len(others), 'other file')}: {listed}")
-        terminal.print("\n".join(savings(outcomes, options.metric or "VMAF")))
-    return 1 if any(each.status == "failed" for each in outcomes) else 0
+        for row in reply["rows"]:
+            for remark in _remarks(row["notes"], row["dropped"]):
+                terminal.print(f"{row['source']}: {terminal.in_flags(remark)}")
+        terminal.print("\n".join(savings(reply, options.metric or "VMAF")))
+    return 1 if any(row["status"] == "failed" for row in reply["rows"]) else 0
 
 
 def _finished(options: Namespace, terminal: Terminal) -> dict[str, Any]:
@@ -212,7 +218,7 @@ def _study(table: list[tuple[str, Any, Any, Answer]], reply: Answer) -> Iterator
         seconds = row.get("predicted_encode_seconds")
         line = f"{name:<{width}}{row['bitrate_kbps'] or 0:9.0f}"
         line += f"{_number(score):>{max(9, 1 + len(label))}}"
-        line += "" if seconds is None else f"{_duration(seconds):>10}"
+        line += "" if seconds is None else f"{in_time(seconds):>10}"
         yield line + "".join(f"  {each['code']}" for each in row.get("warnings", ()))
     if any(row.get("predicted") for *_, row in table):
         yield "Only samples were encoded, so these are predictions."
@@ -229,9 +235,3 @@ def _label(reply: Answer) -> str:
 
 def _number(score: float) -> str:
     return f"{score:.{2 if abs(score) > 2 else 4}f}"
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -19,6 +19,8 @@ class Encoder:
     quality_option: str | tuple[str, ...] = "crf"
     quality_range: tuple[float, float]
     quality_step: float = 1
+    quality_factor: int = 1
+    """The quality option takes the quality times this."""
     higher_is_better: bool = False
     usual_quality: float = attrs.Factory(lambda self: sum(self.quality_range) / 2, takes_self=True)
     """At this value of the quality option, VMAF is about 93 on usual video."""
@@ -40,19 +42,27 @@ class Encoder:
     options: Mapping[str, str] = attrs.Factory(dict)
     """These options are always given.
 
-    `{threads}` and `{maxrate}` are filled in, the second with 0 for none.
+    `{threads}`, `{maxrate}` and `{ceiling}` are filled in. If the caller gave no maximum rate, the
+    second is 0, and the third is a rate that ordinary video does not reach.
     """
     keyint_option: str = "g"
     fixed_gop: Mapping[str, str] = attrs.Factory(dict)
     """These options give closed groups of exactly `{keyint}` frames."""
     joinable: Mapping[str, str] = attrs.Factory(dict)
     """These options give headers that do not depend on the quality."""
+    in_pieces: bool = False
+    """With `joinable`, all encodes have the same headers, so a file may be made of pieces."""
+    usual_keyint: int = 250
+    """Within a shot, the encoder puts a keyframe after this many frames unless it is told."""
+    interlaced: Mapping[str, str] = attrs.Factory(dict)
+    """These options encode a frame as two fields. An encoder without them cannot."""
     second_try: Mapping[str, str] = attrs.Factory(dict)
     """These options are for repeating an encode that lost frames.
 
     They must not change the pictures.
     """
     takes_maxrate: bool = True
+    takes_bufsize: bool = True
     params_option: str | None = None
     allowed_params: Sequence[str] = ()
     """A caller may set these parameters. None of them may name a file."""

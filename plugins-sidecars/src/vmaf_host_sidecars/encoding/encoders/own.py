@@ -10,6 +10,7 @@ _SHARED = (
     "merange pbratio psy-rd qcomp rc-lookahead ref subme weightb weightp"
 )
 _SVT_4K_PIXELS = 0x535200
+_QP_TO_LAMBDA = 118
 
 
 def _formats(chromas: str, *depths: int) -> tuple[str, ...]:
@@ -53,6 +54,7 @@ def _software() -> Iterator[Encoder]:
         },
         options={"threads": "{threads}"},
         fixed_gop={"x264-params:scenecut": "0"}, joinable={"x264-params:stitchable": "1"},
+        in_pieces=True, interlaced={"flags": "+ildct+ilme"},
         params_option="x264-params",
         allowed_params=f"{_SHARED} 8x8dct cabac direct level mbtree nr partitions psy "
         "trellis".split(),
@@ -67,6 +69,7 @@ def _software() -> Iterator[Encoder]:
         },
         options={"threads": "0", "x265-params:log-level": "error"},
         fixed_gop={"x265-params:scenecut": "0", "x265-params:open-gop": "0"},
+        joinable={"x265-params:info": "0"}, in_pieces=True,  # its note of the settings is a header
         params_option="x265-params",
         allowed_params=f"{_SHARED} amp ctu cutree level-idc psy-rdoq rd rdoq-level rect sao "
         "strong-intra-smoothing".split(),
@@ -76,7 +79,7 @@ def _software() -> Iterator[Encoder]:
         quality_option=("crf", "svtav1-params:crf"),  # FFmpeg's own option rounds
         quality_range=(4, 63), quality_step=0.25, usual_quality=38, slope=0.055,
         presets=_presets("13 12 11 10 9 7 5 3 1 0", range(14)), really_runs=_svt_preset,
-        formats=_BOTH, options={"threads": "{threads}"},
+        formats=_BOTH, options={"threads": "{threads}"}, in_pieces=True, usual_keyint=161,
         params_option="svtav1-params",
         allowed_params=(
             "aq-mode", "enable-cdef", "enable-overlays", "enable-qm", "enable-restoration",
@@ -88,7 +91,7 @@ def _software() -> Iterator[Encoder]:
     yield Encoder(
         name="libvpx-vp9", aliases=("vp9",), quality_range=(4, 63), usual_quality=36, slope=0.06,
         preset_option="cpu-used", presets=_presets("8 6 5 4 3 2 1 1 0 0", range(9)),
-        really_runs=_no_faster_than(5), formats=_EVERY,
+        really_runs=_no_faster_than(5), formats=_EVERY, in_pieces=True, usual_keyint=128,
         options={"b": "{maxrate}", "row-mt": "1", "threads": "{threads}"},
         fixed_gop={"keyint_min": "{keyint}"},
         allowed_params=(
@@ -136,7 +139,9 @@ def _hardware() -> Iterator[Encoder]:
             quality_range=(4, 63 if codec == "av1" else 51), quality_step=0.25,
             usual_quality=36 if codec == "av1" else 29,
             presets=_presets("p1 p1 p2 p3 p3 p4 p5 p6 p7 p7"), profiles=profiles.get(codec, {}),
-            formats=(*_BOTH, "yuv444p"), options={"rc": "vbr", "b": "0"},
+            formats=(*_BOTH, "yuv444p"),
+            # At a constant quality it ignores bufsize, and without maxrate it caps the rate itself.
+            options={"rc": "vbr", "b": "0", "maxrate": "{ceiling}"}, takes_bufsize=False,
             fixed_gop={"no-scenecut": "1"},
             allowed_params=(
                 "aq-strength", "b_ref_mode", "bf", "level", "multipass", "rc-lookahead",
@@ -164,6 +169,8 @@ def _hardware() -> Iterator[Encoder]:
     for codec in ("h264", "hevc"):
         yield Encoder(
             name=f"{codec}_videotoolbox", quality_option="global_quality", quality_range=(1, 100),
+            # Up to FFmpeg 7.0 the quality counts only with this flag, which changes its unit.
+            options={"flags": "+qscale"}, quality_factor=_QP_TO_LAMBDA,
             higher_is_better=True, usual_quality=60, profiles=profiles[codec],
             formats=_EIGHT if codec == "h264" else _BOTH, takes_maxrate=False,
             allowed_params=("bf", "prio_speed"),

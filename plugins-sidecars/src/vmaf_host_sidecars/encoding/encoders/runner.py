@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
@@ -18,7 +18,7 @@ import av
 import av.logging
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import Geometry, identity
+from vmaf_host_media.api import Geometry, buffer_for, graph_of, identity
 from vmaf_host_sidecars.settings import FFMPEG_VARIABLE, SidecarsSettings
 
 _LEAST_TIMESCALE = 10_000
@@ -54,6 +54,8 @@ class EncodeJob:
     time_base: Fraction
     pixel_aspect: Fraction = Fraction(1)
     tags: Mapping[str, int] = attrs.Factory(dict)
+    field_order: str | None = None
+    """The order is "tff" or "bff" for an interlaced encode."""
 
     @property
     def timescale(self) -> str:
@@ -115,12 +117,24 @@ class BundledFfmpeg:
                 setattr(encoder, name, value)
             encoder.options = dict(job.options)
             _open(encoder)
+            if job.field_order:
+                pictures = _flagged(pictures, job)
             try:
                 _feed(container, stream, pictures, job)
             except av.FFmpegError as error:
                 if isinstance(error, OSError | MemoryError):
                     raise
                 raise EncoderRefused(str(error)) from None
+
+
+def _flagged(pictures: Iterable[av.VideoFrame], job: EncodeJob) -> Iterator[av.VideoFrame]:
+    """Yield the pictures with their field order, which only a filter can set."""
+    graph = None
+    for picture in pictures:
+        source = f"{buffer_for(picture)}:time_base={job.time_base}"
+        graph = graph or graph_of(source, f"setfield={job.field_order}")
+        graph.vpush(picture)
+        yield graph.vpull()
 
 
 def _open(encoder: av.VideoCodecContext) -> None:
@@ -218,6 +232,8 @@ class ExternalFfmpeg:
         tags = ":".join(f"{_FILTER_TAGS[name]}={value}" for name, value in job.tags.items())
         aspect = f"setsar={job.pixel_aspect}:max=65535"
         filters = [f"format={job.pix_fmt}", aspect]
+        if job.field_order:
+            filters.append(f"setfield={job.field_order}")
         # The tags come last, so that nothing is converted to suit them.
         if tags:
             filters.append(f"setparams={tags}")

@@ -14,6 +14,8 @@ from vmaf_host_sidecars.encoding.lists import parse_bits
 from vmaf_host_sidecars.numbers import decimal
 
 _MOST_THREADS = 16
+_AMPLE_BITS_A_PIXEL, _HIGHEST_LEVELS_RATE = 25, 200_000_000
+"""A rate that holds no encode back has so many bits a second for each pixel, within the levels."""
 
 
 @attrs.frozen(kw_only=True)
@@ -35,6 +37,7 @@ class EncoderSettings:
     """If this is true, keyframes come only every `keyint` frames, so all renditions' coincide."""
     joinable: bool = False
     """If this is true, headers do not depend on the CRF, so separate encodes can be joined."""
+    is_interlaced: bool = False
 
     @property
     def version(self) -> str:
@@ -68,12 +71,16 @@ class EncoderSettings:
             **encoder.options,
             **(encoder.fixed_gop if self.fixed_gop else {}),
             **(encoder.joinable if self.joinable else {}),
+            **(encoder.interlaced if self.is_interlaced else {}),
             **(encoder.second_try if again else {}),
         }
         blanks = {"threads": self.threads, "maxrate": self.maxrate or 0, "keyint": self.keyint}
+        ample = min(_AMPLE_BITS_A_PIXEL * geometry.width * geometry.height, _HIGHEST_LEVELS_RATE)
+        blanks["ceiling"] = self.maxrate or ample
+        value_of_quality = decimal(quality * encoder.quality_factor)
         given = {
             encoder.preset_option: self.real_preset(geometry),
-            **dict.fromkeys([names] if isinstance(names, str) else names, decimal(quality)),
+            **dict.fromkeys([names] if isinstance(names, str) else names, value_of_quality),
             "profile": self.profile,
             "maxrate": self.maxrate,
             "bufsize": self.bufsize,
@@ -125,6 +132,8 @@ def checked_settings(
             f"{name} cannot hold to maxrate at a constant quality",
             "Leave it out, or choose another encoder.",
         )
+    if bufsize and not encoder.takes_bufsize:
+        raise _invalid(f"{name} ignores bufsize at a constant quality", "Give maxrate alone.")
     if preset not in (encoder.presets or [DEFAULT_PRESET]):
         raise _lacks(name, "preset", preset, encoder.presets)
     profile = arguments.profile and arguments.profile.lower()
@@ -136,7 +145,7 @@ def checked_settings(
         preset=preset,
         profile=profile or None,
         maxrate=maxrate,
-        bufsize=bufsize or (maxrate and 2 * maxrate),
+        bufsize=bufsize or (2 * maxrate if maxrate and encoder.takes_bufsize else None),
         keyint=arguments.keyint,
         params=arguments.encoder_params,
         step=encoder.quality_step if arguments.fractional_crf else max(1, encoder.quality_step),

@@ -1,4 +1,4 @@
-"""Putting HDR10 metadata and closed captions into encoded video.
+"""Putting HDR metadata and closed captions into encoded video.
 
 PyAV cannot hand them to an encoder, and a pipe cannot carry them to ffmpeg. Adding them afterwards
 works alike for every encoder.
@@ -6,49 +6,79 @@ works alike for every encoder.
 
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import av
 
-from vmaf_host_media.api import PictureFacts, open_container
+from vmaf_host_media.api import CAPTIONS, PictureFacts, open_container
 from vmaf_host_sidecars.encoding.shipping.boxes import add_video_boxes, video_boxes
+from vmaf_host_sidecars.encoding.shipping.dynamic_hdr import (
+    AMBIENT_LIGHT,
+    HDR10_PLUS,
+    RPU,
+    ambient_light_message,
+    hdr10_plus_message,
+)
 
-_MASTERING, _LIGHT_LEVELS, _USER_DATA = 137, 144, 4
+_MASTERING, _LIGHT_LEVELS, _AMBIENT_LIGHT, _USER_DATA = 137, 144, 148, 4
+_RPU_HEADER = b"\x7c\x01"
 _ATSC_CAPTIONS = b"\xb5\x00\x31GA94\x03"
 _MOST_CAPTION_BYTES = 31 * 3
 _AV1_METADATA, _AV1_FRAMES = 5, (3, 6)
 
 
+FrameData = Mapping[str, bytes]
+"""A frame's side data is given by FFmpeg's name for each kind."""
+
+
 def add_messages(path: Path, facts: PictureFacts, captions: Mapping[int, bytes]) -> None:
     """Rewrite a video-only MP4 file. The captions are by the number of their frame."""
+    add_frame_data(path, facts, {number: {CAPTIONS: said} for number, said in captions.items()})
+
+
+def add_frame_data(
+    path: Path, facts: PictureFacts, frames: Mapping[int, FrameData], dolby_record: bytes = b""
+) -> None:
+    """Rewrite a video-only MP4 file with the static metadata, and each numbered frame's own."""
     static = _static_payloads(facts)
-    if not (static or captions):
+    if not (static or frames):
         return
     new = path.with_suffix(".new")
     with open_container([path]) as source:
         times = sorted(each.pts or 0 for each in source.demux(video=0) if each.size)
-    by_time = {times[n]: data for n, data in captions.items() if n < len(times)}
+    by_time = {times[n]: data for n, data in frames.items() if n < len(times)}
     with open_container([path]) as source, av.open(new, "w", format="mp4") as output:
         stream = output.add_stream_from_template(source.streams.video[0], opaque=True)
         codec = stream.codec_context.codec.canonical_name
         for packet in (each for each in source.demux(video=0) if each.size):
-            data, messages = bytes(packet), dict(static if packet.is_keyframe else {})
-            if said := by_time.get(packet.pts or 0, b"")[:_MOST_CAPTION_BYTES]:
-                count = bytes([0x40 | len(said) // 3, 0xFF])
-                messages[_USER_DATA] = _ATSC_CAPTIONS + count + said + b"\xff"
+            data, own = bytes(packet), by_time.get(packet.pts or 0, {})
+            messages = [*(static.items() if packet.is_keyframe else ()), *_frame_payloads(own)]
             if messages and codec in ("h264", "hevc", "vvc"):
                 data = _with_sei(data, codec, messages)
             elif packet.is_keyframe and codec == "av1":
                 data = _with_obus(data, facts)
+            if rpu := own.get(RPU):
+                data += (len(_RPU_HEADER) + len(rpu)).to_bytes(4) + _RPU_HEADER + rpu
             copy = av.Packet(data)
             for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
                 setattr(copy, name, stream if name == "stream" else getattr(packet, name))
             output.mux(copy)
     # From here FFmpeg takes them into any container, and VP9 has no other place for them.
     names, present = {_MASTERING: b"mdcv", _LIGHT_LEVELS: b"clli"}, video_boxes(new)
-    add_video_boxes(new, {names[k]: v for k, v in static.items() if names[k] not in present})
+    wanted = {names[k]: v for k, v in static.items()} | {b"dvvC": dolby_record}
+    add_video_boxes(new, {name: v for name, v in wanted.items() if v and name not in present})
     new.replace(path)
+
+
+def _frame_payloads(own: FrameData) -> Iterator[tuple[int, bytes]]:
+    """Yield the type and the payload of each SEI message that carries a frame's side data."""
+    if said := own.get(CAPTIONS, b"")[:_MOST_CAPTION_BYTES]:
+        yield _USER_DATA, _ATSC_CAPTIONS + bytes([0x40 | len(said) // 3, 0xFF]) + said + b"\xff"
+    if HDR10_PLUS in own and (message := hdr10_plus_message(own[HDR10_PLUS])):
+        yield _USER_DATA, message
+    if AMBIENT_LIGHT in own:
+        yield _AMBIENT_LIGHT, ambient_light_message(own[AMBIENT_LIGHT])
 
 
 def _static_payloads(facts: PictureFacts) -> dict[int, bytes]:
@@ -62,7 +92,7 @@ def _static_payloads(facts: PictureFacts) -> dict[int, bytes]:
     return payloads
 
 
-def _with_sei(data: bytes, codec: str, messages: Mapping[int, bytes]) -> bytes:
+def _with_sei(data: bytes, codec: str, messages: Sequence[tuple[int, bytes]]) -> bytes:
     """Insert SEI messages into a packet, each in a unit of its own, before the first slice."""
     at = 0
     while at < len(data):
@@ -73,7 +103,7 @@ def _with_sei(data: bytes, codec: str, messages: Mapping[int, bytes]) -> bytes:
             "vvc": (second >> 3 < 12, [0, 23 << 3 | second & 7]),
         }[codec]
         if is_slice:
-            bodies = (bytes([kind, len(said)]) + said + b"\x80" for kind, said in messages.items())
+            bodies = (bytes([kind, len(said)]) + said + b"\x80" for kind, said in messages)
             units = [bytes(header) + re.sub(rb"\0\0(?=[\0-\3])", b"\0\0\3", b) for b in bodies]
             return data[:at] + b"".join(len(u).to_bytes(4) + u for u in units) + data[at:]
         at += 4 + int.from_bytes(data[at : at + 4])

@@ -39,7 +39,10 @@ def mux(
     """Write a finished file, and return each track's count of packets too damaged to decode."""
     lead, is_matroska = streams.lead, streams.format == "matroska"
     files = streams.of_kind("cover", "attachment") if is_matroska else []
-    options = {"movflags": movflags(contents, streams)} if streams.format in _NAMED_TAGS else {}
+    options = {}
+    if streams.format in _NAMED_TAGS:
+        # The record of Dolby Vision is written only if unofficial boxes are allowed.
+        options = {"movflags": movflags(contents, streams), "strict": "unofficial"}
     moved = [(piece, at + lead) for piece, at in pieces]
     with av.open(f"file:{path}", "w", format=streams.format, container_options=options) as output:
         stream, video = add_video(output, moved, rate, lead + seconds)

@@ -1,7 +1,7 @@
 """The run_compare tool."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 from typing import Any
@@ -9,21 +9,23 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, Image, Reply, ToolError
+from vmaf_host_scoring.api import Rule
 from vmaf_host_scoring.display import PathShortener, Study, StudyPoint
 from vmaf_host_sidecars.encoding.arguments import Compare
 from vmaf_host_sidecars.encoding.encoders.registry import encoder_named, settings_for
 from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
 from vmaf_host_sidecars.encoding.tuning.curve import CurveSearch
 from vmaf_host_sidecars.encoding.tuning.encode import recipe_for
+from vmaf_host_sidecars.encoding.tuning.enhancement import without_gaming
 from vmaf_host_sidecars.encoding.tuning.goal import Goal
 from vmaf_host_sidecars.encoding.tuning.rows import CompareRow
-from vmaf_host_sidecars.encoding.tuning.samples import choose_samples
 from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
 
 _FAIL_ONE_ENCODER = ("unsupported_format", "encoder_failed", "encoder_unavailable")
 _FEWEST_TARGETS = 3
 _Entry = tuple[str, str]
 """An entry is the name of an encoder and that of a preset."""
+NewSearch = Callable[[TuningSession, EncoderSettings, list[float]], CurveSearch]
 
 
 class _EntryErrors:
@@ -45,6 +47,17 @@ class _EntryErrors:
 
 
 def run_compare(arguments: Compare, context: Context) -> Reply:
+    def new_search(
+        session: TuningSession, settings: EncoderSettings, targets: list[float]
+    ) -> CurveSearch:
+        return CurveSearch(session, arguments, recipe_for(session.master, settings), targets)
+
+    return without_gaming(lambda given: compare(given, context, new_search), arguments)
+
+
+def compare(
+    arguments: Compare, context: Context, new_search: NewSearch, rules: Sequence[Rule] = ()
+) -> Reply:
     started, entries = time.perf_counter(), _entries(arguments, context)
     if arguments.report:
         Study.check_output(arguments.report, context, overwrite=arguments.overwrite)
@@ -53,7 +66,7 @@ def run_compare(arguments: Compare, context: Context) -> Reply:
     for entry in entries:
         with errors.failing_alone(entry):
             settings[entry] = settings_for(entry[0], arguments, context, entry[1])
-    with open_session(arguments, context) as session:
+    with open_session(arguments, context, rules) as session:
         master, goal = session.master, session.goal
         targets = goal.targets(
             arguments, arguments.target_vmafs or arguments.target_vmaf, "94,96,97,98"
@@ -64,7 +77,12 @@ def run_compare(arguments: Compare, context: Context) -> Reply:
                 "output takes one encoder, one preset and one target",
                 "Give one of each, or output_dir.",
             )
-        series = _search_curves(session, arguments, entries, settings, targets, errors)
+        searches: dict[_Entry, CurveSearch] = {}
+        for entry, each in settings.items():
+            with errors.failing_alone(entry):
+                searches[entry] = new_search(session, each, targets)
+        names = _distinct(searches, errors.messages, entries, arguments, session)
+        series = _search_curves(session, names, searches, settings, targets, errors)
     reply = _reply(arguments, session, series, targets)
     study = _study(session, series).shortened(PathShortener([master.path], context))
     if len(targets) > 1:
@@ -83,29 +101,20 @@ def run_compare(arguments: Compare, context: Context) -> Reply:
 
 def _search_curves(
     session: TuningSession,
-    arguments: Compare,
-    entries: list[_Entry],
+    names: dict[_Entry, str],
+    searches: dict[_Entry, CurveSearch],
     settings: dict[_Entry, EncoderSettings],
     targets: list[float],
     errors: _EntryErrors,
 ) -> dict[str, list[CompareRow]]:
     """Return the rows of each curve by its name. An entry that failed has rows that say why."""
-    master = session.master
-    searches: dict[_Entry, CurveSearch] = {}
-    for entry, each in settings.items():
-        with errors.failing_alone(entry):
-            searches[entry] = CurveSearch(session, arguments, recipe_for(master, each), targets)
-    names = _distinct(searches, errors.messages, entries, arguments, session)
-    spans, shots = choose_samples(session, arguments.sample_seconds)
-    frames = sum(map(len, spans))
-    if not spans or arguments.output or arguments.output_dir:
-        frames += len(master.frames)
+    frames = max((each.frames_of_a_probe() for each in searches.values()), default=0)
     session.expect(len(names) * len(targets), frames)
     series: dict[str, list[CompareRow]] = {}
     for entry, name in names.items():
         if entry in searches:
             with errors.failing_alone(entry):
-                series[name] = searches[entry].rows(spans, shots)
+                series[name] = searches[entry].rows()
         if error := errors.messages.get(entry):
             series[name] = [
                 CompareRow(encoder=entry[0], target=t, settings=settings.get(entry), error=error)

@@ -20,6 +20,7 @@ from vmaf_host_sidecars.encoding.shipping.output import write_file
 from vmaf_host_sidecars.encoding.shipping.stream_map import PACKAGE, StreamMap, map_streams
 from vmaf_host_sidecars.encoding.tuning.command import encode_command
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe, recipe_for
+from vmaf_host_sidecars.encoding.tuning.enhancement import without_gaming
 from vmaf_host_sidecars.encoding.tuning.filter_chain import shape_note
 from vmaf_host_sidecars.encoding.tuning.goal import Goal
 from vmaf_host_sidecars.encoding.tuning.hull import Point
@@ -37,6 +38,10 @@ _LINES = (2160, 1440, 1080, 720, 540, 360)
 
 
 def run_ladder(arguments: Ladder, context: Context) -> Reply:
+    return without_gaming(lambda given: _ladder(given, context), arguments)
+
+
+def _ladder(arguments: Ladder, context: Context) -> Reply:
     settings, folder = settings_for(arguments.encoder, arguments, context), arguments.output_dir
     if folder:
         manifest_path = folder / _MANIFESTS[arguments.format]
@@ -248,7 +253,8 @@ def _usual_sizes(master: Master) -> list[tuple[int, int]]:
     shown = displayed(master.video.info)
     short = min(shown.width, shown.height)
     lower = [lines for lines in _LINES if lines < 0.9 * short][:3] or [short * 3 // 4, short // 2]
-    return [
+    smaller = [
         (round(shown.width * n / short / 2) * 2, round(shown.height * n / short / 2) * 2)
-        for n in (short, *lower)
+        for n in lower
     ]
+    return [(shown.width // 2 * 2, shown.height // 2 * 2), *smaller]

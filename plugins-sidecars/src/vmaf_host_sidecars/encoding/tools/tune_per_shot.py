@@ -7,17 +7,23 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, ToolError
+from vmaf_host_media.api import Source
 from vmaf_host_sidecars.encoding.arguments import TunePerShot
 from vmaf_host_sidecars.encoding.encoders.registry import settings_for
 from vmaf_host_sidecars.encoding.shipping.output import write_file
 from vmaf_host_sidecars.encoding.tuning.command import concat_command, encode_command
 from vmaf_host_sidecars.encoding.tuning.cost import Cost
 from vmaf_host_sidecars.encoding.tuning.encode import recipe_for
+from vmaf_host_sidecars.encoding.tuning.enhancement import without_gaming
 from vmaf_host_sidecars.encoding.tuning.rows import ShotRow
 from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
 
 
 def run_tune_per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any]:
+    return without_gaming(lambda given: _per_shot(given, context), arguments)
+
+
+def _per_shot(arguments: TunePerShot, context: Context) -> dict[str, Any]:
     if not 0 <= (arguments.scene_threshold or 0) <= 255:
         raise ToolError(
             "invalid_arguments",
@@ -135,7 +141,8 @@ def _render(
             list(zip(files, starts, strict=True)), recipe.planned_file, cost.streams, temporary
         )
         cost.check(temporary.stat().st_size, "Once it is joined")
-        scores = session.prober(recipe).measure(temporary, master.frames)
+        measured = master.measure(Source((temporary,)), master.frames, session.tick)
+    scores = measured.frames[goal.column]
     by_shot = [round(goal.statistics(scores[span])[goal.statistic], 4) for span in spans]
     rendered = {
         "frames": len(scores),

@@ -29,6 +29,8 @@ def encode_command(
     """Return the ffmpeg command for an encode. Without `streams`, it writes the video alone."""
     master, job = recipe.master, recipe.job(crf)
     filters = [*_filters(master, span), *_conversion(recipe, job.pix_fmt)]
+    if job.field_order:
+        filters.append(f"setfield={job.field_order}")
     others = list(_other_streams(master, streams, 0)) if streams else []
     video = "v:0" if "-c:v:1" in others else "v"
     argv = [recipe.settings.runner.program or "ffmpeg", *_input(master)]

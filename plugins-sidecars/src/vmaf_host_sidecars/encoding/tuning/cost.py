@@ -91,3 +91,9 @@ def in_bytes(size: float) -> str:
     power = min(3, max(1, (len(str(int(abs(size)))) - 1) // 3))
     scaled = size / 1000**power
     return f"{scaled:.{1 if abs(scaled) < 100 else 0}f} {' kMG'[power]}B"
+
+
+def in_time(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -8,9 +8,10 @@ import attrs
 from vmaf_host import ToolError
 from vmaf_host_sidecars.encoding.arguments import Compare
 from vmaf_host_sidecars.encoding.quoting import command_line
+from vmaf_host_sidecars.encoding.shipping.mux import Piece
 from vmaf_host_sidecars.encoding.shipping.output import best_suffix, write_file
 from vmaf_host_sidecars.encoding.tuning.command import encode_command
-from vmaf_host_sidecars.encoding.tuning.cost import Cost
+from vmaf_host_sidecars.encoding.tuning.cost import Cost, SizeForecast
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.encoding.tuning.history import Probe
 from vmaf_host_sidecars.encoding.tuning.probe import Prober
@@ -20,6 +21,7 @@ from vmaf_host_sidecars.encoding.tuning.rows import (
     MetTarget,
     WrittenFile,
 )
+from vmaf_host_sidecars.encoding.tuning.samples import choose_samples
 from vmaf_host_sidecars.encoding.tuning.session import TuningSession
 
 _PROBES_SHOWN = 6
@@ -37,9 +39,16 @@ class CurveSearch:
         for path in self._outputs.values():
             self._streams = session.streams(recipe, path, is_written=self._is_written)
 
-    def rows(self, spans: list[range], shots: int) -> list[CompareRow]:
-        """Search for each target: on the spans if there are any, and else on the whole source."""
+    def frames_of_a_probe(self) -> int:
+        """Return the frames that each step of a search encodes, for the estimate of its work."""
+        spans, _ = choose_samples(self._session, self._arguments.sample_seconds)
+        whole = len(self.recipe.master.frames) if self._is_written or not spans else 0
+        return sum(map(len, spans)) + whole
+
+    def rows(self) -> list[CompareRow]:
+        """Search for each target: on samples of a long source, and else on the whole."""
         session, recipe, rows = self._session, self.recipe, []
+        spans, shots = choose_samples(session, self._arguments.sample_seconds)
         cost = Cost(recipe, self._streams, self._arguments.max_size_percent, shots)
         whole = session.prober(recipe, keep=self._is_written)
         sampled = session.prober(recipe, spans) if spans else whole
@@ -51,16 +60,10 @@ class CurveSearch:
         return rows
 
     def _search(self, target: float, sampled: Prober, whole: Prober, cost: Cost) -> CompareRow:
-        session, settings = self._session, self.recipe.settings
+        session = self._session
         check = partial(self._check_size, cost, target)
         prober = whole if self._is_written else sampled
-        start = None
-        row = CompareRow(
-            encoder=settings.encoder.name,
-            target=target,
-            settings=settings,
-            shown_settings=settings.echo(self.recipe.geometry),
-        )
+        start, row = None, self._blank_row(target)
         try:
             if prober is not sampled:
                 start = session.find(sampled, target, check=check).crf
@@ -79,32 +82,57 @@ class CurveSearch:
                 raise
             return attrs.evolve(row, error=error.message, refusal=error)
         best = self._point(prober.probes[found.crf])
-        return attrs.evolve(row, error=session.why_unmet(prober, found, target), best_point=best)
+        why = session.why_unmet(self.recipe, prober.spans, (best.crf, best.score), target)
+        return attrs.evolve(row, error=why, best_point=best)
+
+    def _blank_row(self, target: float) -> CompareRow:
+        settings = self.recipe.settings
+        shown = settings.echo(self.recipe.geometry)
+        name = settings.encoder.name
+        return CompareRow(encoder=name, target=target, settings=settings, shown_settings=shown)
 
     def _finish(self, prober: Prober, crf: float, target: float, cost: Cost) -> MetTarget:
-        """Write the file if one is wanted, unless it turns out too large."""
-        session, probe, output = self._session, prober.probes[crf], self._outputs[target]
+        probe = prober.probes[crf]
+        pieces = [(prober.files[crf], 0.0)] if self._is_written else []
         forecast = cost.predicted(probe, prober.spans)
-        size = forecast.predicted_size_bytes
-        when = f"At {session.goal.words(session.score(probe))}"
+        met = self._met(self._point(probe), probe.scores, forecast, pieces, target, cost)
+        with_scoring = 1 + probe.score_time_ms / max(probe.encode_time_ms, 1)
+        return attrs.evolve(met, pass_seconds=forecast.predicted_encode_seconds * with_scoring)
+
+    def _met(
+        self,
+        point: CrfPoint,
+        statistics: dict[str, float],
+        forecast: SizeForecast,
+        pieces: list[Piece],
+        target: float,
+        cost: Cost,
+    ) -> MetTarget:
+        """Write the file of the pieces if there are any, unless it turns out too large."""
+        session, output, size = self._session, self._outputs[target], forecast.predicted_size_bytes
+        when = f"At {session.goal.words(point.score)}"
         file = None
-        if self._is_written:
+        if pieces:
             with session.context.write(output, overwrite=self._arguments.overwrite) as temporary:
-                pieces = [(prober.files[crf], 0.0)]
                 dropped = write_file(pieces, self.recipe.planned_file, self._streams, temporary)
                 cost.check(size := temporary.stat().st_size, when)
+                self._finishing(temporary)
+            session.written.append(output)
             file = WrittenFile(
                 path=output, size_bytes=size, size_percent=cost.percent(size), dropped=dropped
             )
         cost.check(size, when)
         session.master.note(cost.growth_note(size))
         return MetTarget(
-            point=self._point(probe),
-            statistics={key: round(value, 6) for key, value in probe.scores.items()},
+            point=point,
+            statistics={key: round(value, 6) for key, value in statistics.items()},
             forecast=forecast,
-            command=command_line(encode_command(self.recipe, crf, output, self._streams)),
+            command=command_line(encode_command(self.recipe, point.crf, output, self._streams)),
             file=file,
         )
+
+    def _finishing(self, temporary: Path) -> None:
+        """Do nothing; a subclass overrides this method to touch a file before it gets its name."""
 
     def _check_size(self, cost: Cost, target: float, prober: Prober) -> None:
         """Raise if a probe is too large and still misses the target, as then no encode will do."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from fractions import Fraction
+from importlib import metadata
 from itertools import islice
 from pathlib import Path
 
@@ -24,12 +25,21 @@ from vmaf_host_media.api import (
 from vmaf_host_sidecars.encoding.encoders.registry import codec_of
 from vmaf_host_sidecars.encoding.encoders.runner import EncodeJob, EncoderRefused
 from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
-from vmaf_host_sidecars.encoding.shipping.messages import add_messages
+from vmaf_host_sidecars.encoding.shipping.dynamic_hdr import (
+    AMBIENT_LIGHT,
+    DOLBY_METADATA,
+    HDR10_PLUS,
+    RPU,
+    dolby_vision_record,
+    has_active_area,
+)
+from vmaf_host_sidecars.encoding.shipping.messages import FrameData, add_frame_data
 from vmaf_host_sidecars.encoding.shipping.planned import PlannedFile
 from vmaf_host_sidecars.encoding.tuning.filter_chain import pixel_aspect
 from vmaf_host_sidecars.encoding.tuning.master import Master
 from vmaf_host_sidecars.sources import displayed
 
+_VERSION = metadata.version("vmaf-host-sidecars")
 _VP9_MATRICES = (None, "bt601", "bt709", "bt2020", "smpte240m")
 
 
@@ -40,6 +50,8 @@ class EncodeRecipe:
     master: Master
     settings: EncoderSettings
     geometry: Geometry
+    field_order: str | None = None
+    """The order is "tff" or "bff" if the encode keeps the source's fields."""
 
     @property
     def codec(self) -> str:
@@ -68,6 +80,7 @@ class EncodeRecipe:
             depth=geometry.depth,
             chroma=geometry.chroma,
             chroma_siting=self.pictures.siting,
+            scan=self.field_order or master.presentation.scan,
         )
         return PlannedFile(
             codec=self.codec,
@@ -76,6 +89,13 @@ class EncodeRecipe:
             audio=master.arguments,
             presentation=presentation,
         )
+
+    def identity(self) -> str:
+        """Return a text that changes with all that could change an encode, but for its source."""
+        job = self.job(1)
+        options = {key: value for key, value in job.options.items() if key != "threads"}
+        facts = self.master.filters, self.settings.runner.identity
+        return repr((_VERSION, *facts, attrs.evolve(job, options=options)))
 
     def job(self, crf: float, *, again: bool = False) -> EncodeJob:
         options = self.settings.options(crf, self.geometry, again=again)
@@ -89,15 +109,16 @@ class EncodeRecipe:
             time_base=self.master.time_base,
             pixel_aspect=self.pixel_aspect,
             tags=self.pictures.tags,
+            field_order=self.field_order,
         )
 
     def encode(self, crf: float, span: range, path: Path, tick: Callable[[], None]) -> float:
         """Write the video alone, as MP4 with times from zero, and return the seconds it took."""
         attempts = (False, True) if self.settings.encoder.second_try else (False,)
         for again in attempts:
-            spent, captions = self._run(self.job(crf, again=again), span, path, tick)
+            spent, frame_data = self._run(self.job(crf, again=again), span, path, tick)
             if (written := _count_frames(path)) >= len(span):
-                add_messages(path, self.pictures, captions)
+                add_frame_data(path, self.pictures, frame_data, self._dolby_record(frame_data))
                 return spent
         raise ToolError(
             "encoder_failed",
@@ -105,20 +126,49 @@ class EncodeRecipe:
             "Try another encoder, or another build of ffmpeg.",
         )
 
+    def _carried(self) -> set[str]:
+        """Return the kinds of side data that go from each frame of the source to the encode's."""
+        master, geometry = self.master, self.geometry
+        kinds = {CAPTIONS, AMBIENT_LIGHT} if self.codec in ("h264", "hevc") else set()
+        if self.codec == "hevc" and geometry.depth >= 10:
+            kinds.add(HDR10_PLUS)
+            # Profile 8 is the one whose metadata needs nothing but these pictures.
+            is_single_layer = (master.stored.dolby_vision or "").startswith("8.")
+            if is_single_layer and (geometry.chroma, geometry.depth) == ("420", 10):
+                kinds |= {RPU, DOLBY_METADATA}
+        return kinds & master.pictures.extras
+
+    def _check_active_area(self, dolby_metadata: bytes | None) -> None:
+        stored = self.master.stored
+        is_moved = stored.orientation or stored.geometry.size != self.geometry.size
+        if dolby_metadata and is_moved and has_active_area(dolby_metadata):
+            raise ToolError(
+                "unsupported_colour",
+                "The source's Dolby Vision metadata says where its bars are, and would be wrong "
+                "for a picture that is cropped, scaled or turned",
+                "Leave out crop and size, or choose an encoder other than HEVC, which drops it.",
+            )
+
+    def _dolby_record(self, frame_data: dict[int, FrameData]) -> bytes:
+        profile = self.master.stored.dolby_vision
+        if not (profile and any(RPU in each for each in frame_data.values())):
+            return b""
+        return dolby_vision_record(profile, self.geometry, self.master.rate)
+
     def _run(
         self, job: EncodeJob, span: range, path: Path, tick: Callable[[], None]
-    ) -> tuple[float, dict[int, bytes]]:
+    ) -> tuple[float, dict[int, FrameData]]:
         master, geometry, info = self.master, self.geometry, self.master.video.info
         conversion = Conversion.of(info, geometry, info.colour())
-        captions, started = dict[int, bytes](), 0.0
-        has_captions = CAPTIONS in master.pictures.extras and self.codec in ("h264", "hevc")
+        frame_data, kinds, started = dict[int, FrameData](), self._carried(), 0.0
 
         def pictures() -> Iterator[av.VideoFrame]:
             nonlocal started
             for number, frame in zip(span, islice(frames, len(span)), strict=True):
                 started = started or time.perf_counter()  # after the seek
-                if has_captions and (said := side_data(frame.as_av(), CAPTIONS)):
-                    captions[number - span.start] = said[CAPTIONS]
+                if kinds and (own := side_data(frame.as_av(), *kinds)):
+                    self._check_active_area(own.pop(DOLBY_METADATA, None))
+                    frame_data[number - span.start] = own
                 # A fresh frame, without the source's picture types and field flags.
                 picture = picture_of(frame, geometry)
                 for name, value in job.tags.items():
@@ -138,7 +188,7 @@ class EncodeRecipe:
                     f"{job.encoder} refused to encode {geometry}: {reason}",
                     "Check preset, profile, maxrate, fractional_crf and encoder_params.",
                 ) from None
-        return time.perf_counter() - started, captions
+        return time.perf_counter() - started, frame_data
 
 
 def _count_frames(path: Path) -> int:
@@ -150,8 +200,13 @@ def recipe_for(
     master: Master, settings: EncoderSettings, size: tuple[int, int] | None = None
 ) -> EncodeRecipe:
     shown, name = displayed(master.video.info), settings.encoder.name
-    geometry = _geometry(master, settings, size or (shown.width, shown.height))
-    recipe = EncodeRecipe(master, settings, geometry)
+    # Scaling by less than a pixel loses no edge, and the pixel aspect keeps the shape.
+    geometry = _geometry(master, settings, size or (shown.width // 2 * 2, shown.height // 2 * 2))
+    if not size and geometry.size != shown.size:
+        master.note(f"Encoders need an even size, so {shown.size} was scaled to {geometry.size}.")
+    order = _field_order(master, settings, geometry)
+    settings = attrs.evolve(settings, is_interlaced=bool(order))
+    recipe = EncodeRecipe(master, settings, geometry, order)
     if recipe.codec == "vp9" and (matrix := master.video.info.matrix) not in _VP9_MATRICES:
         raise ToolError(
             "unsupported_format",
@@ -159,16 +214,33 @@ def recipe_for(
             "Choose another encoder, or convert the source to BT.709 first.",
         )
     if geometry.width % 2 or geometry.height % 2:
-        even = f"{geometry.width // 2 * 2}:{geometry.height // 2 * 2}:0:0"
-        is_own = geometry.size == shown.size and not master.filters
-        hint = f'Give crop: "{even}".' if is_own else "Give even numbers."
-        raise ToolError("odd_frame_size", f"{geometry.size} is not even, as {name} needs", hint)
+        message = f"{geometry.size} is not even, as {name} needs"
+        raise ToolError("odd_frame_size", message, "Give even numbers.")
     is_less = geometry.depth < shown.depth or geometry.chroma < shown.chroma
     if is_less and not master.arguments.pix_fmt:
         stored = master.stored.pix_fmt
         master.note(f"The source is {stored}, and {name} encodes it as {geometry.pix_fmt}.")
     master.note(settings.preset_note(geometry))
     return recipe
+
+
+def _field_order(master: Master, settings: EncoderSettings, geometry: Geometry) -> str | None:
+    """Return the order in which combed frames are encoded, or refuse if their fields would mix."""
+    if not (order := master.combed_order):
+        return None
+    stored, crop = master.stored, master.filters.crop
+    lines = crop.height if crop else stored.geometry.height
+    if not settings.encoder.interlaced or settings.profile == "baseline":
+        why = f"{settings.encoder.name} cannot encode fields with these settings"
+    elif geometry.height != lines or lines % 4 or (crop and crop.y % 4) or stored.orientation:
+        why = "its fields would mix if it were scaled, turned, or cut other than by 4 lines"
+    else:
+        return order
+    raise ToolError(
+        "invalid_arguments",
+        f"The source is interlaced, and {why}",
+        "Give deinterlace: auto, or encode it at its own size with libx264.",
+    )
 
 
 def _geometry(master: Master, settings: EncoderSettings, size: tuple[int, int]) -> Geometry:

@@ -38,6 +38,12 @@ class Goal:
             name: found[name] for name in ("mean", "as_played", "harmonic_mean", str(worst))
         } | tail
 
+    def value(self, frames: Scored) -> float:
+        """Return the one statistic that must reach the target, at less cost than all of them."""
+        if self.statistic == "as_played":
+            return self.scale.mean(frames[:, 1], frames[:, 2])
+        return self.statistics(frames)[self.statistic]
+
     def merit(self, score: float) -> float:
         """Return a score with the sign that makes higher better. This is its own inverse."""
         return self.scale.sign * score

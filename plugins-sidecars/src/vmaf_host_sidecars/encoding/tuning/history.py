@@ -25,6 +25,7 @@ class Probe:
     """This is the sum of the bytes of each span's first frame."""
     codecs: str
     encode_time_ms: float
+    score_time_ms: float
 
 
 @attrs.frozen(kw_only=True)

@@ -1,7 +1,7 @@
 """The source of a tuning run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from fractions import Fraction
 from functools import cached_property
@@ -16,6 +16,7 @@ import numpy as np
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import (
     ASSUMED_RATE,
+    FIELD_RUN,
     Contents,
     PictureFacts,
     Presentation,
@@ -25,13 +26,16 @@ from vmaf_host_media.api import (
     at_rate,
     contents_of,
     doubt_about,
+    field_order,
     fields_of,
+    is_combed,
     last_hold,
     picture_facts,
     presentation_of,
+    spread_frames,
     uses_alpha,
 )
-from vmaf_host_scoring.api import Column, played_scores, scoring_key
+from vmaf_host_scoring.api import Column, Rule, Scorer, scoring_key
 from vmaf_host_sidecars.encoding.arguments import Tuning
 from vmaf_host_sidecars.encoding.encoders.runner import fine_time_base
 from vmaf_host_sidecars.encoding.tuning.filter_chain import (
@@ -42,6 +46,7 @@ from vmaf_host_sidecars.encoding.tuning.filter_chain import (
     shape_note,
 )
 from vmaf_host_sidecars.encoding.tuning.goal import Goal, Scored, choose_goal
+from vmaf_host_sidecars.encoding.tuning.neighbours import OpenSource, PaddedSource
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.sources import source_of
 
@@ -50,11 +55,21 @@ _LIMITED, _FULL = 1, 2
 _BT709, _UNSTATED = 1, 2
 
 
+@attrs.frozen
+class Measured:
+    """The scores of some frames by column, and the sum of the enhancement gain of a few of them."""
+
+    frames: dict[str, Scored]
+    gain: float
+    gain_samples: int
+
+
 @attrs.frozen(kw_only=True)
 class Master:
     """The open source, and what its encodes are measured by."""
 
     arguments: Tuning
+    context: Context
     source: Source
     stored: VideoInfo
     filters: FilterChain
@@ -66,7 +81,10 @@ class Master:
     rate: Fraction
     time_base: Fraction
     pictures: PictureFacts
+    combed_order: str | None
+    """The frames are combed, and stay so, with their fields in this order."""
     goal: Goal
+    rules: Sequence[Rule]
     key: str
     """The key changes with the file, the metric and the engine."""
     wanted_format: tuple[str, int] | None
@@ -133,23 +151,44 @@ class Master:
         own = self.video.info.rendition or self.path.name
         return names.index(own) if own in names else 0
 
-    def scores(self, encode: Source, span: range, context: Context, tick: Ticker) -> Scored:
-        goal = self.goal
-        both = played_scores(
-            self.reference,
-            encode,
-            span,
-            goal.model,
-            context,
-            tick,
-            goal.metric,
-            self.arguments.backend,
-        )
-        if len(both[0]) != len(span) or not np.isfinite(both).all():
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Return the scorer of the goal's column, and of those that the rules name."""
+        goal, source = self.goal, self.source
+        options = {"model": goal.model, "metric": goal.metric, "backend": self.arguments.backend}
+        options = {name: value for name, value in options.items() if value}
+        columns = dict.fromkeys(each.column for each in self.rules if each.column)
+        reference = OpenSource(source.paths, source.raw, video=self.video)
+        return Scorer(reference, options, columns, self.context)
+
+    def measure(self, encode: Source, span: range, tick: Ticker) -> Measured:
+        """Score an encode of a span, as if nothing came before or after it."""
+        found = self.scorer.frames(encode, span, tick)
+        names = {self.goal.column, *(each.column for each in self.rules if each.column)}
+        frames = {n: np.column_stack([found.scores[n], found.watched[n]]) for n in names}
+        if any(len(each) != len(span) or not np.isfinite(each).all() for each in frames.values()):
             message = "The encode does not have the source's frames"
             raise ToolError("encoder_failed", message, "Try another encoder.")
+        seconds = self.durations(span)
+        frames = {name: np.column_stack([each, seconds]) for name, each in frames.items()}
+        return Measured(frames, found.gain, found.gain_samples)
+
+    def measure_in_place(self, path: Path, span: range, tick: Ticker) -> Measured:
+        """Score an encode of a span as it will score between its neighbours."""
+        if span == self.frames:
+            return self.measure(Source((path,)), span, tick)
+        before, after = (max(each.neighbours[n] for each in self.scorer.specs) for n in (0, 1))
+        wide = range(max(0, span.start - before), min(len(self.times), span.stop + max(1, after)))
+        before, after = span.start - wide.start, wide.stop - span.stop
+        times = self.times[wide.start : wide.stop] - self.times[wide.start]
+        padded = PaddedSource((path,), before=before, after=after, times=times)
+        found = self.measure(padded, wide, tick)
+        own = {name: each[before : before + len(span)] for name, each in found.frames.items()}
+        return attrs.evolve(found, frames=own)
+
+    def durations(self, span: range) -> Column:
         starts = self.times[span.start : span.stop]
-        return np.column_stack([*both, np.diff(starts, append=starts[0] + self.seconds(span))])
+        return np.diff(starts, append=starts[0] + self.seconds(span))
 
     def seconds(self, span: range) -> float:
         last = self.times[-1] + (self.last_hold or 1 / self.rate)
@@ -157,8 +196,7 @@ class Master:
         return float(end - self.times[span.start])
 
 
-@contextmanager
-def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
+def guarded_source(arguments: Tuning, context: Context) -> Source:
     url = urlsplit(arguments.src) if arguments.src.startswith("file://") else None
     path = context.guard.input_source(
         url2pathname(url.path) if url and url.netloc in ("", "localhost") else arguments.src
@@ -167,9 +205,8 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         raise ToolError(
             "invalid_arguments", "framerate must be from 0.1 to 1000", "Give the source's."
         )
-    stated = _parse_format(arguments.pix_fmt) if arguments.pix_fmt else None
-    layout: Any = stated or ("420", 8)
-    source = source_of(
+    layout: Any = _parse_format(arguments.pix_fmt or "yuv420p")
+    return source_of(
         at_rate(path, arguments.framerate),
         arguments.width,
         arguments.height,
@@ -177,6 +214,12 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         layout[1],
         arguments.framerate or _RAW_RATE,
     )
+
+
+@contextmanager
+def open_master(arguments: Tuning, context: Context, rules: Sequence[Rule]) -> Iterator[Master]:
+    source = guarded_source(arguments, context)
+    stated = _parse_format(arguments.pix_fmt) if arguments.pix_fmt else None
     goal = choose_goal(arguments, source, context)
     key = scoring_key(source, goal.model, context, goal.metric, arguments.backend)
     with closing(source.open(threads=context.cores)) as video:
@@ -185,14 +228,15 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         if arguments.framerate and abs(arguments.framerate / rate - 1) > 0.01:
             raise ToolError(
                 "invalid_arguments",
-                f"{path} runs at {float(rate):.3f} fps",
+                f"{source.paths[0]} runs at {float(rate):.3f} fps",
                 "Give framerate only for raw YUV.",
             )
         pictures, fields = _pictures(video), fields_of(video)
         if not arguments.pix_fmt and uses_alpha(video):
             raise ToolError(
                 "unsupported_format",
-                f"{path} is partly transparent, and the encode would lose its alpha channel",
+                f"{source.paths[0]} is partly transparent, and the encode would lose its alpha "
+                "channel",
                 "Lay it over a background first. To drop the alpha, give pix_fmt: yuv420p.",
             )
         filters = choose_filters(arguments, video, fields)
@@ -204,6 +248,7 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         is_on_grid = (steps % 1 == 0).all() and np.diff(steps).all()
         master = Master(
             arguments=arguments,
+            context=context,
             source=source,
             stored=info,
             filters=filters,
@@ -214,7 +259,9 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
             # Encoders state their time base in the stream, where players take it for the rate.
             time_base=1 / rate if is_on_grid else fine_time_base(rate),
             pictures=pictures,
+            combed_order=_combed_order(video) if fields and not filters.deinterlacer else None,
             goal=goal,
+            rules=rules,
             key=key,
             wanted_format=stated if stated and stated[1] <= 12 else None,
         )
@@ -222,6 +269,17 @@ def open_master(arguments: Tuning, context: Context) -> Iterator[Master]:
         if filters:
             scoring_key(master.reference, goal.model, context, goal.metric)  # it may be too small
         yield master
+
+
+def _combed_order(video: Video) -> str | None:
+    """Return the field order of a video that shows combing, or None if it is only flagged."""
+    with closing(spread_frames(video.frames, video, FIELD_RUN, whole=True)) as runs:
+        combed = (run for run in runs if is_combed(run[0].plane(0), video.info.geometry.depth))
+        if not (run := next(combed, None)):
+            return None
+    if (stated := picture_facts(video).scan) != "progressive":
+        return stated
+    return field_order([each.plane(0) for each in run]) or "tff"
 
 
 def _pictures(video: Video) -> PictureFacts:
@@ -248,8 +306,8 @@ def _notes(master: Master, fields: str | None) -> list[str]:
         (raw and not master.arguments.framerate, "The raw source is taken to run at 24 fps."),
         (not info.rate, f"The source states no rate, and is taken to run at {ASSUMED_RATE} fps."),
         (
-            fields and not filters.deinterlacer,
-            "The source is interlaced, and was encoded as if it were not. Give deinterlace: auto.",
+            master.combed_order,
+            "The source is interlaced, and so is the encode. Most screens need deinterlace: auto.",
         ),
         (
             filters.deinterlacer and not fields,

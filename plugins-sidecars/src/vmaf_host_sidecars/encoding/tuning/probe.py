@@ -1,23 +1,19 @@
 """Encodes of some frames at one CRF after another, measured and remembered."""
 
 import secrets
+import time
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
-import attrs
 import numpy as np
 
-from vmaf_host import Context
 from vmaf_host_media.api import Source, open_container
 from vmaf_host_sidecars.encoding.packaging.codecs import video_codec_string
 from vmaf_host_sidecars.encoding.packaging.rendition import peak_bits_per_second
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
-from vmaf_host_sidecars.encoding.tuning.goal import Scored
+from vmaf_host_sidecars.encoding.tuning.enhancement import check_gain
 from vmaf_host_sidecars.encoding.tuning.history import History, Probe, Series, digest
 from vmaf_host_sidecars.progress import Ticker
-
-_VERSION = metadata.version("vmaf-host-sidecars")
 
 
 class Prober:
@@ -32,19 +28,16 @@ class Prober:
         spans: Sequence[range],
         history: History,
         folder: Path,
-        context: Context,
         tick: Ticker,
         *,
         keep: bool = False,
         is_shot: bool = False,
     ) -> None:
         self.recipe, self.spans = recipe, spans
-        master, geometry, settings = recipe.master, recipe.geometry, recipe.settings
-        job, scored = recipe.job(1), master.video.info.geometry
-        options = {key: value for key, value in job.options.items() if key != "threads"}
-        facts = settings.runner.identity, attrs.evolve(job, options=options), list(spans)
+        geometry, settings = recipe.geometry, recipe.settings
+        scored = recipe.master.video.info.geometry
         self.series = Series(
-            key=digest(repr((_VERSION, master.filters, facts))),
+            key=digest(repr((recipe.identity(), list(spans)))),
             encoder=settings.encoder.name,
             preset=settings.real_preset(geometry),
             frames=repr(spans) if is_shot else "",
@@ -60,7 +53,7 @@ class Prober:
         self.files: dict[float, Path] = {}
         self.encodes = 0
         self._history, self._folder, self._keep = history, folder, keep
-        self._context, self._tick = context, tick
+        self._tick = tick
 
     def probe(self, crf: float) -> Probe:
         return self.probes.get(crf) or self.encode(crf)
@@ -70,11 +63,13 @@ class Prober:
         self._tick.stage = f"{recipe.settings.encoder.name} {recipe.geometry.size}, CRF {crf:g}"
         scores = []
         size = opening = peak = 0
-        spent, codecs = 0.0, ""
+        spent, scoring, codecs = 0.0, 0.0, ""
         for span in self.spans:
             path = self._folder / f"{secrets.token_hex(6)}.mp4"
             spent += recipe.encode(crf, span, path, self._tick)
-            scores.append(self.measure(path, span))
+            started = time.perf_counter()
+            scores.append(master.measure(Source((path,)), span, self._tick))
+            scoring += time.perf_counter() - started
             starts, sizes, first = keyframe_groups(path)
             durations = np.diff([*starts, master.seconds(span)]).tolist()
             size += sum(sizes)
@@ -86,20 +81,21 @@ class Prober:
             else:
                 path.unlink()
         self.encodes += 1
+        gain, samples = sum(e.gain for e in scores), sum(e.gain_samples for e in scores)
+        check_gain(master.scorer, recipe.settings.encoder.name, gain, samples)
+        frames = np.concatenate([each.frames[master.goal.column] for each in scores])
         probe = self.probes[crf] = Probe(
             crf=crf,
-            scores=master.goal.statistics(np.concatenate(scores)),
+            scores=master.goal.statistics(frames),
             bitrate_kbps=round(size * 8 / 1000 / sum(map(master.seconds, self.spans)), 3),
             peak_bps=peak,
             opening_bytes=opening,
             codecs=codecs,
             encode_time_ms=round(spent * 1000, 1),
+            score_time_ms=round(scoring * 1000, 1),
         )
         self._history.add(self.series, probe)
         return probe
-
-    def measure(self, path: Path, span: range) -> Scored:
-        return self.recipe.master.scores(Source((path,)), span, self._context, self._tick)
 
 
 def keyframe_groups(path: Path) -> tuple[list[float], list[int], int]:

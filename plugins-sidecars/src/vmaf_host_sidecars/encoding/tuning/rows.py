@@ -43,6 +43,19 @@ class WrittenFile:
 
 
 @attrs.frozen(kw_only=True)
+class PieceCounts:
+    """How a file was put together from pieces."""
+
+    count: int
+    lowest_crf: float
+    highest_crf: float
+    encodes_of_each_frame: float
+    """This mean counts the samples, and the pieces that were encoded again."""
+    resumed: int
+    """So many encodes were found finished, from a run that was stopped or from a cluster."""
+
+
+@attrs.frozen(kw_only=True)
 class MetTarget:
     """The smallest encode that reaches a target."""
 
@@ -51,6 +64,11 @@ class MetTarget:
     forecast: SizeForecast
     command: str
     file: WrittenFile | None = None
+    pieces: PieceCounts | None = None
+    pass_seconds: float = 0
+    """To encode and score the whole video once takes about so many seconds."""
+    tuning_seconds: float | None = None
+    """A dry run predicts that it takes so many seconds to write the file."""
 
     @property
     def size_percent(self) -> float:
@@ -62,6 +80,10 @@ class MetTarget:
         if file := self.file:
             found |= {"output": file.path, "size_bytes": file.size_bytes}
             found["dropped"] = [attrs.asdict(each) for each in file.dropped]
+        if self.pieces:
+            found["pieces"] = attrs.asdict(self.pieces)
+        if self.tuning_seconds is not None:
+            found["predicted_seconds"] = round(self.tuning_seconds, 1)
         about = {"size_percent": self.size_percent, "scores": self.statistics}
         return found | about | {"command": self.command}
 

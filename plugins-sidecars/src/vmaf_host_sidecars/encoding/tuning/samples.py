@@ -2,7 +2,7 @@
 
 from vmaf_host_sidecars.encoding.tuning.session import TuningSession
 
-_LONG_SECONDS, _SAMPLED_SECONDS, _SAMPLE_SECONDS = 60, 24, 2
+_LONG_SECONDS, SAMPLED_SECONDS, _SAMPLE_SECONDS = 60, 24, 2
 
 
 def choose_samples(session: TuningSession, seconds: float | None) -> tuple[list[range], int]:
@@ -14,7 +14,7 @@ def choose_samples(session: TuningSession, seconds: float | None) -> tuple[list[
     master = session.master
     count = len(master.frames)
     if seconds is None:
-        seconds = _SAMPLED_SECONDS if master.seconds(master.frames) > _LONG_SECONDS else 0
+        seconds = SAMPLED_SECONDS if master.seconds(master.frames) > _LONG_SECONDS else 0
     if not seconds or seconds * master.rate > 0.75 * count:
         return [], 1
     pieces = max(1, round(seconds / _SAMPLE_SECONDS))

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 
 import attrs
+import numpy as np
 
-from vmaf_host_scoring.api import Scale
+from vmaf_host_scoring.api import Column, Scale
 from vmaf_host_sidecars.encoding.encoders.facts import Encoder
 
 WINDOW = 0.5
 _MOST_PROBES = 12
+_BELOW_ZERO = 5
 _LEVELS_IN_A_POINT = math.log(10) / 40  # a quarter of a decibel of squared error
 _LONGEST_STRIDE = 0.35
 """A guess lies at most this share of the CRF range beyond the probes so far."""
@@ -41,12 +43,33 @@ class Levels:
         return max(scale.sign * end for end in scale.range) if scale.range else math.inf
 
     def of(self, merit: float) -> float:
+        return float(self.of_each(np.array(merit)))
+
+    def of_each(self, merits: Column) -> Column:
         if (scale := self.scale) is None:
             # Towards zero the curve flattens again, as a logit does.
-            return math.log(max(0.1, self.top - merit) / (max(merit, 0) + 5))
+            odds = (self.top - merits).clip(0.1) / (merits.clip(0) + _BELOW_ZERO)
+            return np.asarray(np.log(odds))
         if scale.unit == "dB" or not scale.range:
-            return -merit / scale.point * _LEVELS_IN_A_POINT
-        return math.log(max(scale.point / 100, self.perfect - merit))
+            return -merits / scale.point * _LEVELS_IN_A_POINT
+        return np.asarray(np.log((self.perfect - merits).clip(scale.point / 100)))
+
+    def merits(self, levels: Column) -> Column:
+        """Return the merit at each level, which undoes `of_each`."""
+        if (scale := self.scale) is None:
+            odds = np.exp(levels)
+            return np.asarray((self.top - _BELOW_ZERO * odds) / (1 + odds))
+        if scale.unit == "dB" or not scale.range:
+            return -levels * scale.point / _LEVELS_IN_A_POINT
+        return np.asarray(self.perfect - np.exp(levels))
+
+    def window(self, merit: float, points: float = WINDOW) -> float:
+        """Return how far above a target a result may lie.
+
+        Close to the top of the scale, half a point would be a great many bits.
+        """
+        point = self.scale.point if self.scale else 1.0
+        return min(points * point, max(0.05 * point, abs(self.perfect - merit) / 3))
 
     def reaching(self, merits: Iterable[float]) -> "Levels":
         """Return levels whose top is above all the merits, since some models go on to 110."""
@@ -64,10 +87,12 @@ def search(
     *,
     guide: Mapping[float, float] = {},
     roughly: bool = False,
+    within: float = WINDOW,
 ) -> Found:
     """Find the highest CRF that still meets a target.
 
-    `guide` has the scores of a like encode. `roughly` takes any probe that is NEAR.
+    `guide` has the scores of a like encode. `roughly` takes any probe that is NEAR. The result
+    lies `within` so many points of the target.
     """
     sign, point = (scale.sign, scale.point) if scale else (1, 1.0)
     as_crf = encoder.as_crf
@@ -75,8 +100,7 @@ def search(
     target = sign * target
     points = {as_crf(quality): sign * score for quality, score in known.items()}
     like = {as_crf(quality): sign * score for quality, score in guide.items()}
-    # Close to the top of the scale, half a point would be a great many bits.
-    window = min(WINDOW * point, max(0.05 * point, abs(Levels(scale).perfect - target) / 3))
+    window = Levels(scale).window(target, within)
     aim = target + window / 2
     start = None if start is None else as_crf(start)
     usual = as_crf(encoder.usual_quality)

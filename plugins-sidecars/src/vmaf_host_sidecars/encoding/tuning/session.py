@@ -4,18 +4,20 @@ import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from vmaf_host import Context, ToolError
-from vmaf_host_media.api import scan
-from vmaf_host_scoring.api import mismatched_model_warning
+from vmaf_host_media.api import Scan, scan
+from vmaf_host_scoring.api import Rule, mismatched_model_warning
 from vmaf_host_sidecars.encoding.arguments import Tuning
 from vmaf_host_sidecars.encoding.shipping.output import streams_for
 from vmaf_host_sidecars.encoding.shipping.stream_map import FORMATS, StreamMap
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
+from vmaf_host_sidecars.encoding.tuning.enhancement import Sharpened
 from vmaf_host_sidecars.encoding.tuning.goal import Goal
 from vmaf_host_sidecars.encoding.tuning.history import History, Probe
 from vmaf_host_sidecars.encoding.tuning.master import Master, open_master
@@ -24,7 +26,7 @@ from vmaf_host_sidecars.encoding.tuning.search import Found, Levels, search
 from vmaf_host_sidecars.progress import Ticker
 from vmaf_host_sidecars.sources import displayed
 
-_USUAL_PROBES = 2.7
+USUAL_PROBES = 2.7
 _LEVELS_OF_SCALING, _LEVELS_OF_SIZE = 0.6, 0.15
 """A score loses these levels with the log of the pixels: if it is scaled back up, and if not."""
 
@@ -39,6 +41,7 @@ class TuningSession:
     folder: Path
     context: Context
     tick: Ticker
+    written: list[Path] = attrs.Factory(list)
 
     @property
     def goal(self) -> Goal:
@@ -50,7 +53,7 @@ class TuningSession:
 
     def prober(self, recipe: EncodeRecipe, spans: Sequence[range] = (), **kind: bool) -> Prober:
         spans = spans or [self.master.frames]
-        return Prober(recipe, spans, self.history, self.folder, self.context, self.tick, **kind)
+        return Prober(recipe, spans, self.history, self.folder, self.tick, **kind)
 
     def streams(self, recipe: EncodeRecipe, path: Path, *, is_written: bool) -> StreamMap:
         """Return the streams of an output.
@@ -70,7 +73,7 @@ class TuningSession:
 
     def expect(self, searches: float, frames: int) -> None:
         """Estimate the work for the progress bar: a probe encodes the frames, then scores them."""
-        self.tick.expect(round(searches * _USUAL_PROBES * 2 * frames))
+        self.tick.expect(round(searches * USUAL_PROBES * 2 * frames))
 
     def score(self, probe: Probe) -> float:
         return probe.scores[self.arguments.statistic]
@@ -119,23 +122,32 @@ class TuningSession:
         return {crf + shift: self.score(each) for crf, each in self.history.of(other).items()}
 
     def shots(self, threshold: float | None = None) -> list[range]:
-        self.tick.stage = "finding shots"
-        return scan(self.master.video, self.tick).shots(threshold)
+        return self._scan.shots(threshold)
 
-    def why_unmet(self, prober: Prober, found: Found, target: float) -> str:
-        master, goal, span = self.master, self.goal, prober.spans[0]
-        best = goal.scale.text(self.score(prober.probes[found.crf]))
-        itself = goal.statistics(master.scores(master.reference, span, self.context, self.tick))
-        ceiling, is_whole = itself[goal.statistic], span.start == 0 and len(prober.spans) == 1
-        if is_whole and goal.merit(ceiling) < goal.merit(target):
+    @cached_property
+    def _scan(self) -> Scan:
+        self.tick.stage = "finding shots"
+        return scan(self.master.video, self.tick)
+
+    def why_unmet(
+        self, recipe: EncodeRecipe, spans: Sequence[range], best: tuple[float, float], target: float
+    ) -> str:
+        """Say why a target is out of reach. `best` is the CRF and score of the nearest encode."""
+        master, goal = self.master, self.goal
+        ceiling = target
+        if list(spans) == [master.frames]:
+            itself = master.measure(master.reference, master.frames, self.tick)
+            ceiling = goal.statistics(itself.frames[goal.column])[goal.statistic]
+        if goal.merit(ceiling) < goal.merit(target):
             reason = f"the source scores only {goal.scale.text(ceiling)} against itself"
             if goal.scale.is_vmaf:
                 reason += " (little motion)"
-        elif prober.recipe.settings.maxrate:
+        elif recipe.settings.maxrate:
             reason = "maxrate holds it back"
         else:
             reason = "more bits do not raise it further"
-        return f"{target:g} is out of reach: {reason}. The best was {best}, at CRF {found.crf:g}"
+        nearest = f"The best was {goal.scale.text(best[1])}, at CRF {best[0]:g}"
+        return f"{target:g} is out of reach: {reason}. {nearest}"
 
     def common(self) -> dict[str, Any]:
         arguments, goal = self.arguments, self.goal
@@ -153,7 +165,15 @@ class TuningSession:
 
 
 @contextmanager
-def open_session(arguments: Tuning, context: Context) -> Iterator[TuningSession]:
-    with open_master(arguments, context) as master, tempfile.TemporaryDirectory() as folder:
+def open_session(
+    arguments: Tuning, context: Context, rules: Sequence[Rule] = ()
+) -> Iterator[TuningSession]:
+    with open_master(arguments, context, rules) as master, tempfile.TemporaryDirectory() as folder:
         history = History(master.key, context)
-        yield TuningSession(arguments, master, history, Path(folder), context, Ticker(context))
+        session = TuningSession(arguments, master, history, Path(folder), context, Ticker(context))
+        try:
+            yield session
+        except Sharpened:
+            for path in session.written:  # the search by NEG writes them again
+                path.unlink(missing_ok=True)
+            raise

@@ -14,9 +14,9 @@ from vmaf_host_scoring.metrics.presets import NEG
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.comparison import Result
+from vmaf_host_scoring.run.enhancement import LARGE_GAIN
 from vmaf_host_scoring.run.plan import scales_of
 
-_LARGE_GAIN = 5.0
 _SAME_PICTURE, _MOSTLY = 0.08, 0.9
 _MORE_COARSE_DETAIL, _DETAIL_KEPT = 1.045, 0.97
 """Encoding again adds fine noise and loses some detail. An original has all of its encode's."""
@@ -107,16 +107,25 @@ def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:
             "Much of the colour is lost or wrong. The v0 models read only luma and do not see "
             'it; model: "auto" and feature: ["ciede"] do.',
         )
-    if NEG in result.columns and is_vmaf:
-        plain, limited = (
-            result.columns[str(key)][~result.rows.held].mean() for key in (column, NEG)
-        )
-        if plain - limited > _LARGE_GAIN:
-            yield Notice(
-                "enhancement_gain",
-                f"NEG gives {limited:.1f} against {plain:.1f}: sharpening or contrast lifts the "
-                f"plain score. Compare encoders by {NEG}.",
-            )
+    if is_vmaf:
+        yield from _gain_notice(result, is_aligned)
+
+
+def _gain_notice(result: Result, is_aligned: bool) -> Iterator[Notice]:
+    found, column = result.evidence, str(result.comparison.plan.column)
+    if NEG in result.columns:
+        plain, limited = (result.columns[key][~result.rows.held].mean() for key in (column, NEG))
+        gain, told = plain - limited, f"NEG gives {limited:.1f} against {plain:.1f}"
+        cure = f"Compare encoders by {NEG}"
+    elif is_aligned and (count := round(found[evidence.GAIN_SAMPLES])):
+        gain = found[evidence.GAIN] / count
+        told = f"On a sample of {plural(count)}, NEG is {gain:.1f} points lower"
+        cure = f"Score with neg: true, and compare encoders by {NEG}"
+    else:
+        return
+    if gain > LARGE_GAIN:
+        message = f"{told}: sharpening or contrast lifts the plain score. {cure}."
+        yield Notice("enhancement_gain", message)
 
 
 def _swap_notice(pair: Pair, detail: float, contrast: float) -> Iterator[Notice]:

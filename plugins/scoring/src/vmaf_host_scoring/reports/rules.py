@@ -10,6 +10,8 @@ import numpy as np
 
 from vmaf_host import ToolError, nearest
 from vmaf_host_media import moment
+from vmaf_host_media.api import Times
+from vmaf_host_scoring.metrics.protocol import Column, Scale
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.reports.summary import figures, worst_seconds
 
@@ -86,6 +88,22 @@ class Rule:
     def is_of_scores(self) -> bool:
         return self.figure in _FIGURES
 
+    @property
+    def is_of_each_moment(self) -> bool:
+        """Return whether a video keeps the rule only if each of its parts does."""
+        return self.figure in ("min", "max", "worst_second")
+
+    def is_kept_by(self, value: float) -> bool:
+        return bool(_TESTS[self.test](value, self.limit))
+
+    def value(
+        self, own: Column, watched: Column, times: Times, durations: Times, scale: Scale
+    ) -> float | None:
+        """Return the rule's figure of some frames' scores, or None if they give none."""
+        value = figures(own, watched, times, durations, scale).get(self.figure)
+        value = getattr(value, "mean", value) if self.figure == "worst_second" else value
+        return value if value is not None and np.isfinite(value) else None
+
     def failure(self, report: Report, facts: Mapping[str, float | None] = {}) -> Failure | None:
         """Return how a report breaks the rule, or None. What could not be measured breaks it."""
         times, durations = report.rows.time, report.durations()
@@ -100,14 +118,14 @@ class Rule:
             lacks_frames = self.is_of_scores and report.rows.held.any()
             why = ", as the encode lacks frames" if lacks_frames else ""
             return Failure("rule", f"{self.subject} could not be measured{why}.", *span, str(self))
-        if _TESTS[self.test](value, self.limit):
+        if self.is_kept_by(value):
             return None
         if self.is_of_scores:
             span = self._worst(report)
             where = f"; it is worst from {moment(span[0])} to {moment(span[1])}"
         # With enough digits to show on which side of the limit it lies.
         shown = (round(value, digits) for digits in range(2 if abs(value) > 2 else 4, 16))
-        value = next((each for each in shown if not _TESTS[self.test](each, self.limit)), value)
+        value = next((each for each in shown if not self.is_kept_by(each)), value)
         message = f"{self.subject} is {value:.15g}, which breaks {self}{where}."
         return Failure("rule", message, *span, str(self))
 
@@ -121,9 +139,7 @@ class Rule:
         name = self._name(report)
         scale, shown = report.scales[name], report.on_screen(name)
         own = scale.finite(report.played[name])[~report.rows.held]
-        value = figures(own, shown, report.rows.time, report.durations(), scale).get(self.figure)
-        value = getattr(value, "mean", value) if self.figure == "worst_second" else value
-        return value if value is not None and np.isfinite(value) else None
+        return self.value(own, shown, report.rows.time, report.durations(), scale)
 
     def _worst(self, report: Report) -> tuple[float, float]:
         """Return the start and end, in seconds, of where a report breaks the rule worst.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -18,6 +19,7 @@ from vmaf_host_scoring.conform.lights import lights_of
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.metrics.protocol import Columns, Format, Metric
 from vmaf_host_scoring.run.chunks import Checkpoints, Chunk, ChunkResult, Stage
+from vmaf_host_scoring.run.enhancement import twin_metric
 from vmaf_host_scoring.run.evidence import Evidence
 from vmaf_host_scoring.run.plan import ScorePlan
 from vmaf_host_scoring.run.sampling import Sample
@@ -60,6 +62,11 @@ class Comparison:
         encoded = attrs.evolve(infos[1].geometry, width=width, height=height)
         self.metrics = [each.fit(self.format, encoded) for each in plan.metrics]
         self.window: FrameWindow = choose_window(pair, plan.request.frames, plan.request.pairing)
+
+    @cached_property
+    def twin_metric(self) -> Metric | None:
+        """Return the metric that tells VMAF from VMAF NEG on a sample, if one is wanted."""
+        return twin_metric(self.plan, self.format)
 
     def metrics_for(self, stage: Stage) -> Sequence[Metric]:
         """Return a stage's metrics. Frames that the encode lacks need only those of `as_played`."""

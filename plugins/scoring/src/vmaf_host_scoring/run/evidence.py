@@ -16,7 +16,8 @@ Evidence = NDArray[np.float64]
 DIFFERING, SAMPLED, DETAIL, OTHER_DETAIL, CONTRAST, OTHER_CONTRAST = range(6)
 COLOUR, OTHER_COLOUR, COLOUR_ERROR, PATCHES, DISPLACED_PATCHES = range(6, 11)
 COARSE, OTHER_COARSE, COMBED, OTHER_COMBED, FLAGS_CHANGE, OTHER_FLAGS_CHANGE = range(11, 17)
-SLOPES = slice(17, 17 + 9 * 5 * 5)
+GAIN, GAIN_SAMPLES = range(17, 19)
+SLOPES = slice(19, 19 + 9 * 5 * 5)
 """These sums are, for each of nine patches, the products of both sides' slopes and the error."""
 COLOUR_MAP = slice(SLOPES.stop, SLOPES.stop + 16 * 7 * 7 * 7)
 """Each bin of the reference's colours has a count of blocks, and both sides' Y, U and V."""

@@ -15,11 +15,13 @@ from vmaf_host_scoring.alignment.sequence import TIMED_SIGNATURE, TimedSignature
 from vmaf_host_scoring.conform.cursor import Cursor
 from vmaf_host_scoring.metrics.protocol import FrameTable, Metric
 from vmaf_host_scoring.metrics.recipe import same_name
-from vmaf_host_scoring.run import evidence
+from vmaf_host_scoring.run import enhancement, evidence
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult
 from vmaf_host_scoring.run.comparison import Comparison, Round
 
 _SAMPLES_FOR_AN_INSPECTION = 8
+_MOST_GAINS, _GAINS_IN_A_SAMPLE = 8, 2
+"""A chunk keeps at most so many pairs to measure the enhancement gain on."""
 
 
 class BatchReader(ExitStack):
@@ -85,7 +87,9 @@ class BatchReader(ExitStack):
                 if any(feed.is_wanted for feed in fed):
                     for feed, table in zip(fed, run.finish(), strict=True):
                         feed.tables[metric.spec.name] = table
-        return {feed.comparison: feed.result() for feed in feeds if not feed.comparison.error}
+        return {
+            each.comparison: each.result(threads) for each in feeds if not each.comparison.error
+        }
 
     def _open(self, side: Conformed) -> Cursor:
         video, fields = side.video, side.conversion.fields
@@ -127,6 +131,7 @@ class _Feed:
         self._is_tentative = chunk.stage == "first" and comparison.window.mode == "auto"
         self._is_given_up, self._is_due = False, not chunk.before
         self._evidence = evidence.no_evidence()
+        self._for_gain: list[tuple[Frame, Frame]] = []
         self._signatures: tuple[list[tuple[Signatures, float]], ...] = [], []
 
     @property
@@ -158,7 +163,10 @@ class _Feed:
         if self._is_tentative and looks_misaligned(*self._signatures):
             self._is_given_up, self.next = True, None
 
-    def result(self) -> ChunkResult:
+    def result(self, threads: int) -> ChunkResult:
+        # Only now, so that two runs never hold their memory at once.
+        if self.is_wanted and self._for_gain and (metric := self.comparison.twin_metric):
+            self._evidence += enhancement.sampled_gain(metric, self.format, self._for_gain, threads)
         count = min(max(0, self._position), len(self._chunk.reference))
         reference, distorted = (np.array(rows, TIMED_SIGNATURE) for rows in self._signatures)
         table = self._table(count) if self.is_wanted else FrameTable({})
@@ -175,11 +183,15 @@ class _Feed:
             if position % (chunk.step * _SAMPLES_FOR_AN_INSPECTION) != chunk.step:
                 return
             is_due = True
+            is_for_gain = len(self._for_gain) < _GAINS_IN_A_SAMPLE
         else:
             self._is_due |= evidence.is_due(chunk.reference[position])
             # A held frame differs from its reference for reasons that are already reported.
             is_held = position and chunk.partners[position] == chunk.partners[position - 1]
             is_due = self._is_due and not is_held
+            is_for_gain = enhancement.is_due(position) and len(self._for_gain) < _MOST_GAINS
+        if is_for_gain and self.comparison.twin_metric:
+            self._for_gain.append((reference, distorted))
         if not found[evidence.DIFFERING]:
             found[evidence.DIFFERING] = not evidence.are_equal(reference, distorted, self.format)
         if is_due:

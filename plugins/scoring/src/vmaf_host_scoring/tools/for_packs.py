@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import attrs
+
 from vmaf_host import Context
 from vmaf_host_media.api import (
     Frame,
@@ -26,11 +28,26 @@ from vmaf_host_scoring.metrics.protocol import (
 )
 from vmaf_host_scoring.metrics.recipe import Recipe
 from vmaf_host_scoring.reports.measure import measure, only
+from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.main_loop import execute
 from vmaf_host_scoring.run.opening import open_comparison
 from vmaf_host_scoring.run.plan import ScorePlan, make_plan, scales_of
 from vmaf_host_scoring.run.request import ScoreRequest
+
+
+@attrs.frozen
+class FrameScores:
+    """The scores of each frame, by column, of an encode that is paired by position."""
+
+    column: str
+    """This column decides."""
+    scores: dict[str, Column]
+    watched: dict[str, Column]
+    """As it is watched, a held picture has no motion to hide in."""
+    gain: float
+    """This is the sum, over `gain_samples` frames, of the points by which VMAF exceeds VMAF NEG."""
+    gain_samples: int
 
 
 def frame_scores(
@@ -57,23 +74,35 @@ def played_scores(
     backend: Backend = "auto",
 ) -> tuple[Column, Column]:
     """Return `frame_scores`, and the same as watched: a held picture has no motion to hide in."""
-    request = ScoreRequest(
-        reference=reference,
-        encodes=(encode,),
+    options = MetricOptions(model=model, metric=metric, backend=backend)
+    request = ScoreRequest(reference=reference, encodes=(encode,), metrics=options)
+    found = score_frames(request, frames, context, tick)
+    return found.scores[found.column], found.watched[found.column]
+
+
+def score_frames(
+    request: ScoreRequest, frames: range, context: Context, tick: Callable[[], None]
+) -> FrameScores:
+    """Score a request's one encode, which was made of exactly these frames of the reference."""
+    request = attrs.evolve(
+        request,
         conform=ConformOptions(scale_to="reference", deinterlace="off"),
-        metrics=MetricOptions(model=model, metric=metric, backend=backend),
         frames=FrameRange(frame_skip_ref=frames.start, frame_cnt=len(frames)),
         pairing=PairingOptions(align="index", max_offset=0),
     )
     plan = make_plan(request, context)
-    (outcome,) = execute(plan, {encode: None}, Executor(), report=lambda *_: tick())
+    (outcome,) = execute(plan, {request.encodes[0]: None}, Executor(), report=lambda *_: tick())
     if isinstance(result := outcome.result, Exception):
         raise result
-    name = str(plan.column)
-    scores = scales_of(plan.metrics)[name].finite(result.columns[name])
-    shown, stills = scores.copy(), result.stills.get(name, {})
-    shown[list(stills)] = list(stills.values())
-    return scores, shown
+    scales = scales_of(plan.metrics)
+    scores = {
+        name: scales[name].finite(result.columns[name]) for name in scales.keys() & result.columns
+    }
+    watched = {name: column.copy() for name, column in scores.items()}
+    for name in watched.keys() & result.stills:
+        watched[name][list(result.stills[name])] = list(result.stills[name].values())
+    gain, samples = result.evidence[[evidence.GAIN, evidence.GAIN_SAMPLES]].tolist()
+    return FrameScores(str(plan.column), scores, watched, gain, round(samples))
 
 
 def score_pair(

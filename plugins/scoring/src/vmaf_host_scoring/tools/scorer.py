@@ -1,6 +1,6 @@
 """Stored scores of many encodes, for a pack that judges them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -14,8 +14,10 @@ from vmaf_host_scoring.render.worst import describe, title
 from vmaf_host_scoring.reports.measure import measure
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.reports.store import report_path
+from vmaf_host_scoring.run.enhancement import LARGE_GAIN, neg_version
 from vmaf_host_scoring.run.plan import make_plan, scales_of
 from vmaf_host_scoring.run.request import ScoreRequest
+from vmaf_host_scoring.tools.for_packs import FrameScores, score_frames
 
 _PIXELS_AT_ONCE = 8 * 3840 * 2160
 
@@ -44,6 +46,19 @@ class Scorer:
         request = attrs.evolve(request, by_tags=by_tags)
         self._request, self._plan, self._context = request, make_plan(request, context), context
         self.writes_files = any(each.spec.writes_files for each in self._plan.metrics)
+        self.scales = scales_of(self._plan.metrics)
+        self.specs = [each.spec for each in self._plan.metrics]
+
+    def neg_model(self, gain: float) -> str | None:
+        """Return the NEG model to go by, if VMAF exceeds it by more than compression explains."""
+        return neg_version(self._plan) if gain > LARGE_GAIN else None
+
+    def frames(
+        self, encode: Source, frames: range, tick: Callable[[], None] = lambda: None
+    ) -> FrameScores:
+        """Score an encode of exactly these frames of the reference. Nothing is stored."""
+        request = attrs.evolve(self._request, encodes=(encode,))
+        return score_frames(request, frames, self._context, tick)
 
     def key(self, encode: Source) -> str | None:
         """Return a key that changes with all that could change a report; None if uncacheable."""

@@ -1,6 +1,5 @@
 """A tuned folder's record, which says which files there are ours, and what made them."""
 
-import hashlib
 import json
 import os
 import tempfile
@@ -13,9 +12,11 @@ import attrs
 import cattrs
 
 from vmaf_host import ToolError, open_regular
+from vmaf_host_sidecars.encoding.arguments import USUAL_TARGET, Tune
+from vmaf_host_sidecars.encoding.files import sha256_of
 
 RECORD = ".vmaf-host-tune.jsonl"
-_VERSION = 1
+_VERSION = 2
 _converter = cattrs.Converter()
 
 
@@ -25,7 +26,7 @@ class Outcome:
 
     source: str
     status: str
-    """The status is done, skipped or failed.
+    """The status is done, skipped or failed, or in a dry run, predicted.
 
     A record may also hold started, which proves nothing.
     """
@@ -38,6 +39,10 @@ class Outcome:
     notes: list[str] = attrs.Factory(list)
     dropped: list[dict[str, str]] = attrs.Factory(list)
     resumed: bool = False
+    copied: bool = False
+    """The source was copied as it is, to `output`."""
+    seconds: float | None = None
+    """A dry run predicts that the file takes so many seconds."""
 
     def __attrs_post_init__(self) -> None:
         facts = self.output, self.size_bytes, self.score, self.crf
@@ -56,6 +61,14 @@ class RecordEntry:
     """This is the encode's modification time, in nanoseconds."""
     sha256: str | None = None
     outcome: Outcome
+
+    def has_settings(self, settings: Mapping[str, Any]) -> bool:
+        """Tell whether the entry was made with some settings, of which none is a default."""
+        own = without_defaults(self.settings)
+        if self.version == 1:
+            # It named x264 where the user named no encoder, and left out what was false or zero.
+            settings = {"encoders": "libx264"} | {k: v for k, v in settings.items() if v}
+        return own == settings
 
 
 class Record:
@@ -84,7 +97,7 @@ class Record:
             stamp=stamp,
             settings=dict(settings),
             found=encode.stat().st_mtime_ns if encode else None,
-            sha256=_digest(encode) if encode else None,
+            sha256=sha256_of(encode) if encode else None,
             outcome=outcome,
         )
         if self._is_own_file:
@@ -98,7 +111,7 @@ class Record:
         with suppress(OSError, ToolError):
             if encode := self._of_its_size(entry):
                 # A copy of the folder may have lost the times.
-                return encode.stat().st_mtime_ns == entry.found or entry.sha256 == _digest(encode)
+                return encode.stat().st_mtime_ns == entry.found or entry.sha256 == sha256_of(encode)
         return False
 
     def is_finished(self, entry: RecordEntry) -> bool:
@@ -106,14 +119,14 @@ class Record:
 
         One with no digest has only a size to go by.
         """
-        if entry.sha256:
-            return self.is_as_written(entry)
-        return entry.outcome.status == "skipped" or bool(self._of_its_size(entry))
+        if entry.outcome.status != "done":
+            return entry.outcome.status == "skipped"
+        return self.is_as_written(entry) if entry.sha256 else bool(self._of_its_size(entry))
 
     def _of_its_size(self, entry: RecordEntry) -> Path | None:
         encode = self._folder / (entry.outcome.output or "")
-        is_done = entry.outcome.status == "done" and encode.is_file()
-        return encode if is_done and encode.stat().st_size == entry.outcome.size_bytes else None
+        is_there = (entry.outcome.status == "done" or entry.outcome.copied) and encode.is_file()
+        return encode if is_there and encode.stat().st_size == entry.outcome.size_bytes else None
 
     def _write_anew(self) -> None:
         """Write the whole record to a new file, and rename that into place.
@@ -139,6 +152,14 @@ class Record:
         return None
 
 
+def without_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that shape an encode, as JSON holds them."""
+    defaults = attrs.asdict(Tune(src="", target=USUAL_TARGET))
+    given, usual = json.loads(json.dumps([arguments, defaults]))
+    given = {key: value for key, value in given.items() if value != usual.get(key)}
+    return {key: value for key, value in given.items() if key not in ("overwrite", "dry_run")}
+
+
 def _line(entry: RecordEntry) -> str:
     # The line break comes first, since the line before may have been cut short.
     return "\n" + json.dumps(attrs.asdict(entry))
@@ -146,8 +167,3 @@ def _line(entry: RecordEntry) -> str:
 
 def _not_following(name: str, flags: int) -> int:
     return os.open(name, flags | getattr(os, "O_NOFOLLOW", 0), 0o666)
-
-
-def _digest(path: Path) -> str:
-    with open_regular(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""Tuning every video of a folder, so that the output mirrors the input."""

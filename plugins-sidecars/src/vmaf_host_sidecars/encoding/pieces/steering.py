@@ -1,0 +1,245 @@
+"""Choosing each piece's CRF so that the whole lands on its target and keeps its floors.
+
+All pieces should share one CRF, which is the smallest way to a score, and nobody knows it at first.
+So samples give a first guess, and each finished piece corrects the guess for those that are left.
+Every decision follows from stored pieces alone, so a run that starts again takes the same path.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+
+import attrs
+
+from vmaf_host_sidecars.encoding.pieces.aims import Aim
+from vmaf_host_sidecars.encoding.pieces.forecast import Forecast
+from vmaf_host_sidecars.encoding.pieces.plan import samples_of, spread_out
+from vmaf_host_sidecars.encoding.pieces.store import EncodedPiece, PieceStore
+from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
+from vmaf_host_sidecars.encoding.tuning.search import WINDOW, search
+
+_LEEWAY = 0.2
+"""A piece lies at most this many levels from the common CRF, so that no join is seen.
+
+That is about 1.4 steps of x264's CRF. Only a floor takes a piece further.
+"""
+_AIM, _CLOSE = 0.25, 0.6
+"""Steering aims at this share of the window above the target, and tries to end within the next."""
+_FAR_LEVELS, _MOST_RESAMPLINGS = 0.55, 3
+_FLOOR_POINTS = 2.0
+_EARLY_PIECES = 3
+_FINE_ROUNDS, _MOST_ROUNDS = 2, 14
+_HOPELESS_POINTS = 1.0
+
+
+@attrs.define
+class OutOfReach(Exception):
+    """The signal that an aim is missed however many bits are spent."""
+
+    aim: Aim
+    spans: Sequence[range]
+    crf: float
+    best: float
+
+
+class Steering:
+    """The encoding of one video. CRFs here rise as quality falls, whatever the encoder's do."""
+
+    def __init__(
+        self,
+        store: PieceStore,
+        recipe: EncodeRecipe,
+        spans: Sequence[range],
+        target: Aim,
+        floors: Sequence[Aim],
+        watch: Callable[[Collection[EncodedPiece]], None],
+    ) -> None:
+        """Prepare a run. `watch` sees the chosen pieces after each step, and may raise."""
+        self._store, self._spans, self._target, self._floors = store, spans, target, floors
+        self._encoder, self._step = recipe.settings.encoder, recipe.settings.step
+        self._durations, self._watch = recipe.master.durations(recipe.master.frames), watch
+        self._window = target.levels.window(target.scale.sign * target.limit)
+        # With too many pieces under way at once, too few would be left to correct them.
+        self._at_once = max(1, min(store.at_once, len(spans) // 3))
+        self._chosen: dict[range, EncodedPiece] = {}
+        self._samples: dict[range, EncodedPiece] = {}
+        self._caps: dict[range, float] = {}
+
+    def run(self, start: float | None = None) -> list[EncodedPiece]:
+        """Return the pieces of the file. A video of one piece is searched from the CRF `start`."""
+        if len(self._spans) == 1:
+            self._search(self._spans[0], self._target, start)
+            self._hold_floors(self._spans[0], self._floors)
+        else:
+            self._take_samples()
+            self._encode_each_once()
+            self._correct()
+        return self._pieces()
+
+    def _take_samples(self) -> None:
+        samples = samples_of(self._spans)
+        waiting = spread_out([*samples])
+        crf = self._encoder.as_crf(self._encoder.usual_quality)
+        for _ in range(_MOST_RESAMPLINGS):
+            while batch := waiting[: self._store.at_once]:
+                del waiting[: len(batch)]
+                encodes = (partial(self._first_encode, samples[span], crf) for span in batch)
+                if self._samples.keys() >= {*batch}:
+                    encodes = (partial(self._piece, samples[span], crf) for span in batch)
+                self._samples.update(zip(batch, self._store.together(encodes), strict=True))
+                crf = self._common_crf(self._forecast(self._target))
+            self._watch(())
+            slope = self._forecast(self._target).slope
+            # A sample at a far CRF says little, as the slope between the two is only a guess.
+            far = {s: abs(self._crf(each) - crf) * slope for s, each in self._samples.items()}
+            waiting = [span for span, levels in far.items() if levels > _FAR_LEVELS]
+        self._check_hope()
+
+    def _check_hope(self) -> None:
+        """Raise if even the most bits would clearly miss the target, before they are spent."""
+        target, lowest = self._target, self._encoder.quality_range[0]
+        excess = self._forecast(target).excess(lowest, self._spans, {})
+        if excess < -_HOPELESS_POINTS * target.scale.point:
+            best = target.limit + target.scale.sign * excess
+            raise OutOfReach(target, [each.span for each in self._samples.values()], lowest, best)
+
+    def _encode_each_once(self) -> None:
+        """Encode the pieces. Those that are well foreseen and short come last, to land softly."""
+        sampled = sorted(self._samples, key=len, reverse=True)
+        others = spread_out([span for span in self._spans if span not in self._samples])
+        waiting = [*sampled[:_EARLY_PIECES], *others, *sampled[_EARLY_PIECES:]]
+        while waiting:
+            forecast = self._forecast(self._target)
+            crf = forecast.crf_for(_AIM * self._window, {*waiting}, self._caps)
+            common, leeway = self._common_crf(forecast), _LEEWAY / forecast.slope
+            crf = min(max(crf, common - leeway), common + leeway)
+            batch, waiting = waiting[: self._at_once], waiting[self._at_once :]
+            self._set({span: partial(self._first_encode, span, crf) for span in batch})
+
+    def _correct(self) -> None:
+        """Encode as few pieces again as bring the whole into its window, with every rule kept."""
+        passing: list[tuple[float, dict[range, EncodedPiece]]] = []
+        may_save = True
+        for number in range(_MOST_ROUNDS):
+            pieces = self._pieces()
+            excess = self._target.excess(self._target.of(pieces))
+            broken = next((each for each in self._floors if not each.is_met_by(pieces)), None)
+            if excess >= 0 and not broken:
+                passing.append((excess, dict(self._chosen)))
+                allowed = self._window * (_CLOSE if number < _FINE_ROUNDS else 1)
+                if excess <= allowed or not may_save:
+                    break
+            if broken and excess >= 0:
+                # Bits that are saved anywhere could break a rule on the whole again.
+                may_save &= bool(broken.rule and broken.rule.is_of_each_moment)
+                crfs = self._for_floor(broken)
+            else:
+                crfs = self._for_target(needs_more=excess < 0)
+            if not crfs:
+                break
+            self._set({span: partial(self._piece, span, crf) for span, crf in crfs.items()})
+        if not passing:
+            pieces = self._pieces()
+            missed = next((e for e in self._floors if not e.is_met_by(pieces)), self._target)
+            raise OutOfReach(missed, self._spans, min(map(self._crf, pieces)), missed.of(pieces))
+        self._chosen = min(passing, key=lambda each: each[0])[1]
+
+    def _for_target(self, *, needs_more: bool) -> dict[range, float]:
+        """Return new CRFs for the fewest frames that can make up the miss within their leeway."""
+        forecast, caps, sign = self._forecast(self._target), self._caps, 1 if needs_more else -1
+        edge = self._common_crf(forecast) - sign * _LEEWAY / forecast.slope
+        aim = _AIM * self._window
+
+        def room(span: range) -> float:
+            return sign * (self._crf(self._chosen[span]) - min(edge, caps.get(span, edge)))
+
+        def is_enough(spans: Collection[range]) -> bool:
+            return sign * (forecast.excess(edge, spans, caps) - aim) >= 0
+
+        movable = [span for span in self._spans if room(span) >= self._step]
+        moved = next(([each] for each in sorted(movable, key=len) if is_enough([each])), [])
+        movable.sort(key=lambda each: room(each) * 2 ** forecast.loss(self._chosen[each]))
+        while movable and not (moved and is_enough(moved)):
+            moved.append(movable.pop())
+        crf = forecast.crf_for(aim, moved, caps)
+        crf = max(crf, edge) if needs_more else min(crf, edge)
+        return self._changes({span: min(crf, caps.get(span, crf)) for span in moved}, sign)
+
+    def _for_floor(self, floor: Aim) -> dict[range, float]:
+        """Return lower CRFs for the pieces that break a rule, alone or across their join."""
+        pieces = self._pieces()
+        groups = [[each] for each in pieces if not floor.is_met_by([each])]
+        groups = groups or [pieces[n : n + 2] for n in range(len(pieces) - 1)]
+        guilty = {each.span for group in groups if not floor.is_met_by(group) for each in group}
+        guilty = guilty or {*self._spans}
+        now = {span: self._crf(self._chosen[span]) for span in guilty}
+        margin = floor.levels.window(floor.scale.sign * floor.limit) / 2
+        crf = min(
+            self._forecast(floor).crf_for(margin, guilty, now), max(now.values()) - self._step
+        )
+        changes = self._changes({span: crf for span in guilty if now[span] > crf}, 1)
+        self._caps |= changes
+        return changes
+
+    def _changes(self, crfs: Mapping[range, float], sign: int) -> dict[range, float]:
+        """Return the CRFs that, on the encoder's steps, move a piece the way that is wanted."""
+        stepped = {span: self._stepped(crf - sign * self._step / 2) for span, crf in crfs.items()}
+        return {s: c for s, c in stepped.items() if sign * (self._crf(self._chosen[s]) - c) > 0}
+
+    def _set(self, encodes: Mapping[range, Callable[[], EncodedPiece]]) -> None:
+        """Give some pieces a new encode, and more bits where that breaks a floor."""
+        floors = [each for each in self._floors if each.rule and each.rule.is_of_each_moment]
+
+        def encode_and_hold(span: range) -> None:
+            self._chosen[span] = encodes[span]()
+            self._hold_floors(span, floors)
+
+        self._store.together(partial(encode_and_hold, span) for span in encodes)
+        self._watch(self._chosen.values())
+
+    def _hold_floors(self, span: range, floors: Sequence[Aim]) -> None:
+        # Fewer faults by one rule can be more by another, and each round only lowers the CRF.
+        while broken := next((e for e in floors if not e.is_met_by([self._chosen[span]])), None):
+            self._search(span, broken, None, within=_FLOOR_POINTS)
+            self._caps[span] = self._crf(self._chosen[span])
+
+    def _search(self, span: range, aim: Aim, start: float | None, within: float = WINDOW) -> None:
+        """Choose the highest CRF, below any that was chosen, at which a piece meets an aim."""
+        before = [self._chosen[span]] if span in self._chosen else []
+
+        def score_at(quality: float) -> float:
+            piece = self._store.piece(span, quality)
+            # An encode that misses is the least that the piece will take.
+            self._watch([] if aim.is_met_by([piece]) else {**self._chosen, span: piece}.values())
+            return aim.of([piece])
+
+        known = {each.crf: aim.of([each]) for each in before}
+        encoder, scale = self._encoder, aim.levels.scale
+        found = search(score_at, known, aim.limit, encoder, self._step, start, scale, within=within)
+        self._chosen[span] = piece = self._store.piece(span, found.crf)
+        if not found.is_met:
+            raise OutOfReach(aim, [span], self._crf(piece), aim.of([piece]))
+
+    def _forecast(self, aim: Aim) -> Forecast:
+        known = self._chosen, self._samples, self._store.used.values()
+        return Forecast(aim, self._encoder, self._spans, self._durations, *known)
+
+    def _common_crf(self, forecast: Forecast) -> float:
+        """Return the one CRF at which all pieces, as far as their floors allow, hit the aim."""
+        return forecast.crf_for(_AIM * self._window, {*self._spans}, self._caps)
+
+    def _first_encode(self, span: range, crf: float) -> EncodedPiece:
+        stored = self._store.first_crf(span)
+        return self._piece(span, crf) if stored is None else self._store.piece(span, stored)
+
+    def _piece(self, span: range, crf: float) -> EncodedPiece:
+        return self._store.piece(span, self._encoder.as_crf(self._stepped(crf)))
+
+    def _pieces(self) -> list[EncodedPiece]:
+        return [self._chosen[span] for span in self._spans]
+
+    def _crf(self, piece: EncodedPiece) -> float:
+        return self._encoder.as_crf(piece.crf)
+
+    def _stepped(self, crf: float) -> float:
+        lowest, highest = self._encoder.quality_range
+        return round(min(highest, max(lowest, round(crf / self._step) * self._step)), 2)

@@ -1,0 +1,56 @@
+"""Measuring on a few frames how much of a VMAF score is owed to sharpening or contrast."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import attrs
+
+from vmaf_host_media.api import Frame
+from vmaf_host_scoring.arguments import MetricOptions
+from vmaf_host_scoring.metrics.models import built_in_models
+from vmaf_host_scoring.metrics.presets import NEG
+from vmaf_host_scoring.metrics.protocol import Format, Metric
+from vmaf_host_scoring.metrics.recipe import Recipe
+from vmaf_host_scoring.run import evidence
+from vmaf_host_scoring.run.plan import ScorePlan, make_plan
+from vmaf_host_scoring.run.request import ScoreRequest
+
+LARGE_GAIN = 5.0
+"""Compression alone leaves VMAF less than this many points above VMAF NEG."""
+_EARLY, _EVERY = (2, 26), 96
+
+
+def is_due(position: int) -> bool:
+    """Tell whether to sample the pair at a place in a chunk. A short video needs early ones."""
+    return position in _EARLY or position % _EVERY == _EVERY - _EARLY[1]
+
+
+def neg_version(plan: ScorePlan) -> str | None:
+    """Return the name of the deciding VMAF model's NEG twin, or None if it has none."""
+    models = (model for each in plan.metrics if isinstance(each, Recipe) for model in each.models)
+    deciding = (each.request.version for each in models if each.request.name == plan.column)
+    twin = f"{next(deciding, None)}neg"
+    return twin if twin in built_in_models() else None
+
+
+def twin_metric(plan: ScorePlan, format: Format) -> Metric | None:
+    """Return a metric of the deciding model and its twin, unless the call scores both anyway."""
+    if not (twin := neg_version(plan)) or any(NEG in each.spec.columns for each in plan.metrics):
+        return None
+    options = MetricOptions(model=twin.removesuffix("neg"), neg=True)
+    request = ScoreRequest(reference=plan.request.reference, encodes=(), metrics=options)
+    return make_plan(request, plan.context).metrics[0].fit(format, format.geometry)
+
+
+def sampled_gain(
+    metric: Metric, format: Format, pairs: Sequence[tuple[Frame, Frame]], threads: int
+) -> evidence.Evidence:
+    """Return the evidence of some pairs. Each is scored alone, as a cut would count as motion."""
+    found = evidence.no_evidence()
+    for reference, distorted in pairs:
+        with closing(metric.start(attrs.evolve(format, step=1), 1, threads)) as run:
+            run.feed(reference, [distorted])
+            columns = run.finish()[0].columns
+        found[evidence.GAIN] += columns["vmaf"][0] - columns[NEG][0]
+        found[evidence.GAIN_SAMPLES] += 1
+    return found
