@@ -66,6 +66,8 @@ class Encoder:
     params_option: str | None = None
     allowed_params: Sequence[str] = ()
     """A caller may set these parameters. None of them may name a file."""
+    sharpening: Sequence[str] = ()
+    """These parameters, such as `tune=5`, sharpen for VMAF, so a search goes by VMAF NEG."""
     aliases: Sequence[str] = ()
 
     def __attrs_post_init__(self) -> None:

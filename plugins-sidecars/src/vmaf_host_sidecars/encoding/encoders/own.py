@@ -80,7 +80,7 @@ def _software() -> Iterator[Encoder]:
         quality_range=(4, 63), quality_step=0.25, usual_quality=38, slope=0.055,
         presets=_presets("13 12 11 10 9 7 5 3 1 0", range(14)), really_runs=_svt_preset,
         formats=_BOTH, options={"threads": "{threads}"}, in_pieces=True, usual_keyint=161,
-        params_option="svtav1-params",
+        params_option="svtav1-params", sharpening=("tune=5", "tune=vmaf"),
         allowed_params=(
             "aq-mode", "enable-cdef", "enable-overlays", "enable-qm", "enable-restoration",
             "enable-tf", "enable-variance-boost", "fast-decode", "film-grain",

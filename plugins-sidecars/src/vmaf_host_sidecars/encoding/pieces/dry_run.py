@@ -28,7 +28,8 @@ class DryRun(CurveSearch):
             seconds = min(SAMPLED_SECONDS, max(_LEAST_SECONDS, share))
             arguments = attrs.evolve(arguments, sample_seconds=seconds)
         super().__init__(session, arguments, recipe, targets)
-        if floors_of(master) or master.rules:
+        floors_of(master)  # it refuses what the real run would
+        if master.rules:
             master.note("The prediction is for the target alone. The rules may take more bits.")
 
     def rows(self) -> list[CompareRow]:

@@ -23,7 +23,7 @@ from vmaf_host_sidecars.encoding.pieces.store import (
 from vmaf_host_sidecars.encoding.tuning.cost import Cost, SizeForecast
 from vmaf_host_sidecars.encoding.tuning.curve import CurveSearch
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
-from vmaf_host_sidecars.encoding.tuning.enhancement import Sharpened, check_gain
+from vmaf_host_sidecars.encoding.tuning.enhancement import Sharpened, check_gain, check_settings
 from vmaf_host_sidecars.encoding.tuning.rows import CompareRow, CrfPoint, MetTarget, PieceCounts
 from vmaf_host_sidecars.encoding.tuning.samples import choose_samples
 from vmaf_host_sidecars.encoding.tuning.session import USUAL_PROBES, TuningSession
@@ -46,6 +46,7 @@ class PieceSearch(CurveSearch):
         workers: Workers | None = None,
     ) -> None:
         super().__init__(session, arguments, recipe, targets)
+        check_settings(recipe)
         self._floors, self._keeps_time = floors_of(session.master), arguments.keep_time
         self._cost = Cost(recipe, self._streams, arguments.max_size_percent)
         self._store = PieceStore(session, recipe, workers)
@@ -121,10 +122,8 @@ class PieceSearch(CurveSearch):
 
     def _watch(self, pieces: Collection[EncodedPiece]) -> None:
         """End the work if the encoder sharpens, or if the file is clearly going to be too large."""
-        master, every = self._session.master, self._store.used.values()
-        gain = sum(each.measured.gain for each in every)
-        samples = sum(each.measured.gain_samples for each in every)
-        check_gain(master.scorer, self.recipe.settings.encoder.name, gain, samples)
+        master = self._session.master
+        check_gain(self.recipe, [each.measured for each in self._store.used.values()])
         done = sum(each.video_bytes for each in pieces)
         share = sum(len(each.span) for each in pieces) / len(master.frames)
         if share == 1 and len(pieces) == 1:

@@ -11,7 +11,7 @@ from vmaf_host_media.api import Source, open_container
 from vmaf_host_sidecars.encoding.packaging.codecs import video_codec_string
 from vmaf_host_sidecars.encoding.packaging.rendition import peak_bits_per_second
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
-from vmaf_host_sidecars.encoding.tuning.enhancement import check_gain
+from vmaf_host_sidecars.encoding.tuning.enhancement import check_gain, check_settings
 from vmaf_host_sidecars.encoding.tuning.history import History, Probe, Series, digest
 from vmaf_host_sidecars.progress import Ticker
 
@@ -33,6 +33,7 @@ class Prober:
         keep: bool = False,
         is_shot: bool = False,
     ) -> None:
+        check_settings(recipe)
         self.recipe, self.spans = recipe, spans
         geometry, settings = recipe.geometry, recipe.settings
         scored = recipe.master.video.info.geometry
@@ -81,8 +82,7 @@ class Prober:
             else:
                 path.unlink()
         self.encodes += 1
-        gain, samples = sum(e.gain for e in scores), sum(e.gain_samples for e in scores)
-        check_gain(master.scorer, recipe.settings.encoder.name, gain, samples)
+        check_gain(recipe, scores)
         frames = np.concatenate([each.frames[master.goal.column] for each in scores])
         probe = self.probes[crf] = Probe(
             crf=crf,

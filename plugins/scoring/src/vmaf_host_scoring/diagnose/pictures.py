@@ -14,7 +14,7 @@ from vmaf_host_scoring.metrics.presets import NEG
 from vmaf_host_scoring.notices import Notice
 from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.comparison import Result
-from vmaf_host_scoring.run.enhancement import LARGE_GAIN
+from vmaf_host_scoring.run.enhancement import is_enhanced
 from vmaf_host_scoring.run.plan import scales_of
 
 _SAME_PICTURE, _MOSTLY = 0.08, 0.9
@@ -113,8 +113,10 @@ def picture_notices(result: Result, is_aligned: bool) -> Iterator[Notice]:
 
 def _gain_notice(result: Result, is_aligned: bool) -> Iterator[Notice]:
     found, column = result.evidence, str(result.comparison.plan.column)
+    own, framing = ~result.rows.held, result.comparison.pair.framing
+    plain = float(result.columns[column][own].mean())
     if NEG in result.columns:
-        plain, limited = (result.columns[key][~result.rows.held].mean() for key in (column, NEG))
+        limited, count = result.columns[NEG][own].mean(), int(own.sum())
         gain, told = plain - limited, f"NEG gives {limited:.1f} against {plain:.1f}"
         cure = f"Compare encoders by {NEG}"
     elif is_aligned and (count := round(found[evidence.GAIN_SAMPLES])):
@@ -123,7 +125,7 @@ def _gain_notice(result: Result, is_aligned: bool) -> Iterator[Notice]:
         cure = f"Score with neg: true, and compare encoders by {NEG}"
     else:
         return
-    if gain > LARGE_GAIN:
+    if is_enhanced(gain, plain, count, is_scaled=framing.distorted.size != framing.size):
         message = f"{told}: sharpening or contrast lifts the plain score. {cure}."
         yield Notice("enhancement_gain", message)
 

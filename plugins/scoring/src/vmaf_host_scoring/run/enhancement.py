@@ -15,14 +15,22 @@ from vmaf_host_scoring.run import evidence
 from vmaf_host_scoring.run.plan import ScorePlan, make_plan
 from vmaf_host_scoring.run.request import ScoreRequest
 
-LARGE_GAIN = 5.0
-"""Compression alone leaves VMAF less than this many points above VMAF NEG."""
+_OF_ANY_ENCODE, _FOR_A_LOST_POINT, _OF_SCALING, _MOST = 2.2, 0.09, 1.5, 5.0
+"""Compression lifts VMAF above VMAF NEG by less than these points. Blocks and ringing add to it."""
 _EARLY, _EVERY = (2, 26), 96
 
 
 def is_due(position: int) -> bool:
     """Tell whether to sample the pair at a place in a chunk. A short video needs early ones."""
     return position in _EARLY or position % _EVERY == _EVERY - _EARLY[1]
+
+
+def is_enhanced(gain: float, score: float, frames: int, *, is_scaled: bool) -> bool:
+    """Tell whether the mean gain of some frames is more than compression to a score explains."""
+    explained = _OF_ANY_ENCODE + _FOR_A_LOST_POINT * max(0, 100 - score)
+    if is_scaled:
+        explained += _OF_SCALING
+    return gain > (min(explained, _MOST) if frames > 1 else _MOST)
 
 
 def neg_version(plan: ScorePlan) -> str | None:

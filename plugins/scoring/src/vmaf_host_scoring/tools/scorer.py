@@ -14,7 +14,7 @@ from vmaf_host_scoring.render.worst import describe, title
 from vmaf_host_scoring.reports.measure import measure
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.reports.store import report_path
-from vmaf_host_scoring.run.enhancement import LARGE_GAIN, neg_version
+from vmaf_host_scoring.run.enhancement import is_enhanced, neg_version
 from vmaf_host_scoring.run.plan import make_plan, scales_of
 from vmaf_host_scoring.run.request import ScoreRequest
 from vmaf_host_scoring.tools.for_packs import FrameScores, score_frames
@@ -49,9 +49,11 @@ class Scorer:
         self.scales = scales_of(self._plan.metrics)
         self.specs = [each.spec for each in self._plan.metrics]
 
-    def neg_model(self, gain: float) -> str | None:
-        """Return the NEG model to go by, if VMAF exceeds it by more than compression explains."""
-        return neg_version(self._plan) if gain > LARGE_GAIN else None
+    is_enhanced = staticmethod(is_enhanced)
+
+    def neg_model(self) -> str | None:
+        """Return the NEG twin of the VMAF model that decides, or None if there is none."""
+        return neg_version(self._plan)
 
     def frames(
         self, encode: Source, frames: range, tick: Callable[[], None] = lambda: None
