@@ -1,13 +1,15 @@
 import random
+import shutil
 import sqlite3
 import time
 from contextlib import ExitStack, closing
 
 import pytest
 
+from support import masters
 from support.daemons import controller, dask, make_certificate
 from support.jobs import ended, starts, submit_work, wait_until_gone
-from support.media import X264, judge
+from support.media import X264, close, judge, mean
 from support.server import Server, wait_for
 
 pytestmark = pytest.mark.posix  # Dask does not start under Wine
@@ -28,7 +30,8 @@ class Site:
         certificate, key = make_certificate(folder)
         self._tls = "--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key
         self._scheduler = self.stack.enter_context(dask(self.home, "scheduler", *self._tls)).address
-        self._flags = ["--allow", folder, "--allow", studio.folder, "--scheduler", self._scheduler]
+        self._flags = ["--allow-write", folder, "--allow", studio.folder]
+        self._flags += ["--scheduler", self._scheduler]
         self._flags += ["--scheduler-tls", certificate, certificate, key]
         self.workers = [self.start_worker("one"), self.start_worker("two")]
         self.address = "127.0.0.1:0"
@@ -51,10 +54,27 @@ class Site:
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, studio, lean):
-    variables = lean | {"VMAF_HOST_PLUGINS": "controlplane,work,scoring"}
+    variables = lean | {"VMAF_HOST_PLUGINS": "controlplane,work,scoring,sidecars"}
     running = Site(tmp_path_factory.mktemp("site"), studio, variables)
     with running.stack:
         yield running
+
+
+@pytest.mark.slow
+def test_pieces_and_files_spread_over_the_workers(site, studio):
+    (sources := site.folder / "library").mkdir()
+    shutil.copy(masters.reel(studio), sources / "long.mp4")
+    shutil.copy(masters.small(studio), sources / "short.mp4")
+    (sources / "broken.mp4").write_text("no video")
+    arguments = {"src": sources, "output": site.folder / "tuned", "preset": "ultrafast"}
+    submitted = site.client.call("submit_job", tool="tune_video", arguments=arguments)
+    job = ended(site.client, submitted["job_id"])
+    assert job["assigned_node"] == "one, two"
+    broken, *rows = job["result"]["rows"]
+    assert broken["copied"] and [row["resumed"] for row in rows] == [False, False]
+    for row in rows:
+        truth = mean(judge(sources / row["source"], arguments["output"] / row["output"]))
+        assert row["score"] == close(truth) and 93 <= truth <= 93.5
 
 
 @pytest.mark.slow

@@ -57,12 +57,13 @@ def test_a_folder_is_tuned_once(studio, thin, tmp_path):
         "thin.mp4": "skipped",
         "day 1/a.mp4": "done",
     }
-    assert done.returncode == 1 and not (tmp_path / "out/thin.mp4").exists()
+    assert done.returncode == 1 and (tmp_path / "out/thin.mp4").read_bytes() == thin.read_bytes()
     assert rows["day 1/a.mp4"]["score"] == close(mean(judge(sources / "day 1/a.mp4", output)))
     (sources / "broken.mp4").unlink()
     before, again = output.stat(), tune()
-    saved = 1 - before.st_size / masters.small(studio).stat().st_size
-    assert again.returncode == 0 and f"{saved:.0%}  for 1 of 2" in again.stdout.splitlines()[-1]
+    kept = thin.stat().st_size
+    saved = 1 - (before.st_size + kept) / (masters.small(studio).stat().st_size + kept)
+    assert again.returncode == 0 and f"{saved:.0%}  for 2 of 2" in again.stdout.splitlines()[-1]
     assert "notes.txt" in again.stdout and not again.stderr
     other = tune("--target", 80)
     assert "--overwrite" in other.stdout and output.stat().st_mtime_ns == before.st_mtime_ns

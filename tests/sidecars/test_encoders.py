@@ -163,3 +163,22 @@ def test_presets_that_run_alike_are_reported_as_what_ran(
         len(digests) == 1 and row["settings"]["preset"] == real and "same as" in reply["notes"][1]
     )
     assert f"-{option}:v {real} " in row["command"]
+
+
+def test_hardware_is_told_what_it_needs_for_a_constant_quality():
+    from vmaf_host_scoring.api import Geometry
+    from vmaf_host_sidecars.encoding.encoders.own import own_encoders
+    from vmaf_host_sidecars.encoding.encoders.runner import BundledFfmpeg
+    from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
+
+    def options(name, **chosen):
+        encoder = next(each for each in own_encoders() if each.name == name)
+        settings = EncoderSettings(
+            encoder=encoder, runner=BundledFfmpeg(), preset="medium", **chosen
+        )
+        return settings.options(30, Geometry(1920, 1080))
+
+    # ffmpeg's own -q:v 30 sets this flag, and the quality times FF_QP2LAMBDA.
+    assert options("hevc_videotoolbox") == {"global_quality": "3540", "flags": "+qscale"}
+    assert int(options("h264_nvenc")["maxrate"]) > 50e6
+    assert options("h264_nvenc", maxrate=4_000_000)["maxrate"] == "4000000"

@@ -205,7 +205,7 @@ def test_closed_captions_stay_with_their_frames(studio, tune, encoder):
             ),
             ({}, "bwdif=send_frame"),
             ({"crop": "160:96:2:20", "deinterlace": "off"}, "crop=160:96:2:20"),
-            ({"size": "68p", "deinterlace": "off"}, "scale=96:68:flags=bicubic"),
+            ({"size": "68p"}, "bwdif=send_frame,scale=96:68:flags=bicubic"),
         ]
     ),
 )
@@ -219,8 +219,7 @@ def test_the_score_is_against_the_source_treated_likewise(studio, tune, argument
     assert "treated likewise" in " ".join(reply["notes"]) and reply["treatment"]
     assert ("Constrained Baseline" in account(output)) == ("profile" in arguments)
     assert f"00:00:01:{10 if is_doubled else 5:02d}" in account(output)
-    keeps_fields = arguments.get("deinterlace") == "off"
-    assert [each["kind"] for each in reply["dropped"]] == (["scan"] if keeps_fields else [])
+    assert reply["dropped"] == []
     run_command(row["command"])
     assert mean(judge(source, output, ref=likewise)) == pytest.approx(row["score"], abs=1.5)
 

@@ -38,6 +38,7 @@ EXAMPLES = {
     "list_backends": {},
     "probe_backend": {"backend": "cpu"},
     "vmaf_version": {},
+    "tune_video": QUICK | {"output": "/videos/tuned.mp4", "rules": ["worst_second>=85"]},
     "run_compare": QUICK | {"target_vmaf": 93, "encoders": "av1", "output": "/videos/small.mp4"},
     "run_ladder": QUICK | {"resolutions": "320x180,160x90", "target_vmafs": "90,60"},
     "run_tune_per_shot": QUICK | {"target_vmaf": 90},

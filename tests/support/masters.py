@@ -112,3 +112,14 @@ def light(path, frame=0):
 def cues(path, track=0):
     ffmpeg("-i", path, f"-map 0:s:{track}", text := path.with_name(f"{path.name}.{track}.srt"))
     return re.sub(r"</?font.*?>", "", text.read_text(encoding="utf-8")).strip()
+
+
+def reel(studio):
+    """Twelve seconds of 192x108 with sound, in six shots of which each is differently hard."""
+    looks = "null", "vflip,noise=alls=14:allf=t", "negate,gblur=sigma=1.5", "hflip,vflip", "negate"
+    shots = [f"[0:v]trim=end_frame=24,loop=2:24,trim=end_frame=50,{SMALL},{e}" for e in looks]
+    shots.insert(2, f"testsrc2=s=192x108:d=2,{SMALL}")
+    graph = "".join(f"{shot},format=yuv420p[v{n}];" for n, shot in enumerate(shots))
+    graph += "".join(f"[v{n}]" for n in range(6)) + "concat=6,settb=1/25,setpts=N[v]"
+    options = f"-filter_complex {shlex.quote(graph)} -map [v] -map 1:a -r 25 -g 50 -c:a aac"
+    return studio.make("reel.mp4", noise(5, 12), options, "-preset ultrafast -crf 6")
