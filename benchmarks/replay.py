@@ -26,9 +26,11 @@ from support.server import COMMAND, Server, body, environment, images
 TIMED = re.compile(
     r".*(_ms|_at|_id|_ids|seconds_taken|encode_seconds)|fps|id|created|assigned_node|stdout|stderr"
     r"|(init|avg|total|cpu|gpu)_.*|elapsed.*|wall.*|\w*_fps|analysis_seconds"
+    r"|\w+ ms|FPS|binary_path"
 )
 IN_TEXT = re.compile(
-    r"\b[0-9a-f]{16,}\b|\d{4}-\d\d-\d\d[ T][\d:+.]+|[\d.]+ (s|min) to encode| +[\d.]+ s$"
+    r"\b[0-9a-f]{16,}\b|features-\w+"
+    r"|\d{4}-\d\d-\d\d[ T][\d:+.]+|[\d.]+ (s|min) to encode| +[\d.]+ s$"
 )
 COPIES = {
     "late": "-vf trim=start_frame=3,setpts=PTS-STARTPTS -an",

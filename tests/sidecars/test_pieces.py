@@ -58,7 +58,7 @@ def test_the_joined_file_is_the_one_that_was_measured(server, studio, plain):
 
 @pytest.mark.parametrize(
     ("encoder", "name"),
-    first_only([("x265", "hevc.mp4"), ("av1", "av1.mkv"), ("vp9", "vp9.webm")]),
+    first_only([("x265", "hevc.mp4"), ("av1", "av1.mkv"), ("vp9", "vp9.mp4")]),
 )
 def test_other_encoders_join_too(studio, tune, encoder, name):
     reply, output = tune(name, encoder=encoder, target=80, preset="ultrafast")
@@ -93,7 +93,7 @@ def test_a_floor_spends_bits_only_where_it_is_broken(server, studio, tune, plain
     assert after.min() >= floor and reply["rows"][0]["score"] == close(after.mean())
     assert after.mean() >= 85
     growth, worst = shot_bytes(output) / shot_bytes(plain[1]), before.reshape(6, 50).min(axis=1)
-    assert growth[worst.argmin()] > 1.05 and growth[worst.argmax()] < 1.05
+    assert growth[worst.argmin()] > 1.1 and growth[worst > floor + 1].mean() < 1.05
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,8 @@ def foreign_arguments(tool, hint):
     known = _arguments()
     if tool not in known or tool == "submit_job":  # which takes any tool's
         return set()
+    if tool == "tune_video":  # whose options are run_compare's arguments
+        return foreign_arguments("run_compare", hint) - known[tool]
     others = set().union(*known.values()) - known[tool] - known.keys()
     # Paths, the parts of a model's text and a table's columns are the user's words.
     text = re.sub(r"\S*/\S*| :\w+|Its columns are .*", "", hint)

@@ -116,7 +116,7 @@ def cues(path, track=0):
 
 def reel(studio):
     """Twelve seconds of 192x108 with sound, in six shots of which each is differently hard."""
-    looks = "null", "vflip,noise=alls=14:allf=t", "negate,gblur=sigma=1.5", "hflip,vflip", "negate"
+    looks = "null", "vflip,noise=c0s=14:c0f=t", "negate,gblur=sigma=1.5", "hflip,vflip", "negate"
     shots = [f"[0:v]trim=end_frame=24,loop=2:24,trim=end_frame=50,{SMALL},{e}" for e in looks]
     shots.insert(2, f"testsrc2=s=192x108:d=2,{SMALL}")
     graph = "".join(f"{shot},format=yuv420p[v{n}];" for n, shot in enumerate(shots))

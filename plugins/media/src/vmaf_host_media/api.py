@@ -125,7 +125,7 @@ from vmaf_host_media.presentation.track import (
     track_differences,
 )
 from vmaf_host_media.presentation.wording import describe_difference
-from vmaf_host_media.shots import Scan, find_shots, scan
+from vmaf_host_media.shots import Scan, find_shots, scan, shots_by_keyframes
 from vmaf_host_media.sound.channels import MonoJoiner, layout_of, usual_layout
 from vmaf_host_media.sound.decoding import Resampler, SoundDecoder
 from vmaf_host_media.source import (
@@ -278,6 +278,7 @@ __all__ = [
     "search_folder",
     "sequences_among",
     "service_tags",
+    "shots_by_keyframes",
     "side_data",
     "signal_of",
     "signature",

@@ -20,6 +20,8 @@ _NEIGHBOURS = 4
 _LEAST_CHANGE, _LEAST_CONTRAST = 0.3, 2.2
 _SHORTEST_SHOT = 4
 _FLASH_LEVELS = 12
+_EARLY, _LONG_GOP_SECONDS = 0.9, 3
+"""Cameras' keyframes come every second or two, and jitter; they mark no cuts."""
 _PATCH = 0.2
 """A patch covers at most this share of the picture."""
 
@@ -57,6 +59,22 @@ class Scan:
 def find_shots(video: Video, tick: Callable[[], None] = lambda: None) -> list[range]:
     """Return each shot's frames, as `vmaf_per_shot` finds them. `tick` is called for each frame."""
     return scan(video, tick).shots()
+
+
+def shots_by_keyframes(video: Video) -> list[range] | None:
+    """Return the shots that a video's encoder has marked, or None. Nothing is decoded.
+
+    An encoder that finds cuts puts a keyframe at each, sooner than its longest interval.
+    """
+    if not (timeline := getattr(video, "timeline", None)):
+        return None
+    keys = np.searchsorted(timeline.stamps, timeline.key_stamps)
+    intervals = np.diff(keys)
+    longest = intervals.max(initial=0)
+    cuts = keys[1:][(intervals < _EARLY * longest) & (intervals >= _SHORTEST_SHOT)].tolist()
+    if longest * video.info.frame_seconds < _LONG_GOP_SECONDS or len(cuts) < len(keys) / 3:
+        return None
+    return [range(*ends) for ends in pairwise([0, *cuts, len(timeline.stamps)])]
 
 
 def scan(video: Video, tick: Callable[[], None], stride: int = 1) -> Scan:

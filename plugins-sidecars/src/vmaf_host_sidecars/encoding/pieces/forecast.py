@@ -1,6 +1,6 @@
 """Predicting what a whole video will score when some of its pieces get another CRF."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from statistics import median
 
 import numpy as np
@@ -19,36 +19,29 @@ _FLATTEST, _STEEPEST = 1 / 6, 3
 class Forecast:
     """A line for every frame, which gives its level of loss at any CRF.
 
-    A piece that is encoded goes by its own scores. One that has a sample goes by that, corrected by
-    how far samples have been off so far. Any other is taken to be like all of those together.
+    A piece that is encoded goes by its own scores. Any other is taken to be like all of those.
     """
 
     def __init__(
         self,
         aim: Aim,
         encoder: Encoder,
-        spans: Sequence[range],
+        offsets: Mapping[range, float],
         durations: Column,
         chosen: Mapping[range, EncodedPiece],
-        samples: Mapping[range, EncodedPiece],
         every_encode: Collection[EncodedPiece],
     ) -> None:
+        """Fit the lines. `offsets` has all pieces in order, and what each adds to a common CRF."""
         self._aim, self._levels, self._encoder = aim, aim.levels, encoder
-        self._spans, self._durations = spans, durations
+        self._spans = spans = [*offsets]
+        self._offsets, self._durations = np.array([*offsets.values()]), durations
         self._lengths = [len(span) for span in spans]
         self._crfs = np.array([self._crf(chosen[e]) if e in chosen else 0 for e in spans])
         slopes = self._measured_slopes(every_encode)
         self.slope = median([encoder.slope, *slopes.values()])
         self._slopes = np.repeat([slopes.get(span, self.slope) for span in spans], self._lengths)
-        both = chosen.keys() & samples.keys()
-        errors = [self._at_zero(chosen[span]) - self._at_zero(samples[span]) for span in both]
-        bias = sum(errors) / (len(errors) + 0.5)
-        known = {
-            span: np.resize(self._line(each, self.slope) + bias, len(span))
-            for span, each in samples.items()
-        }
-        known |= {s: self._line(each, slopes.get(s, self.slope)) for s, each in chosen.items()}
-        pool = np.sort(np.concatenate([*known.values()]))
+        known = {s: self._line(each, slopes.get(s, self.slope)) for s, each in chosen.items()}
+        pool = np.sort(np.concatenate([self._line(each, self.slope) for each in chosen.values()]))
         self._intercepts = np.concatenate(
             [known[span] if span in known else _like(pool, len(span)) for span in spans]
         )
@@ -62,10 +55,11 @@ class Forecast:
     ) -> float:
         """Return the CRF of the moved pieces at which the video exceeds its aim by so much."""
         (low, high), limits = self._encoder.quality_range, self._limits(moved, caps)
+        low, high = low - self._offsets.max(), high - self._offsets.min()
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
             low, high = (middle, high) if self._excess(limits, middle) > excess else (low, middle)
-        return low
+        return float(low)
 
     def loss(self, piece: EncodedPiece) -> float:
         """Return the level of a piece's mean score, which says how much another CRF would move."""
@@ -79,7 +73,7 @@ class Forecast:
         return [np.where(is_moved, each, self._crfs) for each in (0.0, highest)]
 
     def _excess(self, limits: list[Column], crf: float) -> float:
-        crfs = np.repeat(np.clip(crf, limits[0], limits[1]), self._lengths)
+        crfs = np.repeat(np.clip(crf + self._offsets, limits[0], limits[1]), self._lengths)
         scores = self._aim.scale.sign * self._levels.merits(self._intercepts + self._slopes * crfs)
         frames = np.column_stack([scores, scores, self._durations])
         return self._aim.excess(self._aim.figure(frames))
@@ -91,9 +85,6 @@ class Forecast:
         """Return the level that each frame would have at CRF 0."""
         merits = self._aim.scale.sign * piece.measured.frames[self._aim.column][:, 1]
         return self._levels.of_each(merits) - slope * self._crf(piece)
-
-    def _at_zero(self, piece: EncodedPiece) -> float:
-        return self.loss(piece) - self.slope * self._crf(piece)
 
     def _measured_slopes(self, encodes: Collection[EncodedPiece]) -> dict[range, float]:
         """Return the slope of each span that was encoded at two CRFs far enough apart."""

@@ -1,4 +1,4 @@
-"""Cutting a video into pieces, and choosing the samples that say how hard each is."""
+"""Cutting a video into pieces, and choosing their order."""
 
 import math
 from collections.abc import Sequence
@@ -13,8 +13,7 @@ from vmaf_host_sidecars.encoding.tuning.master import Master
 _SHORTEST_VIDEO = 8
 """A video of fewer seconds is one piece, unless a rule may need more bits for a part of it."""
 _USUAL_COUNT, _LEAST_SECONDS, _AMPLE_SECONDS, _FOR_RULES_SECONDS = 60, 2, 10, 0.75
-_MOST_SAMPLES, _SHORTEST_SAMPLE = 24, 8
-_SAMPLED_SHARE, _MOST_SAMPLED_FRAMES = 0.15, 400
+_SHORT_AT_THE_END = 3
 
 
 def why_whole(recipe: EncodeRecipe) -> str | None:
@@ -56,16 +55,18 @@ def _hold_alike(master: Master, pieces: list[range]) -> bool:
     return all(((d > whole) == (d > least_hold(d))).all() for d in map(master.durations, pieces))
 
 
-def samples_of(pieces: Sequence[range]) -> dict[range, range]:
-    """Map pieces from all over a video to their first frames, which are cheap to seek to."""
-    budget = min(_SAMPLED_SHARE * pieces[-1].stop, _MOST_SAMPLED_FRAMES)
-    count = max(2, min(len(pieces), _MOST_SAMPLES, int(budget / _SHORTEST_SAMPLE)))
-    length = max(_SHORTEST_SAMPLE, round(budget / count))
-    chosen = (pieces[(2 * n + 1) * len(pieces) // (2 * count)] for n in range(count))
-    return {piece: piece[: min(length, max(1, len(piece) // 2))] for piece in chosen}
+def in_order(pieces: Sequence[range]) -> list[range]:
+    """Return the pieces in the order in which to encode them.
+
+    A short one comes first, as it may be wasted, and the shortest last, as they land softly.
+    """
+    by_length = sorted(pieces, key=len)
+    last = by_length[: min(_SHORT_AT_THE_END, len(pieces) - 1)]
+    first, *others = by_length[len(last) :]
+    return [first, *_spread_out(sorted(others, key=lambda each: each.start)), *reversed(last)]
 
 
-def spread_out(pieces: Sequence[range]) -> list[range]:
+def _spread_out(pieces: Sequence[range]) -> list[range]:
     """Return the pieces in an order of which every start stands for the whole video."""
     golden_ratio = (math.sqrt(5) - 1) / 2
     places = np.argsort(np.argsort((np.arange(len(pieces)) * golden_ratio + 0.5) % 1))

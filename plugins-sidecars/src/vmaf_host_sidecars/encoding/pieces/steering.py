@@ -1,32 +1,37 @@
 """Choosing each piece's CRF so that the whole lands on its target and keeps its floors.
 
 All pieces should share one CRF, which is the smallest way to a score, and nobody knows it at first.
-So samples give a first guess, and each finished piece corrects the guess for those that are left.
+So the first piece gets a usual one, and each finished piece corrects it for those that are left.
 Every decision follows from stored pieces alone, so a run that starts again takes the same path.
 """
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 import attrs
+import numpy as np
 
+from vmaf_host_sidecars.encoding.arguments import USUAL_TARGET
 from vmaf_host_sidecars.encoding.pieces.aims import Aim
 from vmaf_host_sidecars.encoding.pieces.forecast import Forecast
-from vmaf_host_sidecars.encoding.pieces.plan import samples_of, spread_out
+from vmaf_host_sidecars.encoding.pieces.plan import in_order
 from vmaf_host_sidecars.encoding.pieces.store import EncodedPiece, PieceStore
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.encoding.tuning.search import WINDOW, search
 
-_LEEWAY = 0.2
+_LEEWAY = 0.16
 """A piece lies at most this many levels from the common CRF, so that no join is seen.
 
-That is about 1.4 steps of x264's CRF. Only a floor takes a piece further.
+That is about one step of x264's CRF. Only a floor takes a piece further.
 """
-_AIM, _CLOSE = 0.25, 0.6
+_AIM, _CLOSE = 0.14, 0.5
 """Steering aims at this share of the window above the target, and tries to end within the next."""
-_FAR_LEVELS, _MOST_RESAMPLINGS = 0.55, 3
+_TILT, _MOST_TILT = 0.25, 0.07
+"""A piece's loss rises by these levels with the log of its bitrate in the source, and at most."""
+_FAR_LEVELS = 0.45
 _FLOOR_POINTS = 2.0
-_EARLY_PIECES = 3
+_TELLING_PIECES = 4
 _FINE_ROUNDS, _MOST_ROUNDS = 2, 14
 _HOPELESS_POINTS = 1.0
 
@@ -60,8 +65,8 @@ class Steering:
         self._window = target.levels.window(target.scale.sign * target.limit)
         # With too many pieces under way at once, too few would be left to correct them.
         self._at_once = max(1, min(store.at_once, len(spans) // 3))
+        self._offsets = _offsets(recipe, spans)
         self._chosen: dict[range, EncodedPiece] = {}
-        self._samples: dict[range, EncodedPiece] = {}
         self._caps: dict[range, float] = {}
 
     def run(self, start: float | None = None) -> list[EncodedPiece]:
@@ -70,50 +75,52 @@ class Steering:
             self._search(self._spans[0], self._target, start)
             self._hold_floors(self._spans[0], self._floors)
         else:
-            self._take_samples()
             self._encode_each_once()
+            self._redo_strays()
             self._correct()
         return self._pieces()
 
-    def _take_samples(self) -> None:
-        samples = samples_of(self._spans)
-        waiting = spread_out([*samples])
-        crf = self._encoder.as_crf(self._encoder.usual_quality)
-        for _ in range(_MOST_RESAMPLINGS):
-            while batch := waiting[: self._store.at_once]:
-                del waiting[: len(batch)]
-                encodes = (partial(self._first_encode, samples[span], crf) for span in batch)
-                if self._samples.keys() >= {*batch}:
-                    encodes = (partial(self._piece, samples[span], crf) for span in batch)
-                self._samples.update(zip(batch, self._store.together(encodes), strict=True))
-                crf = self._common_crf(self._forecast(self._target))
-            self._watch(())
-            slope = self._forecast(self._target).slope
-            # A sample at a far CRF says little, as the slope between the two is only a guess.
-            far = {s: abs(self._crf(each) - crf) * slope for s, each in self._samples.items()}
-            waiting = [span for span, levels in far.items() if levels > _FAR_LEVELS]
-        self._check_hope()
-
-    def _check_hope(self) -> None:
-        """Raise if even the most bits would clearly miss the target, before they are spent."""
-        target, lowest = self._target, self._encoder.quality_range[0]
-        excess = self._forecast(target).excess(lowest, self._spans, {})
-        if excess < -_HOPELESS_POINTS * target.scale.point:
-            best = target.limit + target.scale.sign * excess
-            raise OutOfReach(target, [each.span for each in self._samples.values()], lowest, best)
-
     def _encode_each_once(self) -> None:
-        """Encode the pieces. Those that are well foreseen and short come last, to land softly."""
-        sampled = sorted(self._samples, key=len, reverse=True)
-        others = spread_out([span for span in self._spans if span not in self._samples])
-        waiting = [*sampled[:_EARLY_PIECES], *others, *sampled[_EARLY_PIECES:]]
-        while waiting:
+        waiting, crf = in_order(self._spans), self._first_crf()
+        while True:
+            # Nothing is known of the first CRF, so only one piece is risked on it.
+            count = self._at_once if self._chosen else 1
+            batch, waiting = waiting[:count], waiting[count:]
+            self._set({s: partial(self._first_encode, s, self._own(s, crf)) for s in batch})
+            if not waiting:
+                return
             forecast = self._forecast(self._target)
-            crf = forecast.crf_for(_AIM * self._window, {*waiting}, self._caps)
+            self._check_hope(forecast)
             common, leeway = self._common_crf(forecast), _LEEWAY / forecast.slope
-            crf = min(max(crf, common - leeway), common + leeway)
-            batch, waiting = waiting[: self._at_once], waiting[self._at_once :]
-            self._set({span: partial(self._first_encode, span, crf) for span in batch})
+            wanted = forecast.crf_for(_AIM * self._window, {*waiting}, self._caps)
+            wanted = min(max(wanted, common - leeway), common + leeway)
+            # One or two pieces may be unlike the rest, so they move the CRF only part of the way.
+            crf += (wanted - crf) * min(1, (len(self._chosen) + 1) / _TELLING_PIECES)
+
+    def _first_crf(self) -> float:
+        usual, levels = self._encoder.as_crf(self._encoder.usual_quality), self._target.levels
+        if not self._target.scale.is_vmaf:
+            return usual
+        return (
+            usual + (levels.of(self._target.limit) - levels.of(USUAL_TARGET)) / self._encoder.slope
+        )
+
+    def _check_hope(self, forecast: Forecast) -> None:
+        """Raise if a few pieces show that even the most bits will miss the target."""
+        target, lowest = self._target, self._encoder.quality_range[0]
+        tried = [span for span, each in self._chosen.items() if self._crf(each) <= lowest]
+        excess = forecast.excess(lowest, self._spans, {})
+        if len(tried) >= _TELLING_PIECES and excess < -_HOPELESS_POINTS * target.scale.point:
+            raise OutOfReach(target, tried, lowest, target.limit + target.scale.sign * excess)
+
+    def _redo_strays(self) -> None:
+        """Encode again the first pieces, if the CRF has turned out to be far from theirs."""
+        forecast = self._forecast(self._target)
+        common = self._common_crf(forecast)
+        crfs = {span: self._own(span, common) for span in self._spans}
+        far = {s: abs(self._crf(self._chosen[s]) - c) * forecast.slope for s, c in crfs.items()}
+        strays = (span for span in self._spans if far[span] > _FAR_LEVELS)
+        self._set({span: partial(self._piece, span, crfs[span]) for span in strays})
 
     def _correct(self) -> None:
         """Encode as few pieces again as bring the whole into its window, with every rule kept."""
@@ -150,7 +157,7 @@ class Steering:
         aim = _AIM * self._window
 
         def room(span: range) -> float:
-            return sign * (self._crf(self._chosen[span]) - min(edge, caps.get(span, edge)))
+            return sign * (self._crf(self._chosen[span]) - self._own(span, edge))
 
         def is_enough(spans: Collection[range]) -> bool:
             return sign * (forecast.excess(edge, spans, caps) - aim) >= 0
@@ -162,7 +169,7 @@ class Steering:
             moved.append(movable.pop())
         crf = forecast.crf_for(aim, moved, caps)
         crf = max(crf, edge) if needs_more else min(crf, edge)
-        return self._changes({span: min(crf, caps.get(span, crf)) for span in moved}, sign)
+        return self._changes({span: self._own(span, crf) for span in moved}, sign)
 
     def _for_floor(self, floor: Aim) -> dict[range, float]:
         """Return lower CRFs for the pieces that break a rule, alone or across their join."""
@@ -173,10 +180,10 @@ class Steering:
         guilty = guilty or {*self._spans}
         now = {span: self._crf(self._chosen[span]) for span in guilty}
         margin = floor.levels.window(floor.scale.sign * floor.limit) / 2
-        crf = min(
-            self._forecast(floor).crf_for(margin, guilty, now), max(now.values()) - self._step
-        )
-        changes = self._changes({span: crf for span in guilty if now[span] > crf}, 1)
+        crf = self._forecast(floor).crf_for(margin, guilty, now)
+        crf = min(crf, max(now[span] - self._offsets[span] for span in guilty) - self._step)
+        crfs = {span: self._own(span, crf) for span in guilty}
+        changes = self._changes({span: each for span, each in crfs.items() if each < now[span]}, 1)
         self._caps |= changes
         return changes
 
@@ -220,12 +227,16 @@ class Steering:
             raise OutOfReach(aim, [span], self._crf(piece), aim.of([piece]))
 
     def _forecast(self, aim: Aim) -> Forecast:
-        known = self._chosen, self._samples, self._store.used.values()
-        return Forecast(aim, self._encoder, self._spans, self._durations, *known)
+        known = self._chosen, self._store.used.values()
+        return Forecast(aim, self._encoder, self._offsets, self._durations, *known)
 
     def _common_crf(self, forecast: Forecast) -> float:
         """Return the one CRF at which all pieces, as far as their floors allow, hit the aim."""
         return forecast.crf_for(_AIM * self._window, {*self._spans}, self._caps)
+
+    def _own(self, span: range, common: float) -> float:
+        """Return a piece's CRF for a common one."""
+        return min(common + self._offsets[span], self._caps.get(span, math.inf))
 
     def _first_encode(self, span: range, crf: float) -> EncodedPiece:
         stored = self._store.first_crf(span)
@@ -243,3 +254,15 @@ class Steering:
     def _stepped(self, crf: float) -> float:
         lowest, highest = self._encoder.quality_range
         return round(min(highest, max(lowest, round(crf / self._step) * self._step)), 2)
+
+
+def _offsets(recipe: EncodeRecipe, spans: Sequence[range]) -> dict[range, float]:
+    """Return what each piece adds to the common CRF.
+
+    A point of score costs least where bits are few. To lean that way a little pays for the bits
+    that steering wastes.
+    """
+    rates = np.log([recipe.master.video.bitrate_kbps(span) or 1 for span in spans])
+    levels = _TILT * (rates - np.average(rates, weights=[len(span) for span in spans]))
+    offsets = levels.clip(-_MOST_TILT, _MOST_TILT) / recipe.settings.encoder.slope
+    return dict(zip(spans, offsets.tolist(), strict=True))

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 
 from vmaf_host import Cache
-from vmaf_host_media.api import scan
+from vmaf_host_media.api import scan, shots_by_keyframes
 from vmaf_host_sidecars.encoding.files import sha256_of
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.encoding.tuning.history import digest
@@ -24,7 +24,7 @@ from vmaf_host_sidecars.encoding.tuning.session import TuningSession
 
 _Result = TypeVar("_Result")
 
-SCAN_WORK, SCORE_WORK = 0.1, 0.4
+SCAN_WORK, SCORE_WORK = 0.15, 0.5
 """To scan a frame for cuts, and to score it, take about this share of the time of its encoding."""
 _NAME = "pieces"
 _ABANDONED_SECONDS = 14 * 24 * 3600
@@ -113,10 +113,11 @@ class PieceStore:
         return results
 
     def shots(self) -> list[range]:
-        task = Task(store=self.key)
+        task, video, tick = Task(store=self.key), self._session.master.video, self._session.tick
+        if marked := shots_by_keyframes(video):
+            return marked
         if not (stored := self._entries.get(task.name)):
             self._hand_out(task)
-            video, tick = self._session.master.video, self._session.tick
             tick.stage, tick.weight = "finding shots", SCAN_WORK
             stride = max(1, video.info.geometry.height // _SCANNED_ROWS)
             shots = scan(video, tick, stride).shots()

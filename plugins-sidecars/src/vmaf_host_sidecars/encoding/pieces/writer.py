@@ -28,8 +28,8 @@ from vmaf_host_sidecars.encoding.tuning.rows import CompareRow, CrfPoint, MetTar
 from vmaf_host_sidecars.encoding.tuning.samples import choose_samples
 from vmaf_host_sidecars.encoding.tuning.session import USUAL_PROBES, TuningSession
 
-ENCODES_IN_PIECES = 1.2
-"""With the samples and the corrections, each frame is encoded about this many times."""
+ENCODES_IN_PIECES = 1.1
+"""With the corrections, each frame is encoded about this many times."""
 _TELLING_SHARE, _DOUBT = 0.25, 1.25
 """After this share of the frames, a size that is predicted so far over the limit ends the work."""
 

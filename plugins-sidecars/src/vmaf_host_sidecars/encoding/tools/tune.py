@@ -1,5 +1,6 @@
 """The tune_video tool, for a file or a folder, on this machine or in parts on a cluster."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -84,6 +85,16 @@ class _Call:
         self.outcomes: dict[str, Outcome] = {}
 
     def run(self) -> Reply | Mapping[str, Any] | None:
+        try:
+            return self._run()
+        except ToolError as error:
+            hint = error.for_arguments(Tune).hint
+            others = attrs.fields_dict(Tune).keys() - attrs.fields_dict(TuneVideo).keys()
+            if named := sorted(others.intersection(re.findall(r"(\w+_\w+|\w+(?=: ))", hint))):
+                hint += f" For tune_video, {named[0]} goes in options."
+            raise ToolError(error.code, error.message, hint) from None
+
+    def _run(self) -> Reply | Mapping[str, Any] | None:
         arguments, context = dict(self._arguments), self._context
         context.check(TUNE_FILE, arguments)
         try:
@@ -142,7 +153,9 @@ def _with_defaults(arguments: Tune, context: Context) -> Tune:
 
 
 def _recipe(session: TuningSession, settings: EncoderSettings) -> EncodeRecipe:
-    return recipe_for(session.master, attrs.evolve(settings, joinable=True))
+    # A piece's pipeline fills and drains, so it takes more threads than cores to keep those busy.
+    threads = settings.threads * 3 // 2
+    return recipe_for(session.master, attrs.evolve(settings, joinable=True, threads=threads))
 
 
 def _do_task(arguments: Tune, task: Task, context: Context) -> None:

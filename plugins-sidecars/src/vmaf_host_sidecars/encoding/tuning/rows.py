@@ -50,7 +50,7 @@ class PieceCounts:
     lowest_crf: float
     highest_crf: float
     encodes_of_each_frame: float
-    """This mean counts the samples, and the pieces that were encoded again."""
+    """This mean counts the pieces that were encoded again."""
     resumed: int
     """So many encodes were found finished, from a run that was stopped or from a cluster."""
 
