@@ -90,3 +90,13 @@ def test_a_link_out_of_the_roots_is_not_copied(sources, tmp_path_factory, tmp_pa
         reply = server.call("tune_video", src=sources, output=tmp_path / "out", preset="ultrafast")
     assert sorted(reply["left_out"]) == ["film.mp4", "note.txt"]
     assert not any((tmp_path / "out" / name).exists() for name in reply["left_out"])
+
+
+def test_nothing_under_the_source_folder_is_replaced(sources, tmp_path):
+    shutil.rmtree(sources / "day 1")
+    (sources / "done").mkdir()
+    (mine := sources / "done/nothing.txt").write_text("mine")
+    for flags in (["--dry-run"], []):
+        words = "tune", sources, "-o", mine.parent, "--preset", "ultrafast", "--overwrite", *flags
+        assert json.loads(run(tmp_path, *words, "--json").stdout)["left_out"] == ["nothing.txt"]
+    assert mine.read_text() == "mine"

@@ -109,6 +109,7 @@ def test_rules_mean_what_they_do_to_check(server, studio, tune, rules):
     ("arguments", "code", "words"),
     [
         ({"rules": ["min<=50"]}, "invalid_rule", "min>=50"),
+        ({"rules": ["min>=101"]}, "invalid_rule", "0 to 100"),
         ({"rules": ["loudness>=-20"]}, "invalid_rule", "check"),
         ({"rules": ["psnr_y.min>=59"]}, "target_unreachable", "psnr_y.min>=59 is out of reach"),
         ({"rules": ["bitrate_kbps<=1"]}, "not_small_enough", "breaks bitrate_kbps<=1"),

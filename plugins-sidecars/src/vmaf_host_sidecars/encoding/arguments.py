@@ -147,7 +147,7 @@ class Tune(Compare):
         flag=Flag(
             names=("--rule",),
             metavar="RULE",
-            help='a floor, as check takes it, such as "worst_second>=80"; repeatable',
+            help='a floor, as check takes it, such as "worst_second>=80"',
         ),
     )
     dry_run: bool = argument(

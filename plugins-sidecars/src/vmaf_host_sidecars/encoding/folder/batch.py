@@ -113,11 +113,15 @@ class FolderTuner:
             output = self._writer.guard.output_file(self._output / name, overwrite=True)
             own = {"output": str(output), "keep_time": True}
             own["overwrite"] = self._overwrite or output == copy
+            if not own["overwrite"]:
+                self._check_free(blank.source, output, self._journal(stamp, name))
             try:
                 reply = tune_file(arguments | own, self._journal(stamp, name), progress)
             except ToolError as error:
                 if error.code == "not_small_enough":
-                    return attrs.evolve(blank, reason=error.message.partition(": ")[2])
+                    reason = error.message.partition(": ")[2]
+                    usual = f"the limit is {_SMALLER_PERCENT:g}%"
+                    return attrs.evolve(blank, reason=reason.replace(usual, "so is no smaller"))
                 if error.code != "unsupported_format" or name == names[-1]:
                     raise
             else:
@@ -139,6 +143,16 @@ class FolderTuner:
         self._record.add(outcome, stamp, self._settings)
         return outcome
 
+    def _check_free(self, source: str, output: Path, journal: Path) -> None:
+        """Refuse to replace an encode that has become outdated, and say why it has."""
+        entry = self._record.entries.get(source)
+        if entry and entry.outcome.status == "done" and self._record.is_as_written(entry):
+            what = "its source has" if entry.has_settings(self._settings) else "the settings have"
+            message = f"{output} already exists, and {what} changed since it was made"
+            raise ToolError("output_exists", message, "Pass overwrite: true to make it again.")
+        if self._is_dry and not Journal(journal).wrote(output):
+            self._writer.guard.output_file(output)
+
     def _copy_the_rest(self) -> tuple[list[Outcome], list[str]]:
         """Copy each file that has no encode. Return every row, and the other files' names."""
         listing, copied = self._listing, []
@@ -147,16 +161,16 @@ class FolderTuner:
         rows += [self._blank(each, "skipped", hidden) for each in listing.hidden_videos]
         rows = [self._copied(row) if row.status in ("skipped", "failed") else row for row in rows]
         rows += [self._blank(path, "skipped", why) for path, why in listing.passed_over.items()]
-        if self._is_dry:
-            return rows, list(map(listing.name, listing.others))
+        # What lies under the source folder is the user's, and no record says which copies are ours.
+        overwrite = self._overwrite and not self._output.is_relative_to(listing.source)
         for path in listing.others:
             target = self._output / listing.name(path)
             try:
-                copy_whole(path, target, self._writer, overwrite=self._overwrite)
+                copy_whole(path, target, self._writer, overwrite=overwrite, is_dry=self._is_dry)
                 copied.append(listing.name(path))
             except (ToolError, OSError) as error:
                 rows.append(self._failed(path, error))
-        for path in listing.folders:  # for the empty ones
+        for path in () if self._is_dry else listing.folders:  # for the empty ones
             try:
                 target = self._writer.guard.output_folder(self._output / listing.name(path))
                 target.mkdir(parents=True, exist_ok=True)
@@ -174,14 +188,16 @@ class FolderTuner:
             if row.status == "skipped":
                 return attrs.evolve(row, reason=f"{row.reason}. An earlier encode stays.")
             return row
-        if self._is_dry or (row.resumed and self._is_copied(row.source)):
+        if row.resumed and self._is_copied(row.source):
             return copied
         try:
             overwrite = may_replace or self._is_copied(row.source)
-            copy_whole(path, self._output / row.source, self._writer, overwrite=overwrite)
+            target = self._output / row.source
+            copy_whole(path, target, self._writer, overwrite=overwrite, is_dry=self._is_dry)
         except (ToolError, OSError) as error:
             return row if row.status == "failed" else self._failed(path, error)
-        self._record.add(attrs.evolve(copied, resumed=False), self._stamp(path), self._settings)
+        if not self._is_dry:
+            self._record.add(attrs.evolve(copied, resumed=False), self._stamp(path), self._settings)
         return copied
 
     def _reply(self, rows: list[Outcome], copied: list[str]) -> dict[str, Any]:

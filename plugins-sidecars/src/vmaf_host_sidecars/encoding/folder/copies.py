@@ -19,11 +19,16 @@ class Writer(Protocol):
     ) -> AbstractContextManager[Path]: ...
 
 
-def copy_whole(source: Path, target: Path, writer: Writer, *, overwrite: bool) -> None:
-    """Copy a file, unless the target is that copy already."""
+def copy_whole(
+    source: Path, target: Path, writer: Writer, *, overwrite: bool, is_dry: bool
+) -> None:
+    """Copy a file, unless the target is that copy already. A dry run only checks the two."""
     source = writer.guard.input_file(source)
     known = writer.guard.output_file(target, overwrite=True)
     if known.exists() and filecmp.cmp(source, known):
+        return
+    if is_dry:
+        writer.guard.output_file(target, overwrite=overwrite)
         return
     with writer.write(target, overwrite=overwrite) as temporary:
         if source.stat().st_size:

@@ -77,6 +77,11 @@ def floors_of(master: Master) -> list[Aim]:
             hint = "Give it to check." if scale.higher_is_better is None else f"Write {example}."
             raise ToolError("invalid_rule", message, hint)
         limit = rule.limit + (0 if "=" in rule.test else scale.sign * _STRICTLY)
+        if scale.range and scale.sign * limit > max(scale.sign * end for end in scale.range):
+            low, high = scale.range
+            message = f"{rule} lies beyond the scale of {column}, which is {low:g} to {high:g}"
+            hint = "Ease it, or name its column, as in vmaf.min>=75."
+            raise ToolError("invalid_rule", message, hint)
         figure = partial(_figure, rule, scale)
         floors.append(Aim(column=column, scale=scale, limit=limit, figure=figure, rule=rule))
     return floors

@@ -30,7 +30,9 @@ class DryRun(CurveSearch):
         super().__init__(session, arguments, recipe, targets)
         floors_of(master)  # it refuses what the real run would
         if master.rules:
-            master.note("The prediction is for the target alone. The rules may take more bits.")
+            master.note(
+                "The prediction is for the target alone. Rules are tried only in a real run."
+            )
 
     def rows(self) -> list[CompareRow]:
         is_whole = is_short(self.recipe.master) or why_whole(self.recipe)

@@ -6,6 +6,7 @@ Every decision follows from stored pieces alone, so a run that starts again take
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
@@ -32,7 +33,7 @@ _TILT, _MOST_TILT = 0.25, 0.07
 _FAR_LEVELS = 0.45
 _FLOOR_POINTS = 2.0
 _TELLING_PIECES = 4
-_FINE_ROUNDS, _MOST_ROUNDS = 2, 14
+_FINE_ROUNDS, _MOST_ROUNDS, _FAIR_TRIES = 2, 16, 2
 _HOPELESS_POINTS = 1.0
 
 
@@ -163,7 +164,10 @@ class Steering:
             return sign * (forecast.excess(edge, spans, caps) - aim) >= 0
 
         movable = [span for span in self._spans if room(span) >= self._step]
-        moved = next(([each] for each in sorted(movable, key=len) if is_enough([each])), [])
+        # A piece whose score has jumped about is no use for a fine correction, so others go first.
+        tries = Counter(span for span, _ in self._store.used)
+        by_cost = sorted(movable, key=lambda each: (max(_FAIR_TRIES, tries[each]), len(each)))
+        moved = next(([each] for each in by_cost if is_enough([each])), [])
         movable.sort(key=lambda each: room(each) * 2 ** forecast.loss(self._chosen[each]))
         while movable and not (moved and is_enough(moved)):
             moved.append(movable.pop())

@@ -85,8 +85,9 @@ class PieceSearch(CurveSearch):
                 break
         point, video_bytes = self._joined(pieces, aim), sum(each.video_bytes for each in pieces)
         self._check_bitrate(point)
-        if aim.excess(point.score) > aim.levels.window(aim.scale.sign * target) and self._floors:
-            master.note(f"To keep the rules, the score lies further above {target:g} than usual.")
+        if aim.excess(point.score) > aim.levels.window(aim.scale.sign * target):
+            why = "To keep the rules" if self._floors else "As no CRF came closer"
+            master.note(f"{why}, the score lies further above {target:g} than usual.")
         size = self._cost.file_bytes(video_bytes)
         forecast = SizeForecast(
             predicted_size_bytes=size,
@@ -127,7 +128,7 @@ class PieceSearch(CurveSearch):
         done = sum(each.video_bytes for each in pieces)
         share = sum(len(each.span) for each in pieces) / len(master.frames)
         if share == 1 and len(pieces) == 1:
-            self._cost.check(self._cost.file_bytes(done), "Already short of the target")
+            self._cost.check(self._cost.file_bytes(done), "While it still misses the target")
         elif share >= _TELLING_SHARE and self._cost.most_percent is not None:
             size = self._cost.file_bytes(done / self._share_of_bits(pieces, share))
             if self._cost.percent(size) > _DOUBT * self._cost.most_percent:
@@ -184,4 +185,6 @@ class PieceSearch(CurveSearch):
             f"The best was {aim.scale.text(miss.best)}, at CRF {crf:g}"
         )
         hint = "Ease the rule: more bits do not mend what the source itself has."
+        if not (aim.rule.column or aim.scale.is_vmaf):
+            hint = f"The rule is about {aim.column}. Ease it, or for VMAF write vmaf.{aim.rule}."
         return attrs.evolve(row, error=error, refusal=ToolError("target_unreachable", error, hint))

@@ -196,7 +196,9 @@ def _check_any_met(rows: list[CompareRow]) -> None:
     reasons = "; ".join(f"{row.encoder}: {row.error}" for row in rows)
     if refusal := next((row.refusal for row in rows if row.refusal), None):
         raise ToolError(refusal.code, reasons, refusal.hint)
-    raise ToolError("target_unreachable", reasons, "Ease the target, or lift maxrate.")
+    is_capped = any(row.settings and row.settings.maxrate for row in rows)
+    hint = "Ease the target, or lift maxrate." if is_capped else "Ease the target."
+    raise ToolError("target_unreachable", reasons, hint)
 
 
 def _curve(name: str, rows: list[CompareRow]) -> dict[str, Any]:
