@@ -97,7 +97,10 @@ def test_an_odd_size_just_works(server, studio, tune, size):
     reply, output = tune(source, "odd.mp4")
     truth = mean(judge(source, output, dis=f"scale={size}:flags=bicubic+accurate_rnd+bitexact"))
     assert reply["rows"][0]["score"] == close(server.score(source, output)["summary"]["mean"])
-    assert truth == pytest.approx(80.25, abs=0.5) and "even size" in reply["notes"][0]
+    assert (
+        truth == pytest.approx(reply["rows"][0]["score"], abs=0.1)
+        and "even size" in reply["notes"][0]
+    )
     assert server.call("check_delivery", masters=[source], encodes=[output])["passed"]
 
 

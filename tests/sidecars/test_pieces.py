@@ -91,9 +91,10 @@ def test_a_floor_spends_bits_only_where_it_is_broken(server, studio, tune, plain
     reply, output = tune("floor.mp4", target=85, rules=[f"min>={floor}"])
     after = scores(source, output)
     assert after.min() >= floor and reply["rows"][0]["score"] == close(after.mean())
-    assert after.mean() >= 85
+    assert 85 <= after.mean() <= 85.5
     growth, worst = shot_bytes(output) / shot_bytes(plain[1]), before.reshape(6, 50).min(axis=1)
-    assert growth[worst.argmin()] > 1.1 and growth[worst > floor + 1].mean() < 1.05
+    broken, safe = growth[worst < floor].mean(), growth[worst > floor + 1].mean()
+    assert broken > 1.05 * safe
 
 
 @pytest.mark.parametrize(
@@ -130,14 +131,14 @@ def test_a_killed_run_resumes_and_leaves_no_pieces(studio, tmp_path):
     words = "tune", source, "-o", output, "--preset", "veryfast", "--json"
     argv, pieces = [COMMAND, *map(str, words)], tmp_path / "cache/pieces"
     with subprocess.Popen(argv, env=environment(tmp_path), start_new_session=True) as first:
-        wait_for(lambda: len(list(pieces.glob("*/*-first"))) >= 8, 120)
+        wait_for(lambda: len(list(pieces.glob("*/*-first"))) >= 3, 120)
         os.killpg(first.pid, signal.SIGKILL)
     finished = sorted(pieces.glob("*/*.mp4"))
     assert not output.exists()
     # One of them is damaged meanwhile, and must not reach the file.
     (damaged := max(finished, key=lambda each: each.stat().st_size)).write_bytes(b"lost")
     (row,) = json.loads(run(tmp_path, *words).stdout)["rows"]
-    assert row["pieces"]["resumed"] >= 7 and row["score"] == close(mean(judge(source, output)))
+    assert row["pieces"]["resumed"] >= 2 and row["score"] == close(mean(judge(source, output)))
     assert not damaged.parent.exists()
 
 

@@ -116,8 +116,9 @@ def cues(path, track=0):
 
 def reel(studio):
     """Twelve seconds of 192x108 with sound, in six shots of which each is differently hard."""
-    looks = "null", "vflip,noise=c0s=14:c0f=t", "negate,gblur=sigma=1.5", "hflip,vflip", "negate"
-    shots = [f"[0:v]trim=end_frame=24,loop=2:24,trim=end_frame=50,{SMALL},{e}" for e in looks]
+    looks = "null", "vflip,eq=contrast=1.5", "negate,gblur=sigma=1.5", "hflip,vflip", "negate"
+    there_and_back = "trim=end_frame=25,split[a{0}][b{0}];[b{0}]reverse[c{0}];[a{0}][c{0}]concat"
+    shots = [f"[0:v]{SMALL},{there_and_back.format(n)},{SMALL},{e}" for n, e in enumerate(looks)]
     shots.insert(2, f"testsrc2=s=192x108:d=2,{SMALL}")
     graph = "".join(f"{shot},format=yuv420p[v{n}];" for n, shot in enumerate(shots))
     graph += "".join(f"[v{n}]" for n in range(6)) + "concat=6,settb=1/25,setpts=N[v]"

@@ -31,7 +31,8 @@ _AIM, _CLOSE = 0.14, 0.5
 _TILT, _MOST_TILT = 0.25, 0.07
 """A piece's loss rises by these levels with the log of its bitrate in the source, and at most."""
 _FAR_LEVELS = 0.45
-_FLOOR_POINTS = 2.0
+_FLOOR_POINTS, _OF_THE_SPARE = 3.0, 0.6
+"""A piece may end so many points above its floor, and gives up this share of what it has over."""
 _TELLING_PIECES = 4
 _FINE_ROUNDS, _MOST_ROUNDS, _FAIR_TRIES = 2, 16, 2
 _HOPELESS_POINTS = 1.0
@@ -133,7 +134,8 @@ class Steering:
             broken = next((each for each in self._floors if not each.is_met_by(pieces)), None)
             if excess >= 0 and not broken:
                 passing.append((excess, dict(self._chosen)))
-                allowed = self._window * (_CLOSE if number < _FINE_ROUNDS else 1)
+                is_fine = number < _FINE_ROUNDS and not self._floors
+                allowed = self._window * (_CLOSE if is_fine else 1)
                 if excess <= allowed or not may_save:
                     break
             if broken and excess >= 0:
@@ -212,6 +214,12 @@ class Steering:
         while broken := next((e for e in floors if not e.is_met_by([self._chosen[span]])), None):
             self._search(span, broken, None, within=_FLOOR_POINTS)
             self._caps[span] = self._crf(self._chosen[span])
+        # Nor may a later correction take more from the piece than it has to spare.
+        for floor in floors:
+            piece, levels, sign = self._chosen[span], floor.levels, floor.scale.sign
+            spare = levels.of(sign * floor.limit) - levels.of(sign * floor.of([piece]))
+            cap = self._crf(piece) + _OF_THE_SPARE * spare / self._encoder.slope
+            self._caps[span] = min(cap, self._caps.get(span, cap))
 
     def _search(self, span: range, aim: Aim, start: float | None, within: float = WINDOW) -> None:
         """Choose the highest CRF, below any that was chosen, at which a piece meets an aim."""

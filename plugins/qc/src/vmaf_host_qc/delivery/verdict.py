@@ -1,5 +1,6 @@
 """Turning all that was found into a row's failures and warnings."""
 
+import math
 from collections.abc import Iterator
 
 import attrs
@@ -12,6 +13,8 @@ from vmaf_host_qc.pictures.faults import FLICKER
 from vmaf_host_qc.sound.faults import FIGURES
 from vmaf_host_scoring.api import UNTRUSTWORTHY, Failure, Report, Rule
 
+_PATCH = 0.2
+"""A patch covers less than this share of the picture."""
 _PLACED = {
     "decode_errors": "The video is damaged",
     "wrong_pictures": "The picture is blank, ruined or of something else",
@@ -24,7 +27,7 @@ def judge(
     """Return a row's failures and its warnings."""
     every = (*findings.found, *_of_the_score(report, findings))
     found = [attrs.evolve(each, is_fault=_fails(each, rule_set)) for each in every]
-    found = without_symptoms(found, rule_set.forbid)
+    found = _as_patches(found, report, rule_set) or without_symptoms(found, rule_set.forbid)
     failures = list(dict.fromkeys(each.failure for each in found if each.is_fault))
     # A score that means nothing breaks no rule, and keeps none.
     is_void = is_untrusted(report, rule_set)
@@ -37,6 +40,21 @@ def judge(
         for each in (each.failure for each in found if not each.is_fault)
     ]
     return broken + failures, warnings
+
+
+def _as_patches(found: list[Finding], report: Report, rule_set: RuleSet) -> list[Finding] | None:
+    """Return the findings without content_mismatch, if only small patches fail in its stead.
+
+    A bright patch can make dull pictures seem unrelated, and its time and region say more.
+    """
+    rest = [each for each in found if each.code != "content_mismatch"]
+    if len(rest) == len(found) or "content_mismatch" in rule_set.forbid:
+        return None
+    rest = without_symptoms(rest, rule_set.forbid)
+    regions = [each.failure.region for each in rest if each.is_fault]
+    most = _PATCH * math.prod(report.size)
+    is_small = (each and math.prod(map(int, each.split(":")[:2])) < most for each in regions)
+    return rest if regions and all(is_small) else None
 
 
 def _fails(finding: Finding, rule_set: RuleSet) -> bool:
