@@ -1,6 +1,7 @@
 """Servers that are killed at random moments, while they run jobs of every long tool."""
 
 import json
+import os
 import re
 import sqlite3
 import threading
@@ -55,6 +56,12 @@ def count_whole_files(folder, undisturbed):
     return len(list(folder.glob("*")))
 
 
+def age_locks(home):
+    """A lock with no note yet is spared for some seconds, in case its maker is alive."""
+    for lock in (home / "temporaries").glob("*.lock"):
+        os.utime(lock, (time.time() - 60,) * 2)
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(0)
 def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path, chance, request):
@@ -107,6 +114,7 @@ def test_every_job_ends_once_with_whole_outputs_and_no_litter(library, tmp_path,
         kills = request.config.getoption("kills")
         with ThreadPoolExecutor(SERVERS) as pool:
             list(pool.map(kill_after, [chance.expovariate(1 / usual) for _ in range(kills)]))
+        age_locks(home)
         with running() as last:
             assert last.process.wait() == 0, last.log
         ended = [host.call("get_job", {"job_id": each}).data for each in jobs]
