@@ -145,7 +145,7 @@ def main() -> None:
     parts = "once", "shots", "searches", "ladders", "predictions"
     parser.add_argument("--only", nargs="*", choices=parts, default=parts)
     about = "for `once`: SECONDS:SIZE:ENCODER:SEED of each run, at the preset medium"
-    usual = "60:1280x720:libx264:1", "600:1280x720:libx264:1"
+    usual = "60:1280x720:libx264:1", "600:854x480:libx264:1"
     parser.add_argument("--reels", nargs="+", default=usual, help=about)
     parser.add_argument("--folder", type=Path, help="keep the reels here, for the next run")
     options = parser.parse_args()
