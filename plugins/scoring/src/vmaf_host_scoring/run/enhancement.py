@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import closing
 
 import attrs
+import av
 
-from vmaf_host_media.api import Frame
+from vmaf_host_media.api import DecodedFrame, Frame, Geometry, plane_of
 from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.metrics.models import built_in_models
 from vmaf_host_scoring.metrics.presets import NEG
@@ -18,6 +19,7 @@ from vmaf_host_scoring.run.request import ScoreRequest
 _OF_ANY_ENCODE, _FOR_A_LOST_POINT, _OF_SCALING, _MOST = 2.2, 0.09, 1.5, 5.0
 """Compression lifts VMAF above VMAF NEG by less than these points. Blocks and ringing add to it."""
 _EARLY, _EVERY = (2, 26), 96
+_MIDDLE = 960, 544
 
 
 def is_due(position: int) -> bool:
@@ -31,6 +33,27 @@ def is_enhanced(gain: float, score: float, frames: int, *, is_scaled: bool) -> b
     if is_scaled:
         explained += _OF_SCALING
     return gain > (min(explained, _MOST) if frames > 1 else _MOST)
+
+
+def middle_of(frame: Frame, geometry: Geometry) -> Frame:
+    """Return a copy of a large frame's middle, which tells as much for less time and memory."""
+    if (small := _middle_geometry(geometry)) == geometry:
+        return frame
+    picture = av.VideoFrame(small.width, small.height, small.pix_fmt)
+    for index in range(3):
+        whole, part = frame.plane(index), plane_of(picture, index)
+        top, left = ((a - b) // 2 for a, b in zip(whole.shape, part.shape, strict=True))
+        part[:] = whole[top : top + part.shape[0], left : left + part.shape[1]]
+    return DecodedFrame(picture, frame.time)
+
+
+def _middle_geometry(geometry: Geometry) -> Geometry:
+    width, height = min(geometry.width, _MIDDLE[0]), min(geometry.height, _MIDDLE[1])
+    return attrs.evolve(geometry, width=width, height=height)
+
+
+def _of_the_middle(format: Format) -> Format:
+    return attrs.evolve(format, geometry=_middle_geometry(format.geometry), step=1)
 
 
 def neg_version(plan: ScorePlan) -> str | None:
@@ -47,16 +70,17 @@ def twin_metric(plan: ScorePlan, format: Format) -> Metric | None:
         return None
     options = MetricOptions(model=twin.removesuffix("neg"), neg=True)
     request = ScoreRequest(reference=plan.request.reference, encodes=(), metrics=options)
-    return make_plan(request, plan.context).metrics[0].fit(format, format.geometry)
+    middle = _of_the_middle(format)
+    return make_plan(request, plan.context).metrics[0].fit(middle, middle.geometry)
 
 
 def sampled_gain(
     metric: Metric, format: Format, pairs: Sequence[tuple[Frame, Frame]], threads: int
 ) -> evidence.Evidence:
-    """Return the evidence of some pairs. Each is scored alone, as a cut would count as motion."""
+    """Return the evidence of some pairs' middles. Each is scored alone, so that none has motion."""
     found = evidence.no_evidence()
     for reference, distorted in pairs:
-        with closing(metric.start(attrs.evolve(format, step=1), 1, threads)) as run:
+        with closing(metric.start(_of_the_middle(format), 1, threads)) as run:
             run.feed(reference, [distorted])
             columns = run.finish()[0].columns
         found[evidence.GAIN] += columns["vmaf"][0] - columns[NEG][0]

@@ -191,7 +191,8 @@ class _Feed:
             is_due = self._is_due and not is_held
             is_for_gain = enhancement.is_due(position) and len(self._for_gain) < _MOST_GAINS
         if is_for_gain and self.comparison.twin_metric:
-            self._for_gain.append((reference, distorted))
+            middle = partial(enhancement.middle_of, geometry=self.format.geometry)
+            self._for_gain.append((middle(reference), middle(distorted)))
         if not found[evidence.DIFFERING]:
             found[evidence.DIFFERING] = not evidence.are_equal(reference, distorted, self.format)
         if is_due:
