@@ -56,7 +56,7 @@ class Tool:
     app_only: bool = False
     """An app-only tool is for an MCP App to call, and models do not see it."""
     preload: bool = False
-    """With `preload`, a new worker imports `run` while idle, to make the first call quick."""
+    """A new worker imports a preloaded tool's `run` while idle, to make the first call quick."""
     bulky: Mapping[str, str] = attrs.field(factory=dict)
     """Bulky keys may be left out of an oversize reply. Each maps to how to get it instead."""
     cures: Mapping[str, str] = attrs.field(factory=dict)

@@ -16,7 +16,7 @@ WARNING_CODES = (
     "several_videos", "stall", "stretched", "subsample_bias", "wrong_pictures",
 )  # fmt: skip
 UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered", "misread")
-"""With one of these warnings, the score is not about compression at all."""
+"""A score that has one of these warnings is not about compression at all."""
 
 
 @attrs.frozen

@@ -51,7 +51,7 @@ class Encoder:
     joinable: Mapping[str, str] = attrs.Factory(dict)
     """These options give headers that do not depend on the quality."""
     in_pieces: bool = False
-    """With `joinable`, all encodes have the same headers, so a file may be made of pieces."""
+    """A file may be made of pieces, as all `joinable` encodes have the same headers."""
     usual_keyint: int = 250
     """Within a shot, the encoder puts a keyframe after this many frames unless it is told."""
     interlaced: Mapping[str, str] = attrs.Factory(dict)

@@ -36,6 +36,11 @@ class Aim:
         scale = None if self.scale.is_vmaf else self.scale
         return Levels(scale).reaching([self.scale.sign * self.limit])
 
+    @property
+    def window(self) -> float:
+        """Return how far on the good side of the limit a result may lie."""
+        return self.levels.window(self.scale.sign * self.limit)
+
     def of(self, pieces: Iterable[EncodedPiece]) -> float:
         """Return the figure of some pieces, which are given in their order."""
         return self.figure(np.concatenate([each.measured.frames[self.column] for each in pieces]))

@@ -13,13 +13,12 @@ from functools import partial
 import attrs
 import numpy as np
 
-from vmaf_host_sidecars.encoding.arguments import USUAL_TARGET
 from vmaf_host_sidecars.encoding.pieces.aims import Aim
 from vmaf_host_sidecars.encoding.pieces.forecast import Forecast
 from vmaf_host_sidecars.encoding.pieces.plan import in_order
 from vmaf_host_sidecars.encoding.pieces.store import EncodedPiece, PieceStore
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
-from vmaf_host_sidecars.encoding.tuning.search import WINDOW, search
+from vmaf_host_sidecars.encoding.tuning.search import WINDOW, search, usual_crf
 
 _LEEWAY = 0.16
 """A piece lies at most this many levels from the common CRF, so that no join is seen.
@@ -64,7 +63,7 @@ class Steering:
         self._store, self._spans, self._target, self._floors = store, spans, target, floors
         self._encoder, self._step = recipe.settings.encoder, recipe.settings.step
         self._durations, self._watch = recipe.master.durations(recipe.master.frames), watch
-        self._window = target.levels.window(target.scale.sign * target.limit)
+        self._window = target.window
         # With too many pieces under way at once, too few would be left to correct them.
         self._at_once = max(1, min(store.at_once, len(spans) // 3))
         self._offsets = _offsets(recipe, spans)
@@ -83,7 +82,8 @@ class Steering:
         return self._pieces()
 
     def _encode_each_once(self) -> None:
-        waiting, crf = in_order(self._spans), self._first_crf()
+        waiting = in_order(self._spans)
+        crf = usual_crf(self._encoder, self._target.levels, self._target.limit)
         while True:
             # Nothing is known of the first CRF, so only one piece is risked on it.
             count = self._at_once if self._chosen else 1
@@ -99,20 +99,14 @@ class Steering:
             # One or two pieces may be unlike the rest, so they move the CRF only part of the way.
             crf += (wanted - crf) * min(1, (len(self._chosen) + 1) / _TELLING_PIECES)
 
-    def _first_crf(self) -> float:
-        usual, levels = self._encoder.as_crf(self._encoder.usual_quality), self._target.levels
-        if not self._target.scale.is_vmaf:
-            return usual
-        return (
-            usual + (levels.of(self._target.limit) - levels.of(USUAL_TARGET)) / self._encoder.slope
-        )
-
     def _check_hope(self, forecast: Forecast) -> None:
         """Raise if a few pieces show that even the most bits will miss the target."""
         target, lowest = self._target, self._encoder.quality_range[0]
         tried = [span for span, each in self._chosen.items() if self._crf(each) <= lowest]
+        if len(tried) < _TELLING_PIECES:
+            return
         excess = forecast.excess(lowest, self._spans, {})
-        if len(tried) >= _TELLING_PIECES and excess < -_HOPELESS_POINTS * target.scale.point:
+        if excess < -_HOPELESS_POINTS * target.scale.point:
             raise OutOfReach(target, tried, lowest, target.limit + target.scale.sign * excess)
 
     def _redo_strays(self) -> None:
@@ -185,8 +179,7 @@ class Steering:
         guilty = {each.span for group in groups if not floor.is_met_by(group) for each in group}
         guilty = guilty or {*self._spans}
         now = {span: self._crf(self._chosen[span]) for span in guilty}
-        margin = floor.levels.window(floor.scale.sign * floor.limit) / 2
-        crf = self._forecast(floor).crf_for(margin, guilty, now)
+        crf = self._forecast(floor).crf_for(floor.window / 2, guilty, now)
         crf = min(crf, max(now[span] - self._offsets[span] for span in guilty) - self._step)
         crfs = {span: self._own(span, crf) for span in guilty}
         changes = self._changes({span: each for span, each in crfs.items() if each < now[span]}, 1)

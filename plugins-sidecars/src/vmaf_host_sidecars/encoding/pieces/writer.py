@@ -29,7 +29,7 @@ from vmaf_host_sidecars.encoding.tuning.samples import choose_samples
 from vmaf_host_sidecars.encoding.tuning.session import USUAL_PROBES, TuningSession
 
 ENCODES_IN_PIECES = 1.1
-"""With the corrections, each frame is encoded about this many times."""
+"""Each frame is encoded about this many times, counting the corrections."""
 _TELLING_SHARE, _DOUBT = 0.25, 1.25
 """After this share of the frames, a size that is predicted so far over the limit ends the work."""
 
@@ -85,7 +85,7 @@ class PieceSearch(CurveSearch):
                 break
         point, video_bytes = self._joined(pieces, aim), sum(each.video_bytes for each in pieces)
         self._check_bitrate(point)
-        if aim.excess(point.score) > aim.levels.window(aim.scale.sign * target):
+        if aim.excess(point.score) > aim.window:
             why = "To keep the rules" if self._floors else "As no CRF came closer"
             master.note(f"{why}, the score lies further above {target:g} than usual.")
         size = self._cost.file_bytes(video_bytes)

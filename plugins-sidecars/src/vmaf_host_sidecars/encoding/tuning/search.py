@@ -103,7 +103,6 @@ def search(
     window = Levels(scale).window(target, within)
     aim = target + window / 2
     start = None if start is None else as_crf(start)
-    usual = as_crf(encoder.usual_quality)
     for tried in range(_MOST_PROBES + 1):
         levels = Levels(scale).reaching([aim, *points.values(), *like.values()])
         own = {crf: levels.of(merit) - levels.of(aim) for crf, merit in points.items()}
@@ -133,13 +132,19 @@ def search(
             nearest = min(hinted, key=lambda crf: abs(hinted[crf]))
             guess = nearest - hinted[nearest] / slope
         else:
-            guess = usual + (0 if scale else (levels.of(aim) - levels.of(93)) / slope)
+            guess = usual_crf(encoder, levels, aim)
         low = lowest if passing is None else passing + step
         high = highest if failing is None else failing - step
         crf = round(min(high, max(low, round(guess / step) * step)), 2)
         crf = lowest if tried == _MOST_PROBES - 1 and passing is None else crf
         points[crf] = sign * score_at(as_crf(crf))
     raise AssertionError("the last round returns")
+
+
+def usual_crf(encoder: Encoder, levels: Levels, merit: float) -> float:
+    """Return the CRF at which usual video has a merit. Only VMAF's is known to differ by merit."""
+    usual = encoder.as_crf(encoder.usual_quality)
+    return usual if levels.scale else usual + (levels.of(merit) - levels.of(93)) / encoder.slope
 
 
 def _slope(misses: Mapping[float, float]) -> float | None:

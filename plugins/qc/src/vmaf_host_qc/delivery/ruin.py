@@ -10,7 +10,7 @@ from vmaf_host_qc.faults import Limits, whole_of
 from vmaf_host_scoring.api import UNTRUSTWORTHY, Failure, Report, Scorer
 
 _PLAINLY_SOUND = {"luma_patch": 0.55, "detail_loss": 0.3}
-"""None of the ruined encodes that were tried came within one and a half times of either limit."""
+"""An encode under these limits is not ruined. Ruined ones measured over 1.5 times either limit."""
 
 
 def ruin(

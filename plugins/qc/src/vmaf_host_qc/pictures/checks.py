@@ -14,9 +14,9 @@ class PictureCheck:
 
     code: str
     adjective: str
-    """It completes the sentence "The picture is ..."."""
+    """The adjective completes the sentence "The picture is ..."."""
     measure: Callable[[Plane, int], float] | None
-    """It gives the flaw's size from a frame's luma and its depth. None stands for CAMBI."""
+    """The measure gives the flaw's size from a frame's luma and depth. None stands for CAMBI."""
     limit: float
     """A file that is checked alone fails above this."""
     added_limit: float
@@ -28,7 +28,7 @@ class PictureCheck:
     is_unknown_at_zero: bool = False
     """A master that measures zero has nothing to go by."""
     only_names: bool = False
-    """It is compression's own, so with a master and no limit set, it only names another fault."""
+    """A flaw of compression itself only names another fault, given a master and no set limit."""
 
 
 CHECKS = (

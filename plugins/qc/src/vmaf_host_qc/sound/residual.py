@@ -29,8 +29,8 @@ _LIMITS = (2, 6.5, np.inf), (7, 4.0, 9.0), (35, 3.0, 4.5)
 """Each limit has a count of rows, and the decibels by which a channel and an octave may change."""
 _UNEVEN_DB = 3.0
 _CODED_WITH = (20_000, 2400, 0.6), (48_000, 6000, 0.75), (np.inf, 6000, 0.85)
-"""With under so many bits a second for each channel, a codec still keeps the octaves up to that
-frequency, and the waveform of even noise that alike."""
+"""Each row has a channel's most bits a second, the frequency up to which a codec then keeps the
+octaves, and how alike it keeps the waveform of even noise."""
 _LIKE_ENOUGH, _TIMES_AS_UNLIKE = 0.88, 5
 _DROPOUT, _BURST, _LEAST_GAP = 6.0, 4.0, 0.015
 _WINDOW, _REACH, _FINER = 1024, 96, 4
