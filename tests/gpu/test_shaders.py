@@ -1,5 +1,6 @@
 """The shaders against libvmaf's scalar code, on whatever adapter there is."""
 
+import itertools
 from contextlib import closing
 
 import numpy as np
@@ -21,14 +22,13 @@ def shaders():
     return Shaders(checked_library(0))
 
 
-def columns(library, geometry, count, during=lambda number: None):
+def columns(library, geometry, count):
     chance = np.random.default_rng(1)
     with closing(NativeRun(library, FEATURES, Format(geometry), 1, 1)) as run:
-        for number in range(count):
+        for _ in range(count):
             reference = exactness.picture(chance, "waves", geometry)
             encode = np.roll(reference, 1, 1) // 2 + reference // 2
             run.feed(exactness.frame_of(reference), [exactness.frame_of(encode)])
-            during(number)
         return run.finish()[0].columns
 
 
@@ -66,7 +66,21 @@ def test_a_faulty_driver_is_named(monkeypatch):
 @pytest.mark.slow
 def test_a_lost_device_costs_one_error():
     library, geometry = shaders(), Geometry(64, 64, "420", 8)
+    real_caller, calls = library.caller, itertools.count()
+
+    def losing_caller(geometry):
+        call = real_caller(geometry)
+
+        # Between two calls, since wgpu ends the process if the loss falls within a submission.
+        def losing_call(*arguments):
+            if next(calls) == 60:
+                library._device.own.destroy()
+            call(*arguments)
+
+        return losing_call
+
+    library.caller = losing_caller
     with pytest.raises(ToolError) as caught:
-        columns(library, geometry, 40, lambda n: n == 20 and library._device.own.destroy())
+        columns(library, geometry, 40)
     assert caught.value.code == "gpu_failed"
     assert len(columns(shaders(), geometry, 2)["integer_adm2"]) == 2
