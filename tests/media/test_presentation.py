@@ -162,7 +162,7 @@ def test_every_field_of_a_presentation_is_compared(studio):
         "chapters": (),
         "tags": {},
     }
-    for name in attrs.fields_dict(Presentation):
+    for name in attrs.fields_dict(Presentation).keys() - {"bitstream"}:  # which is not played
         found = differences(master, attrs.evolve(master, **{name: others.get(name, "other")}))
         assert found and all(map(describe_difference, found)), name
 

@@ -3,6 +3,8 @@
 Nothing here checks the allowlist for a video: pass only paths that the guard has passed.
 """
 
+from vmaf_host_media.bitstream.facts import Bitstream, level_of
+from vmaf_host_media.bitstream.mp4 import Mp4Box, boxes_in
 from vmaf_host_media.container import ByteRange, Piece, Sound, first_video_stream, open_container
 from vmaf_host_media.folders import FolderEntry, search_folder
 from vmaf_host_media.geometry import Geometry
@@ -14,13 +16,18 @@ from vmaf_host_media.identity import (
     fingerprint,
     fingerprints,
     identity,
+    module_digest,
 )
-from vmaf_host_media.packages.manifest import Rendition, Stream, guarded
+from vmaf_host_media.offers import collect_from_hook, pack_fault
+from vmaf_host_media.packages.dash import read_mpd
+from vmaf_host_media.packages.hls import Playlist
+from vmaf_host_media.packages.manifest import Member, Rendition, Stream, guarded
 from vmaf_host_media.packages.reader import is_manifest, members_of, renditions_of, split_name
 from vmaf_host_media.packages.survey import UNKNOWN_CODEC, Coding, Survey, survey
 from vmaf_host_media.packages.texts import SUBTITLE_SUFFIXES, cues_in_file
 from vmaf_host_media.pictures.area import View, area_of, cropped_view, find_picture
 from vmaf_host_media.pictures.arrays import ArrayVideo
+from vmaf_host_media.pictures.canvas import is_same_shape
 from vmaf_host_media.pictures.colour import (
     HDR_CURVES,
     HLG_PEAK,
@@ -113,12 +120,14 @@ from vmaf_host_media.presentation.model import (
     differences,
     present,
     presentation_of,
+    with_bitstream,
 )
 from vmaf_host_media.presentation.track import (
     LONGEST_PRIMING,
     SAME_CUE_TIME,
     Track,
     base_language,
+    language_tag,
     lowered,
     other_cues,
     paired,
@@ -162,6 +171,7 @@ __all__ = [
     "UNRELATED",
     "WHITE",
     "ArrayVideo",
+    "Bitstream",
     "Box",
     "ByteRange",
     "Chapter",
@@ -179,10 +189,13 @@ __all__ = [
     "Frames",
     "Geometry",
     "Light",
+    "Member",
     "MonoJoiner",
+    "Mp4Box",
     "PictureFacts",
     "Piece",
     "Plane",
+    "Playlist",
     "Presentation",
     "Profile",
     "RawVideo",
@@ -209,6 +222,7 @@ __all__ = [
     "ass_header",
     "at_rate",
     "base_language",
+    "boxes_in",
     "buffer_for",
     "cell_edges",
     "changed_while_read",
@@ -216,6 +230,7 @@ __all__ = [
     "close_up",
     "code_digest",
     "code_identity",
+    "collect_from_hook",
     "content_stamp",
     "contents_of",
     "converted",
@@ -247,20 +262,25 @@ __all__ = [
     "is_encoded",
     "is_manifest",
     "is_plain",
+    "is_same_shape",
     "is_sequence",
     "is_y4m",
+    "language_tag",
     "last_hold",
     "layout_of",
     "least_hold",
+    "level_of",
     "light_of",
     "likely_geometries",
     "lowered",
     "members_of",
+    "module_digest",
     "normalised",
     "open_container",
     "open_still",
     "other_cues",
     "own_readers",
+    "pack_fault",
     "paired",
     "picture_facts",
     "picture_of",
@@ -269,6 +289,7 @@ __all__ = [
     "present",
     "presentation_of",
     "read_contents",
+    "read_mpd",
     "reader_of",
     "refuse_if_not_raw",
     "renditions_of",
@@ -295,4 +316,5 @@ __all__ = [
     "usual_layout",
     "usual_matrix",
     "video_suffixes",
+    "with_bitstream",
 ]

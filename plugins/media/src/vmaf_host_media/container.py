@@ -69,7 +69,7 @@ class Sound:
     """A manifest states the sound's channels, so a downmix is known to be meant."""
 
 
-class _JoinedFiles(io.RawIOBase):
+class JoinedFiles(io.RawIOBase):
     """Several pieces read as one, with only one file open at a time."""
 
     def __init__(self, pieces: Sequence[Piece]) -> None:
@@ -131,7 +131,7 @@ def open_container(
         if hardware
         else None
     )
-    with _JoinedFiles(paths) as file:
+    with JoinedFiles(paths) as file:
         try:
             source: Any = file
             is_quick = not pictures and _HAS_HEADER.match(file.read(8))

@@ -65,11 +65,11 @@ def content_stamp(path: Path) -> str:
 
 def code_identity(plugin: object) -> list[str]:
     """Return a plugin's stated `identity`, and its module's digest in case its author forgets."""
-    return [str(getattr(plugin, "identity", "")), _module_digest(type(plugin).__module__)]
+    return [str(getattr(plugin, "identity", "")), module_digest(type(plugin).__module__)]
 
 
 @cache
-def _module_digest(name: str) -> str:
+def module_digest(name: str) -> str:
     file = getattr(sys.modules[name], "__file__", None)
     return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else name
 

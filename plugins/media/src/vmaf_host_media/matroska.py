@@ -14,6 +14,7 @@ from vmaf_host import open_regular
 MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
 CLUSTER = b"\x1f\x43\xb6\x75"
 _SEGMENT = b"\x18\x53\x80\x67"
+_CUES = b"\x1c\x53\xbb\x6b"
 # Seek head, info, tracks, cues, attachments, chapters and tags.
 _OTHER_SECTIONS = "114d9b74 1549a966 1654ae6b 1c53bb6b 1941a469 1043a770 1254c367"
 _SECTIONS = {CLUSTER, MATROSKA_MAGIC, *map(bytes.fromhex, _OTHER_SECTIONS.split())}
@@ -53,6 +54,17 @@ def segment_end(file: BinaryIO) -> int:
         return 0
     _, _, end = segment
     return end or 0
+
+
+def cues_come_first(file: BinaryIO) -> bool:
+    """Tell whether a Matroska file has its index before its first cluster."""
+    segment = _segment(file)
+    at = segment[1] if segment else None
+    while at and (element := _element(file, at)) and element[0] != CLUSTER:
+        if element[0] == _CUES:
+            return True
+        at = element[2]
+    return False
 
 
 def _walk(path: Path | None) -> Generator[tuple[int, bool], None, None]:

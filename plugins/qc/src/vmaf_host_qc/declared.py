@@ -19,6 +19,7 @@ from vmaf_host_media.api import (
     Stream,
     Survey,
     VideoInfo,
+    level_of,
     renditions_of,
     rotated_size,
     survey,
@@ -51,19 +52,19 @@ class ManifestCheck:
 
     def __init__(self, manifest: Path) -> None:
         self._path = manifest
-        self._renditions = {each.name: each for each in renditions_of(manifest)}
+        self.renditions = {each.name: each for each in renditions_of(manifest)}
         self._surveys: dict[str, Survey] = {}
         self._sounds: dict[Path | None, Survey] = {}
 
     def faults(self, name: str) -> list[Failure]:
-        rendition, real = self._renditions[name], self._survey(name)
+        rendition, real = self.renditions[name], self.survey(name)
         video, whole = rendition.video(), (0.0, real.starts[-1])
         with closing(
             EncodedVideo([self._path], groups=video.groups()[:1], allow_errors=True)
         ) as opened:
             info = opened.info
         audio_streams = (read() for read in rendition.audio)
-        sounds = [(stream, self._sound(stream)) for stream in audio_streams]
+        sounds = [(stream, self.sound(stream)) for stream in audio_streams]
         found = [*_bandwidth(rendition, real, [each for _, each in sounds])]
         found += [Failure(*each, *whole) for each in _format(rendition, real, info, sounds)]
         found += _durations(video, real, "")
@@ -79,14 +80,24 @@ class ManifestCheck:
             )
             start, end = sorted((rendition.seconds, ends[0]))
             found.append(Failure("manifest_duration", message, start, end))
-        return found + self._keyframes(name, real)
+        unkeyed = [
+            span
+            for span in pairwise(real.starts)
+            if span[1] > span[0] and not has_time(real.keyframes, span[0])
+        ]
+        what = "A segment does not begin with a keyframe,"
+        return found + at_each("keyframes_misaligned", what, unkeyed) + self.misalignment(name)
 
-    def _survey(self, name: str) -> Survey:
+    def gaps(self, name: str) -> list[Span]:
+        """Return the stretches that a rendition's playlist marks as missing."""
+        return self.renditions[name].video().gaps()
+
+    def survey(self, name: str) -> Survey:
         if name not in self._surveys:
-            self._surveys[name] = survey(self._renditions[name].video())
+            self._surveys[name] = survey(self.renditions[name].video())
         return self._surveys[name]
 
-    def _sound(self, stream: Stream) -> Survey:
+    def sound(self, stream: Stream) -> Survey:
         key = stream.segments[0].member.path
         if key not in self._sounds:
             self._sounds[key] = survey(stream, of_sound=True)
@@ -95,41 +106,38 @@ class ManifestCheck:
     def _model(self, switching_set: int) -> str:
         """Name the rendition whose segment starts most of a set have; in a tie, the best one."""
         starts = {}
-        members = (e for e in self._renditions.values() if e.switching_set == switching_set)
+        members = (e for e in self.renditions.values() if e.switching_set == switching_set)
         for each in sorted(members, key=lambda r: -(r.bandwidth or 0)):
             with suppress(ToolError, OSError):  # which fails its own row
-                starts[each.name] = tuple(round(t, 2) for t in self._survey(each.name).starts[:-1])
+                starts[each.name] = tuple(round(t, 2) for t in self.survey(each.name).starts[:-1])
         votes = Counter(starts.values())
         return max(starts, key=lambda name: votes[starts[name]])
 
-    def _keyframes(self, name: str, real: Survey) -> list[Failure]:
-        code, spans = "keyframes_misaligned", list(pairwise(real.starts))
-        unkeyed = [
-            span for span in spans if span[1] > span[0] and not _has(real.keyframes, span[0])
-        ]
-        found = at_each(code, "A segment does not begin with a keyframe,", unkeyed)
-        model = self._model(self._renditions[name].switching_set)
-        other = self._survey(model)
+    def misalignment(self, name: str) -> list[Failure]:
+        """Return a failure if a rendition's segments begin at other times than most others'."""
+        real = self.survey(name)
+        model = self._model(self.renditions[name].switching_set)
+        other = self.survey(model)
         end = min(real.starts[-1], other.starts[-1]) - _SAME_LENGTH
         # A gap hides the start of its segment.
-        gaps = [gap for each in (name, model) for gap in self._renditions[each].video().gaps()]
+        gaps = [gap for each in (name, model) for gap in self.gaps(each)]
         odd = sorted(
             time
             for one, two in ((real, other), (other, real))
             for time in one.starts[:-1]
-            if time < end and not _has(two.starts, time)
+            if time < end and not has_time(two.starts, time)
             if not any(a - _SAME_LENGTH < time < b - _SAME_LENGTH for a, b in gaps)
         )
-        if odd:
-            message = (
-                f"Its segments and those of {model} begin at different times, first at "
-                f"{moment(odd[0])}, so a player cannot switch between them there."
-            )
-            found.append(Failure(code, message, odd[0], odd[-1]))
-        return found
+        if not odd:
+            return []
+        message = (
+            f"Its segments and those of {model} begin at different times, first at "
+            f"{moment(odd[0])}, so a player cannot switch between them there."
+        )
+        return [Failure("keyframes_misaligned", message, odd[0], odd[-1])]
 
 
-def _has(times: list[float], time: float) -> bool:
+def has_time(times: list[float], time: float) -> bool:
     place = int(np.searchsorted(times, time - _SAME_TIME))
     return place < len(times) and times[place] <= time + _SAME_TIME
 
@@ -139,28 +147,28 @@ def _bandwidth(rendition: Rendition, real: Survey, sounds: list[Survey]) -> Iter
         return
     whole = 0.0, real.starts[-1]
     if rendition.buffer_seconds is None:
-        needed, span = _peak(real)
-        needed += max((_peak(each)[0] for each in sounds), default=0)
+        needed, span = peak_rate(real)
+        needed += max((peak_rate(each)[0] for each in sounds), default=0)
     else:
         needed, span = _least_to_play(real, rendition.buffer_seconds)
     said = f"The manifest declares {declared / 1000:.0f} kb/s, and it needs {needed / 1000:.0f}"
     if needed > declared * _SPARE:
         yield Failure("manifest_bandwidth", f"{said} {during(span)}.", *span)
-    elif max(needed, _peak(real)[0]) * _OVERSTATED < declared:
+    elif max(needed, peak_rate(real)[0]) * _OVERSTATED < declared:
         yield Failure(
             "bandwidth_overstated", f"{said}, so players will choose it too seldom.", *whole
         )
-    mean = _mean(real) + max(map(_mean, sounds), default=0)
+    mean = mean_rate(real) + max(map(mean_rate, sounds), default=0)
     if (average := rendition.average_bandwidth) and mean > average * _SPARE:
         said = f"The manifest declares {average / 1000:.0f} kb/s on average"
         yield Failure("manifest_bandwidth", f"{said}, and it has {mean / 1000:.0f}.", *whole)
 
 
-def _mean(real: Survey) -> float:
+def mean_rate(real: Survey) -> float:
     return 8 * sum(real.sizes) / (real.starts[-1] or np.inf)
 
 
-def _peak(real: Survey) -> tuple[float, Span]:
+def peak_rate(real: Survey) -> tuple[float, Span]:
     """Return HLS's peak rate in bits a second, and the span that has it.
 
     A segment under half the usual length counts together with its neighbour.
@@ -192,7 +200,7 @@ def _least_to_play(real: Survey, buffer_seconds: float) -> tuple[float, Span]:
             worst, (float(rates.max()), (real.starts[first], float(starts[later][rates.argmax()])))
         )
     # No buffer makes up for too low a rate, however short the video is.
-    return max(worst, (_mean(real), (0.0, real.starts[-1])))
+    return max(worst, (mean_rate(real), (0.0, real.starts[-1])))
 
 
 def _format(
@@ -226,8 +234,8 @@ def _format(
 
 def _audio(stream: Stream, real: Survey) -> Iterator[tuple[str, str]]:
     said = "The manifest declares"
-    if stream.bandwidth and _mean(real) > stream.bandwidth * _AUDIO_SPARE:
-        rates = stream.bandwidth / 1000, _mean(real) / 1000
+    if stream.bandwidth and mean_rate(real) > stream.bandwidth * _AUDIO_SPARE:
+        rates = stream.bandwidth / 1000, mean_rate(real) / 1000
         yield (
             "manifest_bandwidth",
             f"{said} audio of {rates[0]:.0f} kb/s, and it has {rates[1]:.0f}.",
@@ -250,9 +258,9 @@ def _misfits(declared: str, tracks: list[Coding]) -> Iterator[str]:
         own = [name for name in names if re.match(_FAMILIES[track.codec], name)]
         unused -= set(own)
         if not any(_covers(name, track) for name in own):
-            scale = {"h264": 10, "hevc": 30}.get(track.codec)
-            level = f" at level {track.level / scale:g}" if scale and track.level > 0 else ""
-            yield f"it holds {track.codec} {track.profile or ''}".rstrip() + level
+            held = f"it holds {track.codec} {track.profile or ''}".rstrip()
+            level = level_of(track.codec, track.level)
+            yield f"{held} at level {level}".removesuffix(".0") if level else held
             return
     if all(each.codec != UNKNOWN_CODEC for each in tracks):
         yield from (f"nothing in it is {name}" for name in sorted(unused))

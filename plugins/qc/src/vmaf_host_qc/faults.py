@@ -18,12 +18,13 @@ FAULTS = (
     "timing_differs", "shape_differs", "upscaled", "scan_differs", "colour_differs", "hdr_lost",
     "subtitles_missing", "subtitles_differ", "chapters_differ", "labels_differ",
     "presentation_differs", "manifest_bandwidth", "manifest_resolution", "manifest_codecs",
-    "manifest_duration", "manifest_frame_rate", "keyframes_misaligned",
+    "manifest_duration", "manifest_frame_rate", "keyframes_misaligned", "flashing", "spec_must",
+    "score_fell", "size_grew", "gone",
 )  # fmt: skip
 """These codes, and those of the picture checks, fail a row unless they are allowed."""
 REMARKS = (
     "audio_sync_unknown", "audio_not_measurable", "bandwidth_overstated", "downmixed",
-    "empty_track", "metadata_lost", "only_master",
+    "empty_track", "metadata_lost", "only_master", "spec_should", "not_in_baseline",
 )  # fmt: skip
 """These codes only warn unless they are forbidden."""
 _LISTED = 5
@@ -42,6 +43,10 @@ class Limits:
     picture_difference: float = 1.0
     """This factor multiplies every limit on what compression explains."""
     ruined_score: float = 40.0
+    flashing: str = "both"
+    """Flashes are held to "bt1702", to "wcag" or to "both"."""
+    peak_seconds: float = 1.0
+    """The fact peak_kbps is the highest rate over a window of this length."""
     audio_early_ms: float = 40
     audio_late_ms: float = 60
     """The defaults for early and late sound are those of EBU R 37."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from vmaf_host import Command, Prompt, Tool, hookimpl
 from vmaf_host_qc.arguments import CheckDelivery, CheckInParts
 from vmaf_host_qc.commands import commands
+from vmaf_host_qc.hooks import QcHooks
 
 VMAF_HOST_API = 1
 
@@ -15,7 +16,8 @@ def vmaf_host_tools() -> Iterable[Tool]:
         Tool(
             name="check_delivery",
             description="Pass or fail a whole delivery. Matches each encode to its master by name, "
-            "scores it, and checks sound, sync, pictures and manifests. Read text, then rows: "
+            "scores it, and checks sound, sync, pictures, flashes and manifests. specs asks if a "
+            "platform will accept it; baseline, if a build got worse. Read text, then rows: "
             "failures come first, with start and end in seconds. A row fails on a broken rule, an "
             "untrusted score or a fault. Calling again does only new work; use submit_job for a "
             "long one.",
@@ -40,6 +42,18 @@ def scoring__metrics() -> Iterable[object]:
     from vmaf_host_qc.pictures.metric import PictureChecks
 
     return [PictureChecks()]
+
+
+@hookimpl
+def vmaf_host_hookspecs() -> object:
+    return QcHooks
+
+
+@hookimpl(tryfirst=True)
+def qc__checks() -> Iterable[object]:
+    from vmaf_host_qc.checks import dash, faults, hls_media, hls_tags
+
+    return [*faults.CHECKS, *hls_tags.CHECKS, *hls_media.CHECKS, *dash.CHECKS]
 
 
 @hookimpl

@@ -1,31 +1,40 @@
 """The check_delivery tool, which runs here or title by title on a cluster."""
 
+import json
 import secrets
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from vmaf_host import Context, ToolError
 from vmaf_host_media import plural
 from vmaf_host_media.api import Source
-from vmaf_host_qc.arguments import CheckDelivery, CheckInParts
+from vmaf_host_qc.arguments import OUTPUTS, CheckDelivery, CheckInParts
+from vmaf_host_qc.baseline.comparing import Margins, hold_to_baseline
+from vmaf_host_qc.baseline.stored import named_rows, read_baseline, write_baseline
 from vmaf_host_qc.delivery.check import Checker
+from vmaf_host_qc.delivery.examine import offered_checks
 from vmaf_host_qc.delivery.policy import Policy, Selector
 from vmaf_host_qc.delivery.row import Row
 from vmaf_host_qc.delivery.row_cache import RowCache
+from vmaf_host_qc.delivery.rules_file import read_policy
 from vmaf_host_qc.delivery.titles import Delivery, Title, sort_delivery
+from vmaf_host_qc.outputs.markdown import write_markdown
 from vmaf_host_qc.outputs.page import write_page
 from vmaf_host_qc.outputs.tables import write_csv, write_junit
+from vmaf_host_qc.outputs.words import spec_in_words
 from vmaf_host_scoring.api import Failure
 
 _SHOWN = 3
+_MAX_GROWTH = 5.0
 _SPARE_CHARACTERS = 2500
 
 
 def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") -> dict[str, Any]:
     checker, delivery = _prepared(arguments, context, run)
     rows, policy = list(delivery.unmatched), checker.policy
+    baseline = read_baseline(arguments.baseline) if arguments.baseline else None
     used: set[Selector] = set()
     for number, title in enumerate(delivery.titles):
         own = checker.rows(title, context.part(number, len(delivery.titles)))
@@ -35,24 +44,40 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
         found = [(names[str(row.path)], row.size and row.size[1]) for row in own]
         used |= {s for s, _ in policy.sections if any(s.fits(*each) for each in found)}
         rows += _missing(policy, title, found)
+    specs = [
+        each.summary([row.clauses.get(each.name, {}) for row in rows]) for each in policy.specs
+    ]
+    named = named_rows(rows, delivery)
+    if baseline:
+        growth = _MAX_GROWTH if arguments.max_growth is None else arguments.max_growth
+        rows += hold_to_baseline(named, baseline, Margins(arguments.max_drop, growth), policy)
     rows.sort(key=lambda row: (row.passed, row.reference or "", row.path or ""))
     warnings = list(_warnings(policy, used, delivery))
     text = _sentence(rows)
-    notes = [each["message"] for each in warnings]
-    outputs = {}
-    for kind in ("csv", "junit", "html"):
-        if path := getattr(arguments, kind):
-            with context.write(path, overwrite=arguments.overwrite) as temporary:
-                if kind == "html":
-                    write_page(temporary, rows, text, notes, checker)
-                elif kind == "junit":
-                    write_junit(temporary, rows, notes)
-                else:
-                    write_csv(temporary, rows)
-            outputs[kind] = path
+    if arguments.facts_only:
+        text += " Only facts were checked, and no picture was looked at."
+    for each in specs:
+        tried = len(each["held"]) + len(each["broke"])
+        text += (
+            f" Of {each['name']}, {len(each['held'])} of {plural(tried, 'tested clause')} held, "
+            f"and {len(each['not_checked'])} are not checked."
+        )
+    said = [*map(spec_in_words, specs), *(each["message"] for each in warnings)]
+    writers: dict[str, Callable[[Path], None]] = {
+        "csv": lambda path: write_csv(path, rows),
+        "junit": lambda path: write_junit(path, rows, said),
+        "html": lambda path: write_page(path, rows, text, said, checker),
+        "markdown": lambda path: write_markdown(path, rows, text, said, context),
+        "save_baseline": lambda path: write_baseline(path, named),
+    }
+    outputs = {kind: path for kind in OUTPUTS if (path := getattr(arguments, kind))}
+    for kind, path in outputs.items():
+        with context.write(path, overwrite=arguments.overwrite) as temporary:
+            writers[kind](temporary)
     checker.row_cache.trim()
     shown = context.leading(
-        (row.as_json() for row in rows[arguments.first_row :]), _SPARE_CHARACTERS
+        (row.as_json() for row in rows[arguments.first_row :]),
+        _SPARE_CHARACTERS + len(json.dumps(specs)),
     )
     reply = {
         "passed": all(row.passed for row in rows),
@@ -60,6 +85,7 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
         "rows": shown,
         "warnings": warnings,
     }
+    reply |= {"specs": specs} if specs else {}
     reply |= {"total_rows": len(rows), "failed_rows": sum(not row.passed for row in rows)}
     reply |= {"cached_rows": sum(row.cached for row in rows), **outputs}
     if (following := arguments.first_row + len(shown)) < len(rows):
@@ -92,21 +118,19 @@ def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Che
 
     All that is wrong with the call itself is raised here, before any score.
     """
-    policy = Policy.of(arguments, context)
+    checks = offered_checks(context)
+    policy = read_policy(arguments, checks, context)
     row_cache = RowCache(context, "" if arguments.cache else run or secrets.token_hex(8))
     checker = Checker(
         policy=policy,
+        checks=checks,
+        facts_only=arguments.facts_only,
         row_cache=row_cache,
         cache=arguments.cache,
         with_pictures=bool(arguments.html),
     )
     has_masters = bool(arguments.masters or arguments.pairs_file)
-    for rule in policy.rules():
-        if not has_masters and (
-            rule.figure == "audio_offset_ms" or (rule.is_of_scores and not rule.column)
-        ):
-            hint = "Give masters, or name a metric that needs none, as in cambi.max<=5."
-            raise ToolError("invalid_rule", f"{rule} needs a master", hint)
+    _check_rules(policy, has_masters, arguments)
     try:
         scorer = checker.scorer(Source(()) if has_masters else None, context)
     except ToolError as error:
@@ -118,6 +142,23 @@ def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Che
     videos = {each.path for t in delivery.titles for each in (t.master, *t.encodes) if each}
     context.guard.protect(videos)
     return checker, delivery
+
+
+def _check_rules(policy: Policy, has_masters: bool, arguments: CheckDelivery) -> None:
+    """Refuse the rules that this kind of check could never measure."""
+    unmeasured = [str(e) for e in policy.score_rules() if e.is_of_scores and not e.column]
+    unmeasured += {"audio_offset_ms"} & policy.named_facts()
+    if unmeasured and not has_masters:
+        hint = "Give masters, or name a metric that needs none, as in cambi.max<=5."
+        raise ToolError("invalid_rule", f"{unmeasured[0]} needs a master", hint)
+    if not arguments.facts_only:
+        return
+    if rules := policy.score_rules():
+        message = f"{rules[0]} needs the pictures, which facts_only does not decode"
+        raise ToolError("invalid_rule", message, "Leave out one of the two.")
+    if not (policy.named_facts() or policy.specs or arguments.baseline or arguments.save_baseline):
+        message = "With facts_only and no rule, nothing would be checked"
+        raise ToolError("invalid_rule", message, "Give rules or specs.")
 
 
 def _missing(policy: Policy, title: Title, found: list[tuple[str, int | None]]) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 The manifest is ours: FFmpeg's has only the live profile, and no colour descriptors.
 """
 
+from fractions import Fraction
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -11,13 +12,14 @@ import av
 from av.container import OutputContainer
 from av.stream import Disposition
 
+from vmaf_host_media.api import Mp4Box
 from vmaf_host_sidecars.encoding.packaging.rendition import (
     OutputPackage,
     OutputRendition,
     peak_bits_per_second,
     segment_lengths,
 )
-from vmaf_host_sidecars.encoding.shipping.boxes import Mp4Box, boxes
+from vmaf_host_sidecars.encoding.shipping.boxes import boxes
 
 MANIFEST = "manifest.mpd"
 _FRAGMENTED = "delay_moov+default_base_moof+global_sidx+dash+skip_trailer"
@@ -75,7 +77,15 @@ def manifest(whole: OutputPackage) -> str:
         SubElement(SubElement(root, "ProgramInformation"), "Title").text = _legal(whole.title)
     period = SubElement(root, "Period")
     video = SubElement(period, "AdaptationSet", contentType="video", subsegmentAlignment="true")
-    video.set("subsegmentStartsWithSAP", "1")
+    top = max(whole.video, key=lambda each: each.size)
+    shape = (Fraction(*top.size) * top.pixel_aspect).limit_denominator(2000)
+    video.attrib |= {
+        "subsegmentStartsWithSAP": "1",
+        "maxWidth": str(top.size[0]),
+        "maxHeight": str(max(each.size[1] for each in whole.video)),
+        "maxFrameRate": str(whole.rate),
+        "par": f"{shape.numerator}:{shape.denominator}",
+    }
     # A player that does not know HDR must pass it over, and one that ignores the rest may play.
     kind = "SupplementalProperty" if whole.video_range == "SDR" else "EssentialProperty"
     for name, scheme in _COLOUR.items():
@@ -98,7 +108,7 @@ def manifest(whole: OutputPackage) -> str:
 def _labelled(period: Element, kind: str, track: OutputRendition) -> Element:
     adaptation = SubElement(period, "AdaptationSet", contentType=kind, lang=track.language or "und")
     if kind == "audio":
-        adaptation.set("subsegmentAlignment", "true")
+        adaptation.attrib |= {"subsegmentAlignment": "true", "subsegmentStartsWithSAP": "1"}
     if track.title:
         SubElement(adaptation, "Label").text = _legal(track.title)
     roles = [role for flag, role in _ROLES.items() if track.flags & flag]

@@ -5,6 +5,7 @@ The master playlist is ours: FFmpeg's has no VIDEO-RANGE, and cannot be written 
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import m3u8
 from av.container import OutputContainer
 from av.stream import Disposition
 
+from vmaf_host_media.api import open_container
 from vmaf_host_sidecars.encoding.packaging.rendition import (
     OutputPackage,
     OutputRendition,
@@ -22,6 +24,8 @@ from vmaf_host_sidecars.encoding.packaging.rendition import (
 )
 
 MANIFEST = "master.m3u8"
+_IFRAMES = "_iframes.m3u8"
+_UNDETERMINED = "und"
 _CHARACTERISTICS = {
     Disposition.visual_impaired: "public.accessibility.describes-video",
     Disposition.hearing_impaired: "public.accessibility.transcribes-spoken-dialog,"
@@ -59,10 +63,43 @@ def measured(rendition: OutputRendition, path: Path) -> OutputRendition:
     playlist.target_duration = max(1, math.floor(max(lengths) + 0.5))
     listing.write_text(playlist.dumps(), encoding="utf-8")
     peak, average = peak_bits_per_second(sizes, lengths), round(8 * sum(sizes) / sum(lengths))
-    return attrs.evolve(rendition, peak_bps=peak, average_bps=average)
+    rendition = attrs.evolve(rendition, peak_bps=peak, average_bps=average)
+    if not rendition.size[0]:
+        return rendition
+    sizes = _list_iframes(path, playlist, [each[1] for each in ranges])
+    peak, average = peak_bits_per_second(sizes, lengths), round(8 * sum(sizes) / sum(lengths))
+    return attrs.evolve(rendition, iframe_peak_bps=peak, iframe_average_bps=average)
+
+
+def _list_iframes(path: Path, playlist: m3u8.M3U8, starts: Sequence[int]) -> list[int]:
+    """Write a rung's I-frame playlist, and return the bytes of each entry.
+
+    An entry is the beginning of a segment: its moof box and its first frame.
+    """
+    with open_container([path], pictures=False) as container:
+        ends = [e.pos + e.size for e in container.demux() if e.size and e.pos is not None]
+    sizes = [ends[bisect_right(ends, start)] - start for start in starts]
+    for segment, start, size in zip(playlist.segments, starts, sizes, strict=True):
+        segment.byterange = f"{size}@{start}"
+    playlist.is_i_frames_only = True
+    path.with_name(f"{path.stem}{_IFRAMES}").write_text(playlist.dumps(), encoding="utf-8")
+    return sizes
+
+
+def share_target_duration(paths: Sequence[Path]) -> None:
+    """Give the playlists of some renditions the longest of their target durations."""
+    listings = [each.with_suffix(".m3u8") for each in paths]
+    playlists = [m3u8.loads(each.read_text(encoding="utf-8")) for each in listings]
+    longest = max(each.target_duration for each in playlists)
+    for listing, playlist in zip(listings, playlists, strict=True):
+        playlist.target_duration = longest
+        listing.write_text(playlist.dumps(), encoding="utf-8")
 
 
 def list_subtitles(path: Path, seconds: float) -> None:
+    """Write the playlist of a WebVTT file, and tie the file's times to the video's."""
+    header, _, cues = path.read_bytes().partition(b"\n")
+    path.write_bytes(header + b"\nX-TIMESTAMP-MAP=MPEGTS:0,LOCAL:00:00:00.000\n" + cues)
     playlist = m3u8.M3U8()
     playlist.target_duration, playlist.playlist_type = math.ceil(seconds), "vod"
     playlist.version, playlist.is_endlist = 6, True
@@ -82,6 +119,12 @@ def manifest(whole: OutputPackage) -> str:
         groups += ',AUDIO="audio"'
     if whole.subtitles:
         groups += ',SUBTITLES="subtitles"'
+    if whole.has_captions:
+        groups += ',CLOSED-CAPTIONS="captions"'
+        lines.append(
+            '#EXT-X-MEDIA:TYPE=CLOSED-CAPTIONS,GROUP-ID="captions",NAME="Captions",'
+            f'LANGUAGE="{_UNDETERMINED}",AUTOSELECT=YES,INSTREAM-ID="CC1"'
+        )
     peak = max((each.peak_bps for each in whole.audio), default=0)
     average = max((each.average_bps for each in whole.audio), default=0)
     for rung in whole.video:
@@ -93,6 +136,13 @@ def manifest(whole: OutputPackage) -> str:
             f"VIDEO-RANGE={whole.video_range}{groups}"
         )
         lines.append(f"{rung.name}.m3u8")
+    lines += [
+        f"#EXT-X-I-FRAME-STREAM-INF:BANDWIDTH={rung.iframe_peak_bps},"
+        f"AVERAGE-BANDWIDTH={rung.iframe_average_bps},RESOLUTION={rung.size[0]}x{rung.size[1]},"
+        f'CODECS="{rung.codecs}",VIDEO-RANGE={whole.video_range},URI="{rung.name}{_IFRAMES}"'
+        for rung in whole.video
+        if rung.iframe_peak_bps
+    ]
     return "\n".join(lines) + "\n"
 
 
@@ -106,12 +156,12 @@ def _media(kind: str, renditions: Sequence[OutputRendition]) -> Iterator[str]:
         traits = ",".join(text for flag, text in _CHARACTERISTICS.items() if each.flags & flag)
         is_forced = kind == "SUBTITLES" and each.flags & Disposition.forced
         # A player must be able to tell apart those that it may choose by itself.
-        choice = each.language, traits, bool(is_forced)
+        choice = each.language, traits, bool(is_forced), each.channels > 2
         facts = {
             "TYPE": kind,
             "GROUP-ID": _quoted(kind.lower()),
             "NAME": name,
-            "LANGUAGE": each.language and _quoted(each.language),
+            "LANGUAGE": _quoted(each.language or _UNDETERMINED),
             "DEFAULT": "YES" if each is default else "NO",
             "AUTOSELECT": "YES" if each is default or choice not in choices else "NO",
             "FORCED": is_forced and "YES",

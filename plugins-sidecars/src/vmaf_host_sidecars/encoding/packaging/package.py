@@ -7,10 +7,13 @@ from typing import Any
 
 import attrs
 import av
+from av.container import OutputContainer
 
 from vmaf_host_media.api import (
+    Contents,
     Sound,
     Source,
+    Track,
     cues_in_file,
     open_container,
     present,
@@ -46,20 +49,20 @@ def write_package(
                 output.mux(packet)
         video.append(writer.measured(rung, path))
     paths = _paths(streams, folder)
-    with ExitStack() as stack:
-        outputs = {
-            track: stack.enter_context(
-                av.open(f"file:{path}", "w", "webvtt")
-                if path.suffix == ".vtt"
-                else writer.open_rendition(path, plan.segment_seconds)
-            )
-            for track, path in paths.items()
-        }
-        muxer = stack.enter_context(TrackMuxer(source, outputs, 0, is_package=True))
-        for output in outputs.values():
-            output.start_encoding()  # a track with no cue is a file too
-        for packet in muxer.packets():
-            packet.stream.container.mux(packet)
+    damaged: dict[Track, int] = {}
+    # A downmix reads its track again, since a packet can be taken only once.
+    for is_downmix in (False, True):
+        own = {track: path for track, path in paths.items() if track.is_downmix == is_downmix}
+        with ExitStack() as stack:
+            outputs = {
+                track: stack.enter_context(
+                    av.open(f"file:{path}", "w", "webvtt")
+                    if path.suffix == ".vtt"
+                    else writer.open_rendition(path, plan.segment_seconds)
+                )
+                for track, path in own.items()
+            }
+            damaged |= _write_tracks(source, outputs)
     tracks, audio, subtitles = [], [], []
     for track, path in paths.items():
         first = track.first
@@ -74,14 +77,29 @@ def write_package(
             if format == "hls":
                 hls.list_subtitles(path, plan.seconds)
         tracks.append(attrs.evolve(found, language=rendition.language, tags={}, **labels))
+    if format == "hls":
+        hls.share_target_duration([folder / f"{each.name}.mp4" for each in (*video, *audio)])
     dropped: list[Dropped] = []
     for rung, (_, planned) in zip(plan.video, encodes, strict=True):
         alone = present(Source((folder / f"{rung.name}.mp4",)))
         written = attrs.evolve(alone, tracks=(planned.presentation.tracks[0], *tracks))
         written = attrs.evolve(written, title=source.title)
-        dropped += read_back(written, planned, streams, muxer.damaged)
+        dropped += read_back(written, planned, streams, damaged)
     whole = attrs.evolve(plan, video=video, audio=audio, subtitles=subtitles, title=source.title)
+    whole = attrs.evolve(whole, has_captions="closed_captions" in alone.extras)
     return whole, list(dict.fromkeys(dropped))
+
+
+def _write_tracks(
+    source: Contents, outputs: Mapping[OutputTrack, OutputContainer]
+) -> dict[Track, int]:
+    """Write each track to its own output, and count the packets that could not be decoded."""
+    with TrackMuxer(source, outputs, 0, is_package=True) as muxer:
+        for output in outputs.values():
+            output.start_encoding()  # a track with no cue is a file too
+        for packet in muxer.packets():
+            packet.stream.container.mux(packet)
+    return muxer.damaged
 
 
 def _paths(streams: StreamMap, folder: Path) -> Mapping[OutputTrack, Path]:

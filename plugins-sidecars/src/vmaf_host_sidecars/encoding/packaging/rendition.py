@@ -8,8 +8,7 @@ import attrs
 import numpy as np
 from av.stream import Disposition
 
-from vmaf_host_media.api import open_container
-from vmaf_host_sidecars.encoding.shipping.boxes import Mp4Box
+from vmaf_host_media.api import Mp4Box, open_container
 
 _RANGES = {16: "PQ", 18: "HLG"}
 
@@ -30,6 +29,9 @@ class OutputRendition:
     layout: str = ""
     channels: int = 0
     sample_rate: int = 0
+    iframe_peak_bps: int = 0
+    iframe_average_bps: int = 0
+    """Only a rung that has been written as HLS has an I-frame playlist, with these rates."""
     header: Mp4Box | None = None
     index: Mp4Box | None = None
 
@@ -46,6 +48,7 @@ class OutputPackage:
     rate: Fraction
     colour: Mapping[str, int]
     title: str | None = None
+    has_captions: bool = False
 
     @property
     def video_range(self) -> str:

@@ -2,36 +2,26 @@
 
 import io
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-import attrs
+from vmaf_host_media.api import Mp4Box, boxes_in
 
 _TO_SAMPLE_ENTRY = (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd")
 _BEFORE_ENTRIES, _BEFORE_VIDEO_BOXES = 16, 86
 _ISO_6709, _ENGLISH = re.compile(rb"(?:[-+][\d.]+){2,3}\w*/"), b"\x15\xc7"
 
 
-@attrs.frozen
-class Mp4Box:
-    """A box's type, and the bytes of the file that it spans."""
-
-    kind: bytes
-    start: int
-    end: int
-
-
 def boxes(path: Path) -> list[Mp4Box]:
     with path.open("rb") as file:
-        return list(_boxes(file, 0, path.stat().st_size))
+        return list(boxes_in(file, 0, path.stat().st_size))
 
 
 def video_boxes(path: Path) -> dict[bytes, bytes]:
     """Return the boxes in the first track's sample entry, such as avcC, by their type."""
     with path.open("rb") as file:
         entry, found = _way_to_entry(file)[-1], {}
-        for box in list(_boxes(file, entry.start + _BEFORE_VIDEO_BOXES, entry.end)):
+        for box in list(boxes_in(file, entry.start + _BEFORE_VIDEO_BOXES, entry.end)):
             file.seek(box.start + 8)
             found[box.kind] = file.read(box.end - box.start - 8)
         return found
@@ -61,12 +51,12 @@ def state_place(path: Path, place: str) -> None:
     """
     text = place.encode()
     with path.open("r+b") as file:
-        top = list(_boxes(file, 0, file.seek(0, io.SEEK_END)))
+        top = list(boxes_in(file, 0, file.seek(0, io.SEEK_END)))
         movie = next(each for each in top if each.kind == b"moov")
-        inner = list(_boxes(file, movie.start + 8, movie.end))
+        inner = list(boxes_in(file, movie.start + 8, movie.end))
         if (user := inner[-1]).kind != b"udta":
             return
-        old = [each for each in _boxes(file, user.start + 8, user.end) if each.kind == b"loci"]
+        old = [each for each in boxes_in(file, user.start + 8, user.end) if each.kind == b"loci"]
         spare = sum(e.end - e.start for e in top if (e.kind, e.start) == (b"free", movie.end))
         room = spare + sum(each.end - each.start for each in old)
         if len(old) != 1 or not _ISO_6709.fullmatch(text) or room < len(text) + 12:
@@ -84,16 +74,6 @@ def state_place(path: Path, place: str) -> None:
 def _way_to_entry(file: BinaryIO) -> list[Mp4Box]:
     way, start, end = [], 0, file.seek(0, io.SEEK_END)
     for kind in _TO_SAMPLE_ENTRY:
-        way.append(box := next(each for each in _boxes(file, start, end) if each.kind == kind))
+        way.append(box := next(each for each in boxes_in(file, start, end) if each.kind == kind))
         start, end = box.start + 8, box.end
-    return [*way, next(_boxes(file, way[-1].start + _BEFORE_ENTRIES, end))]
-
-
-def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[Mp4Box]:
-    while start + 8 <= end:
-        file.seek(start)
-        head = file.read(16)
-        size = int.from_bytes(head[:4])
-        size = max(8, int.from_bytes(head[8:]) if size == 1 else size)
-        yield Mp4Box(head[4:8], start, start + size)
-        start += size
+    return [*way, next(boxes_in(file, way[-1].start + _BEFORE_ENTRIES, end))]

@@ -42,6 +42,8 @@ class OutputTrack:
     encoder: str | None = None
     """The encoder is None for a track that is copied."""
     stated_bitrate: int | None = None
+    is_downmix: bool = False
+    """The track is a further rendition of its sources, in stereo."""
 
     @property
     def first(self) -> Track:
@@ -54,11 +56,12 @@ class OutputTrack:
 
     @property
     def channels(self) -> int:
-        return sum(len(each.channels) for each in self.sources)
+        return 2 if self.is_downmix else sum(len(each.channels) for each in self.sources)
 
     @property
     def layout(self) -> str:
-        return self.first.layout if len(self.sources) == 1 else usual_layout(self.channels)
+        is_kept = len(self.sources) == 1 and not self.is_downmix
+        return self.first.layout if is_kept else usual_layout(self.channels)
 
     @property
     def sample_rate(self) -> int:
@@ -105,6 +108,27 @@ def map_streams(contents: Contents, arguments: AudioOptions, format: str, suffix
         if format == "matroska" or (format == "mp4" and track.codec in ("mjpeg", "png", "bmp")):
             tracks.append(OutputTrack((track,)))
     return StreamMap(format, tracks, notes)
+
+
+def with_stereo_aac(streams: StreamMap) -> StreamMap:
+    """Return a package's streams with the AAC, and the stereo, that Apple asks of HLS."""
+    tracks, notes = list(streams.tracks), list(streams.notes)
+    for each in (each for each in streams.of_kind("audio") if not each.encoder):
+        if each.first.codec != "aac":
+            tracks[tracks.index(each)] = encoded = attrs.evolve(each, encoder="aac")
+            _check_encodes(encoded)
+            notes.append(f"The {each.first} was encoded as AAC, for players' sake.")
+    audio = streams.of_kind("audio")
+    if audio and all(each.channels > 2 for each in audio):
+        main = max(audio, key=lambda each: Disposition.default in each.first.flags)
+        title = f"{main.title} (stereo)" if main.title else "Stereo"
+        sources = tuple(
+            attrs.evolve(each, title=title, flags=each.flags & ~Disposition.default)
+            for each in main.sources
+        )
+        tracks.insert(len(audio), OutputTrack(sources, "aac", is_downmix=True))
+        notes.append(f"The {main.first} also got a stereo downmix, which Apple asks for.")
+    return attrs.evolve(streams, tracks=tracks, notes=notes)
 
 
 def holds(format: str, codec: str) -> bool:

@@ -22,6 +22,7 @@ from vmaf_host_media.api import (
     cues_in,
     open_container,
     timed_packets,
+    usual_layout,
 )
 from vmaf_host_sidecars.encoding.shipping.cues import CueWriter
 from vmaf_host_sidecars.encoding.shipping.stream_map import (
@@ -161,12 +162,15 @@ class _AudioEncoder:
     ) -> None:
         self.stream = add_audio_encoder(output, track)
         self._layout, self._rate = track.layout, track.sample_rate
-        joiner = MonoJoiner(self._layout, self._rate) if len(track.sources) > 1 else None
+        joined = usual_layout(len(track.sources))
+        joiner = MonoJoiner(joined, self._rate) if len(track.sources) > 1 else None
         self._decoder, channels = SoundDecoder(joiner), self.stream.layout.nb_channels
         self._end = (track.first.end + lead) * self._rate
         self._position = 0 if is_package else None
         # A track that is labelled "left" is still all of a mono one, so it is not mixed.
-        self._resampler = Resampler("fltp", self._layout, self._rate, lambda n: n == channels <= 2)
+        # Only for whole numbers does FFmpeg lower a downmix so that it cannot clip.
+        format = "s32p" if track.is_downmix else "fltp"
+        self._resampler = Resampler(format, self._layout, self._rate, lambda n: n == channels <= 2)
 
     def take(self, place: int, packet: Any) -> Iterator[Any]:
         for frame in self._decoder.decode(packet, place):
@@ -198,6 +202,8 @@ class _AudioEncoder:
             self._resampler.end()
 
     def _encoded(self, samples: Any) -> Iterator[Any]:
+        if samples.dtype == np.int32:
+            samples = samples.astype(np.float32) / 2**31
         room = min(samples.shape[1], self._end - (self._position or 0))
         if (samples := samples[:, : max(0, round(room))]).shape[1]:
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", self._layout)

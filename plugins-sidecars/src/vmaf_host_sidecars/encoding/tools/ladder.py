@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,12 @@ from vmaf_host_sidecars.encoding.packaging.rendition import OutputPackage, Outpu
 from vmaf_host_sidecars.encoding.quoting import command_line
 from vmaf_host_sidecars.encoding.shipping.dropped import Dropped
 from vmaf_host_sidecars.encoding.shipping.output import write_file
-from vmaf_host_sidecars.encoding.shipping.stream_map import PACKAGE, StreamMap, map_streams
+from vmaf_host_sidecars.encoding.shipping.stream_map import (
+    PACKAGE,
+    StreamMap,
+    map_streams,
+    with_stereo_aac,
+)
 from vmaf_host_sidecars.encoding.tuning.command import encode_command
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe, recipe_for
 from vmaf_host_sidecars.encoding.tuning.enhancement import without_gaming
@@ -28,12 +34,12 @@ from vmaf_host_sidecars.encoding.tuning.master import Master
 from vmaf_host_sidecars.encoding.tuning.probe import Prober
 from vmaf_host_sidecars.encoding.tuning.rows import whole_if_possible
 from vmaf_host_sidecars.encoding.tuning.rungs import Rungs
-from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession, is_hdr, open_session
 from vmaf_host_sidecars.sources import displayed
 
 _MANIFESTS = {"json": "ladder.json"} | {name: each.MANIFEST for name, each in FORMATS.items()}
 _PACKAGED_CODECS = ("h264", "hevc", "av1", "vp9", "vvc")
-_SEGMENT_SECONDS = 2
+_SEGMENT_SECONDS, _APPLES_RATE = 2, 60
 _LINES = (2160, 1440, 1080, 720, 540, 360)
 
 
@@ -42,7 +48,13 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
 
 
 def _ladder(arguments: Ladder, context: Context) -> Reply:
-    settings, folder = settings_for(arguments.encoder, arguments, context), arguments.output_dir
+    is_package, folder = arguments.format != "json", arguments.output_dir
+    usual = (
+        "libx265"
+        if is_package and not arguments.encoder and is_hdr(arguments, context)
+        else "libx264"
+    )
+    settings = settings_for(arguments.encoder or usual, arguments, context)
     if folder:
         manifest_path = folder / _MANIFESTS[arguments.format]
         context.guard.output_file(manifest_path, overwrite=arguments.overwrite)
@@ -57,7 +69,7 @@ def _ladder(arguments: Ladder, context: Context) -> Reply:
         session.expect(1 + len(sizes) * len(targets) * 0.3, len(master.frames))
         keyint = settings.keyint or max(1, round(_SEGMENT_SECONDS * master.rate))
         settings = attrs.evolve(settings, keyint=keyint, fixed_gop=True)
-        recipes = [recipe_for(master, settings, size) for size in sizes]
+        recipes = [recipe_for(master, settings, size, for_streaming=is_package) for size in sizes]
         streams = _checked(session, recipes, arguments)
         probers = {
             size: session.prober(recipe, keep=bool(folder))
@@ -83,6 +95,7 @@ def _ladder(arguments: Ladder, context: Context) -> Reply:
             rate=master.rate,
             colour=master.pictures.tags,
         )
+        master.notes.extend(_short_of_apple(whole) if arguments.format == "hls" else ())
         written: dict[str, Any] = {}
         if folder:
             pairs = [(probers[each.size], each.crf) for each in rungs]
@@ -150,8 +163,20 @@ def _checked(session: TuningSession, recipes: list[EncodeRecipe], arguments: Lad
     if not folder:
         return StreamMap(PACKAGE, [], [])
     streams = map_streams(master.contents, arguments, PACKAGE, "")
+    if arguments.format == "hls" and arguments.audio == "auto":
+        streams = with_stereo_aac(streams)
     master.notes.extend(streams.notes)
     return streams
+
+
+def _short_of_apple(whole: OutputPackage) -> Iterator[str]:
+    """Yield a note for each of Apple's demands that no ladder of this source can meet."""
+    if whole.video_range != "SDR":
+        yield "Apple asks for SDR variants beside HDR ones; make those from an SDR master."
+    if whole.rate > _APPLES_RATE:
+        yield f"Apple takes at most {_APPLES_RATE} frames a second; lower the source's rate first."
+    if len(whole.video) < 2:
+        yield "Apple asks for several bitrates, and this ladder has one."
 
 
 def _entry(goal: Goal, point: Point, peak: int) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import av
 from vmaf_host import ToolError
 from vmaf_host_media.api import (
     CAPTIONS,
+    HDR_CURVES,
     Conformed,
     Conversion,
     Geometry,
@@ -197,11 +198,22 @@ def _count_frames(path: Path) -> int:
 
 
 def recipe_for(
-    master: Master, settings: EncoderSettings, size: tuple[int, int] | None = None
+    master: Master,
+    settings: EncoderSettings,
+    size: tuple[int, int] | None = None,
+    *,
+    for_streaming: bool = False,
 ) -> EncodeRecipe:
+    """Return the recipe of an encode. `for_streaming` keeps to the depths that devices decode."""
     shown, name = displayed(master.video.info), settings.encoder.name
     # Scaling by less than a pixel loses no edge, and the pixel aspect keeps the shape.
-    geometry = _geometry(master, settings, size or (shown.width // 2 * 2, shown.height // 2 * 2))
+    even = shown.width // 2 * 2, shown.height // 2 * 2
+    most_depth = settings.encoder.most_usual_depth
+    if for_streaming:
+        is_h264 = codec_of(settings.encoder, settings.runner) == "h264"
+        is_sdr = master.video.info.transfer not in HDR_CURVES
+        most_depth = min(most_depth, 8 if is_h264 and is_sdr and not settings.profile else 10)
+    geometry = _geometry(master, settings, size or even, most_depth)
     if not size and geometry.size != shown.size:
         master.note(f"Encoders need an even size, so {shown.size} was scaled to {geometry.size}.")
     order = _field_order(master, settings, geometry)
@@ -243,7 +255,9 @@ def _field_order(master: Master, settings: EncoderSettings, geometry: Geometry) 
     )
 
 
-def _geometry(master: Master, settings: EncoderSettings, size: tuple[int, int]) -> Geometry:
+def _geometry(
+    master: Master, settings: EncoderSettings, size: tuple[int, int], most_depth: int
+) -> Geometry:
     """Choose 4:2:0 at the source's depth, as far as the encoder goes, unless the caller says."""
     depth, name = master.stored.geometry.depth, settings.encoder.name
     formats = [Geometry(*size, each[3:6], int(each[7:9] or 8)) for each in settings.formats()]
@@ -252,7 +266,7 @@ def _geometry(master: Master, settings: EncoderSettings, size: tuple[int, int]) 
         fitting = [each for each in formats if each == wanted]
     else:
         # Fewer bits than the source has must be asked for.
-        wanted = Geometry(*size, "420", min(depth, settings.encoder.most_usual_depth))
+        wanted = Geometry(*size, "420", min(depth, most_depth))
         fitting = [each for each in formats if each.depth >= wanted.depth or settings.profile]
     if not fitting:
         what = f"Profile {settings.profile}" if settings.profile else "This build"

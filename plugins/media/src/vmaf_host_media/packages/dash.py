@@ -86,9 +86,17 @@ class _Representation:
         return Member(local(self.manifest, whole), int(first), size)
 
 
-def read_dash(path: Path) -> list[Rendition]:
+def read_mpd(path: Path) -> Element:
+    """Return the root element of a DASH manifest."""
     with _read_from(path):
-        root = ElementTree.fromstring(read_manifest(path).lstrip(b" \t\r\n"), forbid_dtd=True)
+        text = read_manifest(path).lstrip(b" \t\r\n")
+        root: Element = ElementTree.fromstring(text, forbid_dtd=True)
+    return root
+
+
+def read_dash(path: Path) -> list[Rendition]:
+    root = read_mpd(path)
+    with _read_from(path):
         if link := next(filter(None, (each.get(_LINK) for each in root.iter())), None):
             raise refused(path, f"takes a part from {link[:200]}", "Write it as one file.")
         periods = list(_periods(path, root))

@@ -34,25 +34,43 @@ _VARIABLE = re.compile(r"\{\$([\w-]+)\}")
 
 
 @attrs.frozen
-class _Playlist:
+class Playlist:
     """A playlist as it was parsed, with its variables filled in."""
 
     path: Path
     tags: dict[str, Any]
     variables: dict[str, str]
 
+    @classmethod
+    def read(cls, path: Path) -> "Playlist":
+        return _parsed(path, {})
+
+    def child(self, uri: str) -> "Playlist":
+        """Read a media playlist that this one names."""
+        own = _parsed(local(self.path, uri), self.variables)
+        if own.tags["is_variant"]:
+            raise invalid(self.path, f"names {own.path.name}, which is a master playlist too")
+        return own
+
+    def stream(self) -> Stream:
+        return _segments(self)
+
+    def video_variants(self) -> list[dict[str, Any]]:
+        """Return the variants that have video, in the order of the package's renditions."""
+        return [e for e in self.tags["playlists"] if not _is_only_sound(e["stream_info"])]
+
 
 def read_hls(path: Path) -> list[Rendition]:
     """Return a playlist's renditions. A media playlist is one rendition, with no name."""
-    top = _parsed(path, {})
+    top = Playlist.read(path)
     playlist = top.tags
     if playlist["is_images_only"]:
         raise ToolError("no_video", f"{path} lists only thumbnails", "Give a playlist with video.")
     if not playlist["is_variant"]:
-        return [Rendition(name="", video=partial(_segments, top))]
+        return [Rendition(name="", video=top.stream)]
     if keys := playlist["session_keys"]:
         raise encrypted(path, str(keys[0].get("method")))
-    variants = [each for each in playlist["playlists"] if not _is_only_sound(each["stream_info"])]
+    variants = top.video_variants()
     if not variants:
         raise ToolError("no_video", f"{path} lists no video", "Give a playlist with video.")
     kinds = "playlists", "media", "iframe_playlists", "image_playlists"
@@ -85,7 +103,7 @@ def read_hls(path: Path) -> list[Rendition]:
         ]
 
 
-def _group(top: _Playlist, variant: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+def _group(top: Playlist, variant: dict[str, Any], kind: str) -> list[dict[str, Any]]:
     wanted = kind, variant["stream_info"].get(kind.lower())
     media = top.tags["media"]
     members = [each for each in media if (each.get("type"), each.get("group_id")) == wanted]
@@ -95,7 +113,7 @@ def _group(top: _Playlist, variant: dict[str, Any], kind: str) -> list[dict[str,
     return sorted(group, key=lambda each: each.get("default") != "YES")
 
 
-def _track(top: _Playlist, entry: dict[str, Any]) -> Stream:
+def _track(top: Playlist, entry: dict[str, Any]) -> Stream:
     count = re.fullmatch(r'"?([0-9]{1,3})"?', entry.get("channels", ""))  # not Atmos's objects
     return attrs.evolve(
         _stream(top, entry["uri"]),
@@ -106,7 +124,7 @@ def _track(top: _Playlist, entry: dict[str, Any]) -> Stream:
     )
 
 
-def _rendition(top: _Playlist, name: str, variant: dict[str, Any]) -> Rendition:
+def _rendition(top: Playlist, name: str, variant: dict[str, Any]) -> Rendition:
     info = variant["stream_info"]
     size = re.fullmatch(r'"?(\d+)[xX](\d+)"?', info.get("resolution", ""))
     return Rendition(
@@ -128,14 +146,11 @@ def _is_only_sound(info: dict[str, Any]) -> bool:
     return "resolution" not in info and all(_AUDIO.match(each.strip()) for each in codecs)
 
 
-def _stream(parent: _Playlist, uri: str) -> Stream:
-    own = _parsed(local(parent.path, uri), parent.variables)
-    if own.tags["is_variant"]:
-        raise invalid(parent.path, f"names {own.path.name}, which is a master playlist too")
-    return _segments(own)
+def _stream(parent: Playlist, uri: str) -> Stream:
+    return parent.child(uri).stream()
 
 
-def _segments(own: _Playlist) -> Stream:
+def _segments(own: Playlist) -> Stream:
     path, playlist = own.path, own.tags
     if not 0 < len(playlist["segments"]) <= MOST_SEGMENTS:
         raise invalid(path, f"lists {len(playlist['segments'])} segments")
@@ -173,7 +188,7 @@ def _member(playlist: Path, entry: dict[str, Any], following: int) -> Member:
     return Member(local(playlist, entry["uri"]), int(start or following), int(size))
 
 
-def _parsed(path: Path, inherited: dict[str, str]) -> _Playlist:
+def _parsed(path: Path, inherited: dict[str, str]) -> Playlist:
     with _read_from(path):
         text = read_manifest(path).decode("utf-8-sig").strip()
         if not text.startswith("#EXTM3U"):
@@ -189,7 +204,7 @@ def _parsed(path: Path, inherited: dict[str, str]) -> _Playlist:
     named = sum(bool(line.strip()) and line.strip()[0] != "#" for line in text.splitlines())
     if named != len(playlist["segments"]) + len(playlist["playlists"]):
         raise invalid(path, "names a file without #EXTINF or #EXT-X-STREAM-INF before it")
-    return _Playlist(path, playlist, variables)
+    return Playlist(path, playlist, variables)
 
 
 def _defined(path: Path, attributes: str, inherited: dict[str, str]) -> tuple[str, str]:

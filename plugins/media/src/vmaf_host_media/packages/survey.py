@@ -36,7 +36,7 @@ class Survey:
     shifts: list[float]
     """Each run of segments has a shift that brings its timestamps to the first run's clock."""
     codings: list[Coding]
-    """The surveyed track's coding comes first, and then those of the sound beside it."""
+    """The surveyed track's coding comes first, and then those of any other sound beside it."""
 
     @property
     def lengths(self) -> list[float]:
@@ -55,7 +55,7 @@ def survey(stream: Stream, *, of_sound: bool = False) -> Survey:
             sounds = list(container.streams.audio)
             if of_sound and not sounds:
                 raise ToolError("unreadable_media", f"{name} holds no sound", "Package it again.")
-            tracks = sounds[:1] if of_sound else [first_video_stream(container, name), *sounds]
+            tracks = sounds if of_sound else [first_video_stream(container, name), *sounds]
             codings = [_coding(each) for each in tracks]
             tick = float(tracks[0].time_base or 0)
             packets, place = [], 0

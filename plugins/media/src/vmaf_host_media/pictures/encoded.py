@@ -13,6 +13,8 @@ import av
 import numpy as np
 
 from vmaf_host import ToolError
+from vmaf_host_media.bitstream.facts import Bitstream, read_bitstream
+from vmaf_host_media.bitstream.headers import picture_reader
 from vmaf_host_media.clock import PictureClock
 from vmaf_host_media.container import (
     Piece,
@@ -54,7 +56,6 @@ _SPARE_BITS = re.compile(r"(yuva?4\d\dp|gbra?p|gray)(?P<depth>9|10|12|14)(?P<ord
 # H.264 calls its entry into an open group of pictures an error. It still marks the frames that it
 # has had to conceal.
 _LENIENT = {"err_detect": "crccheck"}
-_IDR = re.compile(rb"\0\0\x01[\x25\x45\x65]")
 _MOST_BEFORE_A_KEYFRAME = 600
 _WITHOUT_GRAIN = {"export_side_data": "film_grain"}
 
@@ -162,6 +163,10 @@ class EncodedVideo:
             return None
         with open_container(self._groups[-1], pictures=False) as container:
             return last_duration(container, first_video_stream(container, self.name))
+
+    def bitstream(self, times: Times, seconds: float) -> Bitstream:
+        """Read the video's bitstream, given the times of its frames and its length."""
+        return read_bitstream(self._groups, times, seconds, self.name)
 
     def can_seek(self) -> bool:
         return self.timeline is not None
@@ -355,20 +360,9 @@ def _enters_open_gop(stream: av.VideoStream, packets: Packets) -> tuple[bool, Pa
         for packet in islice(packets, _MOST_BEFORE_A_KEYFRAME):
             read.append(packet)
             if packet.is_keyframe:
-                return not _has_idr(bytes(packet), stream), chain(read, packets)
+                reader = picture_reader("h264", stream.codec_context.extradata or b"")
+                return not reader.picture(bytes(packet), True).is_idr, chain(read, packets)
     return False, chain(read, packets)
-
-
-def _has_idr(data: bytes, stream: av.VideoStream) -> bool:
-    header = stream.codec_context.extradata or b""
-    if not header.startswith(b"\x01"):
-        return bool(_IDR.search(data))
-    width, place = (header[4] & 3) + 1, 0
-    while place + width < len(data):
-        if data[place + width] & 31 == 5:
-            return True
-        place += width + int.from_bytes(data[place : place + width])
-    return False
 
 
 def _only_file(group: Sequence[Piece]) -> Path | None:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import attrs
 import av
@@ -135,7 +136,7 @@ def _tracks(container: InputContainer, part: Sound, numbers: Counter[str]) -> It
         )
         if isinstance(decoder, av.AudioCodecContext):
             track.layout = layout_of(decoder.layout.name, decoder.layout.nb_channels)
-            track.sample_rate = decoder.sample_rate
+            track.sample_rate, track.profile = decoder.sample_rate, decoder.profile
             track.channels = tuple(each.name for each in decoder.layout.channels)
         yield track
 
@@ -160,6 +161,7 @@ def _measure(part: Sound, tracks: list[Track], origin: float) -> None:
             track.seconds += time - last if 0 <= time - last < _LONGEST_PACKET else length
         else:
             begins, stop = _edit_of(packet.stream, part, origin)
+            track.profile = track.profile or _profile_in(packet)
             # An edit may begin within a packet.
             track.start = max(time, begins) if track.hidden_seconds else time
         ends[index] = time, seconds, stop
@@ -179,6 +181,16 @@ def _measure(part: Sound, tracks: list[Track], origin: float) -> None:
         track.seconds += length
         track.span = (track.start, time + length) if track.kind == "audio" else None
         track.cues = tuple(cues[index]) if track.codec in TEXT_SUBTITLES else None
+
+
+def _profile_in(packet: "av.Packet[Any]") -> str | None:
+    """Return AAC's profile, which only decoding shows, or None for any other codec."""
+    decoder = packet.stream.codec_context
+    if not (decoder and decoder.name == "aac"):
+        return None
+    with suppress(av.FFmpegError):
+        packet.decode()
+    return str(decoder.profile) if decoder.profile else None
 
 
 def _edit_of(stream: av.stream.Stream, part: Sound, origin: float) -> tuple[float, float]:

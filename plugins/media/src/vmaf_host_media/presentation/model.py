@@ -9,9 +9,11 @@ import attrs
 import numpy as np
 from av.stream import Disposition
 
+from vmaf_host_media.bitstream.facts import Bitstream
 from vmaf_host_media.pictures.canvas import is_same_shape
 from vmaf_host_media.pictures.video import Times, Video, VideoInfo, last_seconds, rotated_size
 from vmaf_host_media.presentation.comparing import (
+    NOT_PRESENTED,
     Difference,
     alike_if,
     compared_by,
@@ -123,6 +125,8 @@ class Presentation:
     title: str | None
     tags: Mapping[str, str] = attrs.field(metadata=compared_by(lost_tags))
     timecode: str | None
+    bitstream: Bitstream | None = attrs.field(default=None, metadata=NOT_PRESENTED)
+    """Raw frames and sequences of pictures have none."""
 
     def of_kind(self, kind: str) -> list[Track]:
         return [each for each in self.tracks if each.kind == kind]
@@ -130,7 +134,8 @@ class Presentation:
     def as_json(self) -> dict[str, Any]:
         """Return every field, with lists of times and cues reduced to their counts."""
         found = attrs.asdict(self, recurse=False)
-        del found["frame_times"]
+        del found["frame_times"], found["bitstream"]
+        found |= self.bitstream.as_json() if self.bitstream else {}
         mastering = self.mastering_display
         return found | {
             "frames": len(self.frame_times),
@@ -148,6 +153,9 @@ class Presentation:
 def _track_as_json(track: Track) -> dict[str, Any]:
     found = {name: getattr(track, name) for name in ("kind", "codec", "language", "title")}
     found |= {"flags": [each.name for each in track.flags], "layout": track.layout}
+    if track.kind == "audio":
+        found |= {"profile": track.profile, "sample_rate": track.sample_rate}
+        found |= {"channels": len(track.channels), "bitrate_kbps": track.bitrate_kbps}
     found["span"] = track.span and [round(each, 3) for each in track.span]
     found["cues"] = track.cues and len(track.cues)
     return {key: value for key, value in found.items() if value}
@@ -159,7 +167,14 @@ def present(source: Source | str | Path, *, allow_errors: bool = False) -> Prese
         source = Source((Path(source),))
     with closing(source.open(allow_errors=allow_errors)) as video:
         contents = contents_of(source, video.info)
-        return presentation_of(video, contents, picture_facts(video), video.times())
+        shown = presentation_of(video, contents, picture_facts(video), video.times())
+        return with_bitstream(shown, video)
+
+
+def with_bitstream(shown: Presentation, video: Video) -> Presentation:
+    """Add the facts of its video's bitstream to a presentation. This reads every packet."""
+    read = getattr(video, "bitstream", None)
+    return attrs.evolve(shown, bitstream=read and read(shown.frame_times, shown.seconds))
 
 
 def differences(master: Presentation, copy: Presentation) -> list[Difference]:

@@ -137,6 +137,7 @@ class Track:
 
     part: Sound = attrs.field(default=Sound(()), metadata=NOT_PRESENTED)
     index: int = attrs.field(default=-1, metadata=NOT_PRESENTED)
+    profile: str | None = attrs.field(default=None, metadata=NOT_PRESENTED)
     is_decodable: bool = attrs.field(default=True, metadata=NOT_PRESENTED)
     filename: str | None = attrs.field(default=None, metadata=NOT_PRESENTED)
     mimetype: str | None = attrs.field(default=None, metadata=NOT_PRESENTED)
@@ -159,6 +160,10 @@ class Track:
         about = ", ".join(filter(None, (self.filename or self.codec, self.language, self.title)))
         name = f"{kind or f'{self.kind} track'} {self.number}"
         return f"{name} ({about[:80]})" if about else name
+
+    @property
+    def bitrate_kbps(self) -> float | None:
+        return round(8 * self.size / 1000 / self.seconds, 1) if self.seconds else None
 
     @property
     def is_trimmed(self) -> bool:

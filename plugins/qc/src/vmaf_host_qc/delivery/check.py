@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import attrs
-import av
 import numpy as np
 
 from vmaf_host import Context, ToolError
@@ -19,19 +19,28 @@ from vmaf_host_media.api import (
     split_name,
 )
 from vmaf_host_qc.delivery import subtitles
-from vmaf_host_qc.delivery.examine import Examiner, Findings, PresentedSource
+from vmaf_host_qc.delivery.encode import Check, Encode
+from vmaf_host_qc.delivery.examine import (
+    FILE_ERRORS,
+    ClauseEvidence,
+    Findings,
+    examine,
+    facts_alone,
+    identity_of,
+)
+from vmaf_host_qc.delivery.figures import figures_of
 from vmaf_host_qc.delivery.inventory import Item
 from vmaf_host_qc.delivery.policy import Policy
+from vmaf_host_qc.delivery.readings import TitleReadings
 from vmaf_host_qc.delivery.row import Row
 from vmaf_host_qc.delivery.row_cache import RowCache
 from vmaf_host_qc.delivery.ruin import ruin
 from vmaf_host_qc.delivery.titles import Title
-from vmaf_host_qc.delivery.verdict import is_untrusted, judge
+from vmaf_host_qc.delivery.verdict import is_untrusted, judge, judge_facts
 from vmaf_host_qc.faults import Finding, whole_of
 from vmaf_host_qc.pictures.metric import NAME
-from vmaf_host_scoring.api import Failure, Report, Scorer
+from vmaf_host_scoring.api import Failure, Report, Rule, Scorer
 
-_FAULTS = ToolError, OSError, av.FFmpegError
 _AT_ONCE = 24
 _PICTURE_BYTES, _MOST_PICTURES = 150_000, 8
 
@@ -41,6 +50,8 @@ class Checker:
     """The policy and the caches of a check, which stay the same from title to title."""
 
     policy: Policy
+    checks: list[Check]
+    facts_only: bool
     row_cache: RowCache
     cache: bool
     with_pictures: bool
@@ -51,7 +62,7 @@ class Checker:
         features = [features] if isinstance(features, str) else features
         if isinstance(features, list):
             features = [f"{NAME}=master=true" if master else NAME, *features]
-        columns = dict.fromkeys(each.column for each in self.policy.rules() if each.column)
+        columns = dict.fromkeys(each.column for each in self.policy.score_rules() if each.column)
         return Scorer(
             master, options | {"feature": features} | more, columns, context, by_tags=True
         )
@@ -59,6 +70,8 @@ class Checker:
     def rows(self, title: Title, context: Context) -> list[Row]:
         rows: list[Row] = []
         with _TitleCheck(self, title, context) as check:
+            if self.facts_only:
+                return [check.row_of_facts(each) for each in title.encodes]
             for first in range(0, len(title.encodes), _AT_ONCE):
                 rows += check.rows(title.encodes[first : first + _AT_ONCE])
         return rows
@@ -75,8 +88,45 @@ class _TitleCheck(ExitStack):
         self._members: dict[Path, str] = {}
 
     @cached_property
-    def _examiner(self) -> Examiner:
-        return self.enter_context(Examiner(self._master, self._policy.limits, self._context))
+    def _readings(self) -> TitleReadings:
+        return self.enter_context(TitleReadings(self._master, self._context))
+
+    def _encode(self, source: Source, report: Report | None) -> Encode:
+        return Encode(
+            source=source, report=report, limits=self._policy.limits, title=self._readings
+        )
+
+    def row_of_facts(self, item: Item) -> Row:
+        """Return the row of an encode that is held to rules and clauses alone."""
+        try:
+            encode = self._encode(self._source(item), None)
+            findings = facts_alone(encode, self._policy.named_facts())
+            broken, clauses = self._by_specs(encode, findings)
+            figures = figures_of(encode.source, findings, None)
+        except FILE_ERRORS as error:
+            return self._failed(item, error)
+        rule_set = self._policy.rule_set_for(item.name, findings.size[1])
+        failures, warnings = judge_facts(attrs.evolve(findings, found=broken), rule_set)
+        return Row(
+            reference=None,
+            path=str(item.path),
+            failures=failures,
+            warnings=warnings,
+            size=findings.size,
+            bitrate_kbps=findings.facts.whole["bitrate_kbps"],
+            sound=_stated(findings.sound),
+            clauses=clauses,
+            figures=figures,
+        )
+
+    def _by_specs(
+        self, encode: Encode, findings: Findings
+    ) -> tuple[list[Finding], dict[str, dict[str, str]]]:
+        """Return the clauses that an encode breaks, and each specification's verdicts."""
+        evidence = ClauseEvidence(encode, findings.facts, self._checker.checks)
+        judged = {each.name: each.judge(evidence) for each in self._policy.specs}
+        broken = [each for found, _ in judged.values() for each in found]
+        return broken, {name: verdicts for name, (_, verdicts) in judged.items()}
 
     def rows(self, encodes: list[Item]) -> Iterator[Row]:
         master = self._title.master
@@ -85,16 +135,19 @@ class _TitleCheck(ExitStack):
             if master:
                 self._master = self._source(master)
             scorer = self._checker.scorer(self._master, self._context)
-        except _FAULTS as error:
+        except FILE_ERRORS as error:
             yield from (self._failed(each, error) for each in encodes)
             return
         for encode in encodes:
             try:
                 source = self._source(encode)
                 key = self._row_cache.key(
-                    scorer.key(source), self._siblings(source), self._policy.limits
+                    scorer.key(source),
+                    self._siblings(source),
+                    self._policy.limits,
+                    identity_of(self._checker.checks),
                 )
-            except _FAULTS as error:
+            except FILE_ERRORS as error:
                 yield self._failed(encode, error)
                 continue
             if row := self._known_row(encode, key, scorer):
@@ -114,7 +167,7 @@ class _TitleCheck(ExitStack):
                     yield self._failed(encode, report)
                     continue
                 row, is_keyed = self._row(encode, source, key, report, scorer)
-            except _FAULTS as error:
+            except FILE_ERRORS as error:
                 yield self._failed(encode, error)
             else:
                 if is_keyed:
@@ -149,7 +202,7 @@ class _TitleCheck(ExitStack):
         ]
         names = encode.path, encode.name, title.master and title.master.path, title.is_assumed
         return self._row_cache.key(
-            key, said, names, self._checker.with_pictures, self._context.lasting
+            key, said, policy.specs, names, self._checker.with_pictures, self._context.lasting
         )
 
     def _known_row(self, encode: Item, key: str, scorer: Scorer) -> Row | None:
@@ -166,7 +219,7 @@ class _TitleCheck(ExitStack):
         reports: dict[Source, Report | Exception]
         try:
             reports = scorer.reports(sources, cache=self._checker.cache)
-        except _FAULTS as error:
+        except FILE_ERRORS as error:
             reports = dict.fromkeys(sources, error)
             if self._master:  # the fault is the master's
                 return reports
@@ -175,7 +228,7 @@ class _TitleCheck(ExitStack):
             each for each in sources if getattr(reports[each], "code", "") == "corrupt_media"
         ]:
             lenient = self._checker.scorer(self._master, self._context, allow_errors=True)
-            with suppress(*_FAULTS):
+            with suppress(*FILE_ERRORS):
                 again = lenient.reports(damaged, cache=self._checker.cache)
                 reports |= {each: again[each] for each in damaged if _says_damage(again[each])}
         return reports
@@ -184,19 +237,21 @@ class _TitleCheck(ExitStack):
         self, encode: Item, source: Source, key: str, report: Report, scorer: Scorer
     ) -> tuple[Row, bool]:
         """Return an encode's row, and whether the row depends only on what is in its key."""
+        examined = self._encode(source, report)
         if not (findings := self._row_cache.get(key, Findings)):
-            findings = self._examiner.findings(source, report)
+            findings = examine(examined, self._checker.checks)
             self._row_cache.put(key, findings)
         rule_set = self._policy.rule_set_for(encode.name, findings.size[1])
         master = self._title.master
-        more = [*self._missing_subtitles(encode, source, findings, report)]
+        more = [*self._missing_subtitles(encode, examined, findings)]
         if self._title.is_assumed:
             message = "Its name fits no master's, so it was held to the only one."
             more.append(Failure("only_master", message))
         is_void = not master or is_untrusted(report, rule_set)
-        if master and not any(each.is_of_scores for each in rule_set.rules):
+        if master and not any(isinstance(e, Rule) and e.is_of_scores for e in rule_set.rules):
             more += ruin(report, findings.size, self._policy, self._context, self._checker.cache)
-        found = [*findings.found, *map(Finding.of, more)]
+        broken, clauses = self._by_specs(examined, findings)
+        found = [*broken, *findings.found, *map(Finding.of, more)]
         failures, warnings = judge(report, attrs.evolve(findings, found=found), rule_set)
         score = report.summary.as_played
         row = Row(
@@ -208,7 +263,9 @@ class _TitleCheck(ExitStack):
             report_id=report.id,
             size=findings.size,
             bitrate_kbps=report.summary.bitrate_kbps,
-            sound=[{k: v for k, v in each.items() if v is not None} for each in findings.sound],
+            sound=_stated(findings.sound),
+            clauses=clauses,
+            figures=figures_of(source, findings, None if is_void else report),
             pictures=self._pictures(report, failures, scorer)
             if self._checker.with_pictures
             else [],
@@ -216,23 +273,23 @@ class _TitleCheck(ExitStack):
         return row, not findings.lacks_subtitles
 
     def _missing_subtitles(
-        self, encode: Item, source: Source, findings: Findings, report: Report
+        self, item: Item, encode: Encode, findings: Findings
     ) -> Iterator[Failure]:
-        if not findings.lacks_subtitles:
-            return
-        master, item = self._examiner.master, self._title.master
-        if master and item:
-            tracks = subtitles.lacking(master.shown, PresentedSource.of(source).shown)
-            elsewhere = subtitles.TitleSubtitles(item, self._title.encodes, self._context)
-            if tracks := elsewhere.lacks(tracks, encode):
-                yield Failure("subtitles_missing", subtitles.in_words(tracks), *whole_of(report))
+        if findings.lacks_subtitles and encode.master and encode.report and self._title.master:
+            tracks = subtitles.lacking(encode.master, encode.presentation)
+            elsewhere = subtitles.TitleSubtitles(
+                self._title.master, self._title.encodes, self._context
+            )
+            if tracks := elsewhere.lacks(tracks, item):
+                words = subtitles.in_words(tracks)
+                yield Failure("subtitles_missing", words, *whole_of(encode.report))
 
     def _pictures(
         self, report: Report, failures: list[Failure], scorer: Scorer
     ) -> list[str | None]:
-        rows = [_worst_row(report, each) for each in failures]
-        names = {}
-        for row in list(dict.fromkeys(rows))[:_MOST_PICTURES]:
+        rows = [None if e.code.startswith("spec_") else _worst_row(report, e) for e in failures]
+        names: dict[int | None, str] = {}
+        for row in [each for each in dict.fromkeys(rows) if each is not None][:_MOST_PICTURES]:
             with suppress(ToolError):  # such as a frame that is too damaged to show
                 names[row] = self._row_cache.keep_picture(
                     scorer.picture(report, row, _PICTURE_BYTES)
@@ -246,6 +303,10 @@ class _TitleCheck(ExitStack):
             raise error  # which is no fault of the file
         master = self._title.master
         return Row.of_error(master.path if master else None, encode.path, error)
+
+
+def _stated(tracks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{k: v for k, v in each.items() if v is not None} for each in tracks]
 
 
 def _says_damage(answer: Report | Exception) -> bool:

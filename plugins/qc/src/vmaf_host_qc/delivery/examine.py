@@ -1,175 +1,125 @@
-"""Finding all that can be found of an encode, before any rule is applied."""
+"""Running the checks on an encode, before any rule is applied."""
 
-from contextlib import ExitStack, closing, suppress
-from functools import cached_property
-from itertools import groupby
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import attrs
+import av
 
 from vmaf_host import Context, ToolError
-from vmaf_host_media.api import (
-    Presentation,
-    Sound,
-    Source,
-    Track,
-    Video,
-    contents_of,
-    fields_of,
-    is_manifest,
-    picture_facts,
-    presentation_of,
-    split_name,
-)
-from vmaf_host_qc.declared import ManifestCheck
-from vmaf_host_qc.delivery.allowed import Allowance, of_copy_alone
+from vmaf_host_media.api import Source, collect_from_hook, module_digest, pack_fault, renditions_of
+from vmaf_host_qc.delivery.encode import Check, Encode
 from vmaf_host_qc.delivery.subtitles import lacking
-from vmaf_host_qc.faults import Finding, Limits, overlap, span_of, whole_of
-from vmaf_host_qc.pictures.between import odd_unpaired_frames
-from vmaf_host_qc.pictures.faults import picture_faults
-from vmaf_host_qc.pictures.timing import TimingCheck
-from vmaf_host_qc.sound.faults import check_sound, joins
-from vmaf_host_qc.sound.tracks import MeasuredTrack, measure_tracks
-from vmaf_host_scoring.api import Failure, Report
+from vmaf_host_qc.facts.names import OF_LISTENING
+from vmaf_host_qc.facts.values import Facts
+from vmaf_host_qc.faults import Finding
+from vmaf_host_qc.sound.faults import figures_of
+from vmaf_host_scoring.api import Failure
 
-_FIRST_FRAMES = 3
-"""Opening a video has already decoded this many frames."""
+FILE_ERRORS = ToolError, OSError, av.FFmpegError
 
 
 @attrs.frozen
 class Findings:
     """All that is known of an encode besides its report."""
 
-    size: tuple[int, int]
-    fps: float
-    sound: list[dict[str, float | str | None]]
+    facts: Facts
+    sound: list[dict[str, Any]]
     """Each audio track has one dictionary of figures."""
     found: list[Finding]
     lacks_subtitles: bool = False
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.facts.whole["width"], self.facts.whole["height"]
 
-@attrs.frozen
-class PresentedSource:
-    """A master or an encode, as a player presents it."""
 
-    source: Source
-    shown: Presentation
-    origin: float
-    empty_tracks: list[Track]
-    holds_sound: bool
-    """This is false for a format that holds only pictures."""
+def offered_checks(context: Context) -> list[Check]:
+    """Return the checks of all packs, ours first."""
+    checks: list[Check] = collect_from_hook("qc__checks", list, context, "find")
+    names = [each.name for each in checks]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise pack_fault(f"Two checks from qc__checks are called {twice[0]}")
+    return checks
 
-    @classmethod
-    def of(cls, source: Source) -> "PresentedSource":
-        with suppress(ToolError), closing(source.open()) as video:
-            return cls._read(source, video)
-        # Its damage is in the report, and the rest of it is still to be judged.
-        with closing(source.open(allow_errors=True)) as video:
-            return cls._read(source, video)
 
-    @classmethod
-    def _read(cls, source: Source, video: Video) -> "PresentedSource":
-        info, contents = video.info, contents_of(source, video.info)
-        shown = presentation_of(video, contents, picture_facts(video, _FIRST_FRAMES), video.times())
-        empty = [each for each in contents.of_kind("audio") if not each.packets]
-        return cls(source, shown, info.first_timestamp, empty, info.sound is not None)
+def identity_of(checks: Iterable[Check]) -> list[object]:
+    """Return a value that changes with the checks' code."""
+    return [
+        (e.name, e.identity, e.faults, e.warnings, module_digest(e.find.__module__)) for e in checks
+    ]
 
-    def combing(self) -> str | None:
-        """Return the field order that the pictures show, where no flag states one."""
-        if self.shown.scan != "progressive":
+
+def examine(encode: Encode, checks: Sequence[Check]) -> Findings:
+    """Run every check that is not only for clauses, and read the encode's facts."""
+    for check in (each for each in checks if not each.only_in_clauses):
+        encode.found += [_finding(each, check) for each in _run(check, encode) or ()]
+    facts = Facts.of(encode.source, encode.presentation, encode.limits.peak_seconds)
+    if encode.sound:
+        facts = facts.with_figures(encode.sound)
+    if encode.report and (bitrate := encode.report.summary.bitrate_kbps):
+        facts.whole["bitrate_kbps"] = round(bitrate, 3)  # which is of the part that was scored
+    lacks_subtitles = bool(encode.master and lacking(encode.master, encode.presentation))
+    return Findings(facts, encode.sound, encode.found, lacks_subtitles)
+
+
+def facts_alone(encode: Encode, wanted: Collection[str]) -> Findings:
+    """Read an encode's facts, and decode its sound only if a wanted fact needs that."""
+    facts = Facts.of(encode.source, encode.presentation, encode.limits.peak_seconds)
+    if not any(each in wanted for each in OF_LISTENING):
+        return Findings(facts, [], [])
+    with ExitStack() as own:
+        tracks = encode.title.listen(encode.presented, encode.title if encode.manifest else own)
+        sound = list(map(figures_of, tracks))
+    return Findings(facts.with_figures(sound), sound, [])
+
+
+def _run(check: Check, encode: Encode) -> list[Failure | Finding] | None:
+    """Return what a check finds, or None if it does not apply. One that breaks is never a pass."""
+    try:
+        found = list(check.find(encode)) if check.applies(encode) else None
+    except (*FILE_ERRORS, MemoryError):
+        raise
+    except Exception as error:
+        if check.find.__module__.startswith("vmaf_host_qc."):
+            raise
+        raise pack_fault(f"The check {check.name} raised {error!r}") from error
+    if odd := [each for each in found or () if not isinstance(each, Failure | Finding)]:
+        raise pack_fault(f"The check {check.name} gave {odd[0]!r:.80}, which is no Failure")
+    return found
+
+
+def _finding(found: Failure | Finding, check: Check) -> Finding:
+    if isinstance(found, Finding):
+        return found
+    if found.code in (*check.faults, *check.warnings):
+        return Finding(found, found.code in check.faults)
+    return Finding.of(found)
+
+
+@attrs.define
+class ClauseEvidence:
+    """What the clauses of specifications ask of one encode."""
+
+    encode: Encode
+    facts: Facts
+    checks: Sequence[Check]
+
+    def facts_of_package(self) -> list[Facts]:
+        title, manifest = self.encode.title, self.encode.manifest
+        found = [self.facts]
+        for each in title.shared(renditions_of, manifest) if manifest else ():
+            if each.name != self.encode.rendition:
+                source = Source((Path(f"{manifest}#{each.name}"),))
+                with suppress(*FILE_ERRORS):  # which fails its own row
+                    shown = title.presented(source).shown
+                    found.append(Facts.of(source, shown, self.encode.limits.peak_seconds))
+        return found
+
+    def run(self, check: str) -> list[Failure] | None:
+        found = _run(next(each for each in self.checks if each.name == check), self.encode)
+        if found is None:
             return None
-        with closing(self.source.open(allow_errors=True)) as video:
-            return order if (order := fields_of(video)) in ("tff", "bff") else None
-
-
-class Examiner(ExitStack):
-    """An examiner keeps what the encodes of a title share: the master, packages and their sound."""
-
-    def __init__(self, master: Source | None, limits: Limits, context: Context) -> None:
-        super().__init__()
-        self._source, self._limits, self._context = master, limits, context
-        self._heard: dict[tuple[Sound, float, tuple[int, ...]], list[MeasuredTrack]] = {}
-        self._packages: dict[Path, ManifestCheck] = {}
-
-    @cached_property
-    def master(self) -> PresentedSource | None:
-        return PresentedSource.of(self._source) if self._source else None
-
-    def findings(self, source: Source, report: Report) -> Findings:
-        encode, master, limits = PresentedSource.of(source), self.master, self._limits
-        shown, whole = encode.shown, whole_of(report)
-        manifest, rendition = split_name(source.paths[0])
-        failures = list(of_copy_alone(shown, whole))
-        if is_manifest(manifest):
-            if manifest not in self._packages:
-                self._packages[manifest] = ManifestCheck(manifest)
-            failures += self._packages[manifest].faults(rendition)
-        marked = [span_of(e) for e in failures if e.code == "dropped_frames"]
-        unpaired = []
-        if master:
-            failures += TimingCheck(report, master.shown, shown, limits).faults(marked)
-            edits = {each.code for each in failures}
-            unpaired = odd_unpaired_frames(source, shown, report, limits.picture_difference, edits)
-            failures += self._allowance(master, encode, report).failures(whole)
-        found = [
-            each
-            for each in picture_faults(report, unpaired, shown.rate, limits)
-            if not (
-                each.code == "frozen" and any(overlap(span_of(each.failure), e) for e in marked)
-            )
-        ]
-        for name, side in (("The master's", master), ("Its", encode)):
-            if not side:
-                continue
-            for track in side.empty_tracks:
-                failures.append(Failure("empty_track", f"{name} {track} holds no sound.", *whole))
-        with ExitStack() as own:
-            # A package's renditions often share their sound.
-            tracks = self._listen(encode, self if is_manifest(manifest) else own)
-            sources = self._listen(master, self) if master and master.holds_sound else None
-            if (
-                master
-                and sources
-                and len(master.source.sound()) == 1
-                and (counts := joins(sources, tracks))
-            ):
-                sources = self._listen(master, self, counts)
-            sound = check_sound(sources, tracks, report, limits)
-        return Findings(
-            shown.size,
-            round(shown.rate, 3),
-            sound.tracks,
-            [*found, *map(Finding.of, failures), *sound.findings],
-            bool(master and lacking(master.shown, shown)),
-        )
-
-    def _allowance(
-        self, master: PresentedSource, encode: PresentedSource, report: Report
-    ) -> Allowance:
-        is_other_scan = master.shown.scan != encode.shown.scan
-        return Allowance(
-            master=master.shown,
-            copy=encode.shown,
-            report=report,
-            is_in_package=is_manifest(split_name(encode.source.paths[0])[0]),
-            master_combing=master.combing() if is_other_scan else None,
-            is_combed=is_other_scan and encode.combing() is not None,
-        )
-
-    def _listen(
-        self, side: PresentedSource, closer: ExitStack, counts: tuple[int, ...] = ()
-    ) -> list[MeasuredTrack]:
-        def tick(at: float) -> None:
-            # They are all listened to after the scores, so the bar stays full.
-            self._context.progress(0.999, 1, f"sound, {at:.0f} of {side.shown.seconds:.0f} s")
-
-        measured: list[MeasuredTrack] = []
-        for part, tracks in groupby(side.shown.of_kind("audio"), lambda each: each.part):
-            key = part, side.origin, counts
-            heard = self._heard.get(key) or measure_tracks(
-                list(tracks), side.origin, closer, tick, counts
-            )
-            if closer is self:
-                self._heard[key] = heard
-            measured += heard
-        return measured
+        return [each.failure if isinstance(each, Finding) else each for each in found]

@@ -10,6 +10,23 @@ from vmaf_host_qc.arguments import CheckDelivery
 from vmaf_host_scoring.api import Failure
 
 
+@attrs.frozen(kw_only=True)
+class Figures:
+    """The figures of a row that a baseline keeps. One that has no trusted score has none of it."""
+
+    bytes: int
+    seconds: float
+    metric: str | None = None
+    """The metric is the deciding column, with the model if it has one."""
+    sign: int = 1
+    """A score times the sign is higher where it is better."""
+    point: float = 1.0
+    """A change of this size matters as much as one point of VMAF."""
+    worst_second: float | None = None
+    stretches: list[float | None] = attrs.Factory(list)
+    """The video is cut into stretches of equal length, and each has its score here."""
+
+
 @attrs.define(kw_only=True)
 class Row:
     """The verdict on one encode, or on a master or a rendition that has no encode."""
@@ -25,6 +42,11 @@ class Row:
     sound: list[dict[str, Any]] = attrs.field(factory=list)
     pictures: list[str | None] = attrs.field(factory=list)
     """Each failure has the name under which the cache holds a picture of its worst moment."""
+    clauses: dict[str, dict[str, str]] = attrs.field(factory=dict)
+    """Each specification has the verdict of each clause that was tried on this row."""
+    figures: Figures | None = None
+    change: dict[str, float] | None = None
+    """This says how far the row's score and size are from its baseline's."""
     cached: bool = False
 
     @classmethod
@@ -57,4 +79,4 @@ class Row:
             "report_id": self.report_id,
             "size": self.size and f"{self.size[0]}x{self.size[1]}",
             "bitrate_kbps": self.bitrate_kbps,
-        } | ({"sound": self.sound} if self.sound else {})
+        } | {k: v for k, v in (("sound", self.sound), ("change", self.change)) if v}

@@ -15,9 +15,6 @@ from vmaf_host_media.api import code_digest
 _Value = TypeVar("_Value")
 _MOST_BYTES = 1_000_000_000
 _converter = cattrs.Converter()
-_converter.register_structure_hook_func(
-    lambda kind: kind == float | str | None, lambda value, _: value
-)
 
 
 class RowCache:

@@ -8,9 +8,9 @@ import attrs
 from vmaf_host_qc.delivery.causes import without_symptoms
 from vmaf_host_qc.delivery.examine import Findings
 from vmaf_host_qc.delivery.policy import RuleSet
+from vmaf_host_qc.facts.rule import FactRule
 from vmaf_host_qc.faults import Finding, at_each, merged, whole_of
 from vmaf_host_qc.pictures.faults import FLICKER
-from vmaf_host_qc.sound.faults import FIGURES
 from vmaf_host_scoring.api import UNTRUSTWORTHY, Failure, Report, Rule
 
 _PATCH = 0.2
@@ -31,7 +31,7 @@ def judge(
     failures = list(dict.fromkeys(each.failure for each in found if each.is_fault))
     # A score that means nothing breaks no rule, and keeps none.
     is_void = is_untrusted(report, rule_set)
-    rules = (each for each in rule_set.rules if not (is_void and each.is_of_scores))
+    rules = (e for e in rule_set.rules if not (is_void and isinstance(e, Rule) and e.is_of_scores))
     broken = [each for rule in rules if (each := _broken(rule, report, findings))]
     warnings = [
         attrs.evolve(each, start=None, end=None)
@@ -40,6 +40,14 @@ def judge(
         for each in (each.failure for each in found if not each.is_fault)
     ]
     return broken + failures, warnings
+
+
+def judge_facts(findings: Findings, rule_set: RuleSet) -> tuple[list[Failure], list[Failure]]:
+    """Return the failures and the warnings of a row whose pictures were not checked."""
+    rules = (each for each in rule_set.rules if isinstance(each, FactRule))
+    failures = [each for rule in rules if (each := rule.failure(findings.facts))]
+    failures += [each.failure for each in findings.found if _fails(each, rule_set)]
+    return failures, [each.failure for each in findings.found if not _fails(each, rule_set)]
 
 
 def _as_patches(found: list[Finding], report: Report, rule_set: RuleSet) -> list[Finding] | None:
@@ -60,6 +68,9 @@ def _as_patches(found: list[Finding], report: Report, rule_set: RuleSet) -> list
 def _fails(finding: Finding, rule_set: RuleSet) -> bool:
     # To allow blur is to allow it however it was found.
     names = {finding.code, finding.subject if finding.code == "picture_differs" else None}
+    clause = finding.failure.rule
+    if clause in rule_set.allow | rule_set.forbid:
+        return clause in rule_set.forbid
     return finding.code in rule_set.forbid or (finding.is_fault and not names & rule_set.allow)
 
 
@@ -80,16 +91,5 @@ def _of_the_score(report: Report, findings: Findings) -> Iterator[Finding]:
             yield Finding(Failure(code, notice.message, *span), is_fault)
 
 
-def _broken(rule: Rule, report: Report, findings: Findings) -> Failure | None:
-    if rule.figure in FIGURES:
-        values = [each.get(rule.figure) for each in findings.sound]
-        if rule.figure == "audio_offset_ms" and rule.test[0] == "<" and rule.limit >= 0:
-            values = [abs(v) if isinstance(v, int | float) else v for v in values]
-        values = values or [0 if rule.figure == "audio_channels" else None]
-        failures = (
-            rule.failure(report, {rule.figure: v if isinstance(v, int | float) else None})
-            for v in values
-        )
-        return next(filter(None, failures), None)
-    facts = {"width": findings.size[0], "height": findings.size[1], "fps": findings.fps}
-    return rule.failure(report, facts | {"seconds": round(whole_of(report)[1], 3)})
+def _broken(rule: Rule | FactRule, report: Report, findings: Findings) -> Failure | None:
+    return rule.failure(report) if isinstance(rule, Rule) else rule.failure(findings.facts)

@@ -38,6 +38,7 @@ def write_page(
         text=text,
         notes=notes,
         policy=checker.policy,
+        facts_only=checker.facts_only,
         made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
     )
     page.dump(str(path), "utf-8", "replace")

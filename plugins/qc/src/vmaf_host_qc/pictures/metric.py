@@ -11,6 +11,7 @@ import numpy as np
 
 from vmaf_host import ToolError
 from vmaf_host_media.api import Colour, Frame, Geometry, code_digest, signature
+from vmaf_host_qc.flashes.screening import FLASH_AREA, FlashScreening
 from vmaf_host_qc.pictures import unexplained
 from vmaf_host_qc.pictures.checks import CHECK_CODES, CHECKS
 from vmaf_host_qc.pictures.residual import RecentMotion, residual_of, within_gamut
@@ -37,6 +38,7 @@ STILL = 1.5
 _SAMPLES_A_SECOND, _FRAMES_AT_ONCE = 3, 12
 _COLUMNS = {name: Scale(name, None, False) for name in CHECK_CODES}
 _COLUMNS |= {name: Scale(name, None, None) for name in ("brightness", "change")}
+_SCREENED = {FLASH_AREA: Scale(FLASH_AREA, None, None)}
 _OF_PAIR = [*(f"master_{name}" for name in _COLUMNS), "picture_delay", *unexplained.COLUMNS]
 _LEAST_FOR_CAMBI, _HALVED_FROM = (216, 64), 1080
 
@@ -52,7 +54,7 @@ class PictureChecks(Metric):
         suffix = "+master" if has_master else ""
         self.spec = MetricSpec(
             name=NAME,
-            columns=_COLUMNS | more,
+            columns=_COLUMNS | _SCREENED | more,
             identity=f"{code_digest('vmaf_host_qc')}{suffix} {gamut}",
             options=("master",),
             needs_reference=has_master,
@@ -85,6 +87,10 @@ class _PictureChecksRun(ExitStack):
         super().__init__()
         self._names = names
         self._master, *self._encodes = (_VideoMeasures(format, self) for _ in range(encodes + 1))
+        colour = attrs.evolve(
+            format.lights()[0].colour, matrix=format.matrix or "bt709", full_range=format.full_range
+        )
+        self._screenings = [FlashScreening(format, colour) for _ in range(encodes)]
         self._partners: list[list[tuple[int, float]]] = [[] for _ in range(encodes)]
         self._gamut, geometry = gamut, format.geometry
         self._sketch = partial(
@@ -102,6 +108,7 @@ class _PictureChecksRun(ExitStack):
         for number, frame in enumerate(distorted):
             if frame:
                 self._encodes[number].see(frame, (reference or frame).time)
+                self._screenings[number].see(frame)
             if frame and reference and master:
                 copy = self._sketch(frame)
                 copy = within_gamut(master, copy, self._gamut) if self._gamut else copy
@@ -115,6 +122,8 @@ class _PictureChecksRun(ExitStack):
             zip(self._encodes, self._partners, strict=True)
         ):
             columns = watcher.columns()
+            if columns:
+                columns.append(np.round(self._screenings[number].areas, 3))
             if partners:
                 rows, delays = np.array(partners).T
                 columns += [*(each[rows.astype(int)] for each in master), delays.round(6)]

@@ -12,9 +12,6 @@ from vmaf_host_qc.sound.residual import downmix_of
 from vmaf_host_qc.sound.tracks import MeasuredTrack
 from vmaf_host_scoring.api import Failure, Report
 
-FIGURES = ("loudness", "loudness_range", "true_peak", "audio_offset_ms", "audio_channels")
-"""A rule can name these figures of a track."""
-
 
 @attrs.define
 class SoundFindings:
@@ -30,7 +27,7 @@ class SoundFindings:
 def check_sound(
     master: list[MeasuredTrack] | None, encode: list[MeasuredTrack], report: Report, limits: Limits
 ) -> SoundFindings:
-    whole, found = whole_of(report), SoundFindings(tracks=list(map(_figures, encode)))
+    whole, found = whole_of(report), SoundFindings(tracks=list(map(figures_of, encode)))
     for track in encode:
         name = _name(track, encode)
         found.add(_alone(track, name, whole, limits if master is None else None), name)
@@ -130,7 +127,7 @@ def joins(master: list[MeasuredTrack], encode: list[MeasuredTrack]) -> tuple[int
     return tuple(counts) if len(counts) < sum(counts) == len(master) else ()
 
 
-def _figures(track: MeasuredTrack) -> dict[str, float | str | None]:
+def figures_of(track: MeasuredTrack) -> dict[str, float | str | None]:
     return {
         "language": track.language,
         "layout": track.layout,

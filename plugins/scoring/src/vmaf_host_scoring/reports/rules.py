@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any, Self
 
 import attrs
@@ -65,7 +65,9 @@ class Rule:
         if not (parts := _RULE.fullmatch(typed)):
             # An unquoted > sends the output to a file, and leaves only the name.
             quote = "" if re.search("[<>=]", typed) else " In a shell, put it in quotes."
-            raise ToolError("invalid_rule", f"{text[:80]!r} is not a rule", _HINT + quote)
+            words = " Only check takes rules on words, such as codec==h264."
+            more = words if not facts and re.search("= *[a-zA-Z]", typed) else quote
+            raise ToolError("invalid_rule", f"{text[:80]!r} is not a rule", _HINT + more)
         subject, test, number = parts.groups()
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
             message = f"In {typed!r} the comma may mark thousands or decimals"
@@ -104,16 +106,11 @@ class Rule:
         value = getattr(value, "mean", value) if self.figure == "worst_second" else value
         return value if value is not None and np.isfinite(value) else None
 
-    def failure(self, report: Report, facts: Mapping[str, float | None] = {}) -> Failure | None:
+    def failure(self, report: Report) -> Failure | None:
         """Return how a report breaks the rule, or None. What could not be measured breaks it."""
         times, durations = report.rows.time, report.durations()
         span, where = (float(times[0]), float(times[-1] + durations[-1])), ""
-        if self.is_of_scores:
-            value = self._figure(report)
-        elif self.figure in facts:
-            value = facts[self.figure]
-        else:
-            value = getattr(report.summary, self.figure)
+        value = self._figure(report) if self.is_of_scores else getattr(report.summary, self.figure)
         if value is None:
             lacks_frames = self.is_of_scores and report.rows.held.any()
             why = ", as the encode lacks frames" if lacks_frames else ""

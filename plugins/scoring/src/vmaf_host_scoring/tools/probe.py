@@ -28,6 +28,7 @@ from vmaf_host_media.api import (
     presentation_of,
     spread_frames,
     unstated_fields,
+    with_bitstream,
 )
 from vmaf_host_scoring.arguments import ProbeMedia
 from vmaf_host_scoring.notices import Notice
@@ -94,7 +95,8 @@ def _file(path: Path) -> dict[str, Any]:
 def _presentation(source: Source, video: Video, details: dict[str, Any]) -> dict[str, Any]:
     """Return what a player presents of a video, and correct `details`, as a header may miscount."""
     contents = contents_of(source, video.info)
-    shown = presentation_of(video, contents, picture_facts(video), video.times()).as_json()
+    presented = presentation_of(video, contents, picture_facts(video), video.times())
+    shown = with_bitstream(presented, video).as_json()
     details |= {"frames": shown["frames"], "frames_counted": True, "seconds": shown["seconds"]}
     return shown
 

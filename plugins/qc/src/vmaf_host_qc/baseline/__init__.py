@@ -1,0 +1,1 @@
+"""Baselines: the figures of one build, to which a later build is held."""

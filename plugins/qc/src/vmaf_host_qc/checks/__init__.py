@@ -1,0 +1,1 @@
+"""Our own checks, which reach a delivery through the hook `qc__checks` as any pack's do."""
