@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import statistics
+import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -76,6 +77,22 @@ def titles(source: Path, folder: Path, scratch: Path, runs: int) -> None:
     show("10 titles by 5 renditions", first, "50 ffmpeg runs", peer)
     show("The same again", again, "the first call", first)
     assert max(abs(ours[each] - theirs[each]) for each in pairs) < AGREEMENT, (ours, theirs)
+
+
+def specs(source: Path, folder: Path, scratch: Path, runs: int) -> None:
+    """Time a check of our own HLS ladder against its master, with and without specifications."""
+    master, ladder = next(iter(make_titles(source, folder, 1).values())), folder / "title0_hls"
+    if not ladder.exists():
+        quick = "--format", "hls", "--preset", "veryfast", "-o", ladder
+        subprocess.run([COMMAND, "ladder", master, *quick], check=True, capture_output=True)
+    seconds: dict[int, list[float]] = {0: [], 2: []}
+    for number in range(max(3, runs)):
+        for names in ([], ["apple-hls", "ebu-r128"]):
+            with serving(folder, scratch / f"specs{number}-{len(names)}") as server:
+                lists = {"masters": [master], "encodes": [ladder], "specs": names}
+                seconds[len(names)].append(timed(partial(server.call, "check_delivery", **lists)))
+    plain, with_specs = map(statistics.median, seconds.values())
+    show("A ladder with apple-hls and ebu-r128", with_specs, "the check without them", plain)
 
 
 def tiny(source: Path, folder: Path, scratch: Path, runs: int) -> None:

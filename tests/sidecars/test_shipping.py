@@ -1,7 +1,6 @@
 """A finished file has all that its source had, by ffmpeg's account, or the reply says what not."""
 
 import re
-import struct
 
 import av
 import numpy as np
@@ -178,15 +177,7 @@ def test_closed_captions_stay_with_their_frames(studio, tune, encoder):
         with av.open(path) as container:
             return [bytes(f.side_data.get("A53_CC") or b"") for f in container.decode(video=0)]
 
-    plain = studio.make("uncaptioned.h264", "-bf 0 -crf 8 -aud 1", source=masters.small(studio))
-    delimiter, bare = b"\0\0\0\1\x09", studio.folder / "captioned.h264"
-    with bare.open("wb") as file:
-        for number, unit in enumerate(plain.read_bytes().split(delimiter)[1:]):
-            said = (
-                b"\xb5\x00\x31GA94\x03\x41\xff\xfc" + struct.pack("2B", 65 + number, 66) + b"\xff"
-            )
-            file.write(delimiter + unit[:1] + b"\0\0\1\6\4\x0e" + said + b"\x80" + unit[1:])
-    source = studio.make("captioned.mp4", "-c copy", source=bare, before="-r 25")
+    source = masters.with_captions(studio)
     reply, output = tune(source, f"captioned_{encoder}.mp4", encoder, preset="veryfast")
     assert len(set(captions(source))) == 48
     is_kept = captions(output) == captions(source)

@@ -66,6 +66,19 @@ def with_mono_pair(studio):
     return studio.make("mono_pair.mov", sound, "-timecode 01:02:03:04", source=small(studio))
 
 
+def with_captions(studio):
+    """Each frame has closed captions of its own."""
+    plain = studio.make("uncaptioned.h264", "-bf 0 -crf 8 -aud 1", source=small(studio))
+    delimiter, bare = b"\0\0\0\1\x09", studio.folder / "captioned.h264"
+    with bare.open("wb") as file:
+        for number, unit in enumerate(plain.read_bytes().split(delimiter)[1:]):
+            said = (
+                b"\xb5\x00\x31GA94\x03\x41\xff\xfc" + struct.pack("2B", 65 + number, 66) + b"\xff"
+            )
+            file.write(delimiter + unit[:1] + b"\0\0\1\6\4\x0e" + said + b"\x80" + unit[1:])
+    return studio.make("captioned.mp4", "-c copy", source=bare, before="-r 25")
+
+
 def hdr10(studio):
     x265 = f"-c:v libx265 -preset ultrafast -crf 8 -x265-params '{HDR10}:max-cll=1234,321'"
     filters = f"-vf format=yuv420p10le,{PQ} -chroma_sample_location topleft"

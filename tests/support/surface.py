@@ -17,6 +17,7 @@ MODULES = (
     "vmaf_host_scoring.api",
     "vmaf_host_scoring.display",
     "vmaf_host_sidecars.api",
+    "vmaf_host_qc.api",
     "vmaf_host_kernels.api",
 )
 # Their keys depend on the input or the machine.

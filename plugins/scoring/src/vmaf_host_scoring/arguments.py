@@ -335,6 +335,7 @@ class _ComparedFiles:
         default=attrs.Factory(dict),
     )
     plot: bool = argument("Attach a rate-quality plot", default=False)
+    explain: bool = True
     report: OutputFile | None = argument("Write the comparison: .html or .csv", default=None)
     overwrite: bool = False
     reference_raw: RawSide | None = None

@@ -63,7 +63,8 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.CompareEncodes,
             "Rank many encodes of one reference by as_played, with their bitrates; faster than "
             "scoring each. beaten_by names an encode that wins on both. A negative bd_rate percent "
-            "means that the group needs fewer bits. Each row has a report_id, or its own error.",
+            "means that the group needs fewer bits. Each row has a report_id, or its own error. "
+            "With two encodes, why_worse says where, how, and what differs in their bitstreams.",
         ),
         _tool(
             "probe_media",

@@ -85,7 +85,7 @@ def _report_ids(options: argparse.Namespace, terminal: Terminal) -> list[str]:
         shared["reference"] = shared.pop("reference_encoded")
         del shared["distorted_encoded"]
         with suppress(ToolError):  # the calls below say it in their own terms
-            terminal.call("compare_encodes", shared)
+            terminal.call("compare_encodes", shared | {"explain": False})
     report_ids = []
     for call in calls:
         try:

@@ -39,7 +39,7 @@ from vmaf_host_sidecars.sources import displayed
 
 _MANIFESTS = {"json": "ladder.json"} | {name: each.MANIFEST for name, each in FORMATS.items()}
 _PACKAGED_CODECS = ("h264", "hevc", "av1", "vp9", "vvc")
-_SEGMENT_SECONDS, _APPLES_RATE = 2, 60
+_SEGMENT_SECONDS, _APPLES_RATE, _SAME_END = 2, 60, 0.25
 _LINES = (2160, 1440, 1080, 720, 540, 360)
 
 
@@ -95,7 +95,7 @@ def _ladder(arguments: Ladder, context: Context) -> Reply:
             rate=master.rate,
             colour=master.pictures.tags,
         )
-        master.notes.extend(_short_of_apple(whole) if arguments.format == "hls" else ())
+        master.notes.extend(_short_of_apple(whole, streams) if arguments.format == "hls" else ())
         written: dict[str, Any] = {}
         if folder:
             pairs = [(probers[each.size], each.crf) for each in rungs]
@@ -169,7 +169,7 @@ def _checked(session: TuningSession, recipes: list[EncodeRecipe], arguments: Lad
     return streams
 
 
-def _short_of_apple(whole: OutputPackage) -> Iterator[str]:
+def _short_of_apple(whole: OutputPackage, streams: StreamMap) -> Iterator[str]:
     """Yield a note for each of Apple's demands that no ladder of this source can meet."""
     if whole.video_range != "SDR":
         yield "Apple asks for SDR variants beside HDR ones; make those from an SDR master."
@@ -177,6 +177,9 @@ def _short_of_apple(whole: OutputPackage) -> Iterator[str]:
         yield f"Apple takes at most {_APPLES_RATE} frames a second; lower the source's rate first."
     if len(whole.video) < 2:
         yield "Apple asks for several bitrates, and this ladder has one."
+    for track in (each.first for each in streams.of_kind("audio")):
+        if track.span and abs(track.span[1] - whole.seconds) > _SAME_END:
+            yield f"Apple asks for sound as long as the pictures, and the {track} is not."
 
 
 def _entry(goal: Goal, point: Point, peak: int) -> dict[str, Any]:

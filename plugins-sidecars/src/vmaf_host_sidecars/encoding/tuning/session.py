@@ -20,7 +20,7 @@ from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.encoding.tuning.enhancement import Sharpened
 from vmaf_host_sidecars.encoding.tuning.goal import Goal
 from vmaf_host_sidecars.encoding.tuning.history import History, Probe
-from vmaf_host_sidecars.encoding.tuning.master import Master, open_master
+from vmaf_host_sidecars.encoding.tuning.master import Master, guarded_source, open_master
 from vmaf_host_sidecars.encoding.tuning.probe import Prober
 from vmaf_host_sidecars.encoding.tuning.search import Found, Levels, search
 from vmaf_host_sidecars.progress import Ticker

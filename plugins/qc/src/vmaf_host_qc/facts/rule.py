@@ -100,7 +100,9 @@ def parse_rule(text: str) -> FactRule | Rule:
         is_misspelt = difflib.get_close_matches(name, FACTS, cutoff=0.85)
         if is_misspelt or (test in _IS_ANY and "." not in name and re.search(r"[^\d.,+-]", rest)):
             message = f"{typed[:80]!r} names no fact{nearest(name, FACTS)}"
-            raise ToolError("invalid_rule", message, f"There are {', '.join(FACTS)}.")
+            raise ToolError(
+                "invalid_rule", message, "probe_media shows the facts, in presentation."
+            )
         return Rule.parse(text, FACTS)
     if test in _IS_ANY:
         return FactRule(name, _IS_ANY[test], tuple(_value(name, e) for e in _items(name, rest)))

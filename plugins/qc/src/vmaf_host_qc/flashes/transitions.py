@@ -14,7 +14,7 @@ A fall has -2 and -1. Rises and falls take turns.
 _LEAST_CHANGE, _BRIGHT = 0.1, 0.8
 _GOES_ON = 0.02
 _RED_SHARE, _LEAST_RED, _COLOUR_CHANGE = 0.8, 1 / 16, 0.2
-_COLOURLESS = 0.01
+_COLOURLESS, _CUT = 0.01, 0.15
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 # From linear sRGB to 4X, 9Y and X + 15Y + 3Z, whose ratios are CIE 1976's u' and v'.
 _TO_UV = np.array(
@@ -59,17 +59,28 @@ class RedTransitions:
     """Changes to or from a saturated red, by over 0.2 in the CIE 1976 chromaticity diagram."""
 
     def __init__(self, *, ease: float) -> None:
-        self._ease = ease
+        self._ease, self._has_had_red = ease, False
+        self._redless: Samples | None = None
+        """This is the light of the last frame before any red."""
         self._was_red: NDArray[np.bool_] | None = None
         self._colour: Samples
+        self._last: tuple[NDArray[np.bool_], Samples]
 
     def of(self, light: Samples) -> Transitions:
         red, total = light[0], light.sum(axis=0)
         is_red = (red >= self._ease * _RED_SHARE * total) & (red >= self._ease * _LEAST_RED)
+        self._has_had_red |= bool(is_red.any())
+        if not self._has_had_red:  # which spares most videos the rest
+            self._redless = light
+            return np.zeros(red.shape, np.int8)
         colour = _chromaticity(light)
         if self._was_red is None:
-            self._was_red, self._colour = is_red, colour
-        before = self._colour
+            self._was_red = is_red if self._redless is None else np.zeros_like(is_red)
+            self._colour = colour if self._redless is None else _chromaticity(self._redless)
+            self._last = self._was_red, self._colour
+        # A state may waver. Where it ends in a cut, the frames on either side are the two states.
+        is_cut = (_squared(colour - self._last[1]) > _CUT**2) & (self._last[0] == self._was_red)
+        before, self._last = np.where(is_cut, self._last[1], self._colour), (is_red, colour)
         is_far = _squared(colour - before) > (self._ease * _COLOUR_CHANGE) ** 2
         has_turned = is_far & (is_red != self._was_red)
         # A state is remembered at its extreme, so that a change in small steps adds up.

@@ -18,6 +18,7 @@ from vmaf_host_scoring.render.study import Study, StudyPoint
 from vmaf_host_scoring.reports.measure import measure
 from vmaf_host_scoring.reports.report import Report
 from vmaf_host_scoring.run.request import ScoreRequest
+from vmaf_host_scoring.tools.why_worse import in_words, why_worse
 
 Row = dict[str, Any]
 
@@ -49,6 +50,8 @@ def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
         "encodes": ranked + [row for row in rows.values() if "error" in row],
         "bd_rate": bd_rates,
     }
+    if arguments.explain and len(rows) == len(ranked) == 2:
+        data |= _explained(ranked, answers, str(data["text"]), context)
     if first:
         data |= {"metric": first.key, "higher_is_better": scale.higher_is_better}
         data |= {key: value for key, value in first.facts().items() if key.startswith("engine")}
@@ -64,6 +67,22 @@ def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
     plot = study.plot() if arguments.plot else None
     failure = "" if scored else "No encode could be scored; see each row."
     return Reply(Precision().rounded(data), (Image(plot),) if plot else (), failure=failure)
+
+
+def _explained(
+    ranked: list[Row], answers: dict[str, Report | Exception], text: str, context: Context
+) -> dict[str, Any]:
+    """Return what the reply adds for a pair of encodes, if both are scored in full and trusted."""
+    names = [row["path"] for row in ranked]
+    better, worse = (answers[name] for name in names)
+    assert isinstance(better, Report) and isinstance(worse, Report)
+    if not all(each.summary.trusted and not each.is_sampled for each in (better, worse)):
+        return {}
+    found = why_worse(better, worse, context)
+    return {
+        "text": f"{text} {in_words(found, names[0], names[1], worse)}",
+        "why_worse": {"better": names[0], "worse": names[1], **found},
+    }
 
 
 def _is_folder_of(name: str, paths: list[str]) -> bool:
