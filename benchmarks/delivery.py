@@ -139,7 +139,7 @@ def reports(source: Path, folder: Path, scratch: Path, runs: int, count: int = 1
 
 
 def main() -> None:
-    cases = {each.__name__: each for each in (titles, tiny, reports)}
+    cases = {each.__name__: each for each in (titles, specs, tiny, reports)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="real footage with sound")
     parser.add_argument("--folder", type=Path, help="keep the made files here for the next run")

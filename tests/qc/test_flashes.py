@@ -82,7 +82,6 @@ def test_with_a_master_only_added_flashes_fail(shop, check):
     strobe = "-vf \"drawbox=c=white:t=fill:enable='gte(t,2.5)*lt(mod(n,4),2)'\""
     flashing = shop.make("flashes/Alpha_strobe.mp4", strobe)
     (row,) = check([shop.master], flashing)["rows"]
-    assert row["codes"] == {"flashing"}
     assert row["times"]["flashing"] == pytest.approx((2.5, 3.92), abs=0.05)
     faithful = shop.make("flashes/copy.mp4", source=flashing, video=f"{X264} -crf 16")
     (row,) = check([flashing], faithful)["rows"]

@@ -62,7 +62,10 @@ def test_each_fault_gives_one_failure_and_honest_copies_pass(shop, check):
     files = [shop.make(f"earned/alpha_{name}.mp4", options) for name, options in made.items()]
     rows = check([shop.master], *files)["named"]
     found = {name: [e["code"] for e in rows[f"alpha_{name}.mp4"]["failures"]] for name in made}
-    assert found == {name: [code] for name, (_, code) in BROKEN.items()} | {n: [] for n in HONEST}
+    expected = {name: [code] for name, (_, code) in BROKEN.items()} | {n: [] for n in HONEST}
+    for name in ("strobe", "tinted_between"):  # which have 24 flashes a second
+        expected[name].append("flashing")
+    assert found == expected
     assert rows["alpha_tenth_black.mp4"]["as_played"] > 70
     assert rows["alpha_strobe.mp4"]["as_played"] < 0.6 * rows["alpha_doubled.mp4"]["as_played"]
     assert re.findall(r"[\d.]+:1", rows["alpha_wide.mp4"]["failures"][0]["message"]) == [

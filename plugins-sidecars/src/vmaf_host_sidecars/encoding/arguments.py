@@ -202,11 +202,7 @@ class Ladder(Tuning):
         "Such as 1920x1080,1280x720; default: the source's and up to three below", default=None
     )
     target_vmafs: str | None = argument("Comma-separated; default 95,88,78,65", default=None)
-    encoder: str | None = argument(
-        "Default: libx264, or libx265 for HDR in hls and dash",
-        default=None,
-        flag=Flag(help="default: libx264, or libx265 for an HDR package; see `vmaf-host encoders`"),
-    )
+    encoder: str = argument(default="libx264", flag=Flag(help="`vmaf-host encoders` lists them"))
     quality_tiers: int = argument(
         "The most rungs", default=5, flag=Flag(names=("--rungs",), metavar="N")
     )

@@ -1,6 +1,7 @@
 """The code that runs the commands tune, ladder, compare and encoders."""
 
 import sys
+import textwrap
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
@@ -225,6 +226,8 @@ def _study(table: list[tuple[str, Any, Any, Answer]], reply: Answer) -> Iterator
     for entry in reply.get("bd_rate", ()):
         result = entry.get("error") or f"{entry['percent']:+.1f}%"
         yield f"BD-rate of {entry['group']} against {entry['anchor']}: {result}"
+    if "why_worse" in reply:
+        yield textwrap.fill(reply["why_worse"]["text"], 100)
     if "report" in reply:
         yield f"wrote {reply['report']}"
 

@@ -34,7 +34,7 @@ from vmaf_host_sidecars.encoding.tuning.master import Master
 from vmaf_host_sidecars.encoding.tuning.probe import Prober
 from vmaf_host_sidecars.encoding.tuning.rows import whole_if_possible
 from vmaf_host_sidecars.encoding.tuning.rungs import Rungs
-from vmaf_host_sidecars.encoding.tuning.session import TuningSession, is_hdr, open_session
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
 from vmaf_host_sidecars.sources import displayed
 
 _MANIFESTS = {"json": "ladder.json"} | {name: each.MANIFEST for name, each in FORMATS.items()}
@@ -48,13 +48,7 @@ def run_ladder(arguments: Ladder, context: Context) -> Reply:
 
 
 def _ladder(arguments: Ladder, context: Context) -> Reply:
-    is_package, folder = arguments.format != "json", arguments.output_dir
-    usual = (
-        "libx265"
-        if is_package and not arguments.encoder and is_hdr(arguments, context)
-        else "libx264"
-    )
-    settings = settings_for(arguments.encoder or usual, arguments, context)
+    settings, folder = settings_for(arguments.encoder, arguments, context), arguments.output_dir
     if folder:
         manifest_path = folder / _MANIFESTS[arguments.format]
         context.guard.output_file(manifest_path, overwrite=arguments.overwrite)
@@ -69,6 +63,7 @@ def _ladder(arguments: Ladder, context: Context) -> Reply:
         session.expect(1 + len(sizes) * len(targets) * 0.3, len(master.frames))
         keyint = settings.keyint or max(1, round(_SEGMENT_SECONDS * master.rate))
         settings = attrs.evolve(settings, keyint=keyint, fixed_gop=True)
+        is_package = arguments.format != "json"
         recipes = [recipe_for(master, settings, size, for_streaming=is_package) for size in sizes]
         streams = _checked(session, recipes, arguments)
         probers = {
@@ -172,7 +167,7 @@ def _checked(session: TuningSession, recipes: list[EncodeRecipe], arguments: Lad
 def _short_of_apple(whole: OutputPackage, streams: StreamMap) -> Iterator[str]:
     """Yield a note for each of Apple's demands that no ladder of this source can meet."""
     if whole.video_range != "SDR":
-        yield "Apple asks for SDR variants beside HDR ones; make those from an SDR master."
+        yield "Apple asks for HDR in HEVC or AV1, with SDR variants from an SDR master beside it."
     if whole.rate > _APPLES_RATE:
         yield f"Apple takes at most {_APPLES_RATE} frames a second; lower the source's rate first."
     if len(whole.video) < 2:

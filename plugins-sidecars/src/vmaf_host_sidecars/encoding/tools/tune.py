@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,8 @@ from vmaf_host_sidecars.encoding.tuning.cost import in_bytes, in_time
 from vmaf_host_sidecars.encoding.tuning.curve import CurveSearch
 from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe, recipe_for
 from vmaf_host_sidecars.encoding.tuning.enhancement import without_gaming
-from vmaf_host_sidecars.encoding.tuning.session import TuningSession, is_hdr, open_session
+from vmaf_host_sidecars.encoding.tuning.master import guarded_source
+from vmaf_host_sidecars.encoding.tuning.session import TuningSession, open_session
 
 _PARTS_FOR_A_WORKER = 8
 """A cluster allows this many parts for each of its workers."""
@@ -144,8 +145,9 @@ def _with_defaults(arguments: Tune, context: Context) -> Tune:
         arguments = attrs.evolve(arguments, output=None, output_dir=None)
     if arguments.encoders:
         return arguments
-    if not is_hdr(arguments, context):
-        return attrs.evolve(arguments, encoders="libx264")
+    with closing(guarded_source(arguments, context).open()) as video:
+        if video.info.transfer not in ("pq", "hlg"):
+            return attrs.evolve(arguments, encoders="libx264")
     profile = arguments.profile or (None if arguments.pix_fmt else "main10")
     return attrs.evolve(arguments, encoders="libx265", profile=profile)
 

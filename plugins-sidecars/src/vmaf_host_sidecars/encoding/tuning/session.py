@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, ToolError
-from vmaf_host_media.api import HDR_CURVES, Scan, scan
+from vmaf_host_media.api import Scan, scan
 from vmaf_host_scoring.api import Rule, mismatched_model_warning
 from vmaf_host_sidecars.encoding.arguments import Tuning
 from vmaf_host_sidecars.encoding.shipping.output import streams_for
@@ -20,7 +20,7 @@ from vmaf_host_sidecars.encoding.tuning.encode import EncodeRecipe
 from vmaf_host_sidecars.encoding.tuning.enhancement import Sharpened
 from vmaf_host_sidecars.encoding.tuning.goal import Goal
 from vmaf_host_sidecars.encoding.tuning.history import History, Probe
-from vmaf_host_sidecars.encoding.tuning.master import Master, guarded_source, open_master
+from vmaf_host_sidecars.encoding.tuning.master import Master, open_master
 from vmaf_host_sidecars.encoding.tuning.probe import Prober
 from vmaf_host_sidecars.encoding.tuning.search import Found, Levels, search
 from vmaf_host_sidecars.progress import Ticker
@@ -177,8 +177,3 @@ def open_session(
             for path in session.written:  # the search by NEG writes them again
                 path.unlink(missing_ok=True)
             raise
-
-
-def is_hdr(arguments: Tuning, context: Context) -> bool:
-    with closing(guarded_source(arguments, context).open()) as video:
-        return video.info.transfer in HDR_CURVES

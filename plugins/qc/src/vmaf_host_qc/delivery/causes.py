@@ -27,7 +27,6 @@ _SYMPTOMS = {
     "scan_differs": ("misread",),
     "colour_differs": ("misread",),
     "black": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
-    "flashing": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED),
     "frozen": (*_OF_PICTURES, *_OF_TIME, *_UNTRUSTED, "audio_offset"),
     "content_mismatch": (
         *CHECK_CODES,

@@ -78,7 +78,7 @@ class Rule:
             is_misspelt = figure.replace("_", "").isalpha() or re.fullmatch(r"p\d+", figure)
             if (column and is_misspelt) or re.match(r"p\d|as_?p|worst|bitrate", subject):
                 message = f"{typed!r} names no figure{nearest(figure, known)}"
-                raise ToolError("invalid_rule", message, f"There are {', '.join(known)}.")
+                raise ToolError("invalid_rule", message, f"There are {', '.join(_FIGURES)}.")
             column, figure = subject, "mean"
         limit = float(number.replace(",", "."))
         return cls(column or None, figure, _SPELLINGS.get(test, test), limit, subject)
