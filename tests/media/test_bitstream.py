@@ -28,6 +28,7 @@ MADE = {
         {"container": "mov", "b_frames": 0, "cabac": False, "index_first": False}
         | {"edit_list": False, "fragmented": False},
     ),
+    "1b.flv": (f"{X264} -profile:v baseline -level 1b", {"level": "1b"}),
     "open.ts": (
         f"{X264} -x264-params {BEGINS_OPEN}",
         {"container": "mpegts", "closed_gop": False, "b_frames": 4, "gop_frames": 12},
@@ -84,7 +85,7 @@ def assert_agrees_with_ffprobe(path):
     streams = said_by(*probe, "-show_streams")["streams"]
     video = next(each for each in streams if each["codec_type"] == "video")
     assert (facts["codec"], facts["profile"]) == (video["codec_name"], video.get("profile"))
-    if scale := {"h264": 10, "hevc": 30}.get(facts["codec"]):
+    if (scale := {"h264": 10, "hevc": 30}.get(facts["codec"])) and facts["level"] != "1b":
         assert facts["level"] == pytest.approx(video["level"] / scale)
     if facts["container"] in ("mp4", "mov"):
         assert facts["sample_entry"] == video["codec_tag_string"]

@@ -14,7 +14,7 @@ KEPT = [
     "container==mp4", "sample_entry==avc1", "primaries==none", "tier==none", "audio_codec==aac",
     "audio_profile==AAC-LC", "audio_sample_rate==48000", "audio_layout==stereo|5.1",
     "audio_language==en|fre", "audio_tracks==2", "peak_kbps<=8000", "dynamic_range==sdr",
-    "scan!=interlaced",
+    "scan!=interlaced", "fps!=30000/1001", "audio_profile!=he-aac", "profile!=0",
 ]  # fmt: skip
 BROKEN = [
     "codec==hevc", "codec!=h264|av1", "profile==main", "level<3.1", "gop_seconds<0.8",
@@ -60,6 +60,9 @@ def test_the_peak_has_its_place_and_its_window(check, studio):
         ("codec!=h246", "never 'h246'"),
         ("codek==h264", "did you mean 'codec'"),
         ("gop_second<=2", "did you mean 'gop_seconds'"),
+        ("profile!=hihg", "never 'hihg'"),
+        ("container!=mp5", "never"),
+        ("audio_layout!=sterio", "never"),
         ("profile<=high", "no order"),
         ("scan==progresive", "did you mean 'progressive'"),
         ("peak_kbps<=8,000", "comma"),
@@ -73,7 +76,23 @@ def test_a_mistyped_rule_is_refused(server, encode, rule, said):
 
 
 def test_facts_only_never_passes_for_more_than_it_is(server, check, encode, tmp_path):
-    for arguments in ({}, {"rules": ["cambi.max<=5"]}, {"masters": [encode], "specs": ["youtube"]}):
+    unseen = {"rules": ["codec==h264"], "forbid": ["flashing"]}
+    for arguments in (
+        {},
+        unseen,
+        {"rules": ["cambi.max<=5"]},
+        {"masters": [encode], "specs": ["youtube"]},
+    ):
         server.fail("check_delivery", encodes=[encode], facts_only=True, **arguments)
     done = run(tmp_path, "check", encode, "--facts-only", "--rule", "codec==h264")
     assert done.returncode == 0 and "no picture was looked at" in " ".join(done.stdout.split())
+
+
+def test_the_bitrate_is_of_what_is_shown(studio, check):
+    whole = studio.make("one_gop.mp4", X264, "-sc_threshold 0", source=masters.small(studio))
+    trimmed = studio.make("trimmed_gop.mp4", "-c copy", source=whole, before="-ss 1")
+    rates = [
+        check([], trimmed, rules=["codec==h264"], facts_only=each)["rows"][0]["bitrate_kbps"]
+        for each in (False, True)
+    ]
+    assert rates[0] == pytest.approx(rates[1], abs=0.1)

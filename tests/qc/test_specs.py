@@ -143,7 +143,7 @@ def verdicts(check):
         reply = check([], path, specs=[spec], facts_only=True)
         (own,) = reply["specs"]
         assert own["rows_checked"], reply
-        assert reply["passed"] == ("spec_must" not in str(reply["rows"])), reply
+        assert not (reply["passed"] and "spec_must" in str(reply["rows"])), reply
         return own | {"passed": reply["passed"], "rows": reply["rows"]}
 
     return verdicts
@@ -312,6 +312,12 @@ def test_a_specification_never_passes_what_it_could_not_try(studio, check):
     for spec in ("apple-hls", "dash-if", "ebu-r128"):
         reply = check([], studio.encode, specs=[spec])
         assert not reply["passed"] and reply["specs"][0]["held"] == []
+
+
+def test_facts_only_still_holds_a_manifest_to_its_media(ladder, check):
+    package = edited(ladder("hls"), "codecs", [(TOP, r"avc1\.\w+", "hvc1.1.6.L93.B0")])
+    rows = check([], package, specs=["apple-hls"], facts_only=True)["rows"]
+    assert [row["codes"] for row in rows] == [{"manifest_codecs"}] * 2
 
 
 def test_a_clause_can_be_allowed_or_forbidden(studio, check):

@@ -337,3 +337,8 @@ def test_a_slice_of_the_mutation_test():
     command = [sys.executable, ROOT / "benchmarks/verdicts.py", MEDIA, "--half", "tuning"]
     done = subprocess.run([*command, "--count", "30"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_rate_that_ffmpegs_r_lowers_passes(shop, check):
+    encodes = [shop.make(f"rates/alpha_{rate}.mp4", f"-r {rate}") for rate in (12, 15)]
+    assert check([shop.master], *encodes)["passed"]

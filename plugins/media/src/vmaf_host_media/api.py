@@ -4,6 +4,7 @@ Nothing here checks the allowlist for a video: pass only paths that the guard ha
 """
 
 from vmaf_host_media.bitstream.facts import Bitstream, level_of
+from vmaf_host_media.bitstream.layout import CONTAINERS
 from vmaf_host_media.bitstream.mp4 import Mp4Box, boxes_in
 from vmaf_host_media.container import ByteRange, Piece, Sound, first_video_stream, open_container
 from vmaf_host_media.folders import FolderEntry, search_folder
@@ -29,8 +30,11 @@ from vmaf_host_media.pictures.area import View, area_of, cropped_view, find_pict
 from vmaf_host_media.pictures.arrays import ArrayVideo
 from vmaf_host_media.pictures.canvas import is_same_shape
 from vmaf_host_media.pictures.colour import (
+    CURVES,
     HDR_CURVES,
     HLG_PEAK,
+    MATRICES,
+    PRIMARIES,
     WHITE,
     Colour,
     Samples,
@@ -154,12 +158,16 @@ __all__ = [
     "BLANK",
     "CAPTIONS",
     "COLUMNS",
+    "CONTAINERS",
+    "CURVES",
     "EXTRAS",
     "FIELD_RUN",
     "HDR_CURVES",
     "HLG_PEAK",
     "LEVEL",
     "LONGEST_PRIMING",
+    "MATRICES",
+    "PRIMARIES",
     "RAW_SUFFIXES",
     "ROWS",
     "SAME_CUE_TIME",

@@ -21,12 +21,12 @@ from vmaf_host_media.geometry import Geometry
 from vmaf_host_media.matroska import CLUSTER, segment_end
 
 # FFmpeg gets a nameless byte stream, no protocols, and only demuxers that read nothing but it.
-_DEMUXERS = (
+DEMUXERS = (
     "mov,matroska,mpegts,mpeg,avi,flv,mxf,nut,ivf,ogg,asf,dv,gxf,wtv,rm,yuv4mpegpipe,h264,hevc,"
     "vvc,obu,av1,m4v,mpegvideo,vc1,h263,dirac,dnxhd,apv,gif,apng,mjpeg,"
     "dpx_pipe,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
 )
-_OPTIONS = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
+_OPTIONS = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
 _SHORT_PROBE = {"analyzeduration": "100000"}
 _HAS_HEADER = re.compile(rb"....ftyp|\x1aE\xdf\xa3", re.DOTALL)
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")

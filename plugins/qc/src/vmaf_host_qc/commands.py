@@ -109,12 +109,14 @@ def _findings(row: Mapping[str, Any], said: set[str]) -> Iterator[str]:
     """Yield a row's lines. A clause that a whole package breaks is put in words only once."""
     if change := row.get("change"):
         score = f"score {change['as_played']:+g}, " if "as_played" in change else ""
-        yield f"against the baseline: {score}size {change['size_percent']:+.1f}%"
+        yield f"against the baseline: {score}size with sound {change['size_percent']:+.1f}%"
     again = []
     for each in (*row["failures"], *row["warnings"]):
         if not each["code"].startswith("spec_"):
             if each in row["failures"]:
                 yield f"{each['code']}: {each['message']}"
+            elif each["code"] == "flashing":  # which is about people's health
+                yield f"warning: {each['message']}"
         elif each["message"] in said:
             again.append(each["rule"])
         else:

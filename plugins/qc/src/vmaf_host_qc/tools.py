@@ -14,6 +14,7 @@ from vmaf_host_qc.arguments import OUTPUTS, CheckDelivery, CheckInParts
 from vmaf_host_qc.baseline.comparing import Margins, hold_to_baseline
 from vmaf_host_qc.baseline.stored import named_rows, read_baseline, write_baseline
 from vmaf_host_qc.delivery.check import Checker
+from vmaf_host_qc.delivery.encode import Check
 from vmaf_host_qc.delivery.examine import offered_checks
 from vmaf_host_qc.delivery.policy import Policy, Selector
 from vmaf_host_qc.delivery.row import Row
@@ -130,7 +131,7 @@ def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Che
         with_pictures=bool(arguments.html),
     )
     has_masters = bool(arguments.masters or arguments.pairs_file)
-    _check_rules(policy, has_masters, arguments)
+    _check_rules(policy, checks, has_masters, arguments)
     try:
         scorer = checker.scorer(Source(()) if has_masters else None, context)
     except ToolError as error:
@@ -144,7 +145,9 @@ def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Che
     return checker, delivery
 
 
-def _check_rules(policy: Policy, has_masters: bool, arguments: CheckDelivery) -> None:
+def _check_rules(
+    policy: Policy, checks: list[Check], has_masters: bool, arguments: CheckDelivery
+) -> None:
     """Refuse the rules that this kind of check could never measure."""
     unmeasured = [str(e) for e in policy.score_rules() if e.is_of_scores and not e.column]
     unmeasured += {"audio_offset_ms"} & policy.named_facts()
@@ -155,6 +158,12 @@ def _check_rules(policy: Policy, has_masters: bool, arguments: CheckDelivery) ->
         return
     if rules := policy.score_rules():
         message = f"{rules[0]} needs the pictures, which facts_only does not decode"
+        raise ToolError("invalid_rule", message, "Leave out one of the two.")
+    possible = {"spec_should", "not_in_baseline"}
+    possible |= {code for each in checks if not each.needs_pictures for code in each.warnings}
+    forbidden = (code for each in policy.rule_sets() for code in each.forbid if ":" not in code)
+    if unseen := sorted(set(forbidden) - possible):
+        message = f"{unseen[0]} is forbidden, and facts_only does not look for it"
         raise ToolError("invalid_rule", message, "Leave out one of the two.")
     if not (policy.named_facts() or policy.specs or arguments.baseline or arguments.save_baseline):
         message = "With facts_only and no rule, nothing would be checked"

@@ -8,14 +8,13 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_media.bitstream.headers import PictureReader, picture_reader
+from vmaf_host_media.bitstream.headers import H264_LEVEL_1B, PictureReader, picture_reader
 from vmaf_host_media.bitstream.layout import read_layout
 from vmaf_host_media.container import Piece, first_video_stream, open_container, packets_of
 
 Seconds = NDArray[np.float64]
 
 _MPEG2_LEVELS = {4: "High", 6: "High 1440", 8: "Main", 10: "Low", 2: "High", 5: "Main"}
-_H264_LEVEL_1B = 9
 _TIMED = ("mov", "matroska", "mpegts", "flv", "nut", "ivf")
 """These containers give every packet its true presentation time."""
 _ROUNDING = 0.002
@@ -111,6 +110,9 @@ class _Packets:
                 self.keyframes[-1] += 1
                 self.is_open |= not reader.knows_b_frames
             self.sizes.append(packet.size)
+            if may_lead and len(self.keyframes) == 1 and not packet.is_keyframe:
+                # What leads the first keyframe may never be shown, and must not stand in its place.
+                self.sizes[-2:] = self.sizes[-1], self.sizes[-2]
 
 
 def read_bitstream(
@@ -161,7 +163,9 @@ def _stated(
     return {
         "container": layout.container,
         "profile": decoder.profile,
-        "level": level_of(decoder.codec.canonical_name, layout.vp9_level or decoder.level),
+        "level": level_of(
+            decoder.codec.canonical_name, reader.level_code or layout.vp9_level or decoder.level
+        ),
         "tier": reader.tier,
         "sample_entry": decoder.codec_tag if layout.container in ("mp4", "mov") else None,
         "cabac": reader.cabac,
@@ -177,7 +181,7 @@ def level_of(codec: str, code: int) -> float | str | None:
         return None
     match codec:
         case "h264" | "vp9":
-            return "1b" if code == _H264_LEVEL_1B else code / 10
+            return "1b" if code == H264_LEVEL_1B else code / 10
         case "hevc":
             return round(code / 30, 1)
         case "vvc":

@@ -8,7 +8,7 @@ import attrs
 _START_CODE = re.compile(rb"\0\0\x01")
 _HEADER_BYTES = 64
 _H264_SLICES, _H264_IDR, _H264_SEI, _H264_PPS = (1, 2, 5), 5, 6, 8
-_RECOVERY_POINT = 6
+_H264_SPS, _H264_HIGH, _RECOVERY_POINT, H264_LEVEL_1B = 7, 100, 6, 9
 _HEVC_IRAP, _HEVC_IDR, _HEVC_RASL, _HEVC_SPS, _HEVC_PPS = range(16, 24), (19, 20), (8, 9), 33, 34
 
 
@@ -58,6 +58,8 @@ class PictureReader:
 
     tier: str | None = None
     cabac: bool | None = None
+    level_code: int | None = None
+    """This replaces the number that FFmpeg gives for the level."""
     knows_b_frames = False
 
     def picture(self, data: bytes, is_keyframe: bool) -> Picture:
@@ -70,6 +72,7 @@ class _H264Reader(PictureReader):
     def __init__(self, extradata: bytes) -> None:
         self._length_bytes, self._has_idr = 0, False
         if extradata[:1] == b"\x01" and len(extradata) > 6:
+            self._read_level(extradata[1:4])
             self._length_bytes, place = (extradata[4] & 3) + 1, 6
             for _ in range(extradata[5] & 31):
                 place += 2 + int.from_bytes(extradata[place : place + 2])
@@ -81,12 +84,19 @@ class _H264Reader(PictureReader):
     def picture(self, data: bytes, is_keyframe: bool) -> Picture:
         return self._read(nal_units(data, self._length_bytes), is_keyframe)
 
+    def _read_level(self, stated: bytes) -> None:
+        # Below the High profile, level 1b is written as 1.1 with a constraint flag.
+        if stated[2:] == b"\x0b" and stated[0] < _H264_HIGH and stated[1] & 0x10:
+            self.level_code = H264_LEVEL_1B
+
     def _read(self, units: Iterator[bytes], is_keyframe: bool) -> Picture:
         recovers = False
         for unit in units:
             kind = unit[0] & 31
             if kind == _H264_SEI:
                 recovers |= _RECOVERY_POINT in _message_types(unit[1:])
+            elif kind == _H264_SPS:
+                self._read_level(unit[1:4])
             elif kind == _H264_PPS:
                 bits = _Bits(unit[1:8])
                 bits.golomb(), bits.golomb()

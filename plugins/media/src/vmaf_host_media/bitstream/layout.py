@@ -7,10 +7,12 @@ from typing import BinaryIO, cast
 import attrs
 
 from vmaf_host_media.bitstream.mp4 import boxes_at, boxes_in
-from vmaf_host_media.container import JoinedFiles, Piece
+from vmaf_host_media.container import DEMUXERS, JoinedFiles, Piece
 from vmaf_host_media.matroska import cues_come_first
 
 _NAMES = {"yuv4mpegpipe": "y4m", "mpeg": "mpegps"}
+CONTAINERS = ("mp4", "webm", *(_NAMES.get(each, each) for each in DEMUXERS.split(",")))
+"""A layout names its container with one of these."""
 _VIDEO_ENTRY_HEADER = 86
 
 

@@ -27,12 +27,16 @@ _FAR_END = 2**60
 class PacketTally:
     def __init__(self) -> None:
         self.bytes = 0
+        """Only the packets that are shown count."""
         self.end_of_last_packet = 0
+        self._has_keyframe = False
 
     def count(self, packets: Packets) -> Packets:
         for packet in packets:
             if packet.size:
-                self.bytes += packet.size
+                if packet.is_keyframe and not self._has_keyframe:
+                    self.bytes, self._has_keyframe = 0, True
+                self.bytes += 0 if packet.is_discard else packet.size
                 self.end_of_last_packet = (packet.pos or 0) + packet.size
             yield packet
 

@@ -86,7 +86,13 @@ def _sound(encode: Encode) -> Iterator[Failure | Finding]:
 
 
 CHECKS = (
-    Check(name="manifest", find=_manifest, applies=lambda encode: encode.manifest),
+    Check(
+        name="manifest",
+        find=_manifest,
+        applies=lambda encode: encode.manifest,
+        needs_pictures=False,
+        warnings=("bandwidth_overstated",),
+    ),
     Check(name="timing", find=_timing, applies=lambda encode: encode.master),
     Check(name="pictures", find=_pictures),
     Check(name="flashing", find=flashing),

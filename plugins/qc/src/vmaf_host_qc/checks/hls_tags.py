@@ -20,6 +20,9 @@ def _stated(attribute: str, *, of_trick_play: bool = False) -> Check:
         tags = {"Its EXT-X-STREAM-INF": variant.attributes}
         if of_trick_play:
             tags = {f"The tag of {e['uri']}": e["iframe_stream_info"] for e in variant.trick_play}
+        elif not variant.is_listed:
+            yield "This is a media playlist; give the master playlist that lists it."
+            return
         name = attribute.upper().replace("_", "-")
         yield from (
             f"{whose} has no {name}." for whose, tag in tags.items() if not tag.get(attribute)

@@ -25,7 +25,6 @@ from vmaf_host_qc.delivery.examine import (
     ClauseEvidence,
     Findings,
     examine,
-    facts_alone,
     identity_of,
 )
 from vmaf_host_qc.delivery.figures import figures_of
@@ -100,13 +99,15 @@ class _TitleCheck(ExitStack):
         """Return the row of an encode that is held to rules and clauses alone."""
         try:
             encode = self._encode(self._source(item), None)
-            findings = facts_alone(encode, self._policy.named_facts())
+            findings = examine(encode, self._checker.checks, self._policy.named_facts())
             broken, clauses = self._by_specs(encode, findings)
             figures = figures_of(encode.source, findings, None)
         except FILE_ERRORS as error:
             return self._failed(item, error)
         rule_set = self._policy.rule_set_for(item.name, findings.size[1])
-        failures, warnings = judge_facts(attrs.evolve(findings, found=broken), rule_set)
+        failures, warnings = judge_facts(
+            attrs.evolve(findings, found=[*broken, *findings.found]), rule_set
+        )
         return Row(
             reference=None,
             path=str(item.path),
@@ -239,7 +240,7 @@ class _TitleCheck(ExitStack):
         """Return an encode's row, and whether the row depends only on what is in its key."""
         examined = self._encode(source, report)
         if not (findings := self._row_cache.get(key, Findings)):
-            findings = examine(examined, self._checker.checks)
+            findings = examine(examined, self._checker.checks, ())
             self._row_cache.put(key, findings)
         rule_set = self._policy.rule_set_for(encode.name, findings.size[1])
         master = self._title.master

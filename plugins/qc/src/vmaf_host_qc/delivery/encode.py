@@ -77,6 +77,8 @@ class Check:
     warnings: tuple[str, ...] = ()
     """Failures with these codes only warn, unless they are forbidden."""
     applies: Callable[[Encode], object] = lambda encode: True
+    needs_pictures: bool = True
+    """Without this, the check also runs where only facts are checked, and has no report then."""
     only_in_clauses: bool = False
     """The check runs only for a specification's clause that names it, and needs no codes."""
     identity: str = ""

@@ -52,10 +52,18 @@ def identity_of(checks: Iterable[Check]) -> list[object]:
     ]
 
 
-def examine(encode: Encode, checks: Sequence[Check]) -> Findings:
-    """Run every check that is not only for clauses, and read the encode's facts."""
-    for check in (each for each in checks if not each.only_in_clauses):
-        encode.found += [_finding(each, check) for each in _run(check, encode) or ()]
+def examine(encode: Encode, checks: Sequence[Check], wanted: Collection[str]) -> Findings:
+    """Run the checks that are not only for clauses, and read the encode's facts.
+
+    Where only facts are checked, its sound is decoded only if a wanted fact needs that.
+    """
+    for check in checks:
+        if not check.only_in_clauses and (encode.report or not check.needs_pictures):
+            encode.found += [_finding(each, check) for each in _run(check, encode) or ()]
+    if not encode.report and any(each in wanted for each in OF_LISTENING):
+        with ExitStack() as own:
+            tracks = encode.title.listen(encode.presented, encode.title if encode.manifest else own)
+            encode.sound = list(map(figures_of, tracks))
     facts = Facts.of(encode.source, encode.presentation, encode.limits.peak_seconds)
     if encode.sound:
         facts = facts.with_figures(encode.sound)
@@ -63,17 +71,6 @@ def examine(encode: Encode, checks: Sequence[Check]) -> Findings:
         facts.whole["bitrate_kbps"] = round(bitrate, 3)  # which is of the part that was scored
     lacks_subtitles = bool(encode.master and lacking(encode.master, encode.presentation))
     return Findings(facts, encode.sound, encode.found, lacks_subtitles)
-
-
-def facts_alone(encode: Encode, wanted: Collection[str]) -> Findings:
-    """Read an encode's facts, and decode its sound only if a wanted fact needs that."""
-    facts = Facts.of(encode.source, encode.presentation, encode.limits.peak_seconds)
-    if not any(each in wanted for each in OF_LISTENING):
-        return Findings(facts, [], [])
-    with ExitStack() as own:
-        tracks = encode.title.listen(encode.presented, encode.title if encode.manifest else own)
-        sound = list(map(figures_of, tracks))
-    return Findings(facts.with_figures(sound), sound, [])
 
 
 def _run(check: Check, encode: Encode) -> list[Failure | Finding] | None:

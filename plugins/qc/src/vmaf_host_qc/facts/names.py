@@ -6,6 +6,8 @@ from functools import cache
 
 import av
 
+from vmaf_host_media.api import CONTAINERS, CURVES, MATRICES, PRIMARIES
+
 Value = float | str | bool | None
 
 COUNTS = (
@@ -24,6 +26,10 @@ _FLAGS = (
 )  # fmt: skip
 _CHOICES = {
     "manifest": ("hls", "dash"),
+    "container": CONTAINERS,
+    "matrix": ("rgb", *MATRICES.values()),
+    "primaries": tuple(PRIMARIES.values()),
+    "transfer": tuple(CURVES.values()),
     "tier": ("main", "high"),
     "chroma": ("420", "422", "444"),
     "scan": ("progressive", "tff", "bff"),
@@ -31,10 +37,8 @@ _CHOICES = {
     "dynamic_range": ("sdr", "pq", "hlg"),
     **dict.fromkeys(_FLAGS, ("true", "false")),
 }
-WORDS = (
-    "container", "codec", "profile", "sample_entry", "matrix", "primaries", "transfer", *_CHOICES,
-    "audio_codec", "audio_profile", "audio_layout", "audio_language",
-)  # fmt: skip
+_OPEN_WORDS = ("codec", "profile", "sample_entry", "audio_codec", "audio_profile", "audio_layout")
+WORDS = (*_OPEN_WORDS, *_CHOICES, "audio_language")
 FACTS = (*WORDS, *NUMBERS)
 OF_EACH_TRACK = tuple(
     each for each in FACTS if each in OF_LISTENING or re.match("audio_(?!tracks)", each)
@@ -43,7 +47,7 @@ OF_EACH_TRACK = tuple(
 _SPELLINGS: Mapping[str, Mapping[str, str]] = {
     "container": {"ts": "mpegts", "mkv": "matroska", "quicktime": "mov", "fmp4": "mp4"},
     "codec": {"avc": "h264", "h265": "hevc", "h266": "vvc", "mpeg2": "mpeg2video"},
-    "profile": {"baseline": "baseline constrainedbaseline"},
+    "profile": {"baseline": "baseline constrainedbaseline"} | {n: f"profile{n}" for n in "0123"},
     "chroma": {"yuv420p": "420", "yuv422p": "422", "yuv444p": "444"},
     "scan": {"interlaced": "tff bff"},
     "range": {"tv": "limited", "pc": "full"},
@@ -71,11 +75,15 @@ def meanings(fact: str, word: str) -> list[str]:
 @cache
 def choices(fact: str) -> tuple[str, ...] | None:
     """Return all the plain values that a fact can have, or None if there is no such list."""
-    if fact not in ("codec", "audio_codec"):
-        return (*_CHOICES[fact], "none") if fact in _CHOICES else None
-    decoders = (_decoder(name) for name in sorted(av.codecs_available))
-    kind = "video" if fact == "codec" else "audio"
-    return "none", "raw", *(plain(e.canonical_name) for e in decoders if e and e.type == kind)
+    if fact in _CHOICES:
+        return *dict.fromkeys(map(plain, _CHOICES[fact])), "none"
+    if not fact.endswith(("codec", "profile")):
+        return None
+    kind = "audio" if fact.startswith("audio") else "video"
+    decoders = [e for e in map(_decoder, sorted(av.codecs_available)) if e and e.type == kind]
+    if fact.endswith("codec"):
+        return "none", "raw", *(plain(each.canonical_name) for each in decoders)
+    return "none", *(plain(name) for each in decoders for name in each.create().profiles)
 
 
 def _decoder(name: str) -> av.Codec | None:

@@ -4,8 +4,10 @@ import difflib
 import operator
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 import attrs
+import av
 
 from vmaf_host import ToolError, nearest
 from vmaf_host_media import moment
@@ -74,6 +76,8 @@ class FactRule:
         """Say how one of an encode's subjects breaks the rule."""
         if (value := own[self.figure]) is None and self.figure in NUMBERS:
             why = ", as it has no sound" if self.is_of_tracks and not facts.tracks else ""
+            if facts.tracks and self.figure in ("loudness", "loudness_range", "true_peak"):
+                why = ", as the track is silent, very short or undecodable"
             return f"{self.figure}{whose} could not be measured{why}."
         where = ""
         if span := facts.places.get(self.figure):
@@ -125,6 +129,11 @@ def _value(name: str, word: str) -> float | str:
     if not plain(word):
         raise ToolError("invalid_rule", f"The list of {name} has a gap", f"Write {name}==a|b.")
     is_named_level = name == "level" and re.search("[a-z]", word, re.I)
+    if name == "fps" and (ratio := re.fullmatch(r"(\d+)/([1-9]\d*)", word)):
+        return round(int(ratio[1]) / int(ratio[2]), 3)
+    if name == "audio_layout" and not _is_layout(word):
+        hint = "Use FFmpeg's name, such as mono, stereo or 5.1."
+        raise ToolError("invalid_rule", f"audio_layout is never {word[:40]!r}", hint)
     if name in NUMBERS and not is_named_level and word.lower() != "none":
         return Rule.parse(f"{name}=={word}", FACTS).limit
     if (known := choices(name)) and not set(meanings(name, word)) <= set(known):
@@ -132,6 +141,12 @@ def _value(name: str, word: str) -> float | str:
         hint = f"It is one of {', '.join(known)}." if len(known) < 9 else "Use FFmpeg's name."
         raise ToolError("invalid_rule", message, hint)
     return word.lower()
+
+
+def _is_layout(word: str) -> bool:
+    with suppress(ValueError):
+        return word.lower() == "none" or bool(av.AudioLayout(word.lower()))
+    return False
 
 
 def _in_words(value: Value) -> str:

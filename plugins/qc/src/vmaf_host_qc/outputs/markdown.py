@@ -17,8 +17,8 @@ def write_markdown(
     """Write the table, with only as much of each path as tells the files apart."""
     short = PathShortener([name for row in rows for name in (row.reference, row.path)], context)
     has_changes = any(row.change for row in rows)
-    heads = ["Result", "Encode", "Master", "Score", "kb/s"]
-    heads += ["Score change", "Size change"] if has_changes else []
+    heads = ["Result", "Encode", "Master", "Score", "Video kb/s"]
+    heads += ["Score change", "Size change, with sound"] if has_changes else []
     lines = [
         f"## Delivery check: {'passed' if all(row.passed for row in rows) else 'failed'}",
         "",
@@ -39,9 +39,10 @@ def write_markdown(
         causes += [_code(each.rule or each.code) for each in row.warnings]
         cells.append(" ".join(dict.fromkeys(causes)))
         lines.append("| " + " | ".join(each.replace("|", "\\|") for each in cells) + " |")
-    for row in (row for row in rows if row.failures):
-        lines += ["", f"### {_code(short(row.path or row.reference or ''))}", ""]
-        lines += [f"- {_code(short(f'{each.code}: {each.message}'))}" for each in row.failures]
+    for row in rows:
+        if found := [*row.failures, *(each for each in row.warnings if each.code == "flashing")]:
+            lines += ["", f"### {_code(short(row.path or row.reference or ''))}", ""]
+            lines += [f"- {_code(short(f'{each.code}: {each.message}'))}" for each in found]
     for note in notes:
         lines += ["", _code(short(note))]
     path.write_text("\n".join(lines) + "\n", "utf-8", "replace", "\n")

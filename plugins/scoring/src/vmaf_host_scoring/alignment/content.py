@@ -30,6 +30,7 @@ _MAX_REACH = 3000
 _SHORT_REACH, _STRETCH = 12, 25
 _HUNCH_FRAMES = 12
 _AS_WELL = math.log(1.15)
+_MOST_LAG = 2
 _LIKENESS_ONLY = SearchCosts(motion=0, start=CHANGE_PRICE, end=0)
 """At unlike rates, one frame of the encode does not move as one frame of the reference does."""
 _PHASES, _PHASE_FRAMES = 49, 500
@@ -76,6 +77,8 @@ def by_content(
         positions, is_placed = prior, False
     elif method == "index":
         positions, is_placed = placed(reference, distorted, positions, closer)
+    elif distorted.frame_seconds > reference.frame_seconds:
+        positions = _with_true_start(reference, distorted, positions)
     positions = with_freezes(reference, distorted, positions)
     # A freeze alone is never decisive, as it has no motion to show; two searches agree on it.
     is_placed |= is_declined and np.array_equal(positions, path.positions)
@@ -93,6 +96,24 @@ def by_content(
         is_certain=is_placed and path.margin > CHANGE_PRICE,
         better_shift=path.better_shift,
     )
+
+
+def _with_true_start(
+    reference: SignatureSequence, distorted: SignatureSequence, positions: Positions
+) -> Positions:
+    """Pair the first frames one for one, if the very first is taken for a lead-in and is none.
+
+    FFmpeg's `-r` keeps every frame at first, until it lags enough to start dropping them.
+    """
+    inside = int(np.argmax(positions >= 0))
+    if not 0 < inside <= _MOST_LAG or len(reference) <= inside:
+        return positions
+    own, other = paired_distances(reference, np.zeros(2, np.intp), distorted, np.array([0, inside]))
+    if other <= 2 * own + NOISE_FLOOR:
+        return positions
+    count = min(2 * _MOST_LAG, len(positions))
+    start = np.maximum(positions[:count], np.arange(count))
+    return np.maximum.accumulate(np.concatenate([start, positions[count:]]))
 
 
 def _plain_path(

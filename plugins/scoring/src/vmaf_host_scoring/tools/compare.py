@@ -79,7 +79,7 @@ def _explained(
     if not all(each.summary.trusted and not each.is_sampled for each in (better, worse)):
         return {}
     found = why_worse(better, worse, context)
-    why = in_words(found, names[0], names[1], worse)
+    why = in_words(found, {names[0]: better, names[1]: worse})
     return {
         "text": f"{text} {why}",
         "why_worse": {"text": why, "better": names[0], "worse": names[1], **found},

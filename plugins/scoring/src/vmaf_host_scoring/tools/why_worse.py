@@ -19,7 +19,7 @@ from vmaf_host_scoring.reports.report import Report
 _PLACES, _WINDOW_SECONDS = 3, 1.0
 _LEAST_GAP = 0.1
 """A gap of less than this many points of VMAF, or their like, is not worth a place."""
-_STRONGER = 1.1
+_ALIKE, _STRONGER = 1.0, 1.1
 _EVERY_FOURTH_ROW = 4
 _CACHE_BYTES = 20_000_000
 _FACTS = (
@@ -40,7 +40,9 @@ def why_worse(better: Report, worse: Report, context: Context) -> dict[str, Any]
     return found
 
 
-def in_words(found: dict[str, Any], better: str, worse: str, report: Report) -> str:
+def in_words(found: dict[str, Any], reports: dict[str, Report]) -> str:
+    """Put the findings in words, given the reports by name, the better one first."""
+    (better, leader), (worse, report) = reports.items()
     text = f"{Path(worse).name} is nowhere clearly worse than {Path(better).name}."
     if found["places"]:
         first = found["places"][0]
@@ -50,9 +52,18 @@ def in_words(found: dict[str, Any], better: str, worse: str, report: Report) -> 
             f"{moment(first['end'])}, in shot {first['shot']['number']} "
             f"({' against '.join(scores)}), with {' and '.join(first['damage'][:2])}."
         )
+    if (
+        abs((leader.summary.as_played or 0) - (report.summary.as_played or 0))
+        < _ALIKE * report.scale.point
+    ):
+        text = f"The two score nearly alike. {text}"
     if facts := list(found["bitstream"].items()):
         listed = (f"{name} {each['worse']} against {each['better']}" for name, each in facts[:4])
         text += f" It has {', '.join(listed)}{', and more' if facts[4:] else ''}."
+    # A score does not see all damage, so the one that leads may be the worse one to watch.
+    shared = {each.code for each in report.warnings}
+    for notice in (each for each in leader.warnings if each.code not in shared):
+        text += f" But only {Path(better).name} has the warning {notice.code}: {notice.message}"
     return text
 
 
