@@ -17,6 +17,7 @@ SOURCES = Path(__file__).resolve().parent / "c"
 MAIN = SOURCES / "kernels.c"
 # A fused multiply-add would round differently from libvmaf.
 FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
+FLAGS += ["-fno-math-errno"]  # or a square root would need a C library
 _AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mfma", "-mpopcnt"]
 _AVX512 = ["-DFOR_AVX512", *_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 INSTRUCTION_SETS = {

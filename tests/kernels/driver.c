@@ -7,7 +7,7 @@
 
 /* The numbers that test_exact.py sends ahead of each job. */
 enum { KERNEL, WIDTH, HEIGHT, DEPTH, PLANE_COUNT, OPTION_COUNT, OPTIONS_BYTES, SUMS_BYTES, HEAD_NUMBERS };
-enum { MOST_PLANES = 4 };
+enum { MOST_PLANES = 11 };
 
 static void *received(size_t bytes) {
     void *data = malloc(bytes + 1);
@@ -16,7 +16,7 @@ static void *received(size_t bytes) {
 }
 
 int main(void) {
-    size_t (*kernels[])(const Job *) = {adm, cambi, motion, vif};
+    size_t (*kernels[])(const Job *) = {adm, cambi, float_ms_ssim, float_ssim, motion, psnr, vif, xpsnr};
     for (;;) {
         int32_t *head = received(HEAD_NUMBERS * sizeof(int32_t));
         Plane planes[MOST_PLANES];
@@ -31,8 +31,11 @@ int main(void) {
             .scratch = NULL,
             .sums = calloc(head[SUMS_BYTES], 1),
         };
-        size_t stride = (size_t)job.width << (job.depth > BYTE_DEPTH);
-        for (int n = 0; n < job.plane_count; n++) planes[n] = (Plane){received(stride * job.height), stride};
+        for (int n = 0; n < job.plane_count; n++) {
+            int32_t *rows_and_stride = received(2 * sizeof(int32_t));
+            planes[n] = (Plane){received((size_t)rows_and_stride[0] * rows_and_stride[1]), rows_and_stride[1]};
+            free(rows_and_stride);
+        }
         job.scratch = aligned_alloc(SCRATCH_ALIGNMENT, kernels[head[KERNEL]](&job));
         kernels[head[KERNEL]](&job);
         fwrite(job.sums, 1, head[SUMS_BYTES], stdout);

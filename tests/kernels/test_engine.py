@@ -97,10 +97,23 @@ def test_cpumask_chooses_the_instruction_set(server, studio):
 
 def test_what_it_lacks(server, studio):
     pair = studio.reference, studio.encode
-    assert server.score(*pair, metric="psnr_y", frame_cnt=2)["engine"] == "builtin"
-    refusal = server.refuse(*pair, metric="psnr_y", engine="native")
-    assert refusal["code"] == "engine_missing" and "does not compute psnr" in refusal["error"]
+    assert server.score(*pair, metric="ciede", frame_cnt=2)["engine"] == "builtin"
+    refusal = server.refuse(*pair, metric="ciede", engine="native")
+    assert refusal["code"] == "engine_missing" and "does not compute ciede" in refusal["error"]
     assert server.refuse(*pair, backend="cuda", engine="native")["code"] == "engine_missing"
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("psnr", "psnr_y"), ("xpsnr", "xpsnr_y"), ("float_ssim",) * 2, ("ms_ssim", "float_ms_ssim")],
+)
+def test_the_plain_metrics_are_native_and_go_by_their_names(server, studio, name, column):
+    pair = studio.reference, studio.encode
+    ours = server.score(*pair, metric=name, frame_cnt=5)
+    theirs = server.score(*pair, metric=column, frame_cnt=5, engine="builtin")
+    assert ours["engine"] == "native" != theirs["engine"]
+    assert ours["summary"] == theirs["summary"]
+    assert ours["pooled_metrics"] == theirs["pooled_metrics"]
 
 
 def test_weights_that_libvmaf_lacks_are_refused(server, studio):

@@ -40,6 +40,11 @@ def test_every_width(request):
     every_trial(libraries(), options.seed, is_brief=not options.thorough)
 
 
+@pytest.mark.parametrize("size", [(720, 770), (1283, 721), (1920, 1080), (2050, 1160)], ids=str)
+def test_psnr_ssim_and_xpsnr_of_large_pictures(size, request):
+    exactness.plain_metrics_trial(libraries(), request.config.option.seed, *size, frames=2)
+
+
 @pytest.mark.parametrize("depth", [8, 10])
 def test_real_footage(studio, depth):
     def lumas(path):
@@ -51,7 +56,8 @@ def test_real_footage(studio, depth):
     sharpened = studio.make("unsharp.mp4", "-vf unsharp=5:5:1.5 -preset veryfast -frames:v 24")
     sides = map(lumas, (studio.reference, studio.encode, sharpened))
     fed = [(reference, shown) for reference, *shown in zip(*sides, strict=True)]
-    features = [Feature(name) for name in KERNELS]
+    features = [Feature(name) for name in KERNELS if name not in ("psnr", "xpsnr")]
+    features += [Feature("psnr", {"enable_chroma": "false"})]
     features += [Feature(name, {f"{name}_enhn_gain_limit": "1"}) for name in ("adm", "vif")]
     compare(libraries(), features, Format(geometry), fed, "real footage")
 
@@ -146,10 +152,13 @@ class Emulated(Kernels):
 
     def caller(self, geometry):
         def call(kernel, planes, options, sums):
-            head = [KERNELS.index(kernel), geometry.width, geometry.height, geometry.depth]
+            head = [KERNELS.index(kernel), *planes[0].shape[::-1], geometry.depth]
             head += [len(planes), len(options), options.nbytes, sums.nbytes]
             with self._turn:
-                for part in (np.array(head, np.int32), options, *planes):
+                parts = [np.array(head, np.int32), options]
+                for plane in planes:
+                    parts += np.array([len(plane), plane[0].nbytes], np.int32), plane
+                for part in parts:
                     self._process.stdin.write(part.tobytes())
                 self._process.stdin.flush()
                 answer = self._process.stdout.read(sums.nbytes)

@@ -236,6 +236,24 @@ def test_whole_files_in_a_row_and_a_raw_side(server, studio, perfect):
     assert mean(reply) == close(perfect) and codes(reply) == {"identical"}
 
 
+@pytest.mark.parametrize("engine", ["auto", "builtin"])
+@pytest.mark.parametrize("depth", [10, 16])
+def test_xpsnr_is_the_same_at_any_depth_and_width(server, studio, engine, depth):
+    """FFmpeg's filter is right only at 8 bits here: it gives about 5 dB for the deeper pairs."""
+
+    def pair(pix_fmt):
+        recipe = f"-vf crop=426:240,format={pix_fmt} -frames:v 4 -c:v ffv1"
+        sides = {"master": studio.reference, "copy": studio.encode}
+        return [studio.make(f"{k}_{pix_fmt}.mkv", recipe, source=v) for k, v in sides.items()]
+
+    master, copy = pair("yuv420p")
+    log = ffmpeg("-i", master, "-i", copy, "-lavfi xpsnr -f null -")
+    theirs = float(log.partition("XPSNR  y:")[2].split()[0])
+    reply = server.score(*pair(f"yuv420p{depth}le"), metric="xpsnr", engine=engine)
+    # The peak is 255 at 8 bits, and 255.75 or more on that scale at the others.
+    assert reply["aggregate_metrics"]["xpsnr_y"] == close(theirs + 0.03, 0.01)
+
+
 def test_xpsnr_equals_ffmpeg(server, studio):
     log = ffmpeg("-i", studio.reference, "-i", studio.encode, "-lavfi xpsnr -f null -")
     theirs = float(log.partition("XPSNR  y:")[2].split()[0])

@@ -96,7 +96,7 @@ def test_equal_frames_have_a_finite_summary(server, studio):
     assert (
         reply["summary"]["mean"] == 100 and "Infinite scores (3 frames)" in reply["summary"]["text"]
     )
-    assert (reply["engine"], per_frame(reply, "xpsnr_y")) == ("ffmpeg", [None] * 3)
+    assert (reply["engine"], per_frame(reply, "xpsnr_y")) == ("native", [None] * 3)
     stored = server.call("get_report", report_id=reply["report_id"], metric="xpsnr_u")
     assert stored["summary"]["min"] == 100
 

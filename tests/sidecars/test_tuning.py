@@ -345,7 +345,8 @@ def test_a_streamed_ladder_has_audio_that_players_take(server, studio, three_sho
     source = studio.make(name, f"-c:v copy -c:a {codec}", source=three_shots)
     call = {"src": source, "resolutions": "320x180", "target_vmafs": "80", "format": "hls", **FAST}
     reply = server.call("run_ladder", **call, output_dir=studio.folder / f"{name}.d")
-    assert ',mp4a.40.2"' in reply["manifest"] and bool(reply["notes"]) == (codec != "aac")
+    of_sound = [note for note in reply["notes"] if "several bitrates" not in note]
+    assert ',mp4a.40.2"' in reply["manifest"] and bool(of_sound) == (codec != "aac")
     assert "time=00:00:03.0" in ffmpeg("-i", Path(reply["output"]), "-map 0:a -xerror -f null -")
     assert (
         server.fail("run_ladder", **call | {"resolutions": "180x320"})["code"] == "shape_mismatch"

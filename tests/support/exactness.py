@@ -5,6 +5,7 @@ Run as a program, it tries the libraries in a folder, such as a build with sanit
 
 import sys
 from contextlib import closing
+from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +13,9 @@ import numpy as np
 
 from vmaf_host_kernels.library import libraries
 from vmaf_host_kernels.run import KERNELS, NativeRun
+from vmaf_host_kernels.xpsnr import XpsnrRun, covers
 from vmaf_host_scoring.api import Extraction, Feature, Format, Geometry, libvmaf_columns
+from vmaf_host_scoring.metrics.xpsnr import Xpsnr
 
 WIDTHS = range(33, 401)
 KINDS = "black", "white", "noise", "checkers", "stripes", "wild", "waves", "waves", "bands", "bands"
@@ -118,21 +121,66 @@ def trial(tested, seed, width, height=None, frames=None, on_gpu=False):
     return compare(tested, features, format, fed, f"seed {seed}, {geometry}, {kinds}", on_gpu)
 
 
+def plain_metrics_trial(tested, seed, width, height=None, frames=4):
+    """Asserts that PSNR and both SSIMs are libvmaf's, and that XPSNR is FFmpeg's."""
+    chance = np.random.default_rng([seed, width, 1])
+    height = height or int(chance.integers(176, 200) if width % 4 == 0 else chance.integers(33, 70))
+    chroma, depth = chance.choice(["420", "420", "422", "444"]), chance.choice([8, 8, 10, 12, 16])
+    geometry = Geometry(width, height, str(chroma), int(depth))
+    format = Format(geometry, Fraction(int(chance.choice([25, 32, 60]))))
+    kinds = chance.choice([each for each in KINDS if each != "wild"], 2)
+
+    def frame(luma):
+        rows, columns = geometry.shape(1)
+        planes = luma, luma[:rows, :columns], luma[-rows:, -columns:]
+        return SimpleNamespace(plane=planes.__getitem__, time=0)
+
+    fed = []
+    for number in range(frames):
+        reference = picture(chance, chance.choice(kinds), geometry)
+        first, second = (frame(encode_of(chance, reference, kinds, geometry)) for _ in range(2))
+        fed.append((frame(reference), [first, None if number == 1 else second]))
+
+    def feature(name, *switches, **options):
+        return Feature(name, {each: "true" for each in switches if chance.random() < 0.5} | options)
+
+    switches, scale = (
+        ("enable_lcs", "enable_db", "clip_db"),
+        chance.integers(min(width, height) // 11),
+    )
+    features = [feature("psnr", "enable_mse", "reduced_hbd_peak")]
+    features += [feature("float_ssim", *switches, scale=str(scale * (scale <= 10)))]
+    features += [feature("float_ms_ssim", *switches)] * (min(width, height) >= 176)
+    label = f"seed {seed}, {geometry}, {format.rate} fps, {kinds}"
+    compare(tested, features, format, fed, label)
+    if covers(geometry):
+        expected = tables_of(Xpsnr().start(format, 2, 1), fed)
+        for library in tested:
+            found = tables_of(XpsnrRun(library, format, 2, 2), fed)
+            np.testing.assert_equal(found, expected, err_msg=f"{library.name}: {label}")
+
+
+def tables_of(run, fed):
+    with closing(run):
+        for reference, shown in fed:
+            run.feed(reference, shown)
+        return [each.columns for each in run.finish()]
+
+
 def compare(tested, features, format, fed, label, on_gpu=False):
     encodes = range(len(fed[0][1]))
     pairs = ([(each, shown[n]) for each, shown in fed if shown[n]] for n in encodes)
     expected = [libvmaf_columns(features, format, each) for each in pairs]
     for library in tested:
         run = NativeRun(library, [*map(Extraction.of, features)], format, len(encodes), 2 - on_gpu)
-        with closing(run):
-            for reference, shown in fed:
-                run.feed(reference, shown)
-            tables = run.finish()
-        for table, columns in zip(tables, expected, strict=True):
-            assert table.columns.keys() == columns.keys()
+        for found, columns in zip(tables_of(run, fed), expected, strict=True):
+            assert found.keys() == columns.keys()
             for name, column in columns.items():
                 where = f"{name} on {library.name}: {label}"
-                np.testing.assert_allclose(table.columns[name], column, 0, 1e-9, err_msg=where)
+                # Near 1, the last bit of a power is worth more than that in decibels.
+                is_power = name == "float_ms_ssim" and np.any(column > 1.5)
+                gap = 1e-6 if is_power else 1e-9
+                np.testing.assert_allclose(found[name], column, 0, gap, err_msg=where)
     return expected[0]
 
 
@@ -142,6 +190,10 @@ def every_trial(tested, seed, is_brief=False):
     widths = WIDTHS[seed % 3 :: 3] if is_brief else WIDTHS
     found = [trial(tested, seed, width, **brief if width % 8 != 5 else {}) for width in widths]
     found += [trial(tested, seed, width, 170, 2) for width in (479, 481, 490, 963)]  # more tiles
+    for width in widths[:: 5 if is_brief else 1]:
+        plain_metrics_trial(tested, seed, width)
+    # XPSNR sums 2x2 pixels from this size on, and treats a narrow last block apart.
+    plain_metrics_trial(tested, seed, 2040 + 2 * (seed % 9), 1162, frames=1 if is_brief else 3)
     banding = [each[name][0] for each in found for name in each if name.startswith("cambi")]
     # Only that CAMBI met some banding: a brief trial has few such pictures, 8 with the usual seed.
     assert np.count_nonzero(banding) >= 5

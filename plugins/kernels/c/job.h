@@ -36,7 +36,7 @@ enum {
 _Static_assert(SCRATCH_ALIGNMENT % BYTES == 0, "scratch is used as aligned vectors");
 _Static_assert((int)LEAST_SIDE >= LANES16, "a frame's rows have no padding, so each must hold a whole vector");
 
-/* A luma plane of at least LEAST_SIDE each way. */
+/* A luma plane has at least LEAST_SIDE each way. */
 typedef struct {
     const uint8_t *samples;
     ptrdiff_t stride; /* in bytes */
@@ -96,6 +96,9 @@ INLINE uint16_t *row_of(Plane plane, int y) { return (uint16_t *)(plane.samples 
 
 INLINE u16v load_samples(const void *row, int x, int is_8_bit) {
     return is_8_bit ? load_bytes((const uint8_t *)row + x) : load((const uint16_t *)row + x);
+}
+INLINE u32v load_words(const void *row, int x, int is_8_bit) {
+    return is_8_bit ? bytes_as_words((const uint8_t *)row + x) : halves_as_words((const uint16_t *)row + x);
 }
 INLINE uint16_t sample_at(const void *row, int x, int is_8_bit) {
     return is_8_bit ? ((const uint8_t *)row)[x] : ((const uint16_t *)row)[x];

@@ -4,4 +4,7 @@
 #include "cambi.c"
 #include "library.h"
 #include "motion.c"
+#include "psnr.c"
+#include "ssim.c"
 #include "vif.c"
+#include "xpsnr.c"

@@ -64,6 +64,9 @@ typedef uint64_t u64v VECTOR(BYTES);
 typedef int64_t i64v VECTOR(BYTES);
 typedef float f32v VECTOR(BYTES);
 typedef double f64v VECTOR(BYTES);
+/* Half a vector, with a lane for each double. */
+typedef float f32h VECTOR(BYTES / 2);
+typedef int32_t i32h VECTOR(BYTES / 2);
 
 #if defined(FOR_AVX512) || defined(FOR_AVX2)
 #include "vector_x86.h"
@@ -75,6 +78,7 @@ typedef double f64v VECTOR(BYTES);
 
 INLINE int least(int a, int b) { return a < b ? a : b; }
 INLINE int most(int a, int b) { return a > b ? a : b; }
+INLINE int distance(int a, int b) { return a < b ? b - a : a - b; }
 INLINE int vectors_for(int count, int lanes) { return (count + lanes - 1) / lanes; }
 
 /* Neither needs an aligned address. */

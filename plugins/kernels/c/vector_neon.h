@@ -42,6 +42,15 @@ INLINE u32v look_up(const uint32_t *table, u32v index) {
 }
 INLINE f64v load_as_doubles(const int32_t *from) { return (f64v)vcvtq_f64_s64(vmovl_s32(vld1_s32(from))); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)vmovl_u8(vld1_u8(from)); }
+INLINE u32v bytes_as_words(const uint8_t *from) {
+    uint32_t four;
+    __builtin_memcpy(&four, from, sizeof four);
+    return (u32v)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(four))));
+}
+INLINE u32v halves_as_words(const uint16_t *from) { return (u32v)vmovl_u16(vld1_u16(from)); }
+INLINE f64v widened(f32h a) { return (f64v)vcvt_f64_f32((float32x2_t)a); }
+INLINE f32h narrowed(f64v a) { return (f32h)vcvt_f32_f64((float64x2_t)a); }
+INLINE f32h square_root(f32h a) { return (f32h)vsqrt_f32((float32x2_t)a); }
 INLINE void store_narrow(uint16_t *to, u32v value) { vst1_u16(to, vmovn_u32((uint32x4_t)value)); }
 
 INLINE int any(i32v value) { return vmaxvq_u32((uint32x4_t)value) != 0; }

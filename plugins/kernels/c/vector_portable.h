@@ -45,6 +45,11 @@ INLINE f64v floor_f64(f64v a) { BY_LANE(f64v, LANES64, (double)(int64_t)a[i]); }
 INLINE u32v look_up(const uint32_t *table, u32v index) { BY_LANE(u32v, LANES32, table[index[i]]); }
 INLINE f64v load_as_doubles(const int32_t *from) { BY_LANE(f64v, LANES64, from[i]); }
 INLINE u16v load_bytes(const uint8_t *from) { BY_LANE(u16v, LANES16, from[i]); }
+INLINE u32v bytes_as_words(const uint8_t *from) { BY_LANE(u32v, LANES32, from[i]); }
+INLINE u32v halves_as_words(const uint16_t *from) { BY_LANE(u32v, LANES32, from[i]); }
+INLINE f64v widened(f32h a) { BY_LANE(f64v, LANES64, a[i]); }
+INLINE f32h narrowed(f64v a) { BY_LANE(f32h, LANES64, (float)a[i]); }
+INLINE f32h square_root(f32h a) { BY_LANE(f32h, LANES64, __builtin_sqrtf(a[i])); }
 /* The low half of each lane, side by side. */
 INLINE void store_narrow(uint16_t *to, u32v value) {
     for (int i = 0; i < LANES32; i++) to[i] = (uint16_t)value[i];

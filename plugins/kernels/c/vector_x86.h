@@ -37,6 +37,8 @@ INLINE u32v min_i32(u32v a, u32v b) { return (u32v)OF_TWO(min_epi32, a, b); }
 INLINE u32v max_i32(u32v a, u32v b) { return (u32v)OF_TWO(max_epi32, a, b); }
 INLINE u32v abs_i32(u32v a) { return (u32v)X86(abs_epi32)((Bits)a); }
 INLINE f32v multiply_add(f32v a, f32v b, f32v c) { return X86(fmadd_ps)(a, b, c); }
+INLINE f64v widened(f32h a) { return X86(cvtps_pd)(a); }
+INLINE f32h narrowed(f64v a) { return X86(cvtpd_ps)(a); }
 INLINE f64v min_f64(f64v a, f64v b) { return X86(min_pd)(a, b); }
 INLINE f64v max_f64(f64v a, f64v b) { return X86(max_pd)(a, b); }
 INLINE f64v floor_f64(f64v a) { return X86(floor_pd)(a); }
@@ -59,6 +61,9 @@ INLINE u32v look_up(const uint32_t *table, u32v index) {
 }
 INLINE f64v load_as_doubles(const int32_t *from) { return _mm512_cvtepi32_pd(_mm256_loadu_si256((const void *)from)); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)from)); }
+INLINE u32v bytes_as_words(const uint8_t *from) { return (u32v)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)); }
+INLINE u32v halves_as_words(const uint16_t *from) { return (u32v)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from)); }
+INLINE f32h square_root(f32h a) { return _mm256_sqrt_ps(a); }
 INLINE void store_narrow(uint16_t *to, u32v value) { _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((Bits)value)); }
 
 INLINE int any(i32v value) { return OF_TWO(test_epi32_mask, value, value) != 0; }
@@ -82,6 +87,9 @@ INLINE u32v look_up(const uint32_t *table, u32v index) {
 }
 INLINE f64v load_as_doubles(const int32_t *from) { return _mm256_cvtepi32_pd(_mm_loadu_si128((const void *)from)); }
 INLINE u16v load_bytes(const uint8_t *from) { return (u16v)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from)); }
+INLINE u32v bytes_as_words(const uint8_t *from) { return (u32v)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)); }
+INLINE u32v halves_as_words(const uint16_t *from) { return (u32v)_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from)); }
+INLINE f32h square_root(f32h a) { return _mm_sqrt_ps(a); }
 INLINE void store_narrow(uint16_t *to, u32v value) {
     Bits low = (Bits)(value & LOW_HALF);
     _mm_storeu_si128((void *)to, _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));

@@ -25,7 +25,7 @@ class GpuEngine(PartialEngine):
         return name in _FEATURES and KERNELS[name].covers(extraction, geometry)
 
     def check(self, cpumask: int, is_named: bool) -> None:
-        checked_library(cpumask)
+        checked_library(cpumask, _FEATURES)
         self.describe(cpumask)
 
     def describe(self, cpumask: int) -> str:
@@ -47,4 +47,6 @@ class GpuEngine(PartialEngine):
         from vmaf_host_gpu.shaders import Shaders
 
         # One thread records the commands, while the caller's and the decoders' bring frames.
-        return NativeRun(Shaders(checked_library(cpumask)), extractions, format, encodes, 1)
+        return NativeRun(
+            Shaders(checked_library(cpumask, _FEATURES)), extractions, format, encodes, 1
+        )

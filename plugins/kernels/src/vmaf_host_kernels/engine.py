@@ -1,14 +1,22 @@
 """The engine that `engine: "native"` names, and that `auto` prefers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 from vmaf_host import Check, ToolError
 from vmaf_host_kernels.check import disagreement
 from vmaf_host_kernels.library import COMPILED, Library, libraries
 from vmaf_host_kernels.run import KERNELS, NativeRun
 from vmaf_host_media.api import Geometry, code_digest
-from vmaf_host_scoring.api import Extraction, Format, PartialEngine, Run
+from vmaf_host_scoring.api import (
+    Engine,
+    Extraction,
+    Format,
+    PartialEngine,
+    Recipe,
+    Run,
+)
 
 _NAMES = {
     "vnni": "AVX-512 VNNI",
@@ -32,8 +40,14 @@ class NativeEngine(PartialEngine):
     def covers(self, extraction: Extraction, geometry: Geometry | None) -> bool:
         return extraction.name in KERNELS and KERNELS[extraction.name].covers(extraction, geometry)
 
+    def accept(self, recipe: Recipe, options: Any) -> Engine:
+        engine = super().accept(recipe, options)
+        # Only the kernels that will run, since every command pays for their check.
+        checked_library(recipe.cpumask, {each.name for each in recipe.all_features()})
+        return engine
+
     def check(self, cpumask: int, is_named: bool) -> None:
-        if checked_library(cpumask).name == "plain" and not is_named:
+        if libraries(cpumask=cpumask)[0].name == "plain" and not is_named:
             message = "Without vector instructions the native engine may be slower than libvmaf"
             raise ToolError("engine_missing", message, 'engine: "native" runs it all the same.')
 
@@ -48,7 +62,7 @@ class NativeEngine(PartialEngine):
         encodes: int,
         threads: int,
     ) -> Run:
-        return NativeRun(checked_library(cpumask), extractions, format, encodes, threads)
+        return NativeRun(libraries(cpumask=cpumask)[0], extractions, format, encodes, threads)
 
 
 def health_check() -> Check:
@@ -63,9 +77,10 @@ def health_check() -> Check:
     return Check("native engine", "ok", f"{_NAMES[name]}, {built}; equal to libvmaf{unused}")
 
 
-def checked_library(cpumask: int) -> Library:
+def checked_library(cpumask: int, features: Iterable[str] = KERNELS) -> Library:
+    """Return the fastest library that is allowed, once its kernels for the features are checked."""
     library = libraries(cpumask=cpumask)[0]
-    if fault := disagreement(library):
+    if fault := disagreement(library, frozenset(KERNELS.keys() & features)):
         raise ToolError(
             "engine_failed",
             f"The native engine's {_NAMES[library.name]} code differs from libvmaf here: {fault}",

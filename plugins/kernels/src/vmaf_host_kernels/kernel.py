@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_media.api import Geometry, Plane
@@ -10,6 +11,7 @@ from vmaf_host_scoring.api import Column, Extraction
 
 Call = Callable[[str, Sequence[Plane], NDArray[Any], NDArray[Any]], None]
 """A call takes a kernel's name, its planes and options, and the sums to fill."""
+NO_OPTIONS = np.empty(0)
 
 
 class Kernels(Protocol):
@@ -37,6 +39,8 @@ class Kernel(Protocol):
 
     OPTIONS: ClassVar[set[str]]
     """The kernel lets only these options differ from their defaults."""
+    components: Sequence[int] = (0,)
+    """The kernel reads these of Y, U and V."""
 
     def __init__(self, extractions: Sequence[Extraction], geometry: Geometry) -> None: ...
 
@@ -45,7 +49,7 @@ class Kernel(Protocol):
         return extraction.changed <= cls.OPTIONS
 
     def measure(self, call: Call, planes: Sequence[Plane]) -> NDArray[Any]:
-        """Return a row of sums for each encode, given the reference's plane and then theirs."""
+        """Return a row of sums for each encode, given the reference's planes and then theirs."""
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:
         """Turn one encode's rows of sums into the columns of the extraction at index `which`."""

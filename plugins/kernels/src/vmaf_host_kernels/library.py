@@ -14,7 +14,7 @@ from vmaf_host_kernels.kernel import Kernels
 from vmaf_host_media.api import Geometry, Plane
 from vmaf_host_scoring.api import Compiled
 
-KERNELS = ("adm", "cambi", "motion", "vif")
+KERNELS = ("adm", "cambi", "float_ms_ssim", "float_ssim", "motion", "psnr", "vif", "xpsnr")
 COMPILED = Compiled(
     Path(__file__).parent / "built",
     "The native engine",
@@ -59,9 +59,9 @@ class KernelRunner:
         options: NDArray[Any],
         sums: NDArray[Any],
     ) -> None:
-        geometry, function = self._geometry, getattr(self._library.loaded, kernel)
+        function, (height, width) = getattr(self._library.loaded, kernel), planes[0].shape
         layouts = np.array([(each.ctypes.data, each.strides[0]) for each in planes], np.intp)
-        job = _KernelJob(geometry.width, geometry.height, geometry.depth, len(planes), len(options))
+        job = _KernelJob(width, height, self._geometry.depth, len(planes), len(options))
         job.planes, job.options = layouts.ctypes.data, options.ctypes.data
         job.sums = sums.ctypes.data
         needed = function(c.byref(job)) + _ALIGNMENT

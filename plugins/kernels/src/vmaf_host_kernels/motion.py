@@ -6,11 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_kernels.kernel import Call, Kernel
+from vmaf_host_kernels.kernel import NO_OPTIONS, Call, Kernel
 from vmaf_host_media.api import Geometry, Plane
 from vmaf_host_scoring.api import Column, Extraction
-
-_NO_OPTIONS = np.empty(0)
 
 
 class MotionKernel(Kernel):
@@ -40,7 +38,7 @@ class MotionKernel(Kernel):
         for distance in self._distances:
             if distance < len(planes) and planes[distance] is not planes[0]:
                 pair = planes[distance], planes[0]
-                call("motion", pair, _NO_OPTIONS, sums[0, distance:])
+                call("motion", pair, NO_OPTIONS, sums[0, distance:])
         return sums
 
     def scores(self, sums: NDArray[Any], which: int) -> dict[str, Column]:

@@ -1,9 +1,7 @@
 """Feeding frames to the kernels, on several threads."""
 
-import threading
-from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import attrs
@@ -12,14 +10,24 @@ from numpy.typing import NDArray
 
 from vmaf_host_kernels.adm import Adm
 from vmaf_host_kernels.cambi import Cambi
-from vmaf_host_kernels.kernel import Kernel, Kernels
+from vmaf_host_kernels.kernel import Call, Kernel, Kernels
 from vmaf_host_kernels.motion import MotionKernel
+from vmaf_host_kernels.psnr import Psnr
+from vmaf_host_kernels.ssim import MultiScaleSsim, Ssim
 from vmaf_host_kernels.vif import Vif
+from vmaf_host_kernels.workers import Workers, planes_of
 from vmaf_host_media.api import Frame, Plane
 from vmaf_host_scoring.api import Extraction, Format, FrameTable
 
-KERNELS: dict[str, type[Kernel]] = {"adm": Adm, "cambi": Cambi, "motion": MotionKernel, "vif": Vif}
-_BYTES_IN_FLIGHT, _BYTES_AHEAD = 1 << 30, 40 << 20
+KERNELS: dict[str, type[Kernel]] = {
+    "adm": Adm,
+    "cambi": Cambi,
+    "float_ms_ssim": MultiScaleSsim,
+    "float_ssim": Ssim,
+    "motion": MotionKernel,
+    "psnr": Psnr,
+    "vif": Vif,
+}
 
 
 @attrs.define
@@ -55,20 +63,16 @@ class NativeRun:
         encodes: int,
         threads: int,
     ) -> None:
-        self._library, self._extractions, self._format = library, extractions, format
+        self._extractions, self._format = extractions, format
         self._kernels = {
             name: kind(alike, format.geometry)
             for name, kind in KERNELS.items()
             if (alike := [each for each in extractions if each.name == name])
         }
         self._encodes = [_EncodeSums() for _ in range(encodes)]
-        size = format.geometry.frame_bytes * (1 + encodes)
-        threads = max(1, min(threads, _BYTES_IN_FLIGHT // size))
-        # Threads that end together would all wait for the next frame to be read.
-        self._in_flight = threads + min(threads, _BYTES_AHEAD // size)
-        self._pool, self._local = ThreadPoolExecutor(threads), threading.local()
-        self._running: deque[tuple[list[_KernelTask], Future[list[NDArray[Any]]]]] = deque()
-        self._reference: tuple[Frame, Plane] | None = None
+        self._components = max((each.components for each in self._kernels.values()), key=len)
+        self._workers = Workers(library, format.geometry, encodes, threads)
+        self._reference: tuple[Frame, list[Plane]] | None = None
 
     def feed(self, reference: Frame | None, distorted: Sequence[Frame | None]) -> None:
         shown = [pair for pair in zip(self._encodes, distorted, strict=True) if pair[1]]
@@ -76,36 +80,30 @@ class NativeRun:
         if not first:
             return
         if not self._reference or self._reference[0] is not first:
-            self._reference = first, self._luma(first)
-        luma, step = self._reference[1], self._format.step
+            self._reference = first, self._planes(first)
+        step = self._format.step
         scored = [(each, frame) for each, frame in shown if frame and each.frames % step == 0]
-        planes = [luma, *(self._luma(frame) for _, frame in scored)]
+        frames = [self._reference[1], *(self._planes(frame) for _, frame in scored)]
         tasks = []
         for kernel in self._kernels.values():
             if isinstance(kernel, MotionKernel):
-                tasks += self._motion_tasks(kernel, luma, [each for each, _ in shown])
+                tasks += self._motion_tasks(kernel, frames[0][0], [each for each, _ in shown])
             elif scored:
+                planes = [frame[index] for frame in frames for index in kernel.components]
                 tasks.append(_KernelTask(kernel, planes, [[each] for each, _ in scored]))
         for each, _ in shown:
             each.frames += 1
-        self._running.append((tasks, self._pool.submit(self._work, tasks)))
-        self._collect(self._in_flight)
+        self._workers.submit(partial(_measure, tasks), partial(_keep, tasks))
 
     def finish(self) -> list[FrameTable]:
-        self._collect(0)
-        self._library.drain()
+        self._workers.finish()
         return [self._table(each) if each.frames else FrameTable({}) for each in self._encodes]
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        self._library.release()
+        self._workers.close()
 
-    def _luma(self, frame: Frame) -> Plane:
-        plane, geometry = frame.plane(0), self._format.geometry
-        if (plane.shape, plane.dtype) != (geometry.shape(0), geometry.dtype):
-            raise ValueError("a frame does not have the run's size")
-        is_in_rows = plane.strides[1] == plane.itemsize and plane.flags.aligned
-        return plane if is_in_rows else plane.copy()
+    def _planes(self, frame: Frame) -> list[Plane]:
+        return planes_of(frame, self._components, self._format.geometry)
 
     def _motion_tasks(
         self, kernel: MotionKernel, luma: Plane, encodes: list[_EncodeSums]
@@ -120,19 +118,6 @@ class NativeRun:
             task.takers[0].append(each)
         return list(tasks.values())
 
-    def _work(self, tasks: list[_KernelTask]) -> list[NDArray[Any]]:
-        if not hasattr(self._local, "call"):
-            self._local.call = self._library.caller(self._format.geometry)
-        return [task.kernel.measure(self._local.call, task.planes) for task in tasks]
-
-    def _collect(self, most_left: int) -> None:
-        while len(self._running) > most_left:
-            tasks, future = self._running.popleft()
-            for task, rows in zip(tasks, future.result(), strict=True):
-                for takers, row in zip(task.takers, rows, strict=True):
-                    for each in takers:
-                        each.sums.setdefault(task.kernel, []).append(row)
-
     def _table(self, encode: _EncodeSums) -> FrameTable:
         table = FrameTable({})
         taken = slice(None, None, self._format.step)
@@ -143,3 +128,14 @@ class NativeRun:
                 column = table.columns[stem + extraction.suffix] = np.full(encode.frames, np.nan)
                 column[taken] = scores[taken] if isinstance(kernel, MotionKernel) else scores
         return table
+
+
+def _measure(tasks: list[_KernelTask], call: Call) -> list[NDArray[Any]]:
+    return [task.kernel.measure(call, task.planes) for task in tasks]
+
+
+def _keep(tasks: list[_KernelTask], sums: list[NDArray[Any]]) -> None:
+    for task, rows in zip(tasks, sums, strict=True):
+        for takers, row in zip(task.takers, rows, strict=True):
+            for each in takers:
+                each.sums.setdefault(task.kernel, []).append(row)

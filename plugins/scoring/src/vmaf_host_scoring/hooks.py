@@ -18,6 +18,10 @@ class ScoringHooks(Protocol):
     def scoring__engines(self, context: Context) -> Iterable[Any]:
         """Return the pack's Engines."""
 
+    @hookspec(firstresult=True)
+    def scoring__stand_in(self, metric: Any, cpumask: int) -> Any:
+        """Return a faster Metric that gives the same columns as a chosen one, or None."""
+
     @hookspec
     def scoring__sources(self, context: Context) -> Iterable[Any]:
         """Return the pack's SourceReaders."""

@@ -50,8 +50,11 @@ def choose_metrics(
     `may_exist` says whether an engine might know a name that no pack lists.
     """
     _check_onnx_pack(selection)
-    known, wanted = catalogue(selection.context), selection.options.metric
+    known = catalogue(selection.context)
     by_column = {name: each.spec for each in known.values() for name in each.spec.columns}
+    wanted = selection.options.metric
+    if wanted and wanted not in by_column and (feature := known.get(ALIASES.get(wanted, wanted))):
+        wanted = _main_column(feature) or wanted
     selection = attrs.evolve(selection, known=by_column)
     parsed = map(parse_feature, dict.fromkeys(selection.options.feature))
     features = [Feature(ALIASES.get(each.name, each.name), each.options) for each in parsed]
@@ -88,6 +91,12 @@ def choose_metrics(
         for name in metric.spec.inputs:
             provide(name)
     return chosen, column
+
+
+def _main_column(metric: Metric) -> str | None:
+    """Return the first of a metric's columns that says how good a picture is."""
+    scales = metric.spec.columns
+    return next((name for name in scales if scales[name].higher_is_better is not None), None)
 
 
 def _check_onnx_pack(selection: Selection) -> None:

@@ -6,7 +6,8 @@ import attrs
 import av
 import numpy as np
 
-from vmaf_host_media.api import Frame, picture_of
+from vmaf_host import ToolError
+from vmaf_host_media.api import Frame, Geometry
 from vmaf_host_scoring.metrics.protocol import (
     Columns,
     Format,
@@ -20,6 +21,9 @@ from vmaf_host_scoring.metrics.protocol import (
 from vmaf_host_scoring.metrics.scales import DECIBELS
 
 _NAMES = ("xpsnr_y", "xpsnr_u", "xpsnr_v")
+_MOST_HD_PIXELS = 2048 * 1152
+_MOST_DEPTH = 14
+"""The filter keeps samples in signed 16-bit numbers, which the brightest of 16 bits overflow."""
 
 
 class Xpsnr(Metric):
@@ -31,6 +35,16 @@ class Xpsnr(Metric):
         identity=av.ffmpeg_version_info,
         neighbours=(2, 0),
     )
+
+    def fit(self, format: Format, encoded: Geometry) -> Metric:
+        width, height = format.geometry.width, format.geometry.height
+        if width * height > _MOST_HD_PIXELS and (width % 2 or height % 2):
+            raise ToolError(
+                "odd_frame_size",
+                f"xpsnr takes large frames in squares of 2x2, and these are {width}x{height}",
+                "Leave out xpsnr, or cut both videos to an even size.",
+            )
+        return super().fit(format, encoded)
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
         return SeparateRuns(lambda _: _XpsnrGraph(format), encodes, threads)
@@ -48,12 +62,18 @@ class _XpsnrGraph:
     """One filter graph, for one encode."""
 
     def __init__(self, format: Format) -> None:
-        self._geometry = geometry = format.geometry
+        geometry = format.geometry
+        self._spare_bits = max(0, geometry.depth - _MOST_DEPTH)
+        pix_fmt = geometry.pix_fmt.replace("16", str(_MOST_DEPTH))
+        # Above 8 bits the filter ignores the padding of the encode's rows. These frames have none.
+        self._unpadded = av.VideoCodecContext.create("rawvideo", "r")
+        self._unpadded.width, self._unpadded.height = geometry.width, geometry.height
+        self._unpadded.pix_fmt = pix_fmt
         self._values: list[list[float]] = []
         self._graph = av.filter.Graph()
         self._graph.threads = 1
         source = (
-            f"video_size={geometry.size}:pix_fmt={geometry.pix_fmt}:time_base={1 / format.rate}"
+            f"video_size={geometry.size}:pix_fmt={pix_fmt}:time_base={1 / format.rate}"
             f":frame_rate={format.rate}:pixel_aspect=1"
         )
         # Unlike FFmpeg's other metrics, this filter takes the reference first.
@@ -66,8 +86,9 @@ class _XpsnrGraph:
 
     def feed(self, reference: Frame, distorted: Frame) -> None:
         for source, frame in zip(self._inputs, (reference, distorted), strict=True):
-            # Colour tags would make FFmpeg convert one side.
-            picture = picture_of(frame, self._geometry)
+            # A copy also has no colour tags, which would make FFmpeg convert one side.
+            samples = np.concatenate([frame.plane(n) for n in range(3)], axis=None)
+            (picture,) = self._unpadded.decode(av.Packet((samples >> self._spare_bits).tobytes()))
             picture.pts = len(self._values)
             source.push(picture)
         found = self._sink.pull().metadata

@@ -11,7 +11,8 @@ import av
 
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import Source, code_digest, code_identity, fingerprints, reader_of
-from vmaf_host_scoring.arguments import FrameRange
+from vmaf_host_scoring.arguments import FrameRange, MetricOptions
+from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.choose import engines_for, with_engine
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
 from vmaf_host_scoring.metrics.recipe import Recipe, same_name
@@ -78,7 +79,7 @@ def make_plan(request: ScoreRequest, context: Context) -> ScorePlan:
         lambda name: any(each.may_have(name) for each in engines),
         request.columns,
     )
-    metrics = [each for each in chosen if not isinstance(each, Recipe)]
+    metrics = [_fastest(each, options, context) for each in chosen if not isinstance(each, Recipe)]
     if parts := [each for each in chosen if isinstance(each, Recipe)]:
         recipe = with_engine(Recipe.join(parts, options.cpumask or 0), options, context)
         metrics.insert(0, recipe)
@@ -95,6 +96,13 @@ def make_plan(request: ScoreRequest, context: Context) -> ScorePlan:
     if len(request.encodes) > 1 and any(each.spec.writes_files for each in metrics):
         raise _refusal("A feature that writes files takes one encode at a time")
     return ScorePlan(request, context, tuple(metrics), column)
+
+
+def _fastest(metric: Metric, options: MetricOptions, context: Context) -> Metric:
+    if options.engine.strip().lower() == BuiltinEngine.name:
+        return metric
+    offered = context.call_hook("scoring__stand_in", metric=metric, cpumask=options.cpumask or 0)
+    return offered[0] if offered else metric
 
 
 def scales_of(metrics: Iterable[Metric]) -> dict[str, Scale]:
