@@ -90,12 +90,12 @@ class Races:
         pair = self.footage.raw_pair(10)
         self.of_libvmaf(f"`{V1}`, raw 10-bit", pair, raw, "vmaf", f"model=version={V1}")
 
-    def ssim(self, metric: str = "float_ssim", frames: int = LONG) -> None:
-        name, option = f"`--metric {metric}`, {frames} frames", f"model=:feature=name={metric}"
-        self.of_libvmaf(name, self.pair(frames), ["--metric", metric], metric, option)
+    def ssim(self, metric: str = "float_ssim") -> None:
+        name, option = f"`--metric {metric}`, {LONG} frames", f"model=:feature=name={metric}"
+        self.of_libvmaf(name, self.pair(LONG), ["--metric", metric], metric, option)
 
     def ms_ssim(self) -> None:
-        self.ssim("float_ms_ssim", SHORT)
+        self.ssim("float_ms_ssim")
 
     def psnr(self) -> None:
         def agrees(reply: dict, said: str) -> bool:

@@ -1,3 +1,3 @@
-from vmaf_host._cli import main
+from vmaf_host_start import main
 
 raise SystemExit(main())

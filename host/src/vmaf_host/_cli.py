@@ -22,6 +22,7 @@ from vmaf_host._settings import Settings, named_packs
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 from vmaf_host._terminal import Command, Terminal
 from vmaf_host._transports import Serving, Transport
+from vmaf_host_start import save_help
 
 _START_FAULT = 4
 _LOG_LEVELS = ("debug", "info", "warn", "warning", "error")
@@ -81,6 +82,8 @@ def _run(stdout: BinaryIO) -> int:
         parser = build_parser(commands, packs.transports)
     except argparse.ArgumentError as error:
         raise StartError([f"a pack adds a flag that exists: {error}"]) from None
+    if sys.argv[1:] in (["-h"], ["--help"]):
+        save_help(parser.format_help().encode())
     options = _parse(parser, stdout)
     if faults and options.command != "doctor":
         raise StartError(faults)
@@ -105,6 +108,7 @@ def _run(stdout: BinaryIO) -> int:
             running.enter_context(manager)
         running.enter_context(host)
         if command:
+            gc.freeze()
             gc.enable()
             flags = _flags(command)
             terminal = running.enter_context(closing(Terminal(host, stdout, flags)))

@@ -48,9 +48,13 @@ class PacksFailed(StartError):
 
 
 class Packs:
-    """Every loaded pack. Construction raises StartError with all the faults that it finds."""
+    """Every loaded pack. Construction raises StartError with all the faults that it finds.
 
-    def __init__(self, names: Sequence[str] | None) -> None:
+    A worker passes `checked=False`, and leaves out the slow checks that its host makes.
+    """
+
+    def __init__(self, names: Sequence[str] | None, *, checked: bool = True) -> None:
+        self._is_checked = checked
         self.loaded: dict[str, Pack] = {}
         self.tools: dict[str, Tool] = {}
         """`tools` holds only the tools that clients see."""
@@ -149,8 +153,9 @@ class Packs:
         name, distribution = entry_point.name, entry_point.dist
         assert distribution is not None
         metadata = distribution.metadata
-        for unmet in _unmet_requirements(metadata.get_all("Requires-Dist") or ()):
-            self._fault(name, unmet)
+        for requirement in metadata.get_all("Requires-Dist") or ():
+            if self._is_checked and (unmet := _unmet(requirement)):
+                self._fault(name, unmet)
         plugin = entry_point.load()
         declared = getattr(plugin, "VMAF_HOST_API", None)
         if declared != API_VERSION:
@@ -282,16 +287,17 @@ def _hook_prefix(pack: str) -> str:
     return re.sub(r"\W", "_", pack) + OWNER_SEPARATOR
 
 
-def _unmet_requirements(requirements: Sequence[str]) -> Iterator[str]:
+@cache
+def _unmet(text: str) -> str | None:
+    """Say why a requirement is not met, or return None. Several packs have the same ones."""
     from packaging.requirements import Requirement
 
-    for requirement in map(Requirement, requirements):
-        if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
-            continue
-        try:
-            version = importlib_metadata.version(requirement.name)
-        except importlib_metadata.PackageNotFoundError:
-            yield f"unmet requirement {requirement}: it is not installed"
-            continue
-        if not requirement.specifier.contains(version, prereleases=True):
-            yield f"unmet requirement {requirement}: {version} is installed"
+    requirement = Requirement(text)
+    if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+        return None
+    try:
+        version = importlib_metadata.version(requirement.name)
+    except importlib_metadata.PackageNotFoundError:
+        return f"unmet requirement {requirement}: it is not installed"
+    is_met = requirement.specifier.contains(version, prereleases=True)
+    return None if is_met else f"unmet requirement {requirement}: {version} is installed"

@@ -6,7 +6,6 @@ import os
 import queue
 import secrets
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -19,9 +18,8 @@ import attrs
 from vmaf_host._leftovers import remove, remove_leftovers, temporary_path
 from vmaf_host._settings import Settings
 from vmaf_host._windows import enclose
+from vmaf_host_start import spawn_worker
 
-# Huge pages for large buffers, and no BLAS threads that spin while they wait.
-_TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_THREAD_TIMEOUT": "4"}
 _SCRATCH_PREFIX = "vmaf-host-scratch-"
 
 
@@ -40,21 +38,7 @@ class WorkerProcess:
             tempfile.gettempdir(), _SCRATCH_PREFIX + secrets.token_hex(8)
         ).resolve()
         self._cleanup.enter_context(temporary_path(self._home, self._scratch)).mkdir(0o700)
-        their_end, self._lifeline = os.pipe()
-        inherited = [their_end] if sys.platform == "linux" else []
-        try:
-            self._process = subprocess.Popen(
-                # -P: a file in the working directory must never shadow a module.
-                [sys.executable, "-P", "-m", "vmaf_host._worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env={**_TUNING, **os.environ, "TMPDIR": str(self._scratch)},
-                # Not a session: Linux would schedule that apart, and ignore its niceness.
-                process_group=None if sys.platform == "win32" else 0,
-                pass_fds=inherited,
-            )
-        finally:
-            os.close(their_end)
+        self._process, self._lifeline, their_end = spawn_worker()
         self._group = ExitStack()
         enclose(self._process.pid, self._group)
         threading.Thread(target=self._listen, daemon=True).start()
@@ -62,7 +46,8 @@ class WorkerProcess:
             {
                 "settings": attrs.asdict(settings),
                 "light": light,
-                "lifeline": their_end if inherited else None,
+                "lifeline": their_end,
+                "scratch": self._scratch,
                 "log_level": logging.getLogger().level,
             }
         )

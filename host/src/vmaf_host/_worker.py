@@ -1,11 +1,13 @@
 """The worker process: runs one call at a time, and speaks JSON lines with the server."""
 
 import base64
+import gc
 import json
 import os
 import queue
 import signal
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from typing import Any, BinaryIO, NoReturn
@@ -15,10 +17,11 @@ import cattrs
 from vmaf_host._context import Context, answer
 from vmaf_host._errors import ToolError
 from vmaf_host._packs import Packs
-from vmaf_host._settings import Access, Settings
+from vmaf_host._settings import Access, Settings, named_packs
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 
 _HEAVY_NICENESS = 10
+_GREETING_SECONDS = 0.005
 
 
 class _Worker:
@@ -29,16 +32,38 @@ class _Worker:
         self._sending = threading.Lock()
         self._calls: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._cores = 1
-        hello = json.loads(requests.readline() or _end_group())
+        self._hello: dict[str, Any] = {}
+        self._greeted = threading.Event()
+        threading.Thread(target=self._listen, args=(requests,), daemon=True).start()
+        # Imports make many objects and no garbage; collecting meanwhile only slows the start.
+        gc.disable()
+        guessed = None
+        if not self._greeted.wait(_GREETING_SECONDS):
+            # The host is still starting, and will report any fault of the packs itself.
+            with suppress(Exception):
+                guessed = Packs(named_packs(), checked=False)
+                self._preload(guessed)
+        self._greeted.wait()
+        self._settings = self._settle(self._hello)
+        is_right = guessed and tuple(guessed.loaded) == self._settings.packs
+        self._packs = (
+            guessed if guessed and is_right else Packs(self._settings.packs, checked=False)
+        )
+        self._preload(self._packs)
+        gc.freeze()
+        gc.enable()
+
+    def _settle(self, hello: dict[str, Any]) -> Settings:
         log_to_stderr(hello["log_level"])
-        _die_with_server(hello["lifeline"])
+        os.environ["TMPDIR"], tempfile.tempdir = hello["scratch"], None
         if not hello["light"] and hasattr(os, "nice"):
             os.nice(_HEAVY_NICENESS)
-        threading.Thread(target=self._listen, args=(requests,), daemon=True).start()
-        self._settings = cattrs.structure(hello["settings"], Settings)
-        self._packs = Packs(self._settings.packs)
-        for tool in self._packs.tools.values():
-            if tool.preload and tool.light == hello["light"] and self._calls.empty():
+        return cattrs.structure(hello["settings"], Settings)
+
+    def _preload(self, packs: Packs) -> None:
+        for tool in packs.tools.values():
+            is_ours = tool.light == self._hello.get("light", False)
+            if tool.preload and is_ours and self._calls.empty():
                 # The call itself will report a broken import.
                 with suppress(Exception):
                     tool.function()
@@ -49,7 +74,11 @@ class _Worker:
 
     def _listen(self, requests: BinaryIO) -> None:
         for message in map(json.loads, requests):
-            if "cores" in message:
+            if "settings" in message:
+                _die_with_server(message["lifeline"])
+                self._hello = message
+                self._greeted.set()
+            elif "cores" in message:
                 self._cores = message["cores"]
             else:
                 self._calls.put(message)

@@ -1,8 +1,8 @@
 """The compiled kernels, through ctypes, which releases the GIL. c/job.h has the other side."""
 
 import ctypes as c
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -46,11 +46,15 @@ class Library(Kernels):
 
 
 class KernelRunner:
-    """Runs kernels on one thread, in scratch memory that it keeps."""
+    """Runs kernels on one thread, in scratch memory that it keeps.
+
+    It makes each kind of job once, since no other thread runs Python meanwhile.
+    """
 
     def __init__(self, library: Library, geometry: Geometry) -> None:
-        self._library, self._geometry = library, geometry
-        self._scratch = np.empty(0, np.uint8)
+        self._library, self._depth = library, geometry.depth
+        self._scratch, self._address = np.empty(0, np.uint8), 0
+        self._jobs: dict[object, tuple[Callable[[], object], _KernelJob, Any, Any]] = {}
 
     def __call__(
         self,
@@ -59,16 +63,31 @@ class KernelRunner:
         options: NDArray[Any],
         sums: NDArray[Any],
     ) -> None:
-        function, (height, width) = getattr(self._library.loaded, kernel), planes[0].shape
-        layouts = np.array([(each.ctypes.data, each.strides[0]) for each in planes], np.intp)
-        job = _KernelJob(width, height, self._geometry.depth, len(planes), len(options))
-        job.planes, job.options = layouts.ctypes.data, options.ctypes.data
-        job.sums = sums.ctypes.data
-        needed = function(c.byref(job)) + _ALIGNMENT
-        if len(self._scratch) < needed:
+        kind = kernel, planes[0].shape, len(planes), options.tobytes()
+        if kind not in self._jobs:
+            self._jobs[kind] = self._prepare(kernel, planes, options.copy())
+        run, job, layouts, _ = self._jobs[kind]
+        layouts[:] = [n for each in planes for n in (_address_of(each), each.strides[0])]
+        job.scratch, job.sums = self._address, _address_of(sums)
+        run()
+
+    def _prepare(
+        self, kernel: str, planes: Sequence[Plane], options: NDArray[Any]
+    ) -> tuple[Callable[[], object], _KernelJob, Any, Any]:
+        """Return a call of the kernel, its job, and the arrays that the job points to."""
+        height, width = planes[0].shape
+        layouts = (c.c_ssize_t * (2 * len(planes)))()
+        job = _KernelJob(width, height, self._depth, len(planes), len(options))
+        job.planes, job.options = c.addressof(layouts), _address_of(options)
+        run = partial(getattr(self._library.loaded, kernel), c.byref(job))
+        if len(self._scratch) < (needed := run() + _ALIGNMENT):
             self._scratch = np.zeros(needed, np.uint8)
-        job.scratch = -(-self._scratch.ctypes.data // _ALIGNMENT) * _ALIGNMENT
-        function(c.byref(job))
+            self._address = -(-_address_of(self._scratch) // _ALIGNMENT) * _ALIGNMENT
+        return run, job, layouts, options
+
+
+def _address_of(array: NDArray[Any]) -> int:
+    return int(array.__array_interface__["data"][0])
 
 
 @cache

@@ -1,6 +1,7 @@
 """A thumbnail of every frame: enough to tell it from its neighbours, through any compression."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,14 +27,20 @@ def signature(luma: Plane, depth: int) -> Signatures:
     """Return the mean of each cell of a grid, in 1/256 of an 8-bit level."""
     if luma.shape[0] < ROWS or luma.shape[1] < COLUMNS:
         luma = luma.repeat(ROWS, axis=0).repeat(COLUMNS, axis=1)
-    tops, edges = cell_edges(*luma.shape)
-    rows = luma[tops[0] : tops[-1] : _row_step(len(luma))]
-    height = len(rows) // ROWS
-    cells = rows.reshape(ROWS, height, -1)
-    bands = cells.sum(axis=1, dtype=np.uint16 if depth <= 10 else np.uint32)
-    sums = np.add.reduceat(bands, edges[:-1], axis=1, dtype=np.uint32)
-    means = sums * (LEVEL / 2 ** (depth - 8) / height / np.diff(edges))
-    return np.asarray(means, np.uint16).ravel()
+    rows, lefts, scale = _grid(*luma.shape, depth)
+    cells = luma[rows].reshape(ROWS, -1, luma.shape[1])
+    bands = np.add.reduce(cells, axis=1, dtype=np.uint16 if depth <= 10 else np.uint32)
+    sums = np.add.reduceat(bands, lefts, axis=1, dtype=np.uint32)
+    return (sums * scale).astype(np.uint16).ravel()
+
+
+@lru_cache(maxsize=16)
+def _grid(height: int, width: int, depth: int) -> tuple[slice, NDArray[np.intp], Vectors]:
+    """Return the rows that are sampled, each cell's first column, and what makes its sum a mean."""
+    tops, edges = cell_edges(height, width)
+    step = _row_step(height)
+    scale = LEVEL / 2 ** (depth - 8) / ((tops[1] - tops[0]) // step) / np.diff(edges)
+    return slice(tops[0], tops[-1], step), edges[:-1], scale
 
 
 def cell_edges(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -51,13 +51,17 @@ class DecodedFrame:
     time: float
     stored: Frame | None = None
     """The picture was rotated, scaled or converted from this frame."""
+    _views: dict[int, Plane] = attrs.field(factory=dict, init=False, repr=False, eq=False)
 
     def plane(self, index: int) -> Plane:
+        if index in self._views:
+            return self._views[index]
         picture = self.picture
-        if not _PLANAR.fullmatch(picture.format.name):
-            levels = {"dst_color_range": "MPEG", "dst_colorspace": "ITU601"}
-            options: dict[str, Any] = levels if picture.format.is_rgb else {}
-            picture = picture.reformat(format=planar_geometry(picture).pix_fmt, **options)
+        if _PLANAR.fullmatch(picture.format.name):
+            return self._views.setdefault(index, read_only(plane_of(picture, index)))
+        levels = {"dst_color_range": "MPEG", "dst_colorspace": "ITU601"}
+        options: dict[str, Any] = levels if picture.format.is_rgb else {}
+        picture = picture.reformat(format=planar_geometry(picture).pix_fmt, **options)
         return read_only(plane_of(picture, index))
 
     def as_av(self) -> av.VideoFrame:

@@ -1,8 +1,8 @@
 """A report in the shapes that libvmaf's program writes."""
 
 from collections.abc import Iterable, Iterator
+from html import escape
 from typing import Any
-from xml.sax.saxutils import quoteattr
 
 import attrs
 import numpy as np
@@ -59,7 +59,7 @@ def _xml(report: Report, precision: Precision) -> Iterable[str]:
     def attributes(values: dict[str, float | None]) -> str:
         return "".join(f'{name}="{precision.text(value)}" ' for name, value in values.items())
 
-    yield f"<VMAF version={quoteattr(report.version)}>"
+    yield f'<VMAF version="{escape(report.version)}">'
     yield f'  <params qualityWidth="{report.size[0]}" qualityHeight="{report.size[1]}" />'
     yield f'  <fyi fps="{report.fps:.2f}" />'
     yield "  <frames>"

@@ -113,7 +113,9 @@ def _blocks(frame: Frame, index: int, format: Format) -> NDArray[np.float32]:
     across, down = (8 >> shift for shift in (geometry.chroma_shift if index else (0, 0)))
     plane = frame.plane(index)[: rows * down, : columns * across]
     blocks = plane.reshape(rows, down, columns, across)[chosen, :, chosen]
-    return np.asarray(blocks.mean((1, 3), np.float32).ravel() / 2 ** (geometry.depth - 8))
+    # NumPy is slow to reduce along short axes, except in einsum.
+    samples = blocks.transpose(0, 2, 1, 3).astype(np.float32, order="C").reshape(-1, down * across)
+    return np.asarray(np.einsum("ij->i", samples) / (down * across * 2 ** (geometry.depth - 8)))
 
 
 def _displacements(reference: Plane, distorted: Plane, depth: int) -> Iterator[bool]:
@@ -131,9 +133,10 @@ def _displacements(reference: Plane, distorted: Plane, depth: int) -> Iterator[b
         )
         patch = wanted[_REACH:-_REACH, _REACH:-_REACH]
         windows = sliding_window_view(area, patch.shape)
-        errors = np.concatenate(
-            [(line - patch).var(axis=(1, 2)) for line in (windows[_REACH], windows[:, _REACH])]
-        )
+        gaps = np.concatenate([windows[_REACH], windows[:, _REACH]]).reshape(-1, patch.size)
+        gaps -= patch.ravel()
+        gaps -= gaps.mean(axis=1, keepdims=True)
+        errors = np.einsum("ij,ij->i", gaps, gaps) / patch.size
         if errors.max() > 2 * errors.min() + 8:
             yield bool(errors[_REACH] > 1.5 * errors.min() + 2)
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import cache
-from importlib import metadata
 
 import attrs
 import av
@@ -139,4 +138,4 @@ def _refusal(message: str) -> ToolError:
 @cache
 def _core_identity() -> list[str]:
     code = map(code_digest, ("vmaf_host_scoring", "vmaf_host_media"))
-    return [metadata.version("vmaf-host-scoring"), *code, av.__version__]
+    return [*code, av.__version__]
