@@ -7,6 +7,8 @@ python3 run.py lint
 
 import hashlib
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -50,18 +52,32 @@ def install(task: str) -> None:
     packages = [f"--editable={folder}" for folder in folders]
     groups = settings["dependency-groups"]
     packages += {"demo": [], "test": groups["test"], "lint": groups["test"] + groups["lint"]}[task]
-    if (BIN / "uv").exists():  # much quicker, for those who have put it there
-        run(["uv", "pip", "install", "--quiet", f"--python={VENV}", *packages])
-    else:
-        run(["python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages])
+    pip = ["python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    has_uv = shutil.which("uv", path=BIN) or not status_of([*pip, "--only-binary=uv", "uv"])
+    uv = ["uv", "pip", "install", "--quiet", f"--python={VENV}"]
+    if not has_uv or status_of([*uv, *indexes_of_pip(), *packages]):
+        print("uv did not manage it, so pip takes over, which is slower ...", file=sys.stderr)
+        run([*pip, *packages])
     for stamp in stamps:
         stamp.touch()
 
 
-def run(command: list[str]) -> None:
+def indexes_of_pip() -> list[str]:
+    """Return uv's flag for the index that pip is set to use, of which uv would know nothing."""
+    listed = subprocess.check_output([BIN / "python", "-m", "pip", "config", "list"], text=True)
+    found = dict(re.findall(r"^(\S+)\.index-url='(.*)'$", listed, re.MULTILINE))
+    chosen = [found[source] for source in (":env:", "install", "global") if source in found]
+    return [f"--default-index={address}" for address in chosen[:1]]
+
+
+def status_of(command: list[str]) -> int:
     # The tests start hundreds of processes, and each would compile our source again.
     variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    if status := subprocess.call([str(BIN / command[0]), *command[1:]], cwd=ROOT, env=variables):
+    return subprocess.call([str(BIN / command[0]), *command[1:]], cwd=ROOT, env=variables)
+
+
+def run(command: list[str]) -> None:
+    if status := status_of(command):
         sys.exit(status)
 
 

@@ -1,23 +1,26 @@
 """How well predictions agree with viewers."""
 
+from collections.abc import Callable
 from functools import partial
 
 import attrs
 import numpy as np
-from scipy import optimize, special, stats
 
+from vmaf_host_tinyai.evaluation.ranks import kendall, ranks
 from vmaf_host_tinyai.models.model import Floats
 
 _PARAMETERS = 4
 _FITTED_ROWS = 10_000
 _STARTS = ((0.0, 1.0), (-1.0, 3.0), (1.0, 3.0), (0.0, 0.2))
+_LEAST_SHAPE, _MOST_SHAPE = (-50, 1e-3), (50, 50)
+_MOST_STEPS, _NUDGE, _SETTLED, _MOST_DAMPING = 200, 1e-6, 1e-10, 1e12
 
 
 def correlations(predicted: Floats, target: Floats) -> dict[str, float]:
     return {
-        "plcc": float(stats.pearsonr(predicted, target).statistic),
-        "srocc": float(stats.spearmanr(predicted, target).statistic),
-        "krocc": float(stats.kendalltau(predicted, target).statistic),
+        "plcc": float(np.corrcoef(predicted, target)[0, 1]),
+        "srocc": float(np.corrcoef(ranks(predicted), ranks(target))[0, 1]),
+        "krocc": kendall(predicted, target),
         "rmse": rmse(predicted, target),
     }
 
@@ -33,7 +36,7 @@ def pearson(predicted: Floats, target: Floats) -> float | None:
 
 
 def spearman(predicted: Floats, target: Floats) -> float | None:
-    return pearson(stats.rankdata(predicted), stats.rankdata(target))
+    return pearson(ranks(predicted), ranks(target))
 
 
 @attrs.frozen
@@ -46,9 +49,8 @@ class Logistic:
     floor: float = 0.0
 
     def __call__(self, values: Floats) -> Floats:
-        mapped: Floats = self.floor + self.height * special.expit(
-            (values - self.middle) * self.slope
-        )
+        rise = np.exp(-np.logaddexp(0, (self.middle - values) * self.slope))
+        mapped: Floats = self.floor + self.height * rise
         return mapped
 
 
@@ -71,8 +73,23 @@ def logistic_mapping(predicted: Floats, target: Floats) -> Logistic | None:
 
     some = np.random.default_rng(0).permutation(len(target))[:_FITTED_ROWS]
     residuals = partial(errors, predicted[some], target[some])
-    fits = [
-        optimize.least_squares(residuals, start, bounds=((-50, 1e-3), (50, 50)), max_nfev=200)
-        for start in _STARTS
-    ]
-    return fitted(min(fits, key=lambda fit: fit.cost).x, predicted, target)
+    fits = [_least_squares(residuals, np.array(start)) for start in _STARTS]
+    return fitted(min(fits, key=lambda fit: fit[0])[1], predicted, target)
+
+
+def _least_squares(residuals: Callable[[Floats], Floats], shape: Floats) -> tuple[float, Floats]:
+    """Return the least sum of squares that Levenberg and Marquardt's steps find, and its shape."""
+    errors, damping, unit = residuals(shape), 1e-3, np.eye(len(shape))
+    for _ in range(_MOST_STEPS):
+        slopes = np.array([residuals(shape + _NUDGE * axis) - errors for axis in unit]) / _NUDGE
+        curvature, cost = slopes @ slopes.T, errors @ errors
+        while damping < _MOST_DAMPING:
+            step = np.linalg.lstsq(curvature * (1 + damping * unit), -slopes @ errors)[0]
+            tried = np.clip(shape + step, _LEAST_SHAPE, _MOST_SHAPE)
+            if np.square(left := residuals(tried)).sum() < cost:
+                shape, errors, damping = tried, left, damping / 10
+                break
+            damping *= 10
+        if errors @ errors >= cost * (1 - _SETTLED):
+            break
+    return float(errors @ errors), shape

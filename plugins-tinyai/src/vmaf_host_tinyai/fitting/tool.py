@@ -22,7 +22,7 @@ from vmaf_host_tinyai.evaluation.plot import scatter_plot
 from vmaf_host_tinyai.evaluation.predict import digest_of
 from vmaf_host_tinyai.evaluation.split import by_source, source_column
 from vmaf_host_tinyai.evaluation.table import Rows, Table
-from vmaf_host_tinyai.fitting.kinds import fit
+from vmaf_host_tinyai.fitting.kinds import check_installed, fit
 from vmaf_host_tinyai.models.gate import pass_gate
 from vmaf_host_tinyai.models.model import USUAL_FEATURES, Floats, notice, short_name
 from vmaf_host_tinyai.models.runtime import InferenceSession
@@ -33,6 +33,7 @@ _MOST_ROWS = {"svr": 20_000, "forest": 100_000}
 
 
 def fit_model(arguments: FitModel, context: Context) -> Reply:
+    check_installed(arguments.kind)
     output, sidecar = arguments.output, arguments.output.with_suffix(".json")
     context.guard.output_file(sidecar, overwrite=arguments.overwrite)
     table, target_name = rated_table(arguments.features, arguments.target_column)

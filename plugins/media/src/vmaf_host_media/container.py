@@ -27,6 +27,8 @@ DEMUXERS = (
     "dpx_pipe,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
 )
 _OPTIONS = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
+_BEFORE_PYAV_19 = int(av.__version__.partition(".")[0]) < 19
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if _BEFORE_PYAV_19 else {}
 _SHORT_PROBE = {"analyzeduration": "100000"}
 _HAS_HEADER = re.compile(rb"....ftyp|\x1aE\xdf\xa3", re.DOTALL)
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"file '")
@@ -142,15 +144,25 @@ def open_container(
                 options={"skip_frame": "all"} if is_quick else {},
                 container_options=_OPTIONS | (_SHORT_PROBE if is_quick else {}),
                 buffer_size=1 << 18,
-                metadata_errors="replace",
                 hwaccel=decoder,
+                **_LENIENT_TAGS,
             )
         except MemoryError:
             raise
         except av.FFmpegError as error:
             raise _unreadable(file.ranges[0].path, error) from None
         with container:
+            for tags in (container.metadata, *(each.metadata for each in container.streams)):
+                make_printable(tags)
             yield container
+
+
+def make_printable(tags: dict[str, str]) -> dict[str, str]:
+    """Replace the bytes of some tags that are not UTF-8, which PyAV gives as lone surrogates."""
+    raw = [[text.encode(errors="surrogateescape") for text in pair] for pair in tags.items()]
+    tags.clear()
+    tags.update((key.decode(errors="replace"), text.decode(errors="replace")) for key, text in raw)
+    return tags
 
 
 def packets_of(container: InputContainer, indexes: Sequence[int]) -> Iterator[Any]:

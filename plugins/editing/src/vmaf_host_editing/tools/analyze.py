@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from fractions import Fraction
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -113,7 +114,8 @@ def facts_of(path: Path, video: Video, frames: int) -> tuple[Facts, Sequence[flo
             tracks = container.streams.audio
             has_audio = bool(tracks) and tracks[0].codec_context is not None
             if container.streams.video:
-                nominal = first_video_stream(container, str(path)).guessed_rate
+                stated = first_video_stream(container, str(path)).guessed_rate
+                nominal = Fraction(stated) if stated else None
     timing = read_timing(video, frames, nominal)
     facts = Facts(
         **picture_facts(video),

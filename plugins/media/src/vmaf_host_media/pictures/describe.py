@@ -45,7 +45,7 @@ def describe_stream(
         codec=stream.codec_context.codec.canonical_name,
         rate=rate,
         frame_count=stream.frames or _estimated_count(stream, rate),
-        pixel_aspect=stream.sample_aspect_ratio or None,
+        pixel_aspect=Fraction(stream.sample_aspect_ratio or 0) or None,
         orientation=_orientation(first, name),
         interlaced=any(frame.interlaced_frame for frame in frames),
         full_range=is_full_range(first),
@@ -95,7 +95,8 @@ def is_full_range(frame: av.VideoFrame) -> bool:
 
 
 def _rate(stream: av.VideoStream, frames: list[av.VideoFrame]) -> Fraction | None:
-    claims = [rate for rate in (stream.guessed_rate, stream.average_rate) if rate and rate < 1000]
+    stated = stream.guessed_rate, stream.average_rate
+    claims = [Fraction(rate) for rate in stated if rate and rate < 1000]
     stamps = [frame.pts for frame in frames if frame.pts is not None]
     if len(stamps) > 2 and stamps[-1] > stamps[0] and stream.time_base:
         # Interlaced streams often claim their field rate.

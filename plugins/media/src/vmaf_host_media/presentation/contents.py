@@ -12,7 +12,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from vmaf_host_media.container import Sound, open_container
+from vmaf_host_media.container import Sound, make_printable, open_container
 from vmaf_host_media.pictures.header import service_tags
 from vmaf_host_media.presentation.track import Track, lowered
 from vmaf_host_media.sound.channels import layout_of
@@ -95,7 +95,8 @@ def _read_header(container: InputContainer, contents: Contents, origin: float) -
         contents.tags["reel_name"] = reel
     for each in container.chapters():
         start, end = (float(n * (each["time_base"] or 0)) for n in (each["start"], each["end"]))
-        contents.chapters.append(Chapter(start - origin, end - origin, each["metadata"]))
+        tags = make_printable(each["metadata"])
+        contents.chapters.append(Chapter(start - origin, end - origin, tags))
 
 
 def _tracks(container: InputContainer, part: Sound, numbers: Counter[str]) -> Iterator[Track]:
