@@ -42,7 +42,7 @@ def check_installed(kind: str) -> None:
         raise ToolError(
             "pack_missing",
             f"The kind {kind} needs scikit-learn and skl2onnx, which are not installed",
-            'Run pip install scikit-learn skl2onnx, or give kind: "ridge".',
+            'In the clone, run pip install ".[fit]". Or give kind: "ridge".',
         )
 
 

@@ -26,7 +26,7 @@ DEMUXERS = (
     "vvc,obu,av1,m4v,mpegvideo,vc1,h263,dirac,dnxhd,apv,gif,apng,mjpeg,"
     "dpx_pipe,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,mp3,wav,flac,aac,ac3,eac3"
 )
-_OPTIONS = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none", "enable_drefs": "0"}
+_OPTIONS = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none"}
 _BEFORE_PYAV_19 = int(av.__version__.partition(".")[0]) < 19
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if _BEFORE_PYAV_19 else {}
 _SHORT_PROBE = {"analyzeduration": "100000"}
