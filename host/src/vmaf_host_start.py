@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Huge pages for large buffers, and no BLAS threads that spin while they wait.
 _TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_THREAD_TIMEOUT": "4"}
 _HELP_FLAGS = {"-h", "--help"}
+_RUN_NO_TOOL = {"config", "doctor", "plugins", "tools"}
 _early: "list[tuple[Spawned, dict[str, str]]]" = []
 
 
@@ -23,8 +24,8 @@ def main() -> int:
     if sys.argv[1:] in (["-h"], ["--help"]) and (page := _saved_help()):
         os.write(1, page)
         return 0
-    is_command = len(sys.argv) > 1 and not sys.argv[1].startswith("-")
-    if is_command and _HELP_FLAGS.isdisjoint(sys.argv):
+    command = "".join(sys.argv[1:2])
+    if command[:1].isalpha() and command not in _RUN_NO_TOOL and _HELP_FLAGS.isdisjoint(sys.argv):
         _early.append((_spawn(), dict(os.environ)))
     try:
         from vmaf_host._cli import main

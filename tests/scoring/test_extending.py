@@ -148,7 +148,7 @@ def test_an_engine_runs_only_where_it_is_named_and_can(server, studio):
         per_frame(judge(*pair, "feature=name=psnr"), "psnr_cb")
     )
     usual = server.score(*pair, metric="psnr_cb")
-    assert (reply["engine"], usual["engine"], usual["cached"]) == ("numpy", "builtin", False)
+    assert (reply["engine"], usual["engine"], usual["cached"]) == ("numpy", "native", False)
     assert server.refuse(*pair, engine="numpy")["error"] == "This engine has only psnr"
     assert (
         server.refuse(*pair, metric="psnr_y", engine="numpy", backend="cuda")["code"]

@@ -32,7 +32,8 @@ def test_simd_is_validated_against_scalar(server):
     for row in reply["rows"]:
         compared.setdefault(row["paths"], []).append(row["feature"])
     assert reply["validation_failed"] is False and len(compared.pop("SIMD against scalar")) == 7
-    assert compared == {"native against scalar": ["motion", "vif", "adm", "cambi"]}
+    native = ["motion", "vif", "adm", "float_ssim", "float_ms_ssim", "psnr", "cambi"]
+    assert compared == {"native against scalar": native}
 
 
 @pytest.mark.skipif(not os.environ.get("VMAF_BENCH_BIN"), reason="set VMAF_BENCH_BIN")

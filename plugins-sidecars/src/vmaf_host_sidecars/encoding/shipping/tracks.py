@@ -120,6 +120,10 @@ class _StreamCopier:
         # cut out, so they are kept only where the new file's edit list hides them again.
         hides_them = output.format.name in WITH_EDIT_LISTS and not is_package and self._start < 1e-3
         self._run_up = LONGEST_PRIMING if hides_them or not track.is_trimmed else 0
+        # PyAV 19 states the trim as the codec's delay, and a player would skip that much again.
+        codec = self.stream.codec_context
+        if not self._run_up and hasattr(codec, "initial_padding") and codec.name != "opus":
+            codec.initial_padding = 0
         # FFmpeg unwraps a transport stream's AAC by itself, except for fragments.
         is_wrapped = is_package and source.codec_context.name == "aac"
         self._unwrap = BitStreamFilterContext("aac_adtstoasc", source) if is_wrapped else None

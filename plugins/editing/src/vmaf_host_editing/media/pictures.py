@@ -64,6 +64,8 @@ class PictureFilter:
     def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
         # Without tags, no filter converts colours unasked.
         frame.colorspace, frame.color_range, frame.pts, frame.time_base = 2, 0, 0, _TICK
+        if hasattr(frame, "chroma_location"):  # since PyAV 19, whose filters go by it
+            frame.chroma_location = 0
         if self._graph is None:
             self._graph = graph = av.filter.Graph()
             size = f"video_size={frame.width}x{frame.height}:pixel_aspect=1"

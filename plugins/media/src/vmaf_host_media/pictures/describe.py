@@ -72,7 +72,9 @@ def describe_stream(
 def channels_in(container: Container) -> tuple[int, ...] | None:
     if container.format.name.startswith(_ONLY_PICTURES) or container.format.name.endswith("_pipe"):
         return None
-    return tuple(each.channels if each.codec_context else 1 for each in container.streams.audio)
+    return tuple(
+        each.codec_context.channels if each.codec_context else 1 for each in container.streams.audio
+    )
 
 
 def has_clock(container: Container) -> bool:
