@@ -32,6 +32,7 @@ from vmaf_host_sidecars.encoding.shipping.stream_map import (
 )
 
 _JITTER = 0.03
+_OPUS_PRE_SKIP = slice(10, 12)  # of its header
 
 
 class _Writer(Protocol):
@@ -122,8 +123,9 @@ class _StreamCopier:
         self._run_up = LONGEST_PRIMING if hides_them or not track.is_trimmed else 0
         # PyAV 19 states the trim as the codec's delay, and a player would skip that much again.
         codec = self.stream.codec_context
-        if not self._run_up and hasattr(codec, "initial_padding") and codec.name != "opus":
-            codec.initial_padding = 0
+        if not self._run_up and hasattr(codec, "initial_padding"):
+            pre_skip = (codec.extradata or b"")[_OPUS_PRE_SKIP] if "opus" in codec.name else b""
+            codec.initial_padding = int.from_bytes(pre_skip, "little")
         # FFmpeg unwraps a transport stream's AAC by itself, except for fragments.
         is_wrapped = is_package and source.codec_context.name == "aac"
         self._unwrap = BitStreamFilterContext("aac_adtstoasc", source) if is_wrapped else None
