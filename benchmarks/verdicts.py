@@ -70,7 +70,7 @@ def make_masters(media: Path, folder: Path, half: str) -> list[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(media / clip) as container:
             is_short = container.duration < SECONDS * av.time_base
-            rate = min(30, round(container.streams.video[0].average_rate))
+            rate = min(30, round(float(container.streams.video[0].average_rate)))
         look = f"scale={size},setsar=1,format=yuv420p,{AS_SDR},fps={rate}"
         if is_short:
             look += f",{THERE_AND_BACK}"

@@ -1,6 +1,8 @@
 import json
 import os
 
+import psutil
+
 from support.packs import install
 from support.server import Server, run
 
@@ -116,3 +118,32 @@ def test_declaring_tools_imports_nothing_heavy(tmp_path):
     assert "pluggy" in imported
     assert not imported & {"av", "numpy", "PIL", "mcp", "onnx", "pyarrow", "scipy", "grpc", "dask"}
     assert not imported & {"starlette", "uvicorn", "prometheus_client", "opentelemetry"}
+
+
+def test_the_saved_help_follows_the_packs(tmp_path):
+    def helped(**variables):
+        paths = {"PYTHONPATH": tmp_path / "packs", "PYTHONPYCACHEPREFIX": tmp_path / "bytecode"}
+        watched = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPROFILEIMPORTTIME": 1}
+        done = run(tmp_path / "home", "--help", **paths, **watched, **variables)
+        assert done.returncode == 0
+        return done.stdout, "pluggy" in done.stderr
+
+    (tmp_path / "packs").mkdir()
+    page, is_made = helped()
+    assert is_made and "score an encode" in page and helped() == (page, False)
+    assert "score an encode" not in helped(VMAF_HOST_PLUGINS="media")[0]
+    assert helped(COLUMNS=50)[0] != page == helped()[0]
+    hook = (
+        "@hookimpl\ndef vmaf_host_commands(): return [Command(name='own', help='Old', run=print)]"
+    )
+    install(tmp_path / "packs", "mine", hook)
+    assert "Old" in helped()[0]
+    (module,) = (tmp_path / "packs").glob("*.py")
+    module.write_text(module.read_text().replace("Old", "Newer"))
+    assert "Newer" in helped()[0]
+
+
+def test_a_command_that_fails_early_leaves_no_worker(tmp_path):
+    assert run(tmp_path, "score", "--no-such-flag").returncode == 2
+    for each in psutil.process_iter(["environ"]):
+        assert (each.info["environ"] or {}).get("VMAF_HOST_HOME") != str(tmp_path)
