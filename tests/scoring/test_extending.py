@@ -177,9 +177,11 @@ def test_the_reference_is_decoded_and_signed_once_for_all_encodes(server, site, 
         for n in (3, 5)
     ]
 
+    only_scores = {"cache": False, "explain": False}
+
     def counts(encodes):
         (site / "counts").write_text("")
-        server.call("compare_encodes", reference=reference, encodes=encodes, cache=False)
+        server.call("compare_encodes", reference=reference, encodes=encodes, **only_scores)
         return [(site / "counts").read_text().count(each) for each in ("decoded", "signed")]
 
     assert counts(plain) == [48, 3 * 48]
