@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTEST = ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
-C_SOURCES = ["plugins/kernels/c/kernels.c", "plugins/metrics/c/ssimulacra2.c"]
+C_SOURCES = ["plugins/kernels/c/kernels.c", "plugins/metrics/c/metrics.c"]
 TASKS = {
     "demo": [["vmaf-host", "demo"]],
     "test": [PYTEST],

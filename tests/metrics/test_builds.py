@@ -1,4 +1,4 @@
-"""SSIMULACRA 2's kernel on every instruction set, under the sanitizers, and for other systems."""
+"""The metrics' kernels on every instruction set, under the sanitizers, and for other systems."""
 
 import os
 import subprocess
@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import compiling
-from vmaf_host_metrics.kernel import COMPILED
+from vmaf_host_metrics.library import COMPILED
 
-SOURCE = Path(__file__).parents[2] / "plugins/metrics/c/ssimulacra2.c"
+SOURCE = Path(__file__).parents[2] / "plugins/metrics/c/metrics.c"
 
 
 def tried(folder, seed, **variables):

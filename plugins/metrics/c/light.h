@@ -6,7 +6,7 @@
 enum { CHANNELS = 3 }; /* in every colour space here */
 enum { ACROSS, DOWN, AXES };
 
-/* One frame, and how to read it. kernel.py has the other side. */
+/* One frame, and how to read it. library.py has the other side. */
 typedef struct {
     Plane planes[CHANNELS];
     const float *curves[CHANNELS];          /* the light of each code of red, green and blue */

@@ -1,7 +1,6 @@
 /* SSIMULACRA 2's three error maps, summed for each scale and channel. */
 
 #include "blur.h"
-#include "library.h"
 #include "light.h"
 
 enum { SCALES = 6, MAPS = 3, SUMS = 2 * MAPS };

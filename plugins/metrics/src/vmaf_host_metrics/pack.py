@@ -9,14 +9,14 @@ VMAF_HOST_API = 1
 
 @hookimpl
 def scoring__metrics() -> Iterable[object]:
-    from vmaf_host_metrics.cvvdp import Cvvdp
-    from vmaf_host_metrics.ssimulacra2 import Ssimulacra2
+    from vmaf_host_metrics.cvvdp.metric import Cvvdp
+    from vmaf_host_metrics.ssimulacra2.metric import Ssimulacra2
 
     return [Ssimulacra2(), Cvvdp()]
 
 
 @hookimpl
 def vmaf_host_checks() -> Iterable[Check]:
-    from vmaf_host_metrics import cvvdp, ssimulacra2
+    from vmaf_host_metrics.library import health_check
 
-    return [ssimulacra2.health_check(), cvvdp.health_check()]
+    return [health_check("ssimulacra2"), health_check("cvvdp")]

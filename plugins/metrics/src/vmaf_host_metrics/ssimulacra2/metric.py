@@ -10,10 +10,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host import Check, ToolError
-from vmaf_host_media.api import Frame, Geometry, Light, Plane, code_digest
-from vmaf_host_metrics.kernel import COMPILED, KernelPicture, Ssimulacra2Kernel, tables_of
-from vmaf_host_metrics.weights import LEAST_SIDE
+from vmaf_host_media.api import Frame, Geometry, Light, Plane
+from vmaf_host_metrics.library import KernelPicture, fastest_library, source_digest
+from vmaf_host_metrics.ssimulacra2.kernel import Ssimulacra2Kernel, tables_of
+from vmaf_host_metrics.ssimulacra2.weights import LEAST_SIDE
 from vmaf_host_scoring.api import (
     Feature,
     Format,
@@ -48,9 +48,8 @@ class Ssimulacra2(Metric):
         if not super().select(feature, selection):
             return None
         cpumask = selection.options.cpumask or 0
-        COMPILED.libraries(cpumask)
-        identity = f"{code_digest('vmaf_host_metrics')} {COMPILED.record()['source']}"
-        return Ssimulacra2(attrs.evolve(_SPEC, identity=identity), cpumask)
+        fastest_library(cpumask)
+        return Ssimulacra2(attrs.evolve(_SPEC, identity=source_digest()), cpumask)
 
     def fit(self, format: Format, encoded: Geometry) -> Metric:
         super().fit(format, encoded)
@@ -69,9 +68,7 @@ class Ssimulacra2(Metric):
         return attrs.evolve(self, spec=spec, notes=tuple(notes))
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
-        return _Ssimulacra2Run(
-            next(iter(COMPILED.libraries(self.cpumask).values())), format, encodes, threads
-        )
+        return _Ssimulacra2Run(fastest_library(self.cpumask), format, encodes, threads)
 
     def provenance(self) -> Provenance:
         return Provenance(engine=_NAME, version="2.1", notes=self.notes)
@@ -139,11 +136,3 @@ def _composited(grey: float, planes: list[Plane], light: Light) -> KernelPicture
     alpha = planes[3] / np.float32(2**light.depth - 1)
     codes = np.rint((alpha * light.signal(planes) + (1 - alpha) * grey) * 65535).astype("<u2")
     return KernelPicture(list(codes), attrs.evolve(light, rgb=True, depth=16))
-
-
-def health_check() -> Check:
-    try:
-        name = next(iter(COMPILED.libraries()))
-    except ToolError as error:
-        return Check(_NAME, "warn", f"{error.message}. {error.hint}")
-    return Check(_NAME, "ok", f"{name}, built with {COMPILED.record()['compiler']}")

@@ -1,24 +1,16 @@
-"""Calling the SSIMULACRA 2 kernel. c/ssimulacra2.c and c/light.h have the other side."""
+"""Calling the SSIMULACRA 2 kernel. c/ssimulacra2.c has the other side."""
 
 import ctypes as c
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from pathlib import Path
 
-import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from vmaf_host_media.api import SITINGS, Colour, Light, Plane
-from vmaf_host_metrics.weights import CHANNELS, SCALES, SUMS, scores_of, weights_for
-from vmaf_host_scoring.api import Compiled
+from vmaf_host_media.api import Colour, Light
+from vmaf_host_metrics.library import PICTURE, KernelFunction, KernelPicture
+from vmaf_host_metrics.ssimulacra2.weights import CHANNELS, SCALES, SUMS, scores_of, weights_for
 
-COMPILED = Compiled(
-    Path(__file__).parent / "built",
-    "SSIMULACRA 2's kernel",
-    "run in the clone: pip install --force-reinstall --no-deps ./plugins/metrics",
-)
-_ALIGNMENT = 64
 _SIGMA, _RADIUS = 1.5, 5
 # The makers' program takes the sRGB curve from this ratio of polynomials, highest power first.
 _SRGB = (
@@ -27,20 +19,6 @@ _SRGB = (
 )
 _AS_SRGB = 1e-3
 
-_PICTURE = np.dtype(
-    [
-        ("planes", np.intp, (3, 2)),
-        ("curves", np.intp, 3),
-        ("to_codes", "f4", (3, 4)),
-        ("gamut", "f4", (3, 3)),
-        ("top_code", "f4"),
-        ("siting", "f4", 2),
-        ("shift", "i4", 2),
-        ("is_8_bit", "i4"),
-        ("has_gamut", "i4"),
-    ],
-    align=True,
-)
 _COMPARISON = np.dtype(
     [
         ("sizes", "i4", 4),
@@ -54,20 +32,11 @@ _COMPARISON = np.dtype(
 )
 
 
-@attrs.frozen
-class KernelPicture:
-    """One frame's three planes, and how they are read."""
-
-    planes: Sequence[Plane]
-    light: Light
-
-
 class Ssimulacra2Kernel:
     """A caller of the kernel, which scores frames on one thread in scratch memory that it keeps."""
 
     def __init__(self, library: c.CDLL) -> None:
-        self._function = c.CFUNCTYPE(c.c_size_t, c.c_void_p)(("ssimulacra2", library))
-        self._scratch = np.empty(0, np.uint8)
+        self._function = KernelFunction(library, "ssimulacra2")
 
     def __call__(
         self, reference: KernelPicture, encodes: Sequence[KernelPicture]
@@ -75,7 +44,7 @@ class Ssimulacra2Kernel:
         height, width = reference.planes[0].shape
         kept_alive: list[object] = []
         described = [_described(each, height, width, kept_alive) for each in (reference, *encodes)]
-        pictures = np.array(described, _PICTURE)
+        pictures = np.array(described, PICTURE)
         sums = np.zeros((len(encodes), SCALES, CHANNELS, SUMS))
         wanted = np.asarray(weights_for(width, height).any(2))
         job = np.zeros((), _COMPARISON)
@@ -83,42 +52,16 @@ class Ssimulacra2Kernel:
         job["recurrence"] = _recurrence()
         job["is_wanted"][: len(wanted)] = wanted
         job["pictures"], job["sums"] = pictures.ctypes.data, sums.ctypes.data
-        needed = self._function(job.ctypes.data) + _ALIGNMENT
-        if len(self._scratch) < needed:
-            self._scratch = np.zeros(needed, np.uint8)
-        job["scratch"] = -(-self._scratch.ctypes.data // _ALIGNMENT) * _ALIGNMENT
-        self._function(job.ctypes.data)
+        self._function(job)
         return scores_of(sums, width, height)
 
 
 def _described(
     picture: KernelPicture, height: int, width: int, kept_alive: list[object]
 ) -> tuple[object, ...]:
-    """Return a picture's fields for the kernel, and add what they point to to `kept_alive`."""
-    light, shape = picture.light, picture.planes[1].shape
-    planes = [
-        p if p.strides[1] == p.itemsize and p.flags.aligned else p.copy() for p in picture.planes
-    ]
-    shift = int(shape[1] < width), int(shape[0] < height)
-    halved = -(-height >> shift[1]), -(-width >> shift[0])
-    dtype = np.dtype("u1" if light.depth == 8 else "<u2")
-    expected = [((height, width), dtype), (halved, dtype), (halved, dtype)]
-    if [(each.shape, each.dtype) for each in planes] != expected:
-        raise ValueError("a frame does not have the run's format")
-    top = 255 if light.rgb and light.depth == 8 else 65535
-    curves, gamut = tables_of(light, top)
-    kept_alive += planes, curves
-    return (
-        [(each.ctypes.data, each.strides[0]) for each in planes],
-        [each.ctypes.data for each in curves],
-        light.to_signal() * top,
-        gamut,
-        top,
-        SITINGS[light.siting],
-        shift,
-        light.depth == 8,
-        (gamut != np.eye(3)).any(),
-    )
+    light = picture.light
+    curves, gamut = tables_of(light, 255 if light.rgb and light.depth == 8 else 65535)
+    return picture.described((height, width), curves, gamut, kept_alive)
 
 
 @lru_cache(maxsize=16)
