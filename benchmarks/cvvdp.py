@@ -73,9 +73,8 @@ def main() -> None:
         case = "PQ", "1920x1080", 25, "standard_hdr_pq"
         pair = pair_for(options.clips[0], Path(scratch), case, 48, 30)
         ours, theirs, own, other = compare(options.program, pair, case[-1])
-        print(
-            f"1080p: {ours - theirs:+.4f} JOD; {own:.1f} s against {other:.1f} s: {other / own:.1f}x"
-        )
+        speed = f"{own:.1f} s against {other:.1f} s: {other / own:.1f}x"
+        print(f"1080p: {ours - theirs:+.4f} JOD; {speed}")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from vmaf_host_media.bitstream.layout import CONTAINERS
 from vmaf_host_media.bitstream.mp4 import Mp4Box, boxes_in
 from vmaf_host_media.container import ByteRange, Piece, Sound, first_video_stream, open_container
 from vmaf_host_media.folders import FolderEntry, search_folder
-from vmaf_host_media.geometry import Geometry
+from vmaf_host_media.geometry import DEPTHS, Geometry
 from vmaf_host_media.identity import (
     changed_while_read,
     code_digest,
@@ -71,6 +71,7 @@ from vmaf_host_media.pictures.header import service_tags
 from vmaf_host_media.pictures.icc import Profile
 from vmaf_host_media.pictures.light import SITINGS, Light, open_still
 from vmaf_host_media.pictures.raw import RawVideo
+from vmaf_host_media.pictures.recolouring import Recolouring, scaling_filter
 from vmaf_host_media.pictures.sample import encode_sample, sample_frames
 from vmaf_host_media.pictures.seeking import SeekFailed
 from vmaf_host_media.pictures.sequence import at_rate, is_sequence, sequences_among
@@ -160,6 +161,7 @@ __all__ = [
     "COLUMNS",
     "CONTAINERS",
     "CURVES",
+    "DEPTHS",
     "EXTRAS",
     "FIELD_RUN",
     "HDR_CURVES",
@@ -207,6 +209,7 @@ __all__ = [
     "Presentation",
     "Profile",
     "RawVideo",
+    "Recolouring",
     "Rendition",
     "Resampler",
     "Samples",
@@ -303,6 +306,7 @@ __all__ = [
     "renditions_of",
     "rotated_size",
     "sample_frames",
+    "scaling_filter",
     "scan",
     "search_folder",
     "sequences_among",

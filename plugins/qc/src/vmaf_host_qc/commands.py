@@ -94,6 +94,8 @@ def _table(reply: Mapping[str, Any]) -> Iterator[str]:
         figures = f"{shown:>9}  {'-' if rate is None else round(rate):>7}"
         verdict = "pass" if row["passed"] else "FAIL"
         yield f"{verdict:<6}  {figures}  {name:<{width}}  {_near(row['reference'])}"
+        if "calibrated" in row:
+            yield _INDENTED.fill(row["calibrated"]["text"])
         yield from map(_INDENTED.fill, _findings(row, said))
     yield ""
     for each in reply.get("specs", ()):

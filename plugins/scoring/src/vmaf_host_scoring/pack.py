@@ -37,8 +37,8 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.ScoreEncoded,
             "Score an encode against its reference; the usual choice, for any video file. Conforms "
             "size, range and orientation, and aligns the frames. Read summary.text and warnings "
-            "first. Decide on summary.as_played (VMAF 0-100: 93+ is excellent, 6 points is about "
-            "one visible step; or the column named in metric). "
+            "first. Decide on summary.as_played (VMAF 0-100: on SDR 93+ is excellent, 6 points is "
+            "about one visible step; or the column named in metric). For HDR, read calibrated. "
             "report_id feeds get_report, describe_worst_frames and view_frame.",
             **scoring,
         ),

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from vmaf_host import Context, Image, Reply, ToolError
+from vmaf_host_media.api import HDR_CURVES, Source
 from vmaf_host_scoring.api import Rule
 from vmaf_host_scoring.display import PathShortener, Study, StudyPoint
 from vmaf_host_sidecars.encoding.arguments import Compare
@@ -83,7 +84,10 @@ def compare(
                 searches[entry] = new_search(session, each, targets)
         names = _distinct(searches, errors.messages, entries, arguments, session)
         series = _search_curves(session, names, searches, settings, targets, errors)
+        calibrated = _calibrated(session, series)
     reply = _reply(arguments, session, series, targets)
+    if calibrated:
+        reply |= {"calibrated": calibrated, "notes": [*reply["notes"], calibrated["text"]]}
     study = _study(session, series).shortened(PathShortener([master.path], context))
     if len(targets) > 1:
         reply["bd_rate"] = study.bd_rates() if len(targets) >= _FEWEST_TARGETS else []
@@ -121,6 +125,17 @@ def _search_curves(
                 for t in targets
             ]
     return series
+
+
+def _calibrated(
+    session: TuningSession, series: dict[str, list[CompareRow]]
+) -> dict[str, Any] | None:
+    """Return the figure for HDR of the one file that was written, if it needs one."""
+    files = [row.met.file for rows in series.values() for row in rows if row.met and row.met.file]
+    master = session.master
+    if len(files) != 1 or master.stored.transfer not in HDR_CURVES:
+        return None
+    return master.scorer.calibrated(Source((files[0].path,)), master.frames)
 
 
 def _reply(

@@ -102,8 +102,8 @@ def converted(yuv: Samples, depth: int, source: Colour, target: Colour) -> Sampl
             gamut_map(source.primaries, target.primaries), light_of(rgb, source.transfer)
         )
         rgb = signal_of(light, target.transfer)
-    scales, offsets = _levels(depth, target.full_range)
-    return (_times(scales[:, None] * _from_rgb(target.matrix), rgb).T + offsets).T
+    scales, offsets = levels(depth, target.full_range)
+    return (_times(scales[:, None] * from_rgb(target.matrix), rgb).T + offsets).T
 
 
 def to_rgb(yuv: Samples, depth: int, colour: Colour) -> Samples:
@@ -111,14 +111,14 @@ def to_rgb(yuv: Samples, depth: int, colour: Colour) -> Samples:
 
     A matrix that is not linear is read as BT.2020's, which is near enough to look at.
     """
-    scales, offsets = _levels(depth, colour.full_range)
-    return _times(np.linalg.inv(_from_rgb(colour.matrix)) / scales, (yuv.T - offsets).T)
+    scales, offsets = levels(depth, colour.full_range)
+    return _times(np.linalg.inv(from_rgb(colour.matrix)) / scales, (yuv.T - offsets).T)
 
 
 def rgb_matrix(depth: int, colour: Colour) -> NDArray[np.float64]:
     """Return the matrix that turns the vector (Y, U, V, 1) into RGB from 0 to 1."""
-    scales, offsets = _levels(depth, colour.full_range)
-    matrix = np.linalg.inv(_from_rgb(colour.matrix)) / scales
+    scales, offsets = levels(depth, colour.full_range)
+    matrix = np.linalg.inv(from_rgb(colour.matrix)) / scales
     return np.column_stack([matrix, -matrix @ offsets])
 
 
@@ -131,7 +131,8 @@ def _times(matrix: NDArray[np.floating], samples: Samples) -> Samples:
     return np.asarray(np.einsum("ij,j...->i...", matrix.astype(np.float32), samples))
 
 
-def _levels(depth: int, full_range: bool) -> tuple[Samples, Samples]:
+def levels(depth: int, full_range: bool) -> tuple[Samples, Samples]:
+    """Return the span and the zero of the code values of Y, U and V."""
     unit = 1 << depth - 8
     scales = [256 * unit - 1] * 3 if full_range else [219 * unit, 224 * unit, 224 * unit]
     offsets = [0 if full_range else 16 * unit, 128 * unit, 128 * unit]
@@ -139,7 +140,7 @@ def _levels(depth: int, full_range: bool) -> tuple[Samples, Samples]:
 
 
 @cache
-def _from_rgb(matrix: str) -> NDArray[np.float64]:
+def from_rgb(matrix: str) -> NDArray[np.float64]:
     if matrix == "ycgco":
         return np.array(_YCGCO)
     red, blue = _WEIGHTS.get(matrix, _WEIGHTS["bt2020"])

@@ -52,7 +52,7 @@ def band_frequencies(shortest_side: int, pixels_a_degree: float) -> list[float]:
 
 def band_sensitivities(frequency: float, luminances: Floats) -> Floats:
     """Return the factor that brings each channel's contrast to units of its threshold."""
-    return _sensitivities(frequency, luminances) * _GAINS
+    return np.asarray(_sensitivities(frequency, luminances) * _GAINS)
 
 
 def _sensitivities(frequency: float, luminances: Floats) -> Floats:

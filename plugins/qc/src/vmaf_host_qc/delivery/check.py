@@ -261,6 +261,7 @@ class _TitleCheck(ExitStack):
             failures=failures,
             warnings=warnings,
             as_played=None if is_void or score is None else round(score, 6),
+            calibrated=None if is_void else report.facts().get("calibrated"),
             report_id=report.id,
             size=findings.size,
             bitrate_kbps=report.summary.bitrate_kbps,

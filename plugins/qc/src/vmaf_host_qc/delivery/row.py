@@ -36,6 +36,8 @@ class Row:
     failures: list[Failure] = attrs.field(factory=list)
     warnings: list[Failure] = attrs.field(factory=list)
     as_played: float | None = None
+    calibrated: dict[str, Any] | None = None
+    """An HDR encode has the figure of a metric that is calibrated for it."""
     report_id: str | None = None
     size: tuple[int, int] | None = None
     bitrate_kbps: float | None = None
@@ -67,6 +69,7 @@ class Row:
         return not self.failures
 
     def as_json(self) -> dict[str, Any]:
+        optional = {"calibrated": self.calibrated, "sound": self.sound, "change": self.change}
         return {
             "reference": self.reference,
             "path": self.path,
@@ -79,4 +82,4 @@ class Row:
             "report_id": self.report_id,
             "size": self.size and f"{self.size[0]}x{self.size[1]}",
             "bitrate_kbps": self.bitrate_kbps,
-        } | {k: v for k, v in (("sound", self.sound), ("change", self.change)) if v}
+        } | {key: value for key, value in optional.items() if value}

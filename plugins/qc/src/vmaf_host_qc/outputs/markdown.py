@@ -31,6 +31,8 @@ def write_markdown(
         cells = ["pass" if row.passed else "**FAIL**"]
         cells += [_code(short(each)) if each else "" for each in (row.path, row.reference)]
         cells += [_score(row.as_played), f"{row.bitrate_kbps:.0f}" if row.bitrate_kbps else ""]
+        if row.calibrated:
+            cells[-2] += f" ({row.calibrated['metric']} {row.calibrated['mean']:.2f})"
         if has_changes:
             change = row.change or {}
             cells.append(_score(change.get("as_played"), "+", row.as_played))

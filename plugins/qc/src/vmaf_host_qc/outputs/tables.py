@@ -62,6 +62,8 @@ def write_junit(path: Path, rows: Sequence[Row], notes: Sequence[str]) -> None:
             failure = SubElement(case, "failure", type=first.code, message=_legal(first.message))
             failure.text = _legal("\n".join(_lines(row.failures)))
         lines = _lines(row.warnings)
+        if row.calibrated:
+            lines.insert(0, row.calibrated["text"])
         if row.as_played is not None:
             lines.insert(0, f"as_played: {row.as_played}")
         SubElement(case, "system-out").text = _legal("\n".join(lines))

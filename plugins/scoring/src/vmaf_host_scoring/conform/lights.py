@@ -9,6 +9,7 @@ from vmaf_host_media.api import (
     SITINGS,
     Colour,
     Conformed,
+    Geometry,
     Light,
     Profile,
     Source,
@@ -19,6 +20,9 @@ from vmaf_host_scoring.conform.pair import Pair
 
 _STILLS = (".png", ".jpg", ".jpeg", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif", ".jxl")
 _PICTURE_CODECS = ("png", "mjpeg", "webp", "bmp", "tiff", "pgm", "jpegxl")
+_SAME_LEVELS = ":in_range=pc:out_range=pc"
+_SCALING_STEPS = 2
+"""The last so many of a Light's steps bring it to the compared size."""
 
 
 def lights_of(pair: Pair) -> tuple[Light, Light]:
@@ -43,6 +47,36 @@ def lights_of(pair: Pair) -> tuple[Light, Light]:
         for side, source, own in zip(sides, sources, colours, strict=True)
     )
     return first, second
+
+
+def stored_lights_of(pair: Pair) -> tuple[tuple[Light, Geometry], ...]:
+    """Return how to read each side before it was scaled, and the geometry that it then has."""
+    views, found = (pair.framing.reference, pair.framing.distorted), []
+    sides = zip((pair.reference, pair.distorted), views, lights_of(pair), pair.colours, strict=True)
+    for side, view, light, own in sides:
+        info, geometry = side.video.info, side.conversion.target
+        is_scaled = view.size != pair.framing.size and not (
+            side.conversion.fields or info.luma_only
+        )
+        if light.steps:
+            light = attrs.evolve(light, steps=light.steps[:-_SCALING_STEPS])
+        elif is_scaled:
+            steps = tuple(_upright(side, info.geometry.pix_fmt, _SAME_LEVELS))
+            light = attrs.evolve(light, colour=own, depth=info.geometry.depth, steps=steps)
+        if light.steps:
+            chroma = "444" if light.rgb else info.geometry.chroma
+            geometry = Geometry(*view.size, chroma, light.depth)
+        found.append((light, geometry))
+    return tuple(found)
+
+
+def _upright(side: Conformed, layout: str, levels: str) -> list[str]:
+    """Return the filters that turn and crop a stored frame, and leave its samples as they are."""
+    geometry, conversion = side.video.info.geometry, side.conversion
+    steps = ["setparams=colorspace=unknown"] if levels else []
+    steps += [f"scale={geometry.width}:{geometry.height}:flags=bicubic{levels}"]
+    steps += [f"format={layout}", *conversion.orientation]
+    return steps + ([f"crop={conversion.crop}:exact=1"] if conversion.crop else [])
 
 
 def _is_a_picture(info: VideoInfo) -> bool:
@@ -118,12 +152,8 @@ def _light(
     else:
         layout = attrs.evolve(info.geometry, depth=depth).pix_fmt
         layout = layout.replace("yuv", "yuva") if info.has_alpha else layout
-        levels = ":in_range=pc:out_range=pc"  # the samples stay as they are
-    steps = [] if is_rgb else ["setparams=colorspace=unknown"]
-    steps += [f"scale={info.geometry.width}:{info.geometry.height}:flags=bicubic{levels}"]
-    steps += [f"format={layout}", *conversion.orientation]
-    if conversion.crop:
-        steps.append(f"crop={conversion.crop}:exact=1")
+        levels = _SAME_LEVELS
+    steps = _upright(side, layout, levels)
     steps += [f"scale={target.width}:{target.height}:flags=bicubic{levels}", f"format={layout}"]
     moved = conversion.chroma_siting and info.chroma_siting
     return attrs.evolve(

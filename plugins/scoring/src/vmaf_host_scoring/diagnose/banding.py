@@ -64,9 +64,10 @@ def _of_source(
         options["enc_bitdepth"] = str(side.video.info.geometry.depth)
     feature = Feature("cambi", options)
     alone = attrs.evolve(recipe, models=(), features=(feature,), heatmaps=None, automatic=None)
+    format = attrs.evolve(comparison.format, stored=comparison.format.as_stored()[:1] * 2)
     with (
         closing(Cursor(side.frames, side.can_seek)) as cursor,
-        closing(alone.start(comparison.format, 1, comparison.plan.threads)) as run,
+        closing(alone.start(format, 1, comparison.plan.threads)) as run,
     ):
         for number in numbers:
             if (frame := cursor.get(number)) is None:

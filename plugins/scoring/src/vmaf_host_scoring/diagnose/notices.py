@@ -51,6 +51,11 @@ def _hdr_notice(transfer: str, specs: Sequence[MetricSpec]) -> Iterator[Notice]:
     if unsuited:
         names = ["VMAF" if each.is_vmaf else each.name for each in unsuited]
         advice = ": go by that" if any(each.rates_hdr for each in specs) else ""
+        if any(each.is_vmaf for each in unsuited):
+            advice += (
+                ". So is Netflix's HDR VMAF: copy model/hdr_vmaf_v1.1.8 from "
+                "https://github.com/Netflix/vmaf into the home's models folder, and give model auto"
+            )
         yield Notice(
             "hdr_uncalibrated",
             f"The video is HDR ({transfer.upper()}), and {' and '.join(names)} "

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vmaf_host import ToolError, open_regular
+from vmaf_host_scoring.metrics.conversion_target import ConversionTarget
 
 _MAX_BYTES = 20_000_000
 _CHOICES = {
@@ -15,6 +16,14 @@ _CHOICES = {
     "svm_type": ("nu_svr", "epsilon_svr"),
     "kernel_type": ("rbf", "linear", "polynomial", "sigmoid"),
 }
+_FIELDS = {
+    "chroma_correction_parameter", "conversion_target", "feature_dict", "feature_names",
+    "feature_opts_dicts", "intercepts", "model", "model_type", "norm_type", "score_clip",
+    "score_transform", "slopes",
+}  # fmt: skip
+_DESCRIPTIVE = re.compile(
+    r"_.*|author|comment|date|description|licen[cs]e|metadata|name|notes?|version"
+)
 _SVM_NUMBERS = ("degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "probA")
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
@@ -40,7 +49,7 @@ def read_definition(path: Path) -> dict[str, Any]:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise ToolError(
             "invalid_model",
-            f"{path} is not a VMAF model in JSON: {cause}",
+            f"{path} is not a VMAF model in JSON that can be used: {cause}",
             "Give a JSON model as in libvmaf's model folder.",
             {"tiny_model": "ONNX models go in tiny_model."},
         ) from None
@@ -48,6 +57,10 @@ def read_definition(path: Path) -> dict[str, Any]:
 
 
 def _check_details(details: dict[str, Any]) -> None:
+    for key in details:
+        _require(key in _FIELDS or _DESCRIPTIVE.fullmatch(key), _unknown(key))
+    if "conversion_target" in details:
+        ConversionTarget.parse(details["conversion_target"])
     names = details["feature_names"]
     is_listed = isinstance(names, list) and all(isinstance(name, str) for name in names)
     _require(names and is_listed, "feature_names must list names")
@@ -81,6 +94,7 @@ def _check_transform(transform: Any) -> None:
             "knots": value is None
             or (isinstance(value, list) and all(_are_numbers(each, 2) for each in value)),
         }
+        _require(key in fits or _DESCRIPTIVE.fullmatch(key), _unknown(f"score_transform.{key}"))
         _require(fits.get(key, True), f"score_transform's {key} cannot be {json.dumps(value)[:40]}")
 
 
@@ -108,6 +122,10 @@ def _check_svm(text: str, features: int) -> None:
         )
         problem = f"support vector {number} has more features than the {features} that are named"
         _require(all(slot and 1 <= int(slot[1]) <= features for slot in slots), problem)
+
+
+def _unknown(field: str) -> str:
+    return f"its field {field[:60]!r} is not implemented, and may be meant to change the score"
 
 
 def _check_choice(key: str, value: object) -> None:

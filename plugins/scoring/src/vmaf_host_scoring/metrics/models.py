@@ -11,6 +11,7 @@ import attrs
 from vmaf_host import Context, ToolError, nearest
 from vmaf_host_media.api import Geometry
 from vmaf_host_scoring.metrics import libvmaf
+from vmaf_host_scoring.metrics.conversion_target import ConversionTarget
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest
 from vmaf_host_scoring.metrics.model_file import read_definition
 from vmaf_host_scoring.metrics.presets import NEG
@@ -44,7 +45,13 @@ class Model:
 
     request: ModelRequest
     definition: dict[str, Any] = attrs.field(repr=False)
-    """The definition is the whole JSON document, as it was checked."""
+    """The definition is the whole JSON document, as it was checked, but for its target."""
+    target: ConversionTarget | None = None
+
+    @property
+    def is_v1(self) -> bool:
+        """Return whether Netflix's procedure for its v1 models for SDR applies."""
+        return not self.target and {"cambi", "speed_chroma"} <= {f.name for f in self.features()}
 
     @property
     def is_collection(self) -> bool:
@@ -84,7 +91,12 @@ def load_model(request: ModelRequest, context: Context) -> Model:
         path = find_model_file(request.version, context)
     else:
         path = context.guard.input_file(str(request.path))
-    return Model(attrs.evolve(request, version=None, path=str(path)), read_definition(path))
+    definition = read_definition(path)
+    # We convert the frames, so a newer libvmaf must not do it again.
+    parts = [definition] if "model_dict" in definition else definition.values()
+    stated, *_ = [each["model_dict"].pop("conversion_target", None) for each in parts]
+    target = ConversionTarget.parse(stated) if stated else None
+    return Model(attrs.evolve(request, version=None, path=str(path)), definition, target)
 
 
 @cache

@@ -133,6 +133,11 @@ class Format:
     step: int = 1
     """Of each encode's frames, only the first and every step-th after it need a score."""
     sides: tuple[Light, Light] | None = attrs.field(default=None, eq=False)
+    stored: tuple[tuple[Light, Geometry], ...] | None = attrs.field(default=None, eq=False)
+
+    def as_stored(self) -> tuple[tuple[Light, Geometry], ...]:
+        """Return how to read the reference and the encode unscaled, and their geometry then."""
+        return self.stored or tuple((light, self.geometry) for light in self.lights())
 
     def lights(self) -> tuple[Light, Light]:
         """Return how to read the reference and the encode, each in its own colour."""

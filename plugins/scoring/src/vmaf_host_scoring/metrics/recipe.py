@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ import attrs
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import Geometry, code_identity, fingerprint
 from vmaf_host_scoring.arguments import MetricOptions
+from vmaf_host_scoring.metrics.conversion_target import ConversionTarget, ConvertedRun
 from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.models import Model, mismatched_model_warning
 from vmaf_host_scoring.metrics.options import (
@@ -20,12 +21,12 @@ from vmaf_host_scoring.metrics.options import (
     names_a_file,
     without_repeats,
 )
+from vmaf_host_scoring.metrics.procedure import V1_DEPTH, AutomaticModel, with_encode_told
 from vmaf_host_scoring.metrics.protocol import Format, Metric, MetricSpec, Provenance, Run, Scale
 from vmaf_host_scoring.metrics.scales import columns_of
 from vmaf_host_scoring.metrics.sizes import check_frame_size, simd_is_wrong
 
 NO_SIMD = 0xFFFF
-_V1_DEPTH = 10
 _LUMA_ONLY = {"adm", "vif", "motion", "cambi", "float_ssim", "float_ms_ssim", "speed_temporal"}
 _LUMA_ONLY |= {"float_adm", "float_vif", "float_motion", "float_psnr"}
 
@@ -67,8 +68,13 @@ class Recipe(Metric):
     engine: Engine | None = None
     heatmaps: tuple[Path, Path] | None = None
     """CAMBI's maps are written to the first folder, and copied to the second, the caller's."""
-    automatic: Callable[[Format, Geometry], tuple[tuple[Model, ...], str]] | None = None
-    """This function chooses the models for a pair, and says how."""
+    automatic: AutomaticModel | None = None
+    follows_procedure: bool = True
+    """A v1 model is measured as Netflix advises, and not on the frames just as they are."""
+    target: ConversionTarget | None = None
+    """Frames are converted to this target of the models, once the recipe is fitted to a pair."""
+    converted_from: int = 0
+    """Only encodes that are stored alike, and so have the same number here, can share a run."""
     notes: tuple[str, ...] = ()
     caveat: str | None = None
     engine_note: str | None = None
@@ -112,8 +118,9 @@ class Recipe(Metric):
         options = (pair for each in self.features for pair in each.options.items())
         files = [Path(v) for k, v in options if names_a_file(k, v) and k != "heatmaps_path"]
         parts = [
-            [[str(model.request), model.definition] for model in self.models],
-            [*map(str, self.features), self.predict, self.cpumask, bool(self.automatic)],
+            [[str(model.request), model.definition, str(model.target)] for model in self.models],
+            [*map(str, self.features), self.predict, self.cpumask, self.follows_procedure],
+            [self.automatic and self.automatic.identity(), self.converted_from],
             [*map(fingerprint, files), engine and code_identity(engine)],
         ]
         is_plain = names <= _LUMA_ONLY | {"psnr", "psnr_hvs", "ciede", "speed_chroma"}
@@ -123,7 +130,8 @@ class Recipe(Metric):
             columns=self.model_columns() | self.feature_columns(),
             identity=hashlib.sha256(json.dumps(parts).encode()).hexdigest(),
             needs_reference=names != {"cambi"} or "full_ref" in switches,
-            least_depth=_V1_DEPTH if self.automatic else 8,
+            least_depth=V1_DEPTH if self._v1_models() else 8,
+            suits_hdr=any(each.target and each.target.is_hdr for each in self.models),
             neighbours=(1, 1) if is_plain and not looks_far else (4, 2),
             reference_neighbours_only="speed_temporal" not in names,
             splittable=not (self.heatmaps or "enable_apsnr" in switches),
@@ -132,10 +140,17 @@ class Recipe(Metric):
         )
 
     def fit(self, format: Format, encoded: Geometry) -> "Recipe":
-        recipe, geometry = self, format.geometry
-        if self.automatic:
-            models, note = self.automatic(format, encoded)
-            recipe = attrs.evolve(self, models=models, notes=(note,))
+        recipe = self._with_models_for(format, encoded)
+        if targets := {each.target for each in recipe.models} - {None}:
+            if any(each.target not in targets for each in recipe.models) or len(targets) > 1:
+                message = "The models ask for different conversions of the frames"
+                raise ToolError("invalid_model", message, "Score with each in a call of its own.")
+            (target,) = filter(None, targets)
+            notes = *recipe.notes, target.in_words(format)
+            stored = hash(format.as_stored())
+            recipe = attrs.evolve(recipe, target=target, notes=notes, converted_from=stored)
+            format = target.format_for(format)
+        geometry = format.geometry
         if format.luma_only and Feature("psnr") in self.features:
             plain = (each for each in self.features if each != Feature("psnr"))
             luma = Feature("psnr", {"enable_chroma": "false"})
@@ -155,6 +170,20 @@ class Recipe(Metric):
             recipe = attrs.evolve(recipe, caveat=caveat)
         return recipe
 
+    def _v1_models(self) -> list[Model]:
+        return [each for each in self.models if self.follows_procedure and each.is_v1]
+
+    def _with_models_for(self, format: Format, encoded: Geometry) -> "Recipe":
+        recipe, notes = self, []
+        if self.automatic:
+            chosen, note = self.automatic.choose(format)
+            recipe, notes = attrs.evolve(self, models=chosen), [note]
+        models, lead = list(recipe.models), f"{notes[0]}," if notes else "v1 was measured"
+        for model in recipe._v1_models():
+            models[models.index(model)], told = with_encode_told(model, encoded)
+            notes = [f"{lead} at {format.geometry.depth} bits, {told}"]
+        return attrs.evolve(recipe, models=tuple(models), notes=tuple(notes))
+
     def safe_for(self, of_libvmaf: Sequence[Feature], geometry: Geometry) -> "Recipe":
         if not simd_is_wrong(of_libvmaf, geometry):
             return self
@@ -172,7 +201,10 @@ class Recipe(Metric):
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
         assert self.engine
-        return self.engine.start(self, format, encodes, threads)
+        if not self.target:
+            return self.engine.start(self, format, encodes, threads)
+        run = self.engine.start(self, self.target.format_for(format), encodes, threads)
+        return ConvertedRun(run, self.target, format, threads)
 
     def provenance(self) -> Provenance:
         assert self.engine

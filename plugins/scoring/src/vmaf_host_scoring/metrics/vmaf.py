@@ -2,27 +2,23 @@
 
 import re
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import attrs
 
 from vmaf_host import Context, ToolError
-from vmaf_host_media.api import Geometry
 from vmaf_host_scoring.arguments import DEFAULT_MODEL, MetricOptions
 from vmaf_host_scoring.metrics import libvmaf
 from vmaf_host_scoring.metrics.grammar import Feature, ModelRequest, parse_feature, parse_model
-from vmaf_host_scoring.metrics.models import Model, built_in_models, load_model
+from vmaf_host_scoring.metrics.models import Model, built_in_models, load_model, model_files
 from vmaf_host_scoring.metrics.options import check_options, check_overloads
 from vmaf_host_scoring.metrics.presets import NEG, preset
-from vmaf_host_scoring.metrics.protocol import Format, Metric, MetricSpec, Provenance, Selection
+from vmaf_host_scoring.metrics.procedure import HDR_MODEL, AutomaticModel
+from vmaf_host_scoring.metrics.protocol import Metric, MetricSpec, Provenance, Selection
 from vmaf_host_scoring.metrics.recipe import Recipe
 from vmaf_host_scoring.metrics.scales import VMAF, columns_of
 
 _AUTO = re.compile(r"(?:version=)?auto(:.*)?", re.DOTALL)
-_HIGH_FRAME_RATE = 47
-_LEAST_CAMBI_SIZE = (216, 150)
-_LARGEST_1080P_AREA = 2560 * 1440
 
 
 class LibvmafFeature(Metric):
@@ -78,29 +74,15 @@ class Vmaf(Metric):
             models=_models(model or DEFAULT_MODEL, options, context),
             features=tuple(map(parse_feature, chosen[1] if chosen else ())),
             predict=not options.no_prediction,
-            automatic=partial(_v1_for, automatic[1] or "", options, context) if automatic else None,
+            automatic=_automatic(automatic[1] or "", options, context) if automatic else None,
         )
 
 
-def _v1_for(
-    modifiers: str, options: MetricOptions, context: Context, format: Format, encoded: Geometry
-) -> tuple[tuple[Model, ...], str]:
-    """Return the v1 models that Netflix advises for a pair, and a note that says which.
-
-    They go by display and frame rate, and CAMBI is told how the video was encoded.
-    """
-    geometry, depth = format.geometry, encoded.depth
-    rate = "hfr_" if format.rate >= _HIGH_FRAME_RATE else ""
-    display = "1d5h_2160" if geometry.width * geometry.height > _LARGEST_1080P_AREA else "3d0h"
-    grow = max(1.0, _LEAST_CAMBI_SIZE[0] / encoded.width, _LEAST_CAMBI_SIZE[1] / encoded.height)
-    width, height = (min(7680, int(n * grow + 0.999)) for n in (encoded.width, encoded.height))
-    cambi = f"cambi.enc_width={width}:cambi.enc_height={height}:cambi.enc_bitdepth={depth}"
-    note = (
-        f"model auto: v1 for {geometry.size} at {float(format.rate):.4g} fps, "
-        f"at {geometry.depth} bits, with CAMBI set for a {width}x{height} {depth}-bit encode"
+def _automatic(modifiers: str, options: MetricOptions, context: Context) -> AutomaticModel:
+    files = tuple(each for each in model_files(context) if HDR_MODEL.fullmatch(each.name))
+    return AutomaticModel(
+        lambda name: _models(f"version={name}{modifiers}", options, context), files
     )
-    model = f"version=vmaf_v1.0.16_{rate}{display}:{cambi}{modifiers}"
-    return _models(model, options, context), note
 
 
 def _models(text: str, options: MetricOptions, context: Context) -> tuple[Model, ...]:

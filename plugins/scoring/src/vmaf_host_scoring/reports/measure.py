@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import attrs
+import numpy as np
 
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import Source, changed_while_read, identity
 from vmaf_host_scoring.reports.cache import find_cached, remember
 from vmaf_host_scoring.reports.report import Report, make_report
 from vmaf_host_scoring.reports.store import keep_if_lasting
+from vmaf_host_scoring.run.calibrated import calibrated_figure
 from vmaf_host_scoring.run.comparison import ENCODE_FAULTS, Result
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.main_loop import execute
@@ -61,8 +63,12 @@ def measure(
             continue
         comparison = result.comparison
         with answering(encode):
+            own = np.flatnonzero(~result.rows.held)
+            rows = result.rows.part(slice(own[0], own[-1] + 1))
+            calibrated = calibrated_figure(comparison, rows.reference, rows.distorted)
+            seconds = time.perf_counter() - started
             answers[encode] = make_report(
-                result, outcome.of_reading, sources[encode], time.perf_counter() - started
+                result, outcome.of_reading, sources[encode], seconds, calibrated
             )
             _check_unchanged(sources[encode])
         if isinstance(report := answers[encode], Report):

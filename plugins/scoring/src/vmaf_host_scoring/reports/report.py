@@ -23,6 +23,7 @@ from vmaf_host_scoring.metrics.registry import check_decides
 from vmaf_host_scoring.metrics.scales import scale_of
 from vmaf_host_scoring.notices import UNTRUSTWORTHY, Notice
 from vmaf_host_scoring.reports.summary import Summary, figures, pooled, sentence
+from vmaf_host_scoring.run.calibrated import Calibrated
 from vmaf_host_scoring.run.comparison import Result, Rows, Sampling
 from vmaf_host_scoring.run.plan import scales_of
 from vmaf_host_scoring.run.sampling import margin_of
@@ -31,7 +32,7 @@ converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
 _FACTS = (
     "summary", "warnings", "alignment", "conversions", "model", "engine", "engine_note",
     "backend_used", "version", "tiny_model", "estimate", "mismatched_model_warning", "fps",
-    "resumed_frames",
+    "resumed_frames", "calibrated",
 )  # fmt: skip
 
 
@@ -62,6 +63,7 @@ class Report:
     version: str
     tiny_model: dict[str, Any] | None = None
     estimate: Estimate | None = None
+    calibrated: Calibrated | None = None
     mismatched_model_warning: str | None = None
     fps: float
     resumed_frames: int | None = None
@@ -157,7 +159,11 @@ class Report:
 
 
 def make_report(
-    result: Result, of_reading: Sequence[Notice], sources: Mapping[Path, list[int]], seconds: float
+    result: Result,
+    of_reading: Sequence[Notice],
+    sources: Mapping[Path, list[int]],
+    seconds: float,
+    calibrated: Calibrated | None = None,
 ) -> Report:
     comparison, rows = result.comparison, result.rows
     pair, window, plan = comparison.pair, comparison.window, comparison.plan
@@ -198,6 +204,7 @@ def make_report(
         estimate=Estimate(0, 0, 0, alignment.frames_scored, not isinstance(result.method, Sampling))
         if plan.request.estimate.tolerance
         else None,
+        calibrated=calibrated if is_trusted(warnings) else None,
         mismatched_model_warning=origins[0].model_caveat,
         fps=round(max(0, len(rows.held) - comparison.resumed_frames) / seconds, 2),
         resumed_frames=comparison.resumed_frames or None,
@@ -286,6 +293,8 @@ def _summarised(report: Report, sampling: Sampling | None = None) -> Report:
         if estimate:
             mean, margin = found["mean"], margin or 0
             estimate = attrs.evolve(estimate, mean=mean, low=mean - margin, high=mean + margin)
+    if report.calibrated:
+        text += f" {report.calibrated.text}"
     if report.tiny_model:
         scores = report.tiny_model.get("clip") or report.tiny_model["means"]
         means = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())

@@ -105,9 +105,10 @@ def sentence(
         is_broken_into = any(each.code == "wrong_pictures" for each in warnings)
         why = "it shows other pictures in between" if is_broken_into else "the frame rate varies"
         text += f", but {scale.text(played)} as played, since {why}"
+    is_calibrated = all(each.code != "hdr_uncalibrated" for each in warnings)
     if not summary.trusted:
         text += ": not a measure of quality"
-    elif scale.is_vmaf and played is not None:
+    elif scale.is_vmaf and played is not None and is_calibrated:
         text += ": " + next(word for floor, word in _BANDS if played >= floor)
     else:
         text += f": {'higher' if scale.higher_is_better else 'lower'} is better"

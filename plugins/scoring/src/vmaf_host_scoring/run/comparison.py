@@ -15,7 +15,7 @@ from vmaf_host_scoring.alignment.inserted import InsertedFrames
 from vmaf_host_scoring.alignment.pairing import Pairing
 from vmaf_host_scoring.alignment.sequence import Positions
 from vmaf_host_scoring.alignment.stalls import Stall
-from vmaf_host_scoring.conform.lights import lights_of
+from vmaf_host_scoring.conform.lights import lights_of, stored_lights_of
 from vmaf_host_scoring.conform.pair import Pair
 from vmaf_host_scoring.metrics.protocol import Columns, Format, Metric
 from vmaf_host_scoring.run.chunks import Checkpoints, Chunk, ChunkResult, Stage
@@ -57,10 +57,11 @@ class Comparison:
             infos[0].dynamic_range or infos[1].dynamic_range,
             any(each.luma_only for each in infos),
             sides=lights_of(pair),
+            stored=stored_lights_of(pair),
         )
         width, height = pair.framing.distorted.size
-        encoded = attrs.evolve(infos[1].geometry, width=width, height=height)
-        self.metrics = [each.fit(self.format, encoded) for each in plan.metrics]
+        self.encoded = attrs.evolve(infos[1].geometry, width=width, height=height)
+        self.metrics = [each.fit(self.format, self.encoded) for each in plan.metrics]
         self.window: FrameWindow = choose_window(pair, plan.request.frames, plan.request.pairing)
 
     @cached_property

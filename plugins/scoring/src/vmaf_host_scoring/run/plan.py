@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
 
 import attrs
 import av
@@ -13,9 +14,10 @@ from vmaf_host_media.api import Source, code_digest, code_identity, fingerprints
 from vmaf_host_scoring.arguments import FrameRange, MetricOptions
 from vmaf_host_scoring.engines.builtin import BuiltinEngine
 from vmaf_host_scoring.engines.choose import engines_for, with_engine
+from vmaf_host_scoring.metrics.grammar import Feature
 from vmaf_host_scoring.metrics.protocol import Metric, Scale, Selection
 from vmaf_host_scoring.metrics.recipe import Recipe, same_name
-from vmaf_host_scoring.metrics.registry import check_decides, choose_metrics
+from vmaf_host_scoring.metrics.registry import catalogue, check_decides, choose_metrics
 from vmaf_host_scoring.run.request import ScoreRequest
 
 _MOST_THREADS = 128
@@ -40,6 +42,20 @@ class ScorePlan:
     column: str | None
     """This column decides."""
 
+    @cached_property
+    def for_hdr(self) -> Metric | None:
+        """Return the metric that an HDR pair gets as well, if the call names none."""
+        request = self.request
+        if request.metrics.metric or request.one_size or not request.reference:
+            return None
+        measured = {each.spec.name for each in self.metrics}
+        selection = Selection(request.metrics, request.tiny, self.context)
+        for name, metric in catalogue(self.context).items():
+            if metric.spec.rates_hdr and metric.spec.installed:
+                with suppress(ToolError):  # doctor tells of a pack that was not built
+                    return None if name in measured else metric.select(Feature(name), selection)
+        return None
+
     @property
     def threads(self) -> int:
         """Return the call's number of threads, which changes as other calls start and end."""
@@ -61,10 +77,11 @@ class ScorePlan:
             metrics=attrs.evolve(self.request.metrics, threads=None, model=None, metric=None),
             tiny=attrs.evolve(self.request.tiny, tiny_threads=None),
         )
+        metrics = filter(None, (*self.metrics, self.for_hdr))
         sources = list(filter(None, (request.reference, encode)))
         parts = [
             [_core_identity(), attrs.asdict(request), self.column, "" if cache else run_name],
-            [[each.spec.identity, code_identity(each)] for each in self.metrics],
+            [[each.spec.identity, code_identity(each)] for each in metrics],
             [[code_identity(reader_of(each)), fingerprints(each.files())] for each in sources],
         ]
         return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:40]
@@ -80,7 +97,10 @@ def make_plan(request: ScoreRequest, context: Context) -> ScorePlan:
     )
     metrics = [_fastest(each, options, context) for each in chosen if not isinstance(each, Recipe)]
     if parts := [each for each in chosen if isinstance(each, Recipe)]:
-        recipe = with_engine(Recipe.join(parts, options.cpumask or 0), options, context)
+        recipe = Recipe.join(parts, options.cpumask or 0)
+        if request.one_size and not recipe.automatic:  # VMAFx's clients expect libvmaf's number
+            recipe = attrs.evolve(recipe, follows_procedure=False)
+        recipe = with_engine(recipe, options, context)
         metrics.insert(0, recipe)
         column = column or next(iter(recipe.model_columns()), None)
     elif options.backend_and_device()[0] != "cpu" or options.engine not in ("auto", "builtin"):

@@ -117,7 +117,11 @@ def _row(name: str, answer: Report | Exception) -> Row:
     facts, tail = answer.facts(), "p5" if answer.scale.higher_is_better else "p95"
     keys = "as_played", "mean", tail, "coverage", "bitrate_kbps", "trusted"
     row = {"path": name} | {key: facts["summary"][key] for key in keys}
-    row |= {key: facts[key] for key in ("warnings", "conversions", "estimate") if facts.get(key)}
+    row |= {
+        key: facts[key]
+        for key in ("warnings", "conversions", "estimate", "calibrated")
+        if facts.get(key)
+    }
     others = {
         column: figures["mean"]
         for column, figures in answer.pooled_metrics.items()

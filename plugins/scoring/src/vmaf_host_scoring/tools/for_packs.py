@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import attrs
+import numpy as np
 
 from vmaf_host import Context
 from vmaf_host_media.api import (
@@ -29,6 +30,7 @@ from vmaf_host_scoring.metrics.protocol import (
 from vmaf_host_scoring.metrics.recipe import Recipe
 from vmaf_host_scoring.reports.measure import measure, only
 from vmaf_host_scoring.run import evidence
+from vmaf_host_scoring.run.calibrated import Calibrated, calibrated_figure
 from vmaf_host_scoring.run.executors import Executor
 from vmaf_host_scoring.run.main_loop import execute
 from vmaf_host_scoring.run.opening import open_comparison
@@ -84,13 +86,7 @@ def score_frames(
     request: ScoreRequest, frames: range, context: Context, tick: Callable[[], None]
 ) -> FrameScores:
     """Score a request's one encode, which was made of exactly these frames of the reference."""
-    request = attrs.evolve(
-        request,
-        conform=ConformOptions(scale_to="reference", deinterlace="off"),
-        frames=FrameRange(frame_skip_ref=frames.start, frame_cnt=len(frames)),
-        pairing=PairingOptions(align="index", max_offset=0),
-    )
-    plan = make_plan(request, context)
+    plan = _of_frames(request, frames, context)
     (outcome,) = execute(plan, {request.encodes[0]: None}, Executor(), report=lambda *_: tick())
     if isinstance(result := outcome.result, Exception):
         raise result
@@ -103,6 +99,22 @@ def score_frames(
         watched[name][list(result.stills[name])] = list(result.stills[name].values())
     gain, samples = result.evidence[[evidence.GAIN, evidence.GAIN_SAMPLES]].tolist()
     return FrameScores(str(plan.column), scores, watched, gain, round(samples))
+
+
+def calibrate_frames(request: ScoreRequest, frames: range, context: Context) -> Calibrated | None:
+    """Return the figure for HDR of an encode that was made of exactly these frames."""
+    with open_comparison(_of_frames(request, frames, context), None) as comparison:
+        return calibrated_figure(comparison, np.array(frames), np.arange(len(frames)))
+
+
+def _of_frames(request: ScoreRequest, frames: range, context: Context) -> ScorePlan:
+    request = attrs.evolve(
+        request,
+        conform=ConformOptions(scale_to="reference", deinterlace="off"),
+        frames=FrameRange(frame_skip_ref=frames.start, frame_cnt=len(frames)),
+        pairing=PairingOptions(align="index", max_offset=0),
+    )
+    return make_plan(request, context)
 
 
 def score_pair(

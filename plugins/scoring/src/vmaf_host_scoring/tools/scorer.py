@@ -17,7 +17,7 @@ from vmaf_host_scoring.reports.store import report_path
 from vmaf_host_scoring.run.enhancement import is_enhanced, neg_version
 from vmaf_host_scoring.run.plan import make_plan, scales_of
 from vmaf_host_scoring.run.request import ScoreRequest
-from vmaf_host_scoring.tools.for_packs import FrameScores, score_frames
+from vmaf_host_scoring.tools.for_packs import FrameScores, calibrate_frames, score_frames
 
 _PIXELS_AT_ONCE = 8 * 3840 * 2160
 
@@ -61,6 +61,12 @@ class Scorer:
         """Score an encode of exactly these frames of the reference. Nothing is stored."""
         request = attrs.evolve(self._request, encodes=(encode,))
         return score_frames(request, frames, self._context, tick)
+
+    def calibrated(self, encode: Source, frames: range) -> dict[str, Any] | None:
+        """Return a reply's `calibrated` for an HDR encode of exactly these frames, or None."""
+        request = attrs.evolve(self._request, encodes=(encode,))
+        found = calibrate_frames(request, frames, self._context)
+        return attrs.asdict(found) if found else None
 
     def key(self, encode: Source) -> str | None:
         """Return a key that changes with all that could change a report; None if uncacheable."""
