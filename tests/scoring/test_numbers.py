@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.media import EXACT, MEDIA, judge, mean
+from support.media import EXACT, MEDIA, close, judge, mean
 from support.server import codes, per_frame
 from vmaf_host_scoring.metrics.libvmaf import embedded_model
 
@@ -46,8 +46,6 @@ def test_a_real_pair_equals_ffmpeg(server):
         "vmaf_v0.6.1",
         "vmaf_v0.6.1neg",
         "vmaf_4k_v0.6.1",
-        "vmaf_v1.0.16_3d0h",
-        "vmaf_v1.0.16_hfr_5d0h",
     ],
 )
 def test_models_equal_ffmpeg(server, studio, model):
@@ -56,6 +54,19 @@ def test_models_equal_ffmpeg(server, studio, model):
     )
     assert_same_frames(reply, judge(studio.reference, studio.encode, f"model=version={model}"))
     assert reply["warnings"] == [] and reply["conversions"] == []
+
+
+@pytest.mark.parametrize("model", ["vmaf_v1.0.16_3d0h", "vmaf_v1.0.16_hfr_5d0h"])
+def test_v1_models_equal_ffmpeg(server, studio, model):
+    """vmaf_score takes the frames as they are, and vmaf_score_encoded follows the procedure."""
+    exact = {"model": model, "detail": "frames", "precision": "max"}
+    pair, geometry = studio.raw_pair(), GEOMETRY | {"pixfmt": "420", "bitdepth": 8}
+    plain = judge(*pair.values(), f"model=version={model}", inputs=RAW_INPUT + "yuv420p")
+    assert_same_frames(server.call("vmaf_score", **pair, **geometry, **exact), plain)
+    told = rf"model=version={model}\\:cambi.enc_bitdepth=8"
+    deep = judge(studio.reference, studio.encode, told, *["format=yuv420p10le"] * 2)
+    reply = server.score(studio.reference, studio.encode, **exact)
+    assert per_frame(reply) == close(per_frame(deep)) and reply["warnings"] == []
 
 
 @pytest.mark.parametrize("chroma", ["420", "422", "444"])
