@@ -31,6 +31,8 @@ def main() -> int:
         from vmaf_host._cli import main
 
         return main()
+    except KeyboardInterrupt:  # during the imports
+        return 130
     finally:
         if _early:
             _discard(_early.pop()[0])

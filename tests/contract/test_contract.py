@@ -28,7 +28,7 @@ def live(tmp_path_factory):
             replies[tool] = server.call(tool, **filled(arguments, folder, earlier))
             assert not replies[tool].get("errors"), replies[tool]
             earlier |= replies[tool]
-        return {tool.name: tool for tool in server.tools()}, replies
+        return {t.name: t for t in server.tools() if t.name != "viewer_data"}, replies
 
 
 def test_the_snapshot_is_current_and_no_caller_breaks(live, pytestconfig):
@@ -100,6 +100,15 @@ def test_vmafxs_26_tools_are_served_with_their_arguments(live):
             wider = {"tiny_crf": {"type": "number"}, "models": {"minItems": None}}.get(argument, {})
             if "gpu" in mine.get("enum", ()):
                 mine["enum"] = [each for each in mine["enum"] if each != "gpu"]
+            if argument == "pixfmt":  # VMAFx has since added formats
+                mine["enum"] = [each for each in mine["enum"] if each in schema["enum"]]
+            if schema["type"] == "integer" and "enum" in schema:  # which some clients refuse
+                wider = {
+                    "enum": None,
+                    "minimum": min(schema["enum"]),
+                    "maximum": max(schema["enum"]),
+                }
+            wider |= {"minimum": 0} if argument == "threads" else {}
             assert mine == {k: v for k, v in (schema | wider).items() if v is not None}, argument
 
 

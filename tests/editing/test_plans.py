@@ -48,7 +48,7 @@ def test_twelve_noisy_keyframes_fit_and_a_long_catalog_pages(tmp_path):
         page = server.call("build_catalog")
         assert "omitted" not in page and f"offset: {len(page['scenes'])}" in page["note"]
         result = server.raw("scene_keyframes", scene_ids=[f"noisy#{n}" for n in range(12)])
-    assert len(result.model_dump_json()) < 900_000
+    assert len(result.model_dump_json()) < 140_000
     assert {Image.open(io.BytesIO(each)).width <= 768 for each in images(result)} == {True}
 
 

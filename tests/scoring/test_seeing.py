@@ -57,7 +57,8 @@ def test_worst_frames_of_raw_files(server, studio):
 def test_images_follow_the_json_and_fit(server, studio, count):
     report = server.score(studio.reference, studio.encode)["report_id"]
     result = server.raw("describe_worst_frames", report_id=report, n=count, images=True)
-    assert len(images(result)) == count and len(result.model_dump_json()) < 900_000
+    assert len(images(result)) + len(body(result).get("image_files", ())) == count
+    assert len(images(result)) >= 2 and len(result.model_dump_json()) < 140_000
     spread = server.call("describe_worst_frames", report_id=report, n=3, distinct=True)["frames"]
     assert np.diff(sorted(frame["frame_index"] for frame in spread)).min() >= 7
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 
+import av
 import numpy as np
 import pytest
 
@@ -141,3 +142,13 @@ def test_a_dry_run_predicts_and_writes_nothing(studio, tune, plain):
 def test_maxrate_holds_because_the_video_stays_whole(tune):
     reply, _ = tune("capped.mp4", target=70, preset="ultrafast", options={"maxrate": "900k"})
     assert reply["rows"][0]["pieces"]["count"] == 1 and "maxrate" in reply["notes"][0]
+
+
+def test_a_long_first_frame_does_not_cost_the_last_one(studio, tmp_path):
+    options = "-frames:v 10 -vf 'setpts=PTS+gt(N\\,0)/FR/TB' -fps_mode passthrough -bf 0 -crf 10"
+    source, output = studio.make("long_first_frame.mp4", options), tmp_path / "out.mp4"
+    flags = "--target", 85, "--encoder", "libx265", "--preset", "ultrafast", "-o", output
+    done = run(tmp_path, "tune", source, *flags)
+    assert done.returncode == 0, done.stderr
+    with av.open(output) as container:
+        assert sum(1 for _ in container.decode(video=0)) == 10

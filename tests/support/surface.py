@@ -17,6 +17,8 @@ MODULES = (
     "vmaf_host_scoring.api",
     "vmaf_host_scoring.display",
     "vmaf_host_sidecars.api",
+    "vmaf_host_sidecars",
+    "vmaf_host_qc",
     "vmaf_host_qc.api",
     "vmaf_host_kernels.api",
 )
@@ -131,6 +133,8 @@ def breaks(old, new):
 
 
 def _narrowed(was, now):
+    if was.get("type") == "integer" and "enum" in was:
+        was = was | {"minimum": min(was["enum"]), "maximum": max(was["enum"])}
     if (was.get("type"), now.get("type")) == ("integer", "number"):
         now = now | {"type": "integer"}
     yield from (key for key in ("type", "default") if key in was and was[key] != now.get(key))

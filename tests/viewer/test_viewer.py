@@ -195,7 +195,7 @@ def test_as_an_mcp_app(home, files, studio, tmp_path):
     steps = ["click", "#stage"], ["keys", "z", "ArrowRight"], ["stage", "late"], ["wait", 600]
     seen, said = look(tmp_path, *steps, app=app)
     assert seen["problems"] == [] and seen["hidden"] == ["viewer_data"]
-    assert frame_in(said[0]) == 40 and seen["largest"] < 900_000
+    assert frame_in(said[0]) == 40 and seen["largest"] < 140_000
     assert_shows(on_stage(tmp_path, "late"), files[2], 41 - LATE - 2, tmp_path)
     assert "frame 41" in seen["told"][-1]["content"][0]["text"]
 
@@ -210,7 +210,7 @@ def test_the_app_of_a_comparison_joins_a_large_frame_from_strips(home, studio, t
     app = {"command": COMMAND, "args": ["--allow", studio.folder], "env": {"VMAF_HOST_HOME": home}}
     app |= {"tool": "compare_encodes", "arguments": {"reference": noisy, "encodes": encodes}}
     seen, said = look(tmp_path, ["click", "#stage"], ["keys", "2", "z"], ["stage", "s"], app=app)
-    assert seen["problems"] == [] and 500_000 < seen["largest"] < 900_000
+    assert seen["problems"] == [] and 70_000 < seen["largest"] < 140_000
     expected = decoded(encodes[1], frame_in(said[1]), tmp_path)
     assert abs(on_stage(tmp_path, "s", (1024, 436)) - expected).mean() < 1
 
@@ -232,9 +232,9 @@ def test_a_file_that_changes_is_not_shown(home, studio, tmp_path):
     assert said[3]["status"] is None and len(said[3]["labels"]) == 2
 
 
-def test_other_clients_see_no_tool_of_the_app_and_it_obeys_the_allowlist(server, studio, tmp_path):
+def test_the_tool_of_the_app_is_marked_as_such_and_obeys_the_allowlist(server, studio, tmp_path):
     tools = {tool.name: tool for tool in server.tools()}
-    assert "viewer_data" not in tools
+    assert tools["viewer_data"].meta == {"ui": {"visibility": ["app"]}}
     assert tools["compare_encodes"].meta == {"ui": {"resourceUri": "ui://vmaf-host/viewer"}}
     asked = {"report_ids": [server.score(studio.reference, studio.encode)["report_id"]]}
     assert server.call("viewer_data", **asked, name="about")["parts"] == 1

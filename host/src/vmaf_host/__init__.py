@@ -2,17 +2,19 @@
 
 from vmaf_host._addresses import is_loopback, split_address
 from vmaf_host._cache import Cache
-from vmaf_host._context import Context, Tool
+from vmaf_host._context import Context, Tool, call_tool
 from vmaf_host._declarations import (
     APP_TYPE,
     Check,
     ClientFilter,
     Image,
+    Progress,
     Prompt,
     Reply,
     Request,
     Resource,
     Route,
+    Runner,
 )
 from vmaf_host._envelope import MAX_IMAGE_BYTES
 from vmaf_host._errors import StartError, ToolError, nearest
@@ -62,11 +64,13 @@ __all__ = [
     "Journal",
     "OutputFile",
     "OutputFolder",
+    "Progress",
     "Prompt",
     "Reply",
     "Request",
     "Resource",
     "Route",
+    "Runner",
     "Serving",
     "Settings",
     "StartError",
@@ -75,6 +79,7 @@ __all__ = [
     "ToolError",
     "Transport",
     "argument",
+    "call_tool",
     "csv_headers",
     "finite_number",
     "hookimpl",

@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, redirect_stdout
 from io import TextIOWrapper
 from typing import BinaryIO
@@ -18,6 +18,8 @@ from vmaf_host._declarations import function_of
 from vmaf_host._errors import StartError, ToolError
 from vmaf_host._host import Host
 from vmaf_host._packs import STDIO, Packs, PacksFailed
+from vmaf_host._project import FILE_NAME, apply_project
+from vmaf_host._served import ALL, CORE, Served
 from vmaf_host._settings import Settings, named_packs
 from vmaf_host._streams import claim_stdin, claim_stdout, log_to_stderr
 from vmaf_host._terminal import Command, Terminal
@@ -25,6 +27,7 @@ from vmaf_host._transports import Serving, Transport
 from vmaf_host_start import save_help
 
 _START_FAULT = 4
+_CHOOSE_TOOLS = {"config": CORE, "tools": ALL}
 _LOG_LEVELS = ("debug", "info", "warn", "warning", "error")
 _EPILOG = """\
 With no command, vmaf-host serves MCP over stdin and stdout, and opens no port.
@@ -93,6 +96,7 @@ def _run(stdout: BinaryIO) -> int:
     if options.log_level in _LOG_LEVELS:
         log_to_stderr(logging.getLevelNamesMapping()[options.log_level.upper()])
     command = commands.get(options.command)
+    _choose_tools(options, packs)
     settings = Settings.from_environment(
         allow=options.allow,
         allow_write=options.allow_write,
@@ -110,16 +114,9 @@ def _run(stdout: BinaryIO) -> int:
         if command:
             gc.freeze()
             gc.enable()
-            flags = _flags(command)
-            terminal = running.enter_context(closing(Terminal(host, stdout, flags)))
-            try:
-                return command.run(options, terminal)
-            except ToolError as error:
-                cures = [v for k, v in error.advice.items() if k in flags and v not in error.hint]
-                hint = terminal.in_flags(" ".join([*cures, error.hint]))
-                raise ToolError(error.code, error.message, hint) from None
+            return _run_command(command, commands, options, host, stdout)
         if options.transport in (None, STDIO):
-            _serve_stdio(host, packs, stdout, running)
+            _serve_stdio(Serving(host, options, packs), stdout, running)
         else:
             serve = function_of(packs.transports[options.transport].run)
             gc.enable()
@@ -127,24 +124,49 @@ def _run(stdout: BinaryIO) -> int:
     return 0
 
 
-def _flags(command: Command) -> dict[str, str]:
-    """Return a command's flags by their `dest`, which is mostly the name of a tool's argument."""
-    parser = argparse.ArgumentParser(add_help=False)
-    command.configure(parser)
-    given = (each for each in parser._actions if each.option_strings and each.const is not False)
-    return {each.dest: max(each.option_strings, key=len) for each in given}
+def _choose_tools(options: argparse.Namespace, packs: Packs) -> None:
+    """Check `--tools`, and give `config` the core set if any pack has tools in it."""
+    if options.tools is None:
+        has_core = any(CORE in tool.sets for tool in packs.tools.values())
+        options.tools = CORE if options.command == "config" and has_core else None
+    elif options.command in (None, *_CHOOSE_TOOLS):
+        Served(packs, options.tools)
+    else:
+        message = f"--tools chooses what a server offers, and does nothing for {options.command}"
+        raise ToolError("invalid_arguments", message, "Leave it out.")
 
 
-def _serve_stdio(host: Host, packs: Packs, stdout: BinaryIO, running: ExitStack) -> None:
+def _run_command(
+    command: Command,
+    commands: Mapping[str, Command],
+    options: argparse.Namespace,
+    host: Host,
+    stdout: BinaryIO,
+) -> int:
+    actions = (e for e in command.actions() if e.option_strings and e.const is not False)
+    # A flag's `dest` is mostly the name of a tool's argument.
+    flags = {each.dest: max(each.option_strings, key=len) for each in actions}
+    project = apply_project(command, commands, options)
+    with closing(Terminal(host, stdout, flags, project.note)) as terminal:
+        try:
+            return command.run(options, terminal)
+        except ToolError as error:
+            cures = [v for k, v in error.advice.items() if k in flags and v not in error.hint]
+            hint = terminal.in_flags(" ".join([*cures, error.hint]))
+            raise ToolError(error.code, error.message, hint + project.origins(error)) from None
+
+
+def _serve_stdio(serving: Serving, stdout: BinaryIO, running: ExitStack) -> None:
     stdin = claim_stdin()
-    running.enter_context(host.services())
+    running.enter_context(serving.host.services())
     from vmaf_host._stdio import serve_stdio
 
+    server = serving.mcp_server()
     gc.freeze()
     gc.enable()
     if stdin.isatty():
         print("Serving MCP on stdin and stdout. For commands, see --help.", file=sys.stderr)
-    serve_stdio(host, packs, stdin, stdout, running.close)
+    serve_stdio(serving.host, server, stdin, stdout, running.close)
 
 
 def build_parser(
@@ -159,6 +181,8 @@ def build_parser(
     version = importlib_metadata.version("vmaf-host")
     parser.add_argument("--version", action="version", version=f"vmaf-host {version}")
     _add_root_flags(parser, "", listed=True)
+    about = "serve only these sets, packs and tools, such as core; default: all"
+    parser.add_argument("--tools", metavar="NAME,...", help=about)
     choices = (STDIO, *transports)
     parser.add_argument("--transport", choices=choices, help="how clients connect")
     for transport in transports.values():
@@ -171,6 +195,14 @@ def build_parser(
         command.configure(subparser)
         uses_roots = command.guarded or command.name in ("config", "doctor")
         _add_root_flags(subparser, "_after", listed=uses_roots)
+        if command.name in _CHOOSE_TOOLS:
+            about = f"sets, packs and tools; default: {_CHOOSE_TOOLS[command.name]}"
+            subparser.add_argument(
+                "--tools", metavar="NAME,...", default=argparse.SUPPRESS, help=about
+            )
+        if command.settings:
+            about = f"do not read {FILE_NAME}"
+            subparser.add_argument("--no-settings", action="store_true", help=about)
     return parser
 
 
@@ -178,7 +210,12 @@ def _parse(parser: argparse.ArgumentParser, stdout: BinaryIO) -> argparse.Namesp
     text = TextIOWrapper(stdout, encoding="utf-8", write_through=True)
     try:
         with redirect_stdout(text):
-            return parser.parse_args()
+            options, strays = parser.parse_known_args()
+        if strays:
+            command = " ".join(filter(None, ("vmaf-host", options.command)))
+            message = f"{command} does not take {' '.join(strays)}"
+            raise ToolError("invalid_arguments", message, f"See {command} --help.")
+        return options
     finally:
         text.detach()
 

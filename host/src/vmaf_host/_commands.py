@@ -15,6 +15,7 @@ from vmaf_host._declarations import Check, Image
 from vmaf_host._errors import ToolError
 from vmaf_host._files import atomic_file
 from vmaf_host._packs import Packs
+from vmaf_host._served import Served
 from vmaf_host._settings import Settings
 from vmaf_host._terminal import Command, Terminal
 
@@ -95,19 +96,23 @@ def _configure_tools(parser: argparse.ArgumentParser) -> None:
 
 
 def _tools(packs: Packs, options: argparse.Namespace, terminal: Terminal) -> int:
-    tools = [packs.tool(options.tool)] if options.tool else list(packs.tools.values())
+    served = Served(packs, options.tools)
+    tools = [each for each in served.tools.values() if not each.app_only]
+    if options.tool:
+        tools = [packs.tool(options.tool)]
+        served.check(options.tool)
     if options.json:
         terminal.print_json(
             {
                 "name": each.name,
-                "description": each.description,
-                "inputSchema": packs.schemas[each.name],
+                "description": served.text(each.description),
+                "inputSchema": served.schema(each.name),
             }
             for each in tools
         )
     elif options.tool:
-        terminal.print(f"{tools[0].description}\n")
-        schema = packs.schemas[options.tool]
+        terminal.print(f"{served.text(tools[0].description)}\n")
+        schema = served.schema(options.tool)
         for name, field in schema["properties"].items():
             terminal.print(f"  {name:<20} {_explained(field, name in schema.get('required', ()))}")
     else:

@@ -16,7 +16,7 @@ import attrs
 
 from vmaf_host._call_files import CallFiles
 from vmaf_host._cores import usable_cores
-from vmaf_host._declarations import Reply, function_of
+from vmaf_host._declarations import Progress, Reply, function_of
 from vmaf_host._envelope import dumps, fitted, materialised, plain
 from vmaf_host._errors import ToolError, as_tool_error
 from vmaf_host._files import atomic_file, trim_folder
@@ -63,6 +63,10 @@ class Tool:
     """`cures` maps other tools' error codes that this tool cures to advice for their hints."""
     in_parts: str = ""
     """`in_parts` names the internal tool that splits this tool's work over a cluster."""
+    sets: tuple[str, ...] = ()
+    """`--tools` serves the tool under the name of each of these sets."""
+    main_arguments: tuple[str, ...] = ()
+    """The core set lists only these arguments, though the tool still takes the others."""
     read_only: bool = True
     destructive: bool = False
     idempotent: bool = True
@@ -142,7 +146,7 @@ class Context:
 
         return self.reporting_to(within)
 
-    def reporting_to(self, listener: Callable[[float, float | None, str], None]) -> Context:
+    def reporting_to(self, listener: Progress) -> Context:
         """Return a context whose progress goes to a function, and no longer to the caller."""
 
         def send(message: dict[str, Any]) -> None:
@@ -249,14 +253,14 @@ class Context:
                 self.guard._journal.note_write(target, temporary)
             yield
 
-    def _spill(self, text: str) -> Path:
-        """Store a reply that is too long to send, and return its path."""
+    def _spill(self, content: bytes, suffix: str) -> Path:
+        """Store a part of a reply that is too long to send, and return its path."""
         if self.guard._call:
             # A list of jobs or reports tells of files that the call never opened.
             self.guard._call.sources.update(self.guard.access.read_roots)
-        path = self.home / _SPILL_FOLDER / f"{secrets.token_hex(8)}.json"
+        path = self.home / _SPILL_FOLDER / f"{secrets.token_hex(8)}.{suffix}"
         with self.store(_SPILL_FOLDER, path.name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+            temporary.write_bytes(content)
         trim_folder(path.parent, _SPILL_BYTES, keep=[path])
         return path
 
@@ -273,6 +277,21 @@ def run_tool(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply
     if not isinstance(reply.data, Mapping):
         raise TypeError(f"a tool must return a dict or a Reply, not {type(reply.data).__name__}")
     return reply
+
+
+def call_tool(
+    tool: str, arguments: Mapping[str, Any], progress: Progress | None = None
+) -> Mapping[str, Any]:
+    """Run a tool for a library's function, in this process, and return its reply's data.
+
+    An error's hint becomes a note, so that a traceback shows it.
+    """
+    context = Context.current()
+    try:
+        return (context.reporting_to(progress) if progress else context).call(tool, arguments).data
+    except ToolError as error:
+        error.add_note(error.hint)
+        raise
 
 
 def answer(context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:

@@ -1,12 +1,16 @@
 """The plain values that a pack hands to the host."""
 
 import pkgutil
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Protocol
 
 import attrs
 
 APP_TYPE = "text/html;profile=mcp-app"
+
+Progress = Callable[[float, float | None, str], None]
+"""A listener hears the work that is done, its total if that is known, and a message."""
 
 
 @attrs.frozen
@@ -108,6 +112,20 @@ class ClientFilter(Protocol):
 
     def call(self, tool: str, arguments: Mapping[str, Any], proceed: Call) -> Reply:
         """Answer a call; `proceed(arguments)` runs the tool. Either may raise ToolError."""
+
+
+class Runner(Protocol):
+    """A function that runs MCP clients' calls, in place of `Host.call`."""
+
+    def __call__(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        progress: Progress,
+        cancel: threading.Event,
+        reply_limit: int,
+    ) -> Reply: ...
 
 
 def function_of(run: object) -> Any:

@@ -12,6 +12,7 @@ from vmaf_host._envelope import dumps, plain, scrubbed
 from vmaf_host._errors import nearest, shortened
 from vmaf_host._guard import Guard
 from vmaf_host._packs import Packs
+from vmaf_host._served import Served
 from vmaf_host._settings import Settings
 
 _Found = TypeVar("_Found")
@@ -69,8 +70,9 @@ def instructions(packs: Packs, settings: Settings) -> str:
     return " ".join([_INSTRUCTIONS, *folders, *packs.instructions])
 
 
-def prompt_handlers(packs: Packs) -> dict[str, Any]:
-    prompts = packs.prompts | {_WRITE_A_PACK.name: _WRITE_A_PACK}
+def prompt_handlers(packs: Packs, served: Served) -> dict[str, Any]:
+    prompts = {n: p for n, p in packs.prompts.items() if not served.names_other_tool(p.text)}
+    prompts[_WRITE_A_PACK.name] = _WRITE_A_PACK
 
     async def list_prompts(*_: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[_listed(each) for each in prompts.values()])

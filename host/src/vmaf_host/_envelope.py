@@ -6,6 +6,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ import attrs
 from vmaf_host._declarations import Reply
 from vmaf_host._errors import ToolError
 
-MAX_IMAGE_BYTES = 640_000  # under 900 KB as base64, with the text
+MAX_IMAGE_BYTES = 80_000  # as base64, and with the text, under 140,000 characters
+Spill = Callable[[bytes, str], Path]
+"""A `Spill` stores some bytes in a file with a given suffix."""
 
 
 def dumps(data: Any, *, indent: int | None = None) -> str:
@@ -56,18 +59,11 @@ def materialised(reply: Reply) -> Reply:
     return attrs.evolve(reply, data=plain(reply.data))
 
 
-def fitted(
-    reply: Reply, bulky: Mapping[str, str], limit: int, spill: Callable[[str], Path]
-) -> Reply:
+def fitted(reply: Reply, bulky: Mapping[str, str], limit: int, spill: Spill) -> Reply:
     """Leave out whole keys until the text fits, and say under `omitted` where they are."""
     if not limit:
         return materialised(reply)
-    if sum(len(image.data) for image in reply.images) > MAX_IMAGE_BYTES:
-        raise ToolError(
-            "reply_too_large",
-            f"The reply's images are larger than {MAX_IMAGE_BYTES} bytes, which clients refuse",
-            "Ask for fewer or smaller images.",
-        )
+    reply = _with_fitting_images(reply, spill)
     if reply.uncapped:
         return materialised(reply)
     data = {
@@ -79,8 +75,21 @@ def fitted(
             del data[key]
             data.setdefault("omitted", {})[key] = bulky[key]
     if len(dumps(data)) > limit:
-        data = _spilled(data, limit, spill(dumps(data, indent=1)))
+        data = _spilled(data, limit, spill(dumps(data, indent=1).encode(), "json"))
     return attrs.evolve(reply, data=data)
+
+
+def _with_fitting_images(reply: Reply, spill: Spill) -> Reply:
+    """Keep the first images, as many as clients take, and store the others in files."""
+    sizes = accumulate(len(image.data) for image in reply.images)
+    count = sum(size <= MAX_IMAGE_BYTES for size in sizes)
+    if count == len(reply.images):
+        return reply
+    files = [spill(each.data, each.mime_type.rpartition("/")[2]) for each in reply.images[count:]]
+    why = f"Only the first {count} of {len(reply.images)} fit. The others are in image_files."
+    omitted = {**reply.data.get("omitted", {}), "images": why}
+    data = {**reply.data, "omitted": omitted, "image_files": files}
+    return attrs.evolve(reply, data=data, images=reply.images[:count])
 
 
 def fitted_error(error: ToolError, limit: int) -> dict[str, str]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from vmaf_host._context import Context, Tool
-from vmaf_host._declarations import Check, ClientFilter, Prompt, Resource, Route
+from vmaf_host._declarations import Check, ClientFilter, Prompt, Resource, Route, Runner
 from vmaf_host._plugins import hookspec
 
 if TYPE_CHECKING:
@@ -59,6 +59,10 @@ class HostHooks(Protocol):
     @hookspec
     def vmaf_host_client_filter(self, tools: Mapping[str, Tool]) -> ClientFilter | None:
         """Return a filter between MCP clients and the tools. A StartError stops the start."""
+
+    @hookspec(firstresult=True)
+    def vmaf_host_runner(self, host: object, chosen: Sequence[str]) -> Runner | None:
+        """Return what runs MCP clients' calls, given the names that `--tools` has."""
 
     @hookspec
     def vmaf_host_options(self, options: Namespace) -> None:

@@ -12,11 +12,11 @@ from typing import Any, Self
 import attrs
 
 from vmaf_host._context import Context, Tool, answer
-from vmaf_host._declarations import Reply
+from vmaf_host._declarations import Progress, Reply
 from vmaf_host._errors import StartError, ToolError, busy, from_os_error
 from vmaf_host._guard import Guard, Withheld
 from vmaf_host._inline import InlineContext
-from vmaf_host._lane import MAX_WAITING, Lane, Progress
+from vmaf_host._lane import MAX_WAITING, Lane
 from vmaf_host._leftovers import remove_leftovers
 from vmaf_host._packs import Packs
 from vmaf_host._settings import Access, Settings, make_private

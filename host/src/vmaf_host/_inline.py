@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from vmaf_host._context import Context, Toolbox
-from vmaf_host._declarations import Reply
+from vmaf_host._declarations import Progress, Reply
 from vmaf_host._errors import cancelled
-from vmaf_host._lane import Progress
 from vmaf_host._settings import Settings
 
 

@@ -6,16 +6,13 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 from vmaf_host._cores import usable_cores
-from vmaf_host._declarations import Image, Reply
+from vmaf_host._declarations import Image, Progress, Reply
 from vmaf_host._errors import ToolError, busy, cancelled
 from vmaf_host._process import WorkerProcess
 from vmaf_host._settings import Settings
-
-Progress = Callable[[float, float | None, str], None]
 
 MAX_WAITING = 256
 _LIGHT_WORKERS = 4

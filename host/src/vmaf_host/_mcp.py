@@ -16,43 +16,47 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from vmaf_host._context import Tool
-from vmaf_host._declarations import APP_TYPE, Call, ClientFilter, Reply
+from vmaf_host._declarations import Call, ClientFilter, Image, Reply
 from vmaf_host._documents import instructions, prompt_handlers, resource_handlers
 from vmaf_host._envelope import dumps, fitted_error, scrubbed
 from vmaf_host._errors import ToolError
 from vmaf_host._host import Host
 from vmaf_host._packs import Packs
+from vmaf_host._served import Served
 
 _APPS = "io.modelcontextprotocol/ui"
 
 
-def build_server(host: Host, packs: Packs) -> Server[Any]:
+def build_server(host: Host, packs: Packs, served: Served) -> Server[Any]:
     # The lanes do the queueing; anyio's default limit would starve the stdio threads.
     threads = anyio.CapacityLimiter(math.inf)
     limit = host.settings.reply_limit
+    run, *_ = *packs.call_hook("vmaf_host_runner", host=host, chosen=served.names), host.call
     callable_tools = packs.tools | packs.app_tools
     filters: list[ClientFilter] = packs.call_hook("vmaf_host_client_filter", tools=callable_tools)
 
     def schema_of(tool: str) -> dict[str, Any]:
-        schema = packs.schemas[tool]
+        schema = served.schema(tool)
         for each in filters:
             schema = each.schema(tool, schema)
         return schema
 
-    async def list_tools(request: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
-        # Other clients would show an App's tools to the model.
-        tools = callable_tools if _has_apps(request) else packs.tools
-        return types.ListToolsResult(tools=[_listing(t, schema_of(n)) for n, t in tools.items()])
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        tools = served.tools.values()
+        listed = [_listing(t, served.text(t.description), schema_of(t.name)) for t in tools]
+        return types.ListToolsResult(tools=listed)
+
+    def result(reply: Reply, *, is_error: bool) -> types.CallToolResult:
+        return _result(served.with_hints_in_reach(reply.data), reply.images, is_error=is_error)
 
     async def call_tool(
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         cancel = threading.Event()
         try:
-            if params.name not in packs.app_tools:
-                host.tool(params.name)  # refuses an internal tool, which `host.call` would run
+            served.check(params.name)
             call: Call = partial(
-                host.call,
+                run,
                 params.name,
                 progress=_ProgressRelay(request),
                 cancel=cancel,
@@ -64,32 +68,27 @@ def build_server(host: Host, packs: Packs) -> Server[Any]:
                 call, params.arguments or {}, abandon_on_cancel=True, limiter=threads
             )
         except ToolError as error:
-            return _result(Reply(fitted_error(error, limit)), is_error=True)
+            return result(Reply(fitted_error(error, limit)), is_error=True)
         except Exception as error:
             logging.getLogger(__name__).exception("%s failed in the server", params.name)
             failure = ToolError("internal_error", repr(error), "See the server's stderr.")
-            return _result(Reply(fitted_error(failure, limit)), is_error=True)
+            return result(Reply(fitted_error(failure, limit)), is_error=True)
         finally:
             cancel.set()
-        return _result(reply, is_error=False)
+        return result(reply, is_error=False)
 
     server: Server[Any] = Server(
         "vmaf-host",
         version=importlib_metadata.version("vmaf-host"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        instructions=instructions(packs, host.settings),
-        **prompt_handlers(packs),
+        instructions=served.text(instructions(packs, host.settings)),
+        **prompt_handlers(packs, served),
         **resource_handlers(packs),
     )
-    if any(each.app for each in packs.tools.values()):
+    if any(each.app for each in served.tools.values()):
         server.extensions |= {_APPS: {}}
     return server
-
-
-def _has_apps(request: ServerRequestContext[Any]) -> bool:
-    extensions = getattr(request.session.client_capabilities, "extensions", None) or {}
-    return APP_TYPE in str(extensions.get(_APPS))
 
 
 def _through(client_filter: ClientFilter, tool: str, proceed: Call) -> Call:
@@ -113,13 +112,13 @@ class _ProgressRelay:
                 asyncio.run_coroutine_threadsafe(sending, self._loop).result(timeout=0.5)
 
 
-def _listing(tool: Tool, schema: dict[str, Any]) -> types.Tool:
+def _listing(tool: Tool, description: str, schema: dict[str, Any]) -> types.Tool:
     shown = {"resourceUri": tool.app} if tool.app else {}
     ui = {**shown, "visibility": ["app"]} if tool.app_only else shown
     return types.Tool(
         _meta={"ui": ui} if ui else None,
         name=tool.name,
-        description=tool.description,
+        description=description or tool.description,
         input_schema=schema,
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,
@@ -130,12 +129,12 @@ def _listing(tool: Tool, schema: dict[str, Any]) -> types.Tool:
     )
 
 
-def _result(reply: Reply, *, is_error: bool) -> types.CallToolResult:
-    content: list[types.ContentBlock] = [types.TextContent(type="text", text=dumps(reply.data))]
+def _result(data: Any, images: tuple[Image, ...], *, is_error: bool) -> types.CallToolResult:
+    content: list[types.ContentBlock] = [types.TextContent(type="text", text=dumps(data))]
     content += [
         types.ImageContent(
             type="image", data=base64.b64encode(image.data).decode(), mime_type=image.mime_type
         )
-        for image in reply.images
+        for image in images
     ]
     return types.CallToolResult(content=content, is_error=is_error)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
@@ -92,13 +92,16 @@ class Packs:
 
     def tool(self, name: str, *, internal: bool = False) -> Tool:
         if name not in (self._all_tools if internal else self.tools):
-            raise ToolError(
-                "unknown_tool",
-                f"There is no tool {name[:100]!r}{nearest(name, self.tools)}",
-                f"List the tools. Loaded packs: {', '.join(self.loaded) or 'none'}; "
-                "a tool of another pack needs that pack installed.",
-            )
+            raise self.unknown_tool(name, self.tools)
         return self._all_tools[name]
+
+    def unknown_tool(self, name: str, offered: Iterable[str]) -> ToolError:
+        return ToolError(
+            "unknown_tool",
+            f"There is no tool {name[:100]!r}{nearest(name, offered)}",
+            f"List the tools. Loaded packs: {', '.join(self.loaded) or 'none'}; "
+            "a tool of another pack needs that pack installed.",
+        )
 
     def call_hook(self, name: str, /, **arguments: Any) -> list[Any]:
         caller = getattr(self._manager.hook, name, None)
@@ -211,7 +214,11 @@ class Packs:
         except (TypeError, ValueError) as error:
             self._fault(pack, f"its schema will not serialise: {error}", tool.name)
         else:
-            self.schemas[tool.name] = json.loads(schema)
+            self.schemas[tool.name] = whole = json.loads(schema)
+            main = {*(tool.main_arguments or whole["properties"])}
+            if not {*whole.get("required", ())} <= main <= whole["properties"].keys():
+                text = "main_arguments must be its own arguments, with all the required ones"
+                self._fault(pack, text, tool.name)
 
     def _add_transports(self, pack: str) -> None:
         for transport in self.call_pack(pack, "vmaf_host_transports") or ():

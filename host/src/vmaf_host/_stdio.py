@@ -11,12 +11,11 @@ from typing import Any, BinaryIO
 
 import anyio
 import mcp.types as types
+from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from vmaf_host._host import Host
-from vmaf_host._mcp import build_server
-from vmaf_host._packs import Packs
 from vmaf_host._settings import MAX_REQUEST_BYTES
 
 _WARM_UP_DELAY = 0.05
@@ -27,7 +26,11 @@ _ID_AT_START, _ID_AT_END = re.compile(rb"\s*\{[^{]*?" + _ID), re.compile(_ID + r
 
 
 def serve_stdio(
-    host: Host, packs: Packs, stdin: BinaryIO, stdout: BinaryIO, shut_down: Callable[[], None]
+    host: Host,
+    server: Server[Any],
+    stdin: BinaryIO,
+    stdout: BinaryIO,
+    shut_down: Callable[[], None],
 ) -> None:
     def on_signal(number: int, _: object) -> None:
         # The SDK's stdin thread cannot be interrupted, so an orderly return would hang.
@@ -48,7 +51,6 @@ def serve_stdio(
         async with stdio_server(reader, anyio.wrap_file(writer)) as (inbox, outbox):
             await server.run(inbox, outbox, server.create_initialization_options())
 
-    server = build_server(host, packs)
     warming = threading.Timer(_WARM_UP_DELAY, host.warm_up)
     warming.start()
     try:

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import sys
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -14,17 +15,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import attrs
 
 from vmaf_host._context import Context
-from vmaf_host._declarations import Reply
+from vmaf_host._declarations import Progress, Reply
 from vmaf_host._envelope import dumps, plain
 from vmaf_host._errors import ToolError
 from vmaf_host._fields import InputFile, InputSource, fields_of, item_type
 from vmaf_host._host import Host
-from vmaf_host._lane import Progress
 from vmaf_host._pipes import PipeSpool
 
 if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace
-
     from tqdm import tqdm
 
 _WITH_AN_END = "[{bar:24}] {percentage:3.0f}% {remaining} left, {desc}"
@@ -34,7 +32,15 @@ _STYLE: dict[str, Any] = {"ascii": " #", "leave": False, "smoothing": 0}
 class Terminal:
     """The only way to stdout: a bare `print` goes to stderr, like all other output of packs."""
 
-    def __init__(self, host: Host, stdout: BinaryIO, flags: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self,
+        host: Host,
+        stdout: BinaryIO,
+        flags: Mapping[str, str] = {},
+        project: Mapping[str, Any] = {},
+    ) -> None:
+        self._untold_project = project
+        """The first output names the project's settings `file`, and what was `used` of it."""
         self.host = host
         self._stdout, self._flags = stdout, flags
         self._spool = PipeSpool(host.settings.home)
@@ -56,10 +62,17 @@ class Terminal:
         return self._context.write(path, overwrite=overwrite)
 
     def print(self, text: str = "") -> None:
+        if project := self._untold_project:
+            self._untold_project = {}
+            used = ", ".join(f"{key} = {dumps(value)}" for key, value in project["used"].items())
+            text = f"From {project['file']}: {used}\n{text}"
         self._stdout.write(text.encode("utf-8", "replace") + b"\n")
         self._stdout.flush()
 
     def print_json(self, data: Any) -> None:
+        if (project := self._untold_project) and isinstance(data, Mapping):
+            data = {**data, "project_settings": project}
+        self._untold_project = {}
         self.print(dumps(plain(data), indent=2))
 
     def in_flags(self, text: str) -> str:
@@ -137,6 +150,14 @@ class Command:
     configure: Callable[[ArgumentParser], object] = lambda parser: None
     guarded: bool = False
     """A guarded command serves other people, so the allowlist and the time-out apply."""
+    settings: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
+    """A project's file may set these options, each unless it or one of its rivals is given."""
+
+    def actions(self) -> list[Action]:
+        """Return argparse's account of the command's own arguments."""
+        parser = ArgumentParser(add_help=False)
+        self.configure(parser)
+        return parser._actions
 
 
 def _items(value: str) -> list[Any]:

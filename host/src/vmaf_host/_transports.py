@@ -9,6 +9,7 @@ import attrs
 
 from vmaf_host._host import Host
 from vmaf_host._packs import Packs
+from vmaf_host._served import Served
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
@@ -24,12 +25,13 @@ class Serving:
         self.options = options
         self.routes = tuple(_packs.routes.values())
         self._packs = _packs
+        self._served = Served(_packs, options.tools)
 
     def mcp_server(self) -> Server[Any]:
-        """Return the MCP SDK's server, with every tool, prompt and resource."""
+        """Return the MCP SDK's server, with the chosen tools, the prompts and the resources."""
         from vmaf_host._mcp import build_server
 
-        return build_server(self.host, self._packs)
+        return build_server(self.host, self._packs, self._served)
 
 
 @attrs.frozen(kw_only=True)

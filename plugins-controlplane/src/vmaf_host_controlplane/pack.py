@@ -1,14 +1,15 @@
 """What the control-plane pack hands to the host. It imports no gRPC."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from vmaf_host import Command, Host, Tool, hookimpl
+from vmaf_host import Command, Host, Runner, Tool, hookimpl
 from vmaf_host_controlplane import arguments
 from vmaf_host_controlplane.commands import commands
 from vmaf_host_controlplane.settings import CONTROLLER, SERVER, ControlPlaneSettings
 
 VMAF_HOST_API = 1
+_OF_CORE = ("get_job", "cancel_job", "list_jobs")
 
 
 def _tool(name: str, takes: type, description: str, **traits: Any) -> Tool:
@@ -18,6 +19,7 @@ def _tool(name: str, takes: type, description: str, **traits: Any) -> Tool:
         arguments=takes,
         run=f"vmaf_host_controlplane.tools:{name}",
         inline=True,
+        sets=("core", "vmafx") if name in _OF_CORE else ("vmafx",),
         open_world=any(map(ControlPlaneSettings().address_in, (CONTROLLER, SERVER))),
         **traits,
     )
@@ -56,6 +58,16 @@ def vmaf_host_tools() -> Iterable[Tool]:
 @hookimpl
 def vmaf_host_instructions() -> str:
     return "Run work that may take over a minute with submit_job, then get_job with wait: 50."
+
+
+@hookimpl
+def vmaf_host_runner(host: Host, chosen: Sequence[str]) -> Runner | None:
+    # With a controller elsewhere, get_job would not find a job that runs here.
+    if "core" not in chosen or ControlPlaneSettings().controller:
+        return None
+    from vmaf_host_controlplane.jobs.long_calls import LongCalls
+
+    return LongCalls(host)
 
 
 @hookimpl

@@ -25,6 +25,7 @@ class ControlPlaneSettings:
     ledger_folder: str = variable("VMAF_HOST_LEDGER_DIR")
     _most_queued: str = variable("VMAF_HOST_MAX_QUEUED")
     _job_slots: str = variable("VMAF_HOST_JOBS")
+    _job_after_seconds: str = variable("VMAF_HOST_JOB_AFTER_S")
     _call_seconds: str = variable("VMAFX_GRPC_TIMEOUT")
     _stream_idle_seconds: str = variable("VMAF_HOST_STREAM_IDLE_S")
 
@@ -39,6 +40,10 @@ class ControlPlaneSettings:
     @property
     def job_slots(self) -> int:
         return _positive("VMAF_HOST_JOBS", self._job_slots, 2)
+
+    @property
+    def job_after_seconds(self) -> int:
+        return _positive("VMAF_HOST_JOB_AFTER_S", self._job_after_seconds, 40)
 
     @property
     def call_seconds(self) -> int:

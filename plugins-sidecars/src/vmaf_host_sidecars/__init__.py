@@ -1,1 +1,16 @@
-"""The sidecars pack of vmaf-host. Its tools are its public interface."""
+"""Tuning encodes. docs/library.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vmaf_host_sidecars.library import Tuned, TunedFile, tune
+
+__all__ = ["Tuned", "TunedFile", "tune"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the library on first use, so that the host's start does not wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.library"), name)

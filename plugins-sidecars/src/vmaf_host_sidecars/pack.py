@@ -50,11 +50,13 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "encoding.tools.tune",
             arguments.TuneVideo,
             "Shrink a video, or every video in a folder, to the smallest file that reaches the "
-            "target and keeps the rules. Takes about twice one encode, so use submit_job; a "
-            "stopped call resumes. Read text, then rows: score is measured on the file. Tell the "
+            "target and keeps the rules. It takes about twice one encode, and a stopped call "
+            "resumes; use submit_job for a long video. "
+            "Read text, then rows: score is measured on the file. Tell the "
             "user of notes, and of dropped: what a file lacks of its source. A folder is mirrored: "
             "what does not shrink, or fails, is copied, and left_out lists what the output lacks.",
             in_parts="tune_in_parts",
+            sets=("core",),
             bulky={"copied": "They are in the output folder."},
             **writes,
         ),
@@ -82,6 +84,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "predicted means only samples were encoded. Tell the user of notes, and of dropped: "
             "what the file lacks of the source. Several encoders or presets at 3 or more targets "
             "give bd_rate against the first; negative saves bits.",
+            sets=("vmafx",),
             **writes,
         ),
         _tool(
@@ -91,6 +94,11 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "Build a bitrate ladder from the convex hull over resolutions, each scored at the "
             "source's size; with output_dir, write it with all sound and subtitles. "
             "dropped lists what it lacks. Slow: it encodes the whole source many times.",
+            sets=("core", "vmafx"),
+            main_arguments=(
+                *("src", "output_dir", "format", "encoder", "preset", "resolutions", "targets"),
+                *("quality_tiers", "metric", "maxrate", "audio", "crop", "plot", "overwrite"),
+            ),
             **writes,
         ),
         _tool(
@@ -99,6 +107,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.TunePerShot,
             "Measure the CRF that brings each shot to the target; with render, write and score the "
             "joined file. dropped lists what it lacks. end_frame is exclusive. Slow.",
+            sets=("vmafx",),
             **writes,
         ),
         _tool(
@@ -114,6 +123,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             PerShot,
             "List a video's shots; end_frame is inclusive. predicted_crf is only a heuristic: "
             "run_tune_per_shot measures it.",
+            sets=("vmafx",),
         ),
         _tool(
             "vmaf_roi",
@@ -121,12 +131,14 @@ def vmaf_host_tools() -> Iterable[Tool]:
             Roi,
             "A map of QP offsets that moves quality to a frame's salient part, or with no model to "
             "its centre. Encoders take the addroi or svt_roi_map key.",
+            sets=("vmafx",),
         ),
         _tool(
             "vmaf_bench",
             "vmafx.bench",
             Bench,
             "Time each feature extractor, or with validate compare SIMD, scalar and GPU results.",
+            sets=("vmafx",),
             idempotent=False,
         ),
         _tool(
@@ -134,6 +146,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "vmafx.vpl",
             Vpl,
             "Score two encoded videos with hardware decoding. Prefer vmaf_score_encoded.",
+            sets=("vmafx",),
         ),
     ]
 
@@ -153,7 +166,7 @@ def vmaf_host_prompts() -> Iterable[Prompt]:
             defaults={"target": "93", "codec": "av1"},
             text="Make the smallest encode of $source that reaches the target. Use tune_video "
             "with that src, target $target, encoder $codec, and an output that you may "
-            "write. Unless the video lasts only seconds, run it through submit_job. Tell me the "
+            "write. Unless the video lasts only seconds, run it as a job. Tell me the "
             "file, its size, CRF and measured score, any notes, and that a slower preset would "
             "make it smaller still.",
         ),
@@ -161,7 +174,7 @@ def vmaf_host_prompts() -> Iterable[Prompt]:
             name="build_ladder",
             description="Build a bitrate ladder, as a job",
             arguments={"source": "The video"},
-            text="Build a bitrate ladder for $source. Call submit_job with tool run_ladder and "
+            text="Build a bitrate ladder for $source. Run run_ladder as a job, with "
             "that src; leave the resolutions and targets alone unless I have named some. Call "
             "get_job with wait 50 until it ends, and tell me the time left in between. Show the "
             "rungs as a table, with any unreachable_targets and notes.",

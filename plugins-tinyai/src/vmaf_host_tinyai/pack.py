@@ -21,6 +21,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "baseline is plain VMAF.",
             arguments=arguments.EvalModel,
             run="vmaf_host_tinyai.evaluation.tools:eval_model_on_split",
+            sets=("vmafx",),
         ),
         Tool(
             name="compare_models",
@@ -29,6 +30,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "under errors.",
             arguments=arguments.CompareModels,
             run="vmaf_host_tinyai.evaluation.tools:compare_models",
+            sets=("vmafx",),
         ),
         Tool(
             name="fit_model",

@@ -82,6 +82,7 @@ def _config(options: Namespace, terminal: Terminal) -> int:
     command, *arguments = _command(options.uvx)
     for flag, roots in (("--allow", read_roots), ("--allow-write", settings.write_roots)):
         arguments += [part for root in roots for part in (flag, str(root))]
+    arguments += ["--tools", options.tools] if options.tools else []
     entry: dict[str, Any] = {"type": "stdio"} if options.client == "vscode" else {}
     entry |= {"command": command, "args": arguments}
     if variables := _variables_to_carry():

@@ -12,9 +12,8 @@ from typing import Any
 import attrs
 import distributed
 
-from vmaf_host import Host, Reply, StartError, ToolError
+from vmaf_host import Host, Progress, Reply, StartError, ToolError
 from vmaf_host_controlplane.jobs.cluster_task import ClusterTask, run_task
-from vmaf_host_controlplane.jobs.executor import Progress
 from vmaf_host_controlplane.jobs.job import JobRequest
 from vmaf_host_controlplane.jobs.runner_lock import RunnerLock
 

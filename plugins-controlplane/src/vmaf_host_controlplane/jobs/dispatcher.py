@@ -3,13 +3,13 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
 import attrs
 
-from vmaf_host import Host, Reply, ToolError
+from vmaf_host import Host, Progress, Reply, ToolError
 from vmaf_host_controlplane import scores
 from vmaf_host_controlplane.jobs.executor import JobExecutor
 from vmaf_host_controlplane.jobs.job import DAMAGED, Job, JobRequest
@@ -21,6 +21,8 @@ _PROGRESS_SECONDS = 0.5
 _MOST_CRASHES = 3
 _LEAST_PACE = 0.001
 """A smaller share of progress than this says nothing of the time left."""
+_Work = Callable[[], tuple[Reply, str]]
+"""A job's work returns its reply, and the node that made it."""
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +37,7 @@ class Dispatcher:
         self._not_ours: set[str] = set()
         self._waiting: dict[str, Job] = {}
         self._slots = 1
+        self._ticking = threading.Lock()
         self._woken = threading.Event()
         self._takes_jobs = self._watches = True
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -46,6 +49,22 @@ class Dispatcher:
 
     def wake(self) -> None:
         self._woken.set()
+
+    def adopt(
+        self,
+        job_id: str,
+        request: JobRequest,
+        files: Sequence[str],
+        cancel: threading.Event,
+        outcome: Callable[[], Reply],
+    ) -> Progress:
+        """Make a job of a call that is running, and return the listener for its progress."""
+        node = self._executor.name
+        with self._ticking:
+            runner = self._locked().name
+            self._ledger.add_running(job_id, request, files, runner, node)
+            self._start(job_id, request, runner, cancel, lambda: (outcome(), node))
+        return _ProgressNotes(partial(self._ledger.note, job_id, runner))
 
     def stop(self, grace: float) -> None:
         """Stop taking jobs, and requeue those that have not ended after `grace` seconds."""
@@ -71,7 +90,8 @@ class Dispatcher:
             self._woken.clear()
             try:
                 if self._ledger.exists():
-                    self._tick()
+                    with self._ticking:
+                        self._tick()
                 last_error = ""
             except Exception as error:
                 if str(error) != last_error:
@@ -123,8 +143,16 @@ class Dispatcher:
             self._waiting[job_id] = attrs.evolve(job, stage=reason)
         elif self._ledger.claim(job_id, runner, self._executor.name):
             self._waiting.pop(job_id, None)
-            self._cancels[job_id] = threading.Event()
-            threading.Thread(target=self._run, args=(job, runner), daemon=True).start()
+            cancel = threading.Event()
+            work = partial(self._execute, job, runner, cancel)
+            self._start(job_id, job.request, runner, cancel, work)
+
+    def _start(
+        self, job_id: str, request: JobRequest, runner: str, cancel: threading.Event, work: _Work
+    ) -> None:
+        self._cancels[job_id] = cancel
+        run = partial(self._run, job_id, request, runner, work)
+        threading.Thread(target=run, daemon=True).start()
 
     def _may_run(self, request: JobRequest) -> bool:
         """Say whether to run a job here, or leave it to a server with its pack and folders."""
@@ -143,30 +171,30 @@ class Dispatcher:
             return self._only is not None or error.code not in ("path_not_allowed", "unknown_tool")
         return True
 
-    def _run(self, job: Job, runner: str) -> None:
-        ledger, cancel = self._ledger, self._cancels[job.id]
+    def _run(self, job_id: str, request: JobRequest, runner: str, work: _Work) -> None:
+        ledger, cancel = self._ledger, self._cancels[job_id]
         try:
-            reply, node = self._execute(job, runner, cancel)
+            reply, node = work()
             doubt = reply.failure or scores.doubt_about(reply.data)
             score = scores.mean_score(reply.data)
             end = partial(
-                ledger.complete, job.id, runner, reply, node=node, final_score=score, error=doubt
+                ledger.complete, job_id, runner, reply, node=node, final_score=score, error=doubt
             )
         except ToolError as error:
-            failure = scores.in_pair_terms(error) if job.request.scoring else error
-            end = partial(ledger.fail, job.id, runner, failure)
+            failure = scores.in_pair_terms(error) if request.scoring else error
+            end = partial(ledger.fail, job_id, runner, failure)
             if error.code == "out_of_reach":
-                self._not_ours.add(job.id)
+                self._not_ours.add(job_id)
             if error.code in ("cancelled", "busy", "out_of_reach") or cancel.is_set():
                 cancel.wait(_TICK_SECONDS)
-                end = partial(ledger.give_back, job.id, runner)
+                end = partial(ledger.give_back, job_id, runner)
         except Exception as error:
-            _log.exception("job %s failed in the controller", job.id)
+            _log.exception("job %s failed in the controller", job_id)
             failure = ToolError("internal_error", repr(error), "See the controller's stderr.")
-            end = partial(ledger.fail, job.id, runner, failure)
+            end = partial(ledger.fail, job_id, runner, failure)
         self._record(end)
-        ledger.forget_journal(job.id)
-        del self._cancels[job.id]
+        ledger.forget_journal(job_id)
+        del self._cancels[job_id]
         self.wake()
 
     def _execute(self, job: Job, runner: str, cancel: threading.Event) -> tuple[Reply, str]:

@@ -3,14 +3,11 @@
 import math
 import socket
 import threading
-from collections.abc import Callable
 from typing import Protocol
 
-from vmaf_host import Host, Reply
+from vmaf_host import Host, Progress, Reply
 from vmaf_host_controlplane.jobs.job import JobRequest
 from vmaf_host_controlplane.settings import ControlPlaneSettings
-
-Progress = Callable[[float, float | None, str], None]
 
 
 class JobExecutor(Protocol):

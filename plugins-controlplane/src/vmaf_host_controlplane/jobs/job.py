@@ -115,5 +115,5 @@ def unknown_job(job_id: str) -> ToolError:
     return ToolError(
         "unknown_job",
         f"The ledger has no job {job_id[:80]!r}, or this server may not read its files",
-        "Use a job_id from submit_job or list_jobs.",
+        "Use a job_id from an earlier reply; list_jobs has them all.",
     )

@@ -51,8 +51,7 @@ class Ledger:
             pass
 
     def add(self, request: JobRequest, files: Sequence[str], most_pending: int) -> str:
-        job_id, now = str(uuid.uuid4()), time.time()
-        row = job_id, json.dumps(files), now, now, json.dumps(_converter.unstructure(request))
+        job_id = new_job_id()
         with self._database.writing() as db:
             (pending,) = db.execute("SELECT count(*) FROM jobs WHERE status = 'PENDING'").fetchone()
             if pending >= most_pending:
@@ -61,9 +60,17 @@ class Ledger:
                     f"{pending} jobs are waiting already",
                     "Submit again when some have run, or raise VMAF_HOST_MAX_QUEUED.",
                 )
-            columns = "id, files, created_at, updated_at, request"
-            db.execute(f"INSERT INTO jobs ({columns}) VALUES (?, ?, ?, ?, ?)", row)
+            _insert(db, job_id, request, files)
         return job_id
+
+    def add_running(
+        self, job_id: str, request: JobRequest, files: Sequence[str], runner: str, node: str
+    ) -> None:
+        """Record work that has started already, so that no other server may take it."""
+        with self._database.writing() as db:
+            _insert(db, job_id, request, files)
+            running = {"status": "RUNNING", "runner": runner, "node": node, "attempts": 1}
+            _update(db, job_id, None, running)
 
     def find(self, job_id: str, visible: Visible) -> Job | None:
         rows = self._rows("SELECT * FROM jobs WHERE id = ?", _text(job_id))
@@ -213,6 +220,17 @@ def visible_to(guard: Guard) -> Visible:
         return all(map(is_visible, names))
 
     return visible
+
+
+def new_job_id() -> str:
+    return str(uuid.uuid4())
+
+
+def _insert(db: sqlite3.Connection, job_id: str, request: JobRequest, files: Sequence[str]) -> None:
+    now = time.time()
+    row = job_id, json.dumps(files), now, now, json.dumps(_converter.unstructure(request))
+    columns = "id, files, created_at, updated_at, request"
+    db.execute(f"INSERT INTO jobs ({columns}) VALUES (?, ?, ?, ?, ?)", row)
 
 
 def _update(

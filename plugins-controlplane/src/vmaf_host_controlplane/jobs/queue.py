@@ -37,12 +37,7 @@ class JobQueue:
             raise scores.in_pair_terms(error) from None
 
     def submit_tool(self, tool: str, arguments: Mapping[str, Any]) -> str:
-        if self._here.tool(tool).inline:
-            raise ToolError("invalid_arguments", f"{tool} cannot be a job", "Call it directly.")
-        given = json.loads(json.dumps(arguments, default=os.fspath))
-        if tool in scores.PAIR_TOOLS and given.get("detail") in (None, "auto"):
-            given["detail"] = "summary"  # the report has the frames
-        return self._submit(tool, given, None)
+        return self._submit(tool, job_arguments(self._here, tool, arguments), None)
 
     def get(self, job_id: str) -> Reply:
         self._requeue_orphans()
@@ -76,18 +71,36 @@ class JobQueue:
             requeue_orphans(self._ledger, self._ledger.running())
 
     def _submit(self, tool: str, arguments: dict[str, Any], scoring: Scoring | None) -> str:
-        guard = self._here.guard
-        checked = self._here.check(tool, arguments)
-        given = [each.name for each in attrs.fields(type(checked)) if each.name in arguments]
-        files = list(dict.fromkeys(files_in([getattr(checked, key) for key in given], guard)))
-        inputs = [getattr(checked, key) for key in given if not key.startswith("output")]
-        source = next(files_in(inputs, guard), "")
-        if not (files or guard.trusted):
-            # It may still be about files, through a report's id.
-            files = [str(root) for root in guard.read_roots]
-        request = JobRequest(
-            tool=tool, arguments=arguments, access=guard.access, scoring=scoring, source=source
-        )
+        request, files = request_for(self._here, tool, arguments, scoring)
         job_id = self._ledger.add(request, files, ControlPlaneSettings().most_queued)
         service.wake(self._home, if_idle=True)
         return job_id
+
+
+def job_arguments(here: Host | Context, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a call's arguments as the ledger keeps them, if its tool can be a job."""
+    if here.tool(tool).inline:
+        raise ToolError("invalid_arguments", f"{tool} cannot be a job", "Call it directly.")
+    given: dict[str, Any] = json.loads(json.dumps(arguments, default=os.fspath))
+    if tool in scores.PAIR_TOOLS and given.get("detail") in (None, "auto"):
+        given["detail"] = "summary"  # the report has the frames
+    return given
+
+
+def request_for(
+    here: Host | Context, tool: str, arguments: dict[str, Any], scoring: Scoring | None = None
+) -> tuple[JobRequest, list[str]]:
+    """Check a call, and return its request with the files that decide who may see it."""
+    guard = here.guard
+    checked = here.check(tool, arguments)
+    given = [each.name for each in attrs.fields(type(checked)) if each.name in arguments]
+    files = list(dict.fromkeys(files_in([getattr(checked, key) for key in given], guard)))
+    inputs = [getattr(checked, key) for key in given if not key.startswith("output")]
+    source = next(files_in(inputs, guard), "")
+    if not (files or guard.trusted):
+        # It may still be about files, through a report's id.
+        files = [str(root) for root in guard.read_roots]
+    request = JobRequest(
+        tool=tool, arguments=arguments, access=guard.access, scoring=scoring, source=source
+    )
+    return request, files

@@ -18,6 +18,10 @@ def stop(host: Host, grace: float = 0) -> None:
         dispatcher.stop(grace)
 
 
+def dispatcher_of(host: Host) -> Dispatcher:
+    return _running[host]
+
+
 def is_running(home: Path) -> bool:
     return any(host.settings.home == home for host in list(_running))
 

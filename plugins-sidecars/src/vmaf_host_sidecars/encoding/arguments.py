@@ -176,7 +176,8 @@ class TuneVideo:
     dry_run: bool = argument("Only predict sizes and times", default=False)
     overwrite: bool = False
     options: dict[str, Any] = argument(
-        'Other arguments of run_compare, such as {"size": "720p"}', default=attrs.Factory(dict)
+        'Such as {"size": "720p", "maxrate": "4M", "metric": "psnr_y"}; any of run_compare\'s',
+        default=attrs.Factory(dict),
     )
 
 

@@ -1,6 +1,5 @@
 """One side of a comparison, as the caller named it, and what opens it."""
 
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -8,7 +7,6 @@ import attrs
 
 from vmaf_host import Context, ToolError
 from vmaf_host_media.container import Sound, group_segments
-from vmaf_host_media.geometry import Geometry
 from vmaf_host_media.offers import collect_from_hook
 from vmaf_host_media.packages.reader import Manifests
 from vmaf_host_media.packages.texts import SubtitleRendition
@@ -88,8 +86,7 @@ class _RawReader:
         path, raw = source.paths[0], source.raw
         assert raw
         refuse_if_not_raw(path)
-        rate = Fraction(raw.fps).limit_denominator(1001) if raw.fps else None
-        return RawVideo(path, Geometry(raw.width, raw.height, raw.pixfmt, raw.bitdepth), rate)
+        return RawVideo(path, raw)
 
 
 class _SequenceReader:

@@ -12,6 +12,11 @@ from vmaf_host_qc.outputs.words import spec_in_words
 from vmaf_host_qc.specs.shipped import shipped_names, shipped_text
 
 _FLAGS = Flags(CheckDelivery, without=("encodes", "options", "first_row"))
+_SETTINGS = {
+    "model": ("facts_only", "metric"),
+    "flashing": ("facts_only",),
+    **dict.fromkeys(("rules", "rules_file", "specs", "accept", "forbid"), ()),
+}
 _INDENTED = textwrap.TextWrapper(
     100, " " * 8, " " * 10, break_long_words=False, break_on_hyphens=False
 )
@@ -21,7 +26,7 @@ def commands() -> list[Command]:
     about = "check a delivery: every encode against its master and your rules"
     lists = "list the specifications of `check --spec`, or print one to copy and change"
     return [
-        Command(name="check", help=about, configure=_configure, run=_check),
+        Command(name="check", help=about, configure=_configure, run=_check, settings=_SETTINGS),
         Command(name="specs", help=lists, configure=_configure_specs, run=_specs),
     ]
 

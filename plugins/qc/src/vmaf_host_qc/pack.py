@@ -15,7 +15,8 @@ def vmaf_host_tools() -> Iterable[Tool]:
     return [
         Tool(
             name="check_delivery",
-            description="Pass or fail a whole delivery. Matches each encode to its master by name, "
+            description="Pass or fail one file or a whole delivery; only this says that a file is "
+            "fine. Matches each encode to its master by name, "
             "scores it, and checks sound, sync, pictures, flashes and manifests. specs asks if a "
             "platform will accept it; baseline, if a build got worse. Read text, then rows: "
             "failures come first, with start and end in seconds. A row fails on a broken rule, an "
@@ -24,6 +25,12 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments=CheckDelivery,
             run="vmaf_host_qc.tools:check_delivery",
             in_parts="check_in_parts",
+            sets=("core",),
+            main_arguments=(
+                *("masters", "encodes", "pairs_file", "rules", "rules_file", "specs"),
+                *("facts_only", "baseline", "save_baseline", "allow", "options", "html", "csv"),
+                *("overwrite", "first_row"),
+            ),
             read_only=False,
             destructive=True,
         ),
@@ -74,8 +81,8 @@ def vmaf_host_prompts() -> Iterable[Prompt]:
             description="Check every encode of a delivery, and show what fails",
             arguments={"masters": "The folder of sources", "encodes": "The folder to deliver"},
             text="Can I ship $encodes? The masters are in $masters. Ask me for the rules, or use "
-            "as_played>=80 and worst_second>=60 and say so. Run check_delivery with submit_job, "
-            "and wait with get_job. Tell me its sentence, then each failed row with its cause and "
+            "as_played>=80 and worst_second>=60 and say so. Run check_delivery, as a job if "
+            "it is long. Tell me its sentence, then each failed row with its cause and "
             "its time. For the worst failure of the picture, call get_report with that row's "
             "report_id and view worst, and show me its frame with view_frame.",
         )

@@ -8,12 +8,10 @@ from typing import Any, Literal
 import attrs
 
 from vmaf_host import Flag, InputFile, InputSource, OutputFile, ToolError, argument
-from vmaf_host_media import RawSide
+from vmaf_host_media import RawFormat, RawSide
 
 DEFAULT_MODEL = "version=vmaf_v0.6.1"
 
-Chroma = Literal["420", "422", "444"]
-Depth = Literal[8, 10, 12, 16]
 Backend = Literal["auto", "cpu", "gpu", "cuda", "sycl", "hip", "metal"]
 OutputFormat = Literal["json", "xml", "csv", "sub"]
 TinyDevice = Literal[
@@ -67,7 +65,7 @@ class MetricOptions(FeatureOptions):
     display_height: int | None = argument(default=None, minimum=1)
     no_prediction: bool | None = argument("Features only", default=None)
     engine: str = argument("auto, native, builtin (libvmaf), cli, or a pack's", default="auto")
-    threads: int | None = argument(default=None, minimum=1)
+    threads: int | None = argument(default=None, minimum=0)
     cpumask: int | None = argument(default=None, minimum=0)
     gpumask: int | None = argument(default=None, minimum=0)
     sycl_device: int | None = argument(default=None, minimum=0)
@@ -177,8 +175,12 @@ class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, EstimateOptions, Metri
 class RawGeometry:
     width: int | None = argument(default=None, minimum=1, flag=Flag())
     height: int | None = argument(default=None, minimum=1, flag=Flag())
-    pixfmt: Chroma | None = argument(default=None, flag=Flag(help="default: 420"))
-    bitdepth: Depth | None = argument(default=None, flag=Flag(help="default: 8"))
+    pixfmt: RawFormat | None = argument(
+        default=None, flag=Flag(metavar="FORMAT", help="such as 422, nv12 or v210; default: 420")
+    )
+    bitdepth: int | None = argument(
+        default=None, minimum=8, maximum=16, flag=Flag(help="default: 8, or the format's own")
+    )
     fps: float | None = argument(
         default=None,
         minimum=0.01,
@@ -360,7 +362,7 @@ class ComputeVmaf:
     distorted_path: InputFile
     width: int
     height: int
-    bitdepth: Depth | None = argument("Default 8", default=None)
+    bitdepth: int | None = argument("Default 8", default=None, minimum=8, maximum=16)
     model_version: str | None = argument("Default vmaf_v0.6.1", default=None)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from vmaf_host import Context, ToolError
-from vmaf_host_media import RawSide
+from vmaf_host import Context, Progress, ToolError
+from vmaf_host_media import File, RawSide
 from vmaf_host_media.api import Frame, Source, StreamedVideo, Video
 from vmaf_host_scoring.arguments import (
     ConformOptions,
@@ -27,15 +27,17 @@ from vmaf_host_scoring.tools.requests import pair_request
 
 __all__ = ["Report", "read_frames", "score", "score_all", "score_arrays"]
 
-File = str | os.PathLike[str]
 
-
-def score(ref: File | None, dis: File, **options: Any) -> Report:
+def score(
+    ref: File | None, dis: File, *, progress: Progress | None = None, **options: Any
+) -> Report:
     """Score a file. The options are the arguments of `vmaf_score_encoded`."""
-    return score_all(ref, [dis], **options)[0]
+    return score_all(ref, [dis], progress=progress, **options)[0]
 
 
-def score_all(ref: File | None, encodes: Sequence[File], **options: Any) -> list[Report]:
+def score_all(
+    ref: File | None, encodes: Sequence[File], *, progress: Progress | None = None, **options: Any
+) -> list[Report]:
     """Score several files in one pass over their reference. The first that fails raises."""
     if isinstance(encodes, str | os.PathLike):
         raise ToolError("invalid_arguments", "encodes must be a list", "score takes one file.")
@@ -44,9 +46,8 @@ def score_all(ref: File | None, encodes: Sequence[File], **options: Any) -> list
         sources = tuple(each.encodes[0] for each in requests)
         if not sources:
             return []
-        answers = measure(
-            attrs.evolve(requests[0], encodes=sources), Context.current(), store=False
-        )
+        context = Context.current().reporting_to(progress) if progress else Context.current()
+        answers = measure(attrs.evolve(requests[0], encodes=sources), context, store=False)
         return [only({each: answers[each]}) for each in sources]
 
 

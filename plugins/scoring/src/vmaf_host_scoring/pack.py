@@ -22,7 +22,7 @@ def _tool(name: str, module: str, takes: type, description: str, **traits: Any) 
 
 
 def _listing(name: str, description: str, takes: type = arguments.NoArguments) -> Tool:
-    return _tool(name, "catalogue", takes, description, light=True, preload=True)
+    return _tool(name, "catalogue", takes, description, light=True, preload=True, sets=("vmafx",))
 
 
 @hookimpl
@@ -39,7 +39,14 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "size, range and orientation, and aligns the frames. Read summary.text and warnings "
             "first. Decide on summary.as_played (VMAF 0-100: on SDR 93+ is excellent, 6 points is "
             "about one visible step; or the column named in metric). For HDR, read calibrated. "
-            "report_id feeds get_report, describe_worst_frames and view_frame.",
+            "A score judges only the pictures: to say if a file is fine, use check_delivery. "
+            "report_id feeds view_frame and get_report.",
+            sets=("core", "vmafx"),
+            main_arguments=(
+                *("reference_encoded", "distorted_encoded", "metric", "model", "feature"),
+                *("rules", "tolerance", "start", "end", "crop", "reference_crop", "scale_to"),
+                *("reference_raw", "distorted_raw", "no_reference"),
+            ),
             **scoring,
         ),
         _tool(
@@ -49,6 +56,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "Score two raw YUV or y4m files of one size, frame N against frame N. Raw files need "
             "width, height, pixfmt and bitdepth. Only warns of misalignment. Replies as "
             "vmaf_score_encoded does.",
+            sets=("vmafx",),
             **scoring,
         ),
         _tool(
@@ -56,6 +64,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "score",
             arguments.ComputeVmaf,
             "The mean VMAF of two raw 4:2:0 files of equal length. vmaf_score says more.",
+            sets=("vmafx",),
         ),
         _tool(
             "compare_encodes",
@@ -65,6 +74,11 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "scoring each. beaten_by names an encode that wins on both. A negative bd_rate percent "
             "means that the group needs fewer bits. Each row has a report_id, or its own error. "
             "With two encodes, why_worse says where, how, and what differs in their bitstreams.",
+            sets=("core",),
+            main_arguments=(
+                *("reference", "encodes", "groups", "metric", "model", "tolerance", "start"),
+                *("end", "crop", "scale_to", "plot", "report", "overwrite"),
+            ),
         ),
         _tool(
             "probe_media",
@@ -73,6 +87,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             "Find and inspect videos. With no path it lists the allowed folders; for a folder, its "
             "videos, manifests, sequences, models and tables; for a file, its streams "
             "and the traps for a score.",
+            sets=("core",),
             light=True,
         ),
         _tool(
@@ -81,6 +96,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.GetReport,
             "Read a stored score without scoring again: pages of frames, the worst stretches, a "
             "plot over time (an image), or an export. start and end narrow the views.",
+            sets=("core",),
             bulky={"frames": "Ask for a smaller page_size."},
             read_only=False,
             destructive=True,
@@ -91,6 +107,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.DescribeWorstFrames,
             "The worst frames, each with a PNG and a measured description of where and "
             "how it is damaged. Give report_id if you have one.",
+            sets=("vmafx",),
         ),
         _tool(
             "view_frame",
@@ -98,12 +115,15 @@ def vmaf_host_tools() -> Iterable[Tool]:
             arguments.ViewFrame,
             "Show one frame as an image: reference, distorted and error map, with a 1:1 crop of "
             "the worst region. Give report_id if you have one.",
+            sets=("core",),
+            main_arguments=("report_id", "frame", "metric", "ref", "dis"),
         ),
         _tool(
             "run_benchmark",
             "benchmark",
             arguments.NoArguments,
             "Time each usable backend at three sizes, on generated video. Takes seconds.",
+            sets=("vmafx",),
             idempotent=False,
         ),
         _tool("score_in_parts", "score", arguments.ScoreInParts, "For clusters.", internal=True),
@@ -178,7 +198,7 @@ def vmaf_host_commands() -> Iterable[Command]:
 def vmaf_host_instructions() -> str:
     return (
         "probe_media finds files. vmaf_score_encoded scores one encode, and compare_encodes "
-        "several; their report_id opens view_frame and get_report without scoring again, and "
+        "several; their report_id opens view_frame and get_report without scoring again; "
         "list_reports finds old ones. Pass on "
         "every warning with its score, and never quote a score whose trusted is false."
     )

@@ -14,7 +14,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
     return [
         Tool(
             name="viewer_data",
-            description="The viewer's frames and scores, in parts.",
+            description="Only for the viewer App, which gets its frames here. Do not call it.",
             arguments=ViewerData,
             run="vmaf_host_viewer.tool:viewer_data",
             light=True,

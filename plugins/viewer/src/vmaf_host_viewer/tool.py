@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from vmaf_host import MAX_IMAGE_BYTES, Context, Image, Reply, ToolError
-from vmaf_host_scoring.display import Pixels
 from vmaf_host_viewer.arguments import ViewerData
 from vmaf_host_viewer.content import ViewerContent
 from vmaf_host_viewer.lossless import small_png
@@ -40,7 +39,7 @@ class _LastContent:
 
     def _close(self) -> None:
         with self._lock:
-            _picture.cache_clear()
+            _strips.cache_clear()
             _document.cache_clear()
             if self._content:
                 self._content.close()
@@ -55,12 +54,10 @@ def viewer_data(arguments: ViewerData, context: Context) -> Reply:
     part = arguments.part
     with _last.of(arguments.report_ids, context) as content:
         if arguments.name.startswith("picture/"):
-            pixels = _picture(content, arguments.name)
-            # Even noise then fits.
-            height = max(1, int(0.98 * MAX_IMAGE_BYTES - 1000) // (pixels[0].size + 1))
-            parts = _count(len(pixels), height, part)
-            strip = small_png(pixels[part * height : (part + 1) * height])
-            return Reply({"parts": parts, "y": part * height}, (Image(strip),))
+            strips = _strips(content, arguments.name)
+            parts = _count(len(strips), 1, part)
+            top, strip = strips[part]
+            return Reply({"parts": parts, "y": top}, (Image(strip),))
         data = _document(content, arguments.name)
     fitting = (context.reply_limit - _SPARE_CHARACTERS) * 3 // 4
     size = min(_TEXT_BYTES, fitting) if context.reply_limit else _TEXT_BYTES
@@ -75,8 +72,20 @@ def _count(length: int, size: int, part: int) -> int:
 
 
 @lru_cache(maxsize=4)
-def _picture(content: ViewerContent, name: str) -> Pixels:
-    return content.picture(name)
+def _strips(content: ViewerContent, name: str) -> list[tuple[int, bytes]]:
+    """Cut a picture into PNG strips that each fit in a reply, and give each one's top row."""
+    pixels = content.picture(name)
+    strips: list[tuple[int, bytes]] = []
+    top, height = 0, max(1, MAX_IMAGE_BYTES // pixels[0].size)
+    while top < len(pixels):
+        strip = small_png(pixels[top : top + height])
+        rows, fits = height, len(strip) <= MAX_IMAGE_BYTES or height == 1
+        # The next strip probably compresses as this one did.
+        height = max(1, min(4 * rows, int(0.9 * rows * MAX_IMAGE_BYTES / len(strip))))
+        if fits:
+            strips.append((top, strip))
+            top += rows
+    return strips
 
 
 @lru_cache(maxsize=16)

@@ -41,10 +41,37 @@ COMPARE = Flags(
     },
 )
 
+# A project's target is on the scale of its own metric, and its profile is its own encoder's.
+_OF_SCORING = {"model": ("metric",), "metric": ("model",)}
+_OF_ENCODING = dict.fromkeys(("statistic", "preset", "maxrate", "bufsize", "keyint", "audio"), ())
+_SETTINGS: dict[str, dict[str, tuple[str, ...]]] = {
+    "tune": {
+        **_OF_SCORING,
+        **_OF_ENCODING,
+        **dict.fromkeys(("rules", "encoders", "size", "max_size_percent"), ()),
+        "target": ("metric",),
+        "profile": ("encoders",),
+    },
+    "ladder": {
+        **_OF_SCORING,
+        **_OF_ENCODING,
+        **dict.fromkeys(("encoder", "resolutions", "quality_tiers", "format"), ()),
+        "targets": ("metric",),
+        "profile": ("encoder",),
+    },
+    "compare": {**_OF_SCORING},
+}
+
 
 def commands() -> list[Command]:
     return [
-        Command(name=name, help=about, configure=configure, run=_runner(name))
+        Command(
+            name=name,
+            help=about,
+            configure=configure,
+            run=_runner(name),
+            settings=_SETTINGS.get(name, {}),
+        )
         for name, about, configure in (
             ("tune", "shrink a video or a folder to a score", _configure_tune),
             ("ladder", "build a bitrate ladder", _configure_ladder),

@@ -8,12 +8,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from vmaf_host import Flags, Terminal, ToolError
+from vmaf_host import Flags, Progress, Terminal, ToolError
 from vmaf_host_media.api import Source, search_folder
 from vmaf_host_sidecars.encoding.arguments import TUNE_FILE
 from vmaf_host_sidecars.encoding.commands.declared import COMPARE, LADDER, TUNE
 from vmaf_host_sidecars.encoding.commands.savings import savings
-from vmaf_host_sidecars.encoding.folder.batch import FolderTuner, Progress
+from vmaf_host_sidecars.encoding.folder.batch import FolderTuner
 from vmaf_host_sidecars.encoding.tuning.cost import in_bytes, in_time
 
 Answer = Mapping[str, Any]
@@ -221,6 +221,8 @@ def _study(table: list[tuple[str, Any, Any, Answer]], reply: Answer) -> Iterator
         line += f"{_number(score):>{max(9, 1 + len(label))}}"
         line += "" if seconds is None else f"{in_time(seconds):>10}"
         yield line + "".join(f"  {each['code']}" for each in row.get("warnings", ()))
+        if "calibrated" in row:
+            yield f"  {row['calibrated']['text']}"
     if any(row.get("predicted") for *_, row in table):
         yield "Only samples were encoded, so these are predictions."
     for entry in reply.get("bd_rate", ()):

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import Journal, ToolError, trim_folder
+from vmaf_host import Journal, Progress, ToolError, trim_folder
 from vmaf_host_media import plural
 from vmaf_host_media.api import content_stamp
 from vmaf_host_sidecars.encoding.arguments import Tune
@@ -17,7 +17,6 @@ from vmaf_host_sidecars.encoding.folder.copies import Writer, copy_whole
 from vmaf_host_sidecars.encoding.folder.listing import Listing
 from vmaf_host_sidecars.encoding.folder.record import RECORD, Outcome, Record, without_defaults
 
-Progress = Callable[[float, float | None, str], None]
 TuneFile = Callable[[dict[str, Any], Path, Progress], Mapping[str, Any] | None]
 """Such a function takes a file's arguments and journal. It returns the reply, or None for later."""
 

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +132,8 @@ def _video_packets(pieces: Sequence[Piece], stream: Any, inline: str, end: float
     shown = sorted(timing)
     rank = {stamp: index for index, stamp in enumerate(shown)}
     delay = max(index - rank[stamp] for index, stamp in enumerate(timing))
-    step = shown[1] - shown[0] if len(shown) > 1 else 1
+    # A longer step than the shortest frame's would end an MP4 track before its last picture.
+    step = min((later - each for each, later in pairwise(shown)), default=1)
     decoded = [shown[0] - step * (delay - n) for n in range(delay)] + shown
     for number, (packet, stamp) in enumerate(zip(packets(), decoded, strict=False), 1):
         tick, place = packet.time_base, rank[packet.pts] + 1

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import Context, Reply, ToolError
+from vmaf_host import Context, Progress, Reply, ToolError
 from vmaf_host_media import plural
 from vmaf_host_sidecars.encoding.arguments import (
     TUNE_FILE,
@@ -20,7 +20,7 @@ from vmaf_host_sidecars.encoding.arguments import (
 )
 from vmaf_host_sidecars.encoding.encoders.registry import settings_for
 from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
-from vmaf_host_sidecars.encoding.folder.batch import FolderTuner, Progress
+from vmaf_host_sidecars.encoding.folder.batch import FolderTuner
 from vmaf_host_sidecars.encoding.folder.record import Outcome
 from vmaf_host_sidecars.encoding.pieces.aims import parse_rules
 from vmaf_host_sidecars.encoding.pieces.dry_run import DryRun

@@ -101,7 +101,7 @@ def doubt_about(path: Path, stated: Geometry) -> str | None:
     if stated.depth > 10 and 0 < luma.max() < 64 and luma.min() < 8:
         return "is almost black, as if it had fewer bits"
     if across > 3 * two_across + 2:
-        return "looks packed (such as UYVY), and only planar YUV is read"
+        return "looks packed, as with the pixfmt uyvy422 or yuyv422"
     if down + across < 0.3:
         return None  # a flat picture says nothing
     costs = _costs(path, _sizes(path.name) + _related_sizes(stated))

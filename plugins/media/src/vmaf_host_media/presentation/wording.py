@@ -26,7 +26,7 @@ def describe_difference(difference: Difference) -> str:
     subject = _SUBJECTS.get(name, name.replace("_", " "))
     subject = f"the {subject} of the {track}" if track else f"its {subject}"
     master, copy = (_value(name, each) for each in (difference.master, difference.copy))
-    verb = "are" if name in ("flags", "primaries", "light_levels", "frame_times") else "is"
+    verb = "are" if name in ("flags", "primaries", "light_levels") else "is"
     return f"{subject} {verb} {copy}, and the master's {verb} {master}"
 
 

@@ -114,7 +114,7 @@ def _source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Not
             yield Notice("geometry_suspect", f"{message} Check bitdepth.")
         if isinstance(video, RawVideo) and video.info.geometry not in checked:
             checked.add(video.info.geometry)
-            if not (doubt := doubt_about(video.path, video.info.geometry)):
+            if not (video.is_planar and (doubt := doubt_about(video.path, video.stored))):
                 continue
             hint = geometry_hint(video.path, video.info.geometry)
             yield Notice(

@@ -92,13 +92,15 @@ def pairing_notices(result: Result) -> Iterator[Notice]:
             f"The reference runs at {rates[0]} fps and the distorted video at {rates[1]}. "
             f"{_METHODS[pairing.method]}.",
         )
-    yield from _edits(pairing, window, "")
+    columns = (each.spec.columns.values() for each in result.comparison.metrics)
+    lags = any(scale.lag for scales in columns for scale in scales)
+    yield from _edits(pairing, window, "", lags)
     if not result.is_aligned:
         cure = (
             " This was NOT corrected, so the score is too low. vmaf_score_encoded corrects it, "
             "unless align, offset or a frame_skip argument fixes the pairing."
         )
-        yield from _edits(advice, window, cure)
+        yield from _edits(advice, window, cure, lags)
     elif window.mode == "auto" and (pairing.better_shift or not pairing.is_certain):
         yield from _doubts(pairing, window)
     counts = len(pairing.matched), _distorted_count(pairing, window)
@@ -132,7 +134,7 @@ def _of_sample(sampling: Sampling, window: FrameWindow, is_aligned: bool) -> Ite
         yield Notice("length_mismatch", message)
 
 
-def _edits(pairing: Pairing, window: FrameWindow, cure: str) -> Iterator[Notice]:
+def _edits(pairing: Pairing, window: FrameWindow, cure: str, lags: bool) -> Iterator[Notice]:
     is_left_out = pairing.offset > 0 and window.reference.start > window.skipped[0]
     if pairing.offset and (cure or not (is_left_out and pairing.body.start == 0)):
         offset, late = window.offset + pairing.offset, pairing.offset > 0
@@ -147,11 +149,14 @@ def _edits(pairing: Pairing, window: FrameWindow, cure: str) -> Iterator[Notice]
             f"{plural(abs(pairing.offset))} (offset {offset}).{cure or effect}",
         )
     if pairing.dropped.size:
+        counted = " They count only in as_played."
+        if lags:
+            counted = " They count in as_played, and in the next frames of a metric that lags."
         where = listed_runs(pairing.dropped + window.reference.start - window.skipped[0])
         yield Notice(
             "dropped_frames",
             f"The distorted video lacks {plural(pairing.dropped.size)} of the reference: {where}."
-            + (cure or " They count only in as_played."),
+            + (cure or counted),
         )
     if pairing.duplicated.size:
         where = listed_runs(pairing.duplicated + window.distorted.start - window.skipped[1])

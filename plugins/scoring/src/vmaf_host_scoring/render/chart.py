@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
+from vmaf_host import MAX_IMAGE_BYTES
 from vmaf_host_scoring.metrics.protocol import Scale
 from vmaf_host_scoring.metrics.scales import VMAF
 
@@ -72,10 +73,14 @@ class Chart:
 
     def png(self) -> bytes:
         from matplotlib import style
+        from PIL import Image
 
         with style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
             self.figure().savefig(file := io.BytesIO(), format="png", metadata={"Software": None})
+        if file.tell() > MAX_IMAGE_BYTES // 2:  # a palette serves a chart, in a third of the bytes
+            picture = Image.open(file).convert("RGB").quantize(64, Image.Quantize.MAXCOVERAGE)
+            picture.save(file := io.BytesIO(), "PNG")
         return file.getvalue()
 
     def figure(self) -> Any:

@@ -1,6 +1,7 @@
 """Reference, distorted and their difference, side by side."""
 
 import io
+import textwrap
 
 import attrs
 import numpy as np
@@ -13,9 +14,12 @@ from vmaf_host_scoring.render.screen import Pixels
 from vmaf_host_scoring.render.stills import StillPair
 
 FULL_SCALE_ERROR = 32
-REPLY_BYTES = 630_000
-_PANEL_WIDTHS = (512, 448, 384, 320, 256)
-_GAP, _LABEL = 6, 22
+_SIZES = (
+    (512, 512), (384, 384), (384, 192), (320, 160), (256, 128), (224, 112), (192, 96), (160, 80),
+    (128, 80), (96, 64), (64, 48), (48, 32),
+)  # fmt: skip
+"""Each size is the width of a crop, and that of the whole frame above it."""
+_GAP, _LABEL, _LETTER = 6, 22, 7
 _HEAT = ((0, 0, 0), (70, 15, 110), (190, 55, 80), (250, 150, 10), (255, 255, 220))
 HEAT_PALETTE = np.column_stack(
     [np.interp(range(256), np.linspace(0, 255, len(each)), each) for each in np.transpose(_HEAT)]
@@ -30,41 +34,25 @@ class Sheet:
     crop: Box
 
 
-def make_sheet(pair: StillPair, title: str, budget: int = REPLY_BYTES) -> Sheet:
-    """Draw a pair's sheet within `budget` bytes.
+def make_sheet(pair: StillPair, title: str, budget: int | None = None) -> Sheet:
+    """Draw a pair's sheet, as large as fits in `budget` bytes.
 
-    The sheet is lossless if any size fits, since compression would add artefacts of its own.
+    It is always lossless, since compression would add the kind of damage that it is to show.
     """
     errors = error_map(pair.reference.planes, pair.distorted.planes)
-    panels = {f"distorted: {title}": pair.distorted.picture}
+    panels = {"distorted": pair.distorted.picture}
     if pair.has_reference:
-        legend = f"error (white is {FULL_SCALE_ERROR}+ levels)"
-        heading = "reference (HDR, tone-mapped)" if pair.is_hdr else "reference"
-        panels = {
-            heading: pair.reference.picture,
-            **panels,
-            legend: Image.fromarray(HEAT_PALETTE[heat_levels(errors)]),
-        }
-    widths = _PANEL_WIDTHS if budget > REPLY_BYTES // 3 else _PANEL_WIDTHS[2:3]
-    for width in widths:
+        title += f"; white error is {FULL_SCALE_ERROR}+ levels"
+        title += "; HDR, tone-mapped" if pair.is_hdr else ""
+        # Sixteen steps read as well as 256, and take half the bytes.
+        heat = Image.fromarray(HEAT_PALETTE[heat_levels(errors) // 16 * 17])
+        panels = {"reference": pair.reference.picture, **panels, "error": heat}
+    for width, overview in _SIZES:
         crop = worst_region(errors, width, width * 9 // 16)
-        canvas = _compose(panels, crop, width, pair.pixel_aspect)
-        if len(data := encoded(canvas)) <= budget:
-            return Sheet(ReplyImage(data), crop)
-    for width, quality in (
-        (384, 95),
-        (384, 88),
-        (320, 85),
-        (256, 80),
-        (192, 70),
-        (128, 60),
-        (96, 30),
-    ):
-        crop = worst_region(errors, width, width * 9 // 16)
-        canvas = _compose(panels, crop, width, pair.pixel_aspect)
-        if len(data := encoded(canvas, "JPEG", quality=quality, subsampling=0)) <= budget:
+        data = encoded(_compose(panels, title, crop, (width, overview), pair.pixel_aspect))
+        if budget is None or len(data) <= budget:
             break
-    return Sheet(ReplyImage(data, "image/jpeg"), crop)
+    return Sheet(ReplyImage(data), crop)
 
 
 def encoded(picture: Image.Image, kind: str = "PNG", **options: int) -> bytes:
@@ -78,18 +66,29 @@ def heat_levels(errors: Samples) -> Pixels:
 
 
 def _compose(
-    panels: dict[str, Image.Image], crop: Box, width: int, pixel_aspect: float
+    panels: dict[str, Image.Image],
+    title: str,
+    crop: Box,
+    widths: tuple[int, int],
+    pixel_aspect: float,
 ) -> Image.Image:
+    width, of_overview = widths
     full_width, full_height = size = next(iter(panels.values())).size
-    shrink = min(width / (full_width * pixel_aspect), width / full_height)
+    shrink = min(of_overview / (full_width * pixel_aspect), of_overview / full_height)
     overview = (
         max(1, round(full_width * pixel_aspect * shrink)),
         max(1, round(full_height * shrink)),
     )
-    crops_top = 2 * _LABEL + overview[1]
     across = len(panels) * (width + _GAP) + _GAP
+    lines = textwrap.wrap(title, across // _LETTER)
+    top = (len(lines) + 1) * _LABEL
+    crops_top = top + overview[1] + _LABEL
     canvas = Image.new("RGB", (across, crops_top + crop.height + _GAP), (32, 32, 36))
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+    for index, line in enumerate(lines):
+        draw.text((_GAP, 3 + index * _LABEL), line, "white", font)
+    place = f"1:1 at x={crop.x}, y={crop.y}"
+    draw.text((_GAP, crops_top - _LABEL + 3), place, (0, 255, 255), font)
     corners = crop.x, crop.y, crop.x + crop.width, crop.y + crop.height
     outline = [n * overview[i % 2] / size[i % 2] for i, n in enumerate(corners)]
     for index, (label, panel) in enumerate(panels.items()):
@@ -104,10 +103,7 @@ def _compose(
             ),
             outline=(0, 255, 255),
         )
-        canvas.paste(small, (left, _LABEL))
+        canvas.paste(small, (left, top))
         canvas.paste(panel.crop(corners), (left, crops_top))
-        draw.text((left, 3), label, "white", font)
-        draw.text(
-            (left, crops_top - _LABEL + 3), f"1:1 at x={crop.x}, y={crop.y}", (0, 255, 255), font
-        )
+        draw.text((left, top - _LABEL + 3), label, "white", font)
     return canvas

@@ -1,18 +1,19 @@
 """The typed report: all that is known of one encode's score."""
 
 import math
+import pkgutil
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import cattrs
 import numpy as np
 
 from vmaf_host import ToolError
-from vmaf_host_media import plural
+from vmaf_host_media import dataframe, plural
 from vmaf_host_media.api import Times, durations_of
 from vmaf_host_scoring.conform.pair import PairRequest
 from vmaf_host_scoring.diagnose.notices import notices_of
@@ -27,6 +28,9 @@ from vmaf_host_scoring.run.calibrated import Calibrated
 from vmaf_host_scoring.run.comparison import Result, Rows, Sampling
 from vmaf_host_scoring.run.plan import scales_of
 from vmaf_host_scoring.run.sampling import margin_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
 _FACTS = (
@@ -149,6 +153,19 @@ class Report:
         }
         plain: dict[str, Any] = converter.unstructure(facts)
         return plain | {"summary": self.summary.as_json()}
+
+    def to_dataframe(self) -> "DataFrame":
+        """Return a table with a row for each reference frame, and a column for each score."""
+        rows = self.rows
+        places: dict[str, Any] = {"frame": rows.reference - self.frame_base, "time": rows.time}
+        places |= {"distorted_frame": rows.distorted, "missing": rows.held}
+        return dataframe(places | dict(self.played))
+
+    def _repr_png_(self) -> bytes | None:
+        """Give a notebook the plot of the deciding column."""
+        # The plot stands on this module, so it can be named only as it is needed.
+        plot = pkgutil.resolve_name("vmaf_host_scoring.render.plot:plot_over_time")
+        return plot(self, range(len(self.rows.time)), self.key) if self.key else None
 
     def by(self, metric: str | None) -> "Report":
         """Return this report with another of its columns deciding."""

@@ -59,7 +59,9 @@ class ScorePlan:
     @property
     def threads(self) -> int:
         """Return the call's number of threads, which changes as other calls start and end."""
-        return min(_MOST_THREADS, self.request.metrics.threads or self.context.cores)
+        asked = self.request.metrics.threads
+        # To VMAFx, 0 means no thread beside the caller's.
+        return min(_MOST_THREADS, self.context.cores if asked is None else max(1, asked))
 
     def key(self, encode: Source, run_name: str = "", *, cache: bool = True) -> str | None:
         """Return an encode's key for the cache and checkpoints, or None if neither is kept.

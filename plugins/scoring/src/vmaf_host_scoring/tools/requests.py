@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from vmaf_host import ToolError
-from vmaf_host_media import RawSide
+from vmaf_host_media import RawSide, fixed_depth
 from vmaf_host_media.api import EncodedVideo, Source, geometry_hint, is_y4m, refuse_if_not_raw
 from vmaf_host_scoring.arguments import RawGeometry, ScoreEncoded, ScoreRaw
 from vmaf_host_scoring.reports.rules import Rule
@@ -51,13 +51,17 @@ def raw_source(path: Path, stated: RawGeometry, other: Path) -> Source:
                 )
         return Source((path,))
     refuse_if_not_raw(path)
+    given["bitdepth"] = stated.bitdepth or fixed_depth(stated.pixfmt)
     if missing := [name for name, value in given.items() if value is None]:
         raise ToolError(
             "invalid_arguments",
             f"{path} is raw, so it needs {', '.join(missing)}",
             geometry_hint(path),
         )
-    return Source((path,), RawSide(**given, fps=stated.fps))
+    try:
+        return Source((path,), RawSide(**given, fps=stated.fps))
+    except ValueError as error:
+        raise ToolError("invalid_arguments", str(error), "Check the file's format.") from None
 
 
 def _y4m_geometry(path: Path) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from typing import Any
 
 import attrs
 
-from vmaf_host import Context, Reply, ToolError, trim_folder
+from vmaf_host import MAX_IMAGE_BYTES, Context, Reply, ToolError, trim_folder
 from vmaf_host_media.api import Source, at_rate, is_encoded, is_plain, is_y4m
 from vmaf_host_scoring.arguments import DescribeWorstFrames, ScoredPair, ViewFrame
-from vmaf_host_scoring.render.sheet import REPLY_BYTES, encoded, make_sheet
+from vmaf_host_scoring.render.sheet import encoded, make_sheet
 from vmaf_host_scoring.render.stills import stills
 from vmaf_host_scoring.render.worst import describe, title, worst_rows
 from vmaf_host_scoring.reports.measure import measure, only
@@ -18,6 +18,8 @@ from vmaf_host_scoring.run.request import ScoreRequest
 from vmaf_host_scoring.tools.requests import raw_request, raw_source
 
 _PICTURE_BYTES = 1_000_000_000
+_MOST_SHEETS = 3
+"""More sheets than this in one reply would be too small to show anything."""
 _LAYOUT = "Columns: reference, distorted, error. Top: whole frame. Bottom: the worst region at 1:1."
 
 
@@ -30,9 +32,8 @@ def describe_worst_frames(arguments: DescribeWorstFrames, context: Context) -> R
         data = encoded(pair.distorted.picture, compress_level=1)
         entry["png"] = _keep(data, f"{report.id}/frame_{entry['frame_index']:06d}.png", context)
         if arguments.images:
-            images[pair.row] = make_sheet(
-                pair, title(report, entry), REPLY_BYTES // len(rows)
-            ).image
+            budget = _budget(context, min(len(rows), _MOST_SHEETS))
+            images[pair.row] = make_sheet(pair, title(report, entry), budget).image
     trim_folder(
         context.home / "pictures", _PICTURE_BYTES, keep=[e["png"] for e in entries.values()]
     )
@@ -50,12 +51,16 @@ def view_frame(arguments: ViewFrame, context: Context) -> Reply:
         row = _row_of(report, arguments.frame)
     (pair,) = stills(report, [row], context)
     entry = describe(report, pair)
-    sheet = make_sheet(pair, title(report, entry))
-    suffix = sheet.image.mime_type.rpartition("/")[2]
-    path = _keep(sheet.image.data, f"{report.id}/view_{entry['frame_index']:06d}.{suffix}", context)
+    sheet = make_sheet(pair, title(report, entry), _budget(context, 1))
+    path = _keep(sheet.image.data, f"{report.id}/view_{entry['frame_index']:06d}.png", context)
     trim_folder(context.home / "pictures", _PICTURE_BYTES, keep=[path])
     shown = {"crop": attrs.asdict(sheet.crop), "layout": _layout(report), "file": path}
     return Reply(entry | shown | _about(report), (sheet.image,))
+
+
+def _budget(context: Context, sheets: int) -> int | None:
+    """Return each sheet's share of a reply. A job's result may be sent to a client later."""
+    return MAX_IMAGE_BYTES // sheets if context.reply_limit or context.lasting else None
 
 
 def _layout(report: Report) -> str:
