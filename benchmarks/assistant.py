@@ -10,6 +10,7 @@ Each expected answer follows from how the files were made, or comes from ffmpeg.
 
 import asyncio
 import base64
+import io
 import json
 import re
 import subprocess
@@ -22,6 +23,7 @@ from typing import Any
 import av
 from footage import FFMPEG, ffmpeg
 from mcp import Client, StdioServerParameters
+from PIL import Image
 
 Check = Callable[[Any], bool]
 SCALED = "scale=640:360,fps=25,format=yuv420p,setsar=1"
@@ -165,7 +167,9 @@ async def as_a_client(folder: Path, call: list[str]) -> None:
             return
         for block in (await client.call_tool(call[0], json.loads(call[1]))).content:
             if block.type == "image":
-                (path := folder / "image.png").write_bytes(base64.b64decode(block.data))
+                Image.open(io.BytesIO(base64.b64decode(block.data))).save(
+                    path := folder / "image.png"
+                )
             print(block.text if block.type == "text" else f"[an image, saved as {path}]")
 
 

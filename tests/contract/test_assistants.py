@@ -92,7 +92,8 @@ def test_replies_with_images_fit_even_for_noise(server, studio):
     ):
         result = server.raw(tool, report_id=report, **arguments)
         assert len(result.model_dump_json()) < 140_000
-        assert {each[:4] for each in images(result)} == {b"\x89PNG"}
+        # VP8L marks the lossless kind of WebP.
+        assert all(each[1:4] == b"PNG" or each[12:16] == b"VP8L" for each in images(result))
         assert len(images(result)) + len(body(result).get("image_files", ())) == count
 
 

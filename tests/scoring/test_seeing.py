@@ -41,7 +41,9 @@ def test_damage_is_located(server, studio, x, y, place):
         "view_frame", ref=reference, dis=studio.lossless(f"at{x}.mp4", patch, source=reference)
     )
     assert reply["description"].startswith(f"Mostly at the {place}")
-    assert reply["crop"]["x"] <= x <= reply["crop"]["x"] + reply["crop"]["width"] - 160
+    left, width = reply["crop"]["x"], reply["crop"]["width"]
+    # The narrower of the crop and the patch lies wholly in the other.
+    assert min(left + width, x + 160) - max(left, x) == min(width, 160)
 
 
 def test_worst_frames_of_raw_files(server, studio):

@@ -15,10 +15,12 @@ from vmaf_host_scoring.render.stills import StillPair
 
 FULL_SCALE_ERROR = 32
 _SIZES = (
-    (512, 512), (384, 384), (384, 192), (320, 160), (256, 128), (224, 112), (192, 96), (160, 80),
-    (128, 80), (96, 64), (64, 48), (48, 32),
+    (512, 512), (384, 384), (384, 192), (320, 160), (256, 128), (224, 112), (208, 96), (192, 96),
+    (176, 80), (160, 80), (144, 80), (128, 64), (96, 64), (64, 48), (48, 32),
 )  # fmt: skip
 """Each size is the width of a crop, and that of the whole frame above it."""
+_WEBP_GAIN = 2
+"""Lossless WebP is seldom more than this many times smaller than PNG."""
 _GAP, _LABEL, _LETTER = 6, 22, 7
 _HEAT = ((0, 0, 0), (70, 15, 110), (190, 55, 80), (250, 150, 10), (255, 255, 220))
 HEAT_PALETTE = np.column_stack(
@@ -49,10 +51,15 @@ def make_sheet(pair: StillPair, title: str, budget: int | None = None) -> Sheet:
         panels = {"reference": pair.reference.picture, **panels, "error": heat}
     for width, overview in _SIZES:
         crop = worst_region(errors, width, width * 9 // 16)
-        data = encoded(_compose(panels, title, crop, (width, overview), pair.pixel_aspect))
+        canvas = _compose(panels, title, crop, (width, overview), pair.pixel_aspect)
+        data = encoded(canvas)
         if budget is None or len(data) <= budget:
-            break
-    return Sheet(ReplyImage(data), crop)
+            return Sheet(ReplyImage(data), crop)
+        if len(data) <= _WEBP_GAIN * budget or (width, overview) == _SIZES[-1]:
+            data = encoded(canvas, "WEBP", lossless=True, quality=50, method=3)
+            if len(data) <= budget:
+                break
+    return Sheet(ReplyImage(data, "image/webp"), crop)
 
 
 def encoded(picture: Image.Image, kind: str = "PNG", **options: int) -> bytes:

@@ -52,7 +52,8 @@ def view_frame(arguments: ViewFrame, context: Context) -> Reply:
     (pair,) = stills(report, [row], context)
     entry = describe(report, pair)
     sheet = make_sheet(pair, title(report, entry), _budget(context, 1))
-    path = _keep(sheet.image.data, f"{report.id}/view_{entry['frame_index']:06d}.png", context)
+    suffix = sheet.image.mime_type.rpartition("/")[2]
+    path = _keep(sheet.image.data, f"{report.id}/view_{entry['frame_index']:06d}.{suffix}", context)
     trim_folder(context.home / "pictures", _PICTURE_BYTES, keep=[path])
     shown = {"crop": attrs.asdict(sheet.crop), "layout": _layout(report), "file": path}
     return Reply(entry | shown | _about(report), (sheet.image,))
