@@ -11,7 +11,7 @@ CODE = re.compile(r"[a-z][a-z0-9_]*")
 # Tables whose codes reach a reply through a loop, by their file's end and their name.
 TABLES = {
     ("scoring/notices.py", "WARNING_CODES"): lambda node: node.elts,
-    ("tools/probe.py", "traps"): lambda node: getattr(node, "keys", ()),
+    ("media/probing.py", "traps"): lambda node: getattr(node, "keys", ()),
     ("qc/faults.py", "FAULTS"): lambda node: node.elts,
     ("qc/faults.py", "REMARKS"): lambda node: node.elts,
     ("wire/client.py", "_MEANINGS"): lambda node: [each.elts[0] for each in node.values],

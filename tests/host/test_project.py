@@ -33,6 +33,8 @@ def test_the_file_gives_defaults_and_flags_win(command, tmp_path):
     assert done.returncode == 0
     assert done.stdout.startswith(f'From {tmp_path / "vmaf-host.toml"}: metric = "psnr_y"\n')
     assert command(text, "score", "--set", "metric=psnr_cb", "--rule", "mean>=1").returncode == 0
+    # A rule that was written for PSNR must not be applied to VMAF.
+    assert command(text, "score", "--model", "vmaf_v0.6.1").stdout.split("\n")[1].startswith("psnr")
     assert command(text, "score", "--no-settings").stdout.startswith("VMAF")
 
 
@@ -61,6 +63,7 @@ def test_tuning_takes_its_defaults(command):
         ('allow = "/"', "line 1: allow cannot be set"),
         ('[score]\nengine = "cli"', "line 2: engine cannot be set"),
         ('[controller]\nlisten = "x"', "line 1: [controller]"),
+        ('[check]\nrules = ["mean>=90"]\nrule = "mean>=1"', "line 3: rule and rules are one"),
         ("version = 2", "line 1: this release reads only version 1"),
         ('\nmodel = "nothing"', "sets model on line 2"),
     ],

@@ -65,3 +65,19 @@ def test_a_client_scores_such_files(server, studio):
     reply = server.call("vmaf_score", **pair, **size, threads=0)
     assert reply["summary"]["mean"] == close(mean(truth)) and reply["summary"]["trusted"]
     assert "p010 has 10 bits" in server.fail("vmaf_score", **pair, **size, bitdepth=8)["error"]
+
+
+@pytest.mark.parametrize(
+    ("written", "right", "wrong"),
+    [
+        ("yuv420p9le", ("420", 9), ("420", 10)),
+        ("uyvy422", ("uyvy422", 8), ("yuyv422", 8)),
+        ("yuyv422", ("yuyv422", 8), ("uyvy422", 8)),
+        ("yuv420p", ("420", 8), ("nv12", 8)),
+        ("p010le", ("p010", 10), ("420", 16)),
+    ],
+)
+def test_a_wrong_format_that_fits_the_file_is_not_trusted(server, studio, written, right, wrong):
+    files = studio.raw_pair(written) | {"width": 640, "height": 272}
+    replies = [server.call("vmaf_score", **files, pixfmt=f, bitdepth=n) for f, n in (right, wrong)]
+    assert [each["summary"]["trusted"] for each in replies] == [True, False]

@@ -117,7 +117,9 @@ def _choice(_: cattrs.BaseConverter, value: Any, annotation: Any) -> Any:
                 return choice
     except ToolError:
         pass
-    raise _expected("one of " + ", ".join(map(str, choices)), value)
+    error = _expected("one of " + ", ".join(map(str, choices)), value)
+    names = [each for each in choices if isinstance(each, str)]
+    raise _invalid(error.message + nearest(str(value), names))
 
 
 def _sequence(converter: cattrs.BaseConverter, value: Any, annotation: Any) -> Any:

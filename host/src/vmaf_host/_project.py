@@ -1,6 +1,7 @@
 """A project's settings file, which gives commands their defaults. No server reads it."""
 
 import argparse
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -58,7 +59,7 @@ def apply_project(
     if not command.settings or options.no_settings:
         return Project()
     paths = (folder / FILE_NAME for folder in (Path.cwd(), *Path.cwd().parents))
-    if not (path := next(filter(Path.exists, paths), None)):
+    if not (path := next(filter(os.path.lexists, paths), None)):
         return Project()
     given = {name for name, value in vars(options).items() if value not in (None, [])}
     # A flag such as `--set model=auto` gives a setting too.
@@ -79,11 +80,15 @@ class _File:
         import tomllib
 
         self._path = path
+        self._keys: dict[tuple[str, str, str], str] = {}
         self._flags = {name: _flags_of(each) for name, each in commands.items() if each.settings}
         try:
             self._text = path.read_text(encoding="utf-8-sig")
             self._table = tomllib.loads(self._text)
-        except (OSError, ValueError, RecursionError) as error:
+        except OSError as error:
+            message = f"{path} cannot be read: {error.strerror}"
+            raise ToolError("invalid_arguments", message, "Mend it, or remove it.") from None
+        except (ValueError, RecursionError) as error:
             hint = 'Save it as UTF-8, with text in straight quotes, as in model = "auto".'
             raise ToolError("invalid_arguments", f"{path} is not TOML: {error}", hint) from None
 
@@ -112,10 +117,12 @@ class _File:
             raise self._fault(line, cause, f"The keys are {', '.join(known)}.")
         for name in commands:
             if action := self._flags[name].get(spelt):
+                if (earlier := self._keys.setdefault((table, name, action.dest), key)) != key:
+                    raise self._fault(line, f"{key} and {earlier} are one setting", "Keep one.")
                 try:
                     yield name, _Setting(key, line, action.dest, self._value(action, value))
                 except (ValueError, argparse.ArgumentTypeError):
-                    hint = f"Write it as for {action.option_strings[0]}, with text in quotes."
+                    hint = f"Give one value, as for {action.option_strings[0]}."
                     raise self._fault(line, f"{key} cannot be {value!r}", hint) from None
 
     def _value(self, action: argparse.Action, value: Any) -> Any:

@@ -16,7 +16,7 @@ def vmaf_host_tools() -> Iterable[Tool]:
         Tool(
             name="check_delivery",
             description="Pass or fail one file or a whole delivery; only this says that a file is "
-            "fine. Matches each encode to its master by name, "
+            "fine. With several masters, matches each encode to its own by name; "
             "scores it, and checks sound, sync, pictures, flashes and manifests. specs asks if a "
             "platform will accept it; baseline, if a build got worse. Read text, then rows: "
             "failures come first, with start and end in seconds. A row fails on a broken rule, an "

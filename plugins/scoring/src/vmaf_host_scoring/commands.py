@@ -26,7 +26,7 @@ def commands() -> list[Command]:
             help="score an encode against its reference",
             configure=_configure,
             run=_score,
-            settings={"model": ("metric",), "metric": ("model",), "rules": ()},
+            settings={"model": ("metric",), "metric": (), "rules": ()},
         ),
         Command(
             name="reports",

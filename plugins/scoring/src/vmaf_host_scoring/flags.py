@@ -3,11 +3,12 @@
 import argparse
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 
 from vmaf_host import Flags, Terminal, ToolError
+from vmaf_host_media import RawFormat
 from vmaf_host_scoring.arguments import CompareEncodes, RawGeometry, ScoreEncoded
 
 # The command fills in the files, and chooses what it prints.
@@ -16,6 +17,7 @@ _OF_THE_COMMAND = (
     "no_reference", "rules", "detail", "csv", "sub",
 )  # fmt: skip
 _SCORING = Flags(ScoreEncoded, without=_OF_THE_COMMAND)
+_RAW_SUFFIXES = (".yuv", ".raw", *(f".{name}" for name in get_args(RawFormat)))
 _GEOMETRY = Flags(RawGeometry)
 
 
@@ -77,7 +79,7 @@ def _of_flags(
 
 def _raw_sides(paths: dict[str, str], piped: list[str], options: argparse.Namespace) -> list[str]:
     """Return the sides that are raw YUV, by their names or by what came through their pipes."""
-    sides = [side for side, path in paths.items() if path.lower().endswith((".yuv", ".raw"))]
+    sides = [side for side, path in paths.items() if path.lower().endswith(_RAW_SUFFIXES)]
     if options.width and piped:
         from vmaf_host_media.api import is_encoded
 

@@ -42,7 +42,7 @@ COMPARE = Flags(
 )
 
 # A project's target is on the scale of its own metric, and its profile is its own encoder's.
-_OF_SCORING = {"model": ("metric",), "metric": ("model",)}
+_OF_SCORING = {"model": ("metric",), "metric": ()}
 _OF_ENCODING = dict.fromkeys(("statistic", "preset", "maxrate", "bufsize", "keyint", "audio"), ())
 _SETTINGS: dict[str, dict[str, tuple[str, ...]]] = {
     "tune": {
@@ -59,7 +59,7 @@ _SETTINGS: dict[str, dict[str, tuple[str, ...]]] = {
         "targets": ("metric",),
         "profile": ("encoder",),
     },
-    "compare": {**_OF_SCORING},
+    "compare": {**_OF_SCORING, "targets": ("metric", "encodes", "group")},
 }
 
 

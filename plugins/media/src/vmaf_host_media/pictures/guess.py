@@ -1,9 +1,11 @@
 """Telling what a headerless file really holds."""
 
 import re
+from collections.abc import Sequence
 from io import FileIO
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -108,6 +110,26 @@ def doubt_about(path: Path, stated: Geometry) -> str | None:
     least_cost = min(costs.values(), default=np.inf)
     if down > 4 * across + 2 or least_cost < _CLEARLY_BETTER * costs.get(stated, 0):
         return "looks less like a picture than it does under another geometry"
+    return None
+
+
+def doubt_about_format(planes: Sequence[Plane], depth: int) -> str | None:
+    """Say why a frame's planes look read in a wrong order or at a wrong depth, or return None."""
+    luma, blue, red = (each.astype(np.float32) / (1 << depth - 8) for each in planes)
+    if min(blue.shape) < 4:
+        return None
+
+    def step(plane: Any, axis: int) -> float:
+        return float(np.abs(np.diff(plane, axis=axis)).mean())
+
+    if depth > 8 and luma.max() < 128 and all(50 < each.mean() < 78 for each in (blue, red)):
+        return "is dark and green all over, as if it had one bit less"
+    if min(step(blue, 0), step(red, 0)) > 2 * step(luma, 0) + 1:
+        return "has more detail in its colour than in its luma, as if they were in another order"
+    if step(blue, 1) > 3 * step(blue[:, ::2], 1) + 2:
+        return "has colour that looks interleaved, as in nv12 or p010"
+    if blue.std() > 2 and np.abs(blue - red).mean() < min(step(blue, 1), blue.std() / 2):
+        return "has two colour planes that are nearly one, as if they were not interleaved"
     return None
 
 

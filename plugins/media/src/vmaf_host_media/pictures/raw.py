@@ -12,7 +12,12 @@ from vmaf_host import ToolError, open_regular
 from vmaf_host_media.geometry import DEPTHS, Geometry
 from vmaf_host_media.identity import changed_while_read
 from vmaf_host_media.pictures.arrays import ArrayVideo
-from vmaf_host_media.pictures.guess import geometry_hint, looks_like_16_bit_words
+from vmaf_host_media.pictures.guess import (
+    doubt_about,
+    doubt_about_format,
+    geometry_hint,
+    looks_like_16_bit_words,
+)
 from vmaf_host_media.pictures.packing import PACKINGS
 from vmaf_host_media.pictures.video import Plane, VideoInfo
 from vmaf_host_media.raw_side import RawSide
@@ -25,7 +30,7 @@ class RawVideo(ArrayVideo):
         self.path, self._raw = path, raw
         self._packing = packing = PACKINGS.get(raw.pixfmt)
         chroma = packing.chroma if packing else raw.pixfmt
-        self.stored = stored = Geometry(raw.width, raw.height, chroma, raw.bitdepth)
+        self._stored = stored = Geometry(raw.width, raw.height, chroma, raw.bitdepth)
         geometry = attrs.evolve(stored, depth=next(n for n in DEPTHS if n >= stored.depth))
         self._frame_bytes = packing.frame_bytes(stored) if packing else stored.frame_bytes
         self._file = open_regular(path)
@@ -49,12 +54,19 @@ class RawVideo(ArrayVideo):
             self.close()
             raise
 
+    def doubt(self) -> str | None:
+        """Say why a geometry that fits the file may still be wrong, and what may be right."""
+        middle = [self.read((self.info.frame_count or 0) // 2, plane) for plane in range(3)]
+        doubt = None if self._packing else doubt_about(self.path, self._stored)
+        doubt = doubt or doubt_about_format(middle, self.info.geometry.depth)
+        return doubt and f"{doubt}. {self._hint()}"
+
     @property
-    def is_planar(self) -> bool:
-        return self._packing is None
+    def stated(self) -> str:
+        return f"{self._stored.size} {self._raw.pixfmt} {self._stored.depth}-bit"
 
     def read(self, index: int, plane: int) -> Plane:
-        stored, start = self.stored, index * self._frame_bytes
+        stored, start = self._stored, index * self._frame_bytes
         if packing := self._packing:
             frame = np.empty(self._frame_bytes, np.uint8)
             self._fill(frame, start)
@@ -80,16 +92,16 @@ class RawVideo(ArrayVideo):
             raise changed_while_read(self.name)
 
     def _from_high_bits(self, words: Plane, index: int) -> Plane:
-        spare = 16 - self.stored.depth
+        spare = 16 - self._stored.depth
         # Writers may leave anything in the low bits, but not with every high bit empty as well.
-        if not int(words.max()) >> self.stored.depth and (words & (1 << spare) - 1).any():
+        if not int(words.max()) >> self._stored.depth and (words & (1 << spare) - 1).any():
             raise self._mismatch(f"frame {index} has its samples in the low bits of their words")
         return words >> spare
 
     def _mismatch(self, reason: str) -> ToolError:
-        stored = self.stored
-        return ToolError(
-            "geometry_mismatch",
-            f"{self.name} is not raw {stored.size} {self._raw.pixfmt} {stored.depth}-bit: {reason}",
-            geometry_hint(self.path, stored if self.is_planar else None),
-        )
+        message = f"{self.name} is not raw {self.stated}: {reason}"
+        return ToolError("geometry_mismatch", message, self._hint())
+
+    def _hint(self) -> str:
+        planar = geometry_hint(self.path, None if self._packing else self._stored)
+        return f"{planar} It may also be in a format such as nv12, p010, uyvy422 or v210."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from vmaf_host_media import plural
-from vmaf_host_media.api import Conformed, RawVideo, StreamedVideo, doubt_about, geometry_hint
+from vmaf_host_media.api import Conformed, RawVideo, StreamedVideo
 from vmaf_host_scoring.diagnose.banding import banding_notices
 from vmaf_host_scoring.diagnose.pairing import pairing_notices
 from vmaf_host_scoring.diagnose.pictures import content_notices, picture_notices
@@ -112,12 +112,9 @@ def _source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Not
         if isinstance(video, StreamedVideo) and depth > 8 and not video.peak >> depth - 2:
             message = f"No sample of the {name} video is over {video.peak}, at {depth} bits."
             yield Notice("geometry_suspect", f"{message} Check bitdepth.")
-        if isinstance(video, RawVideo) and video.info.geometry not in checked:
-            checked.add(video.info.geometry)
-            if not (video.is_planar and (doubt := doubt_about(video.path, video.stored))):
-                continue
-            hint = geometry_hint(video.path, video.info.geometry)
-            yield Notice(
-                "geometry_suspect",
-                f"Read as {video.info.geometry}, the {name} video {doubt}. {hint}",
-            )
+        if isinstance(video, RawVideo) and video.stated not in checked:
+            checked.add(video.stated)
+            if doubt := video.doubt():
+                yield Notice(
+                    "geometry_suspect", f"Read as {video.stated}, the {name} video {doubt}"
+                )
