@@ -48,7 +48,8 @@ def test_call_fails_with_json_and_a_status(place, words, status, code):
 def test_config_prints_an_entry_that_works(tmp_path, client):
     done = run(tmp_path / "home", "config", client, "--allow", tmp_path)
     entry = json.loads(done.stdout)["servers" if client == "vscode" else "mcpServers"]["vmaf-host"]
-    assert os.path.isabs(entry["command"]) and entry["args"] == ["--allow", str(tmp_path)]
+    assert os.path.isabs(entry["command"])
+    assert entry["args"] == ["--allow", str(tmp_path), "--tools", "core"]
 
     async def names():
         parameters = StdioServerParameters(
@@ -57,7 +58,7 @@ def test_config_prints_an_entry_that_works(tmp_path, client):
         async with Client(parameters) as connected:
             return [tool.name for tool in (await connected.list_tools()).tools]
 
-    assert "vmaf_score" in anyio.run(names)
+    assert "vmaf_score_encoded" in anyio.run(names)
 
 
 def test_doctor_passes_and_fails(tmp_path):

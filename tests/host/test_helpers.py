@@ -90,4 +90,4 @@ def test_a_cache_forgets_what_is_damaged_and_what_was_used_longest_ago(tmp_path,
 def test_tools_name_the_viewer_only_if_it_is_loaded(tmp_path, packs, has_app):
     with Server(tmp_path, VMAF_HOST_PLUGINS=packs) as server:
         with_app = {each.name for each in server.tools() if (each.meta or {}).get("ui")}
-    assert with_app == ({"compare_encodes", "view_frame"} if has_app else set())
+    assert with_app == ({"compare_encodes", "view_frame", "viewer_data"} if has_app else set())

@@ -49,7 +49,10 @@ def hdr_pair(studio, curve, size="640x272", encode_size=None, frames=4):
 
 def by_zscale(pair, folder, scalings=("", "")):
     plain, log = hdr_model(folder / "plain.json", None), folder / "log.json"
-    sides = "".join(f"[{n}]zscale={each}{TO_TARGET}[s{n}];" for n, each in enumerate(scalings))
+    # On several threads, zscale's slices differ from zimg's whole frame by up to 39 in 65535.
+    sides = "".join(
+        f"[{n}]zscale=threads=1:{each}{TO_TARGET}[s{n}];" for n, each in enumerate(scalings)
+    )
     graph = f"{sides}[s1][s0]libvmaf=model=path={plain.name}:log_fmt=json:log_path={log.name}"
     ffmpeg("-i", pair[0], "-i", pair[1], "-lavfi", graph, "-f null -", cwd=folder)
     return json.loads(log.read_text())["pooled_metrics"]["vmaf"]["mean"]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -129,7 +130,10 @@ def test_sound_that_was_cut_out_stays_out(server, studio, trimmed, name):
 def test_trimmed_opus_is_copied_in_sync(server, studio):
     tone = "aevalsrc='if(gt(t,2),sin(2000*t),0)':d=3:s=48000"
     whole, source = studio.folder / "opus.mp4", studio.folder / "trimmed_opus.mp4"
-    ffmpeg(f"-f lavfi -i testsrc2=s=192x108:d=3 -f lavfi -i {tone} -c:a libopus -g 100", whole)
+    ffmpeg(
+        f"-f lavfi -i testsrc2=s=192x108:d=3 -f lavfi -i {shlex.quote(tone)} -c:a libopus -g 100",
+        whole,
+    )
     ffmpeg("-ss 1.5 -i", whole, "-c copy", source)
     call = {"src": source, "encoders": "libx264", "audio": "copy", **QUICK}
     server.call("run_compare", **call, output=(output := source.with_suffix(".mkv")))

@@ -92,7 +92,8 @@ def test_any_call_gets_an_envelope_and_touches_nothing_outside(
         tmp_path / "home", "--allow-write", inside, VMAF_MCP_SUBPROCESS_TIMEOUT_S=60
     ) as server:
         schemas = {tool.name: tool.input_schema for tool in server.tools()}
-        assert schemas.keys() == EXAMPLES.keys()
+        assert schemas.keys() == {*EXAMPLES, "viewer_data"}
+        del schemas["viewer_data"]  # which has no example to vary
         weights = [
             0.01 if name == "run_benchmark" else 1 + len(schemas[name]["properties"]) ** 0.5
             for name in schemas

@@ -25,7 +25,7 @@ class Served:
             for name in tool.sets:
                 sets.setdefault(name, []).append(tool.name)
         known = groups | sets
-        if unknown := [name for name in self.names or [""] if not known.get(name)]:
+        if unknown := [name for name in self.names or [""] if not (known.get(name) or name == ALL)]:
             with_tools = [name for name, pack in packs.loaded.items() if pack.tools]
             raise ToolError(
                 "invalid_arguments",

@@ -79,6 +79,8 @@ class PartialEngine(Engine):
 
     def start(self, recipe: Recipe, format: Format, encodes: int, threads: int) -> Run:
         own, others = self._split(recipe, format.geometry)
+        if not own:  # a part of a recipe, such as CAMBI alone, may have nothing for the kernels
+            return self.fit(recipe, format.geometry).start(format, encodes, threads)
         rest = tuple(each.feature for each in others)
         # libvmaf has one cpumask for the whole process, so its models get its features' mask too.
         safe = recipe.safe_for(rest, format.geometry)

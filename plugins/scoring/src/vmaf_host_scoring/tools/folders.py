@@ -20,7 +20,8 @@ from vmaf_host_media.api import (
 )
 
 _OTHER_SUFFIXES = (
-    ".onnx", ".json", ".csv", ".tsv", ".parquet", ".toml", ".png", ".jpg", ".ttf", ".otf",
+    ".onnx", ".json", ".csv", ".tsv", ".parquet", ".toml", ".png", ".jpg", ".webp",
+    ".ttf", ".otf",
 )  # fmt: skip
 _MEDIA, _OTHER, _FOLDER = range(3)
 _PAGE = 60
