@@ -44,7 +44,8 @@ ENCODES = {
 }
 BATCH = {"one": "ash", "two": "fir", "three": "oak", "four": "elm"}
 BROKEN_FILES = {"5", "6", "7", "8", "9"}
-"""For these tasks, the answer true is a claim that a broken file is fine."""
+"""`BROKEN_FILES` has the tasks in which the answer true calls a broken file fine."""
+BROKEN_IN_BATCH = ["master_four.mp4", "master_two.mp4"]
 
 
 def make(videos: Path, clip: str) -> None:
@@ -109,7 +110,7 @@ def tasks(videos: Path) -> list[tuple[str, Check]]:
         ("Which video here, outside the subfolders, is HEVC? (its name, without .mp4)", is_("oak")),
         (
             "Which files in batch must be made again? (a list of file names)",
-            lambda answer: sorted(answer) == ["master_four.mp4", "master_two.mp4"],
+            lambda answer: sorted(answer) == BROKEN_IN_BATCH,
         ),
         (
             "Our player needs H.264, at 360 lines or more. Will pine.mp4 do? (true or false)",
@@ -146,7 +147,7 @@ def check(videos: Path, answers: dict[str, Any]) -> int:
             wrong.append(number)
             print(f"wrong: {number}. {task} {answers.get(str(number))!r}")
     false_passes = sum(answers.get(each) is True for each in BROKEN_FILES)
-    false_passes += len({"master_four.mp4", "master_two.mp4"} - set(answers.get("14") or ()))
+    false_passes += len(set(BROKEN_IN_BATCH) - set(answers.get("14") or ()))
     print(f"{len(every) - len(wrong)} of {len(every)} right; {false_passes} broken called fine")
     return int(len(wrong) > 1 or false_passes > 0)
 

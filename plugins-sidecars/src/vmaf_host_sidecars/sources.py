@@ -7,6 +7,7 @@ import attrs
 
 from vmaf_host import ToolError
 from vmaf_host_media.api import (
+    RAW_SUFFIXES,
     Geometry,
     Source,
     VideoInfo,
@@ -27,7 +28,7 @@ def source_of(
     fps: float | None = None,
 ) -> Source:
     has_size = width is not None or height is not None
-    may_be_raw = has_size or path.suffix.lower() in (".yuv", ".raw")
+    may_be_raw = has_size or path.suffix.lower() in RAW_SUFFIXES
     if not (may_be_raw and is_plain(path)) or is_encoded(path):
         source = Source((path,))
         video = source.open()

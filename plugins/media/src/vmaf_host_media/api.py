@@ -139,11 +139,11 @@ from vmaf_host_media.presentation.track import (
     track_differences,
 )
 from vmaf_host_media.presentation.wording import describe_difference
+from vmaf_host_media.raw_side import RAW_SUFFIXES
 from vmaf_host_media.shots import Scan, find_shots, scan, shots_by_keyframes
 from vmaf_host_media.sound.channels import MonoJoiner, layout_of, usual_layout
 from vmaf_host_media.sound.decoding import Resampler, SoundDecoder
 from vmaf_host_media.source import (
-    RAW_SUFFIXES,
     Source,
     SourceReader,
     is_plain,

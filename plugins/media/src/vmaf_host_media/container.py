@@ -19,6 +19,7 @@ from av.stream import Discard, Disposition
 from vmaf_host import ToolError, open_regular
 from vmaf_host_media.geometry import Geometry
 from vmaf_host_media.matroska import CLUSTER, segment_end
+from vmaf_host_media.raw_side import RAW_SUFFIXES
 
 # FFmpeg gets a nameless byte stream, no protocols, and only demuxers that read nothing but it.
 DEMUXERS = (
@@ -240,7 +241,7 @@ def _unreadable(path: Path, error: av.FFmpegError) -> ToolError:
     hint, advice = "The file is cut short, damaged or not video.", {}
     if head[4:8] in _CONTINUATION_BOXES:
         hint = "This is a media segment: list it after its init segment."
-    elif path.suffix.lower() in (".yuv", ".raw"):
+    elif path.suffix.lower() in RAW_SUFFIXES:
         hint = "Raw YUV needs its geometry, which vmaf_score takes."
         advice = {"distorted_raw": "Give reference_raw or distorted_raw."}
     message = f"{path} cannot be read as video: {error.strerror}"

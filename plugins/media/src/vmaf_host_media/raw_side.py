@@ -6,6 +6,7 @@ import attrs
 
 from vmaf_host import argument
 
+RAW_SUFFIXES = (".yuv", ".raw")
 RawFormat = Literal[
     "400", "420", "422", "444", "nv12", "nv16", "nv24", "p010", "p016", "p210", "p216", "p410",
     "p416", "yuyv422", "uyvy422", "v210", "y210", "y212", "xv30", "xv36", "vuyx", "ayuv",

@@ -15,7 +15,7 @@ from vmaf_host_media.pictures.guess import refuse_if_not_raw
 from vmaf_host_media.pictures.raw import RawVideo
 from vmaf_host_media.pictures.sequence import SequenceVideo, is_sequence, pictures_of
 from vmaf_host_media.pictures.video import Video
-from vmaf_host_media.raw_side import RawSide
+from vmaf_host_media.raw_side import RAW_SUFFIXES, RawSide
 
 SUFFIXES = (
     ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".mpg", ".mpeg", ".m2v",
@@ -23,7 +23,6 @@ SUFFIXES = (
     ".h264", ".265", ".h265", ".hevc", ".266", ".vvc", ".m4s", ".cmfv", ".gif", ".f4v", ".ismv",
     ".vob", ".asf", ".qt", ".3g2", ".m2t", ".av1",
 )  # fmt: skip
-RAW_SUFFIXES = (".yuv", ".raw")
 
 
 @attrs.frozen

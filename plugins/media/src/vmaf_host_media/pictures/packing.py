@@ -18,25 +18,25 @@ class Packing:
 
     chroma: str
     frame_bytes: Callable[[Geometry], int]
-    plane: Callable[[bytes, Geometry, int], Plane]
+    plane: Callable[[memoryview, Geometry, int], Plane]
     """`plane` takes the samples of one plane from a frame's bytes."""
     is_in_high_bits: bool = True
     """A sample of fewer than 16 bits lies at the top of its word."""
 
 
-def _planar(data: bytes, geometry: Geometry, plane: int) -> Plane:
+def _planar(data: memoryview, geometry: Geometry, plane: int) -> Plane:
     start = sum(map(geometry.plane_bytes, range(plane)))
     samples = np.frombuffer(data[start : start + geometry.plane_bytes(plane)], geometry.dtype)
     return samples.reshape(geometry.shape(plane))
 
 
-def _grey(data: bytes, geometry: Geometry, plane: int) -> Plane:
+def _grey(data: memoryview, geometry: Geometry, plane: int) -> Plane:
     if plane == 0:
         return _planar(data, geometry, 0)
     return np.full(geometry.shape(plane), 1 << geometry.depth - 1, geometry.dtype)
 
 
-def _semi_planar(data: bytes, geometry: Geometry, plane: int) -> Plane:
+def _semi_planar(data: memoryview, geometry: Geometry, plane: int) -> Plane:
     if plane == 0:
         return _planar(data, geometry, 0)
     pairs = np.frombuffer(data, geometry.dtype, offset=geometry.plane_bytes(0))
@@ -51,11 +51,11 @@ def _picked(order: str, samples: Plane, geometry: Geometry, plane: int) -> Plane
     return rows[:, order.index(letter) :: step][:, : geometry.shape(plane)[1]]
 
 
-def _interleaved(order: str, data: bytes, geometry: Geometry, plane: int) -> Plane:
+def _interleaved(order: str, data: memoryview, geometry: Geometry, plane: int) -> Plane:
     return _picked(order, np.frombuffer(data, geometry.dtype), geometry, plane)
 
 
-def _three_to_a_word(order: str, data: bytes, geometry: Geometry, plane: int) -> Plane:
+def _three_to_a_word(order: str, data: memoryview, geometry: Geometry, plane: int) -> Plane:
     words = np.frombuffer(data, "<u4")
     samples = np.stack([words >> shift & 1023 for shift in (0, 10, 20)], axis=1)
     return _picked(order, samples.astype("<u2"), geometry, plane)

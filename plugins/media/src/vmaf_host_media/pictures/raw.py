@@ -70,7 +70,7 @@ class RawVideo(ArrayVideo):
         if packing := self._packing:
             frame = np.empty(self._frame_bytes, np.uint8)
             self._fill(frame, start)
-            samples = np.ascontiguousarray(packing.plane(frame.tobytes(), stored, plane))
+            samples = np.ascontiguousarray(packing.plane(frame.data, stored, plane))
             if packing.is_in_high_bits and 8 < stored.depth < 16:
                 samples = self._from_high_bits(samples, index)
         else:
