@@ -52,7 +52,9 @@ def test_a_master_in_the_output_folder_is_never_replaced(library, tmp_path):
 
 def test_only_a_file_that_we_wrote_is_replaced(library, tmp_path):
     _, tune = library
-    assert tune("out", "--target", 99.999, "--maxrate", "20k")["a.mp4"]["status"] == "failed"
+    # With no limit on size, the target is the only thing that can stop it.
+    out_of_reach = tune("out", "--target", 99.999, "--max-size-percent", 10_000)["a.mp4"]
+    assert out_of_reach["status"] == "failed" and "out of reach" in out_of_reach["reason"]
     (tmp_path / "out").mkdir(exist_ok=True)
     (mine := tmp_path / "out/a.mp4").write_text("mine")
     assert "already exists" in tune("out")["a.mp4"]["reason"] and mine.read_text() == "mine"
