@@ -1,6 +1,6 @@
 // Plays files in headless Chromium, with no player around them: node play-file.mjs CHROMIUM FILE...
 import { pathToFileURL } from "node:url";
-import puppeteer from "puppeteer-core";
+import { launch } from "./browser.mjs";
 
 const [chromium, ...files] = process.argv.slice(2);
 
@@ -18,7 +18,7 @@ function play() {
   });
 }
 
-const browser = await puppeteer.launch({ executablePath: chromium, args: ["--no-sandbox"] });
+const browser = await launch(chromium);
 try {
   const page = await browser.newPage();
   const seen = [];

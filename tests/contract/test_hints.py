@@ -1,10 +1,12 @@
 """A hint names only arguments that the called tool has. `Server.fail` checks every error."""
 
+import shutil
+
 import pytest
 
 from support.hints import foreign_arguments
 from support.media import X264, ffmpeg
-from support.server import body
+from support.server import body, run
 
 
 def calls(ref, dis):
@@ -40,6 +42,7 @@ def pairs(studio):
         "shape_mismatch": "pad=160:120:0:26",
         "hdr_mismatch": "setparams=color_trc=smpte2084",
         "turned": "transpose=1",
+        "tinted": "lutyuv=u=60:v=200",
     }
     others = {k: studio.lossless(f"hint_{k}.mp4", v, source=small) for k, v in changed.items()}
     others |= {
@@ -91,3 +94,50 @@ def test_hints_name_what_exists(server, studio):
     bare = server.score(*pair, no_prediction=True, frame_cnt=3)["report_id"]
     hint = server.fail("get_report", report_id=bare, view="worst")["hint"]
     assert "xml" not in hint and "metric" in hint
+
+
+def said(done):
+    return " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.parametrize(
+    ("command", "fault", "flags"),
+    [
+        ("score", "hdr_mismatch", "--allow-hdr-mismatch"),
+        ("view", "turned", "--rotate 90"),
+        ("compare", "corrupt_media", "use vmaf-host score"),
+        ("check", "tinted", "--model auto and --set feature=ciede"),
+    ],
+)
+def test_a_command_names_its_own_flags(pairs, tmp_path, command, fault, flags):
+    reference, encode = pairs[fault]
+    files = (encode, "--master", reference) if command == "check" else (reference, encode)
+    text = said(run(tmp_path, command, *files, *(["--json"] if command[0] == "c" else [])))
+    assert "vmaf_score" not in text and ": true" not in text
+    assert flags in text
+    if command == "score":  # and the advice works
+        assert run(tmp_path, command, *files, *flags.split()).returncode == 0
+
+
+def test_warnings_and_pages_name_flags_and_leave_names_alone(studio, server, tmp_path):
+    late = studio.make("advised.mp4", "-vf trim=start_frame=3,setpts=PTS-STARTPTS", X264)
+    late = shutil.copy(late, tmp_path / "my frame_cnt take.mp4")
+    page = tmp_path / "page.html"
+    done = run(server.home, "score", studio.reference, late, "--align", "index", "--html", page)
+    for text in (said(done), page.read_text()):
+        assert "vmaf-host score corrects it, unless --align, --offset or" in text
+    assert "my frame_cnt take.mp4" in page.read_text()
+    # A tool's caller still reads of arguments.
+    files = f"reference_encoded={studio.reference}", f"distorted_encoded={late}"
+    called = run(server.home, "call", "vmaf_score_encoded", *files, "align=index")
+    assert "vmaf_score_encoded corrects it, unless `align`" in called.stdout
+    broken = tmp_path / "my max_offset take.mp4"
+    broken.write_text("no video")
+    assert broken.name in said(run(server.home, "score", studio.reference, broken))
+
+
+def test_a_bad_value_is_laid_to_its_flag(studio, tmp_path):
+    text = said(run(tmp_path, "score", studio.reference, "gone.mp4", "--max-offset", -1))
+    assert "--max-offset: " in text and "distorted_encoded" not in text and "schema" not in text
+    text = said(run(tmp_path, "tune", studio.reference, "--bufsize", "2M"))
+    assert "--bufsize does nothing without --maxrate" in text

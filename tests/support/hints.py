@@ -33,6 +33,6 @@ def foreign_arguments(tool, hint):
         return foreign_arguments("run_compare", hint) - known[tool]
     others = set().union(*known.values()) - known[tool] - known.keys()
     # Paths, the parts of a model's text and a table's columns are the user's words.
-    text = re.sub(r"\S*/\S*| :\w+|Its columns are .*", "", hint)
+    text = re.sub(r"\S*/\S*| :\w+|Its columns are .*", "", hint.replace("`", ""))
     told = {"".join(each) for each in re.findall(_TOLD.format("|".join(others)), text)}
     return told | {word for word in re.findall(r"\w+_\w+", text) if word in others}

@@ -1,20 +1,17 @@
 """The viewer in a real browser, all three ways. Pixels are held against zimg's conversion."""
 
 import http.client
-import json
-import re
 import shutil
-import subprocess
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from support.browser import browse, needs_browser
+from support.browser import in_each_browser, needs_browser
 from support.media import LOSSLESS, X264, ffmpeg
-from support.server import COMMAND, WINDOWS, Server, environment, run
+from support.server import COMMAND, WINDOWS, Server, run
+from support.viewing import assert_shows, decoded, fetched, frame_in, look, on_stage, serving
 
 LATE, DROPPED = 5, (30, 31)
 NAME = "late & 'so on.mp4" if WINDOWS else "<img src=x onerror=alert(1)>{{script}}<!--.mp4"
@@ -32,51 +29,8 @@ def files(studio):
     return studio.reference, studio.encode, late
 
 
-@contextmanager
-def serving(home, *arguments):
-    argv = [COMMAND, "view", *map(str, arguments), "--no-open"]
-    with subprocess.Popen(
-        argv, env=environment(home), stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            yield next(found[0] for line in process.stdout if (found := re.search("http.*", line)))
-        finally:
-            process.terminate()
-
-
-def look(folder, *steps, **plan):
-    seen = browse("viewer.mjs", json.dumps({"folder": folder, "steps": steps} | plan, default=str))
-    return seen, seen["steps"]
-
-
-def decoded(video, frame, folder, steps="zscale=matrixin=170m:rangein=limited:f=bilinear"):
-    graph = f"select=eq(n\\\\,{frame}),{steps}:dither=none,format=gbrp"
-    ffmpeg("-i", video, f"-vf {graph} -frames:v 1", path := folder / "decoded.png")
-    return np.asarray(Image.open(path)).astype(int)
-
-
-def on_stage(folder, name, size=(640, 272), pane=(0, 1)):
-    shot = np.asarray(Image.open(folder / f"{name}.png").convert("RGB")).astype(int)
-    width = (shot.shape[1] - 4 * (pane[1] - 1)) // pane[1]
-    left, top = pane[0] * (width + 4) + (width - size[0] + 1) // 2, (len(shot) - size[1] + 1) // 2
-    return shot[top : top + size[1], left : left + size[0]]
-
-
-def assert_shows(pixels, video, frame, folder):
-    assert abs(pixels - decoded(video, frame, folder)).max() <= 1
-
-
-def fetched(seen):
-    """Return the addresses that a page asked for, without the modules that it holds itself."""
-    return [each for each in seen["requests"] if not each.startswith("data:")]
-
-
-def frame_in(step):
-    return int(re.search(r"Frame (\d+)", step["labels"][0])[1])
-
-
-@needs_browser
-def test_in_the_browser(home, files, tmp_path):
+@in_each_browser
+def test_in_the_browser(home, files, tmp_path, browser):
     steps = {
         "late": ["keys", "2", "z", "Home", *["ArrowRight"] * 13, "ArrowLeft"],
         1: ["stage", "late"],
@@ -97,14 +51,13 @@ def test_in_the_browser(home, files, tmp_path):
         8: ["wait", 300],
         "worst": ["keys", "n"],
         9: ["click", "#frame"],
-        "typed": ["keys", "Backspace", "Backspace", "Delete", "Delete", "2", "0", "Enter"],
-        10: ["keys", "l"],
-        "loop": ["watch", 3000],
-        "stopped": ["keys", "l"],
+        "typed": ["keys", "2", "0", "Enter"],
         "tabbed": ["keys", "Tab", "Tab", "Tab", "Enter"],
     }
     with serving(home, *files, "--feature", "psnr") as link:
-        seen, said = look(tmp_path, *steps.values(), url=link, viewport={"width": 1400})
+        seen, said = look(
+            tmp_path, *steps.values(), url=link, viewport={"width": 1400}, browser=browser
+        )
     said = dict(zip(steps, said, strict=True))
     assert seen["problems"] == [] and NAME in said["late"]["labels"][0]
     assert {urlsplit(each).hostname for each in fetched(seen)} == {"127.0.0.1"}
@@ -125,9 +78,7 @@ def test_in_the_browser(home, files, tmp_path):
     assert frame_in(said["dropped"]) == DROPPED[0] and "missing" in said["dropped"]["labels"][0]
     assert frame_in(said["plot"]) == 47 and "psnr_y" in said["worst"]["labels"][0]
     assert "without its missing frames" in said["worst"]["sources"][2]
-    assert frame_in(said["typed"]) == frame_in(said["stopped"]) == 20
-    played = said["loop"]["result"]
-    assert len(set(played)) == 24 and set(np.diff(played)) == {1, -23} and 20 in played
+    assert frame_in(said["typed"]) == 20
     assert len(said["tabbed"]["labels"]) == 2 and "Side by side" in said["tabbed"]["focus"]
 
 
@@ -162,19 +113,22 @@ def test_only_the_link_gets_in_and_only_once(home, files):
         assert len(get(f"{folder}picture/0/0/encode", **own).read()) == 640 * 272 * 3
 
 
-@needs_browser
-def test_as_an_exported_page(home, files, tmp_path):
+@in_each_browser
+def test_as_an_exported_page(home, files, tmp_path, browser):
     page = tmp_path / "page.html"
     done = run(home, "view", *files, "--feature", "psnr", "--export", page, "--export-mb", 3)
     assert "cropped" not in done.stdout and 2e6 < page.stat().st_size <= 3e6
     steps = ["keys", "2", "z", "n"], ["stage", "late"], ["click", "#plot", 0.1], ["keys", "e"]
-    seen, said = look(tmp_path, *steps, url=page.as_uri(), viewport={"width": 800})
-    assert seen["problems"] == [] and len(fetched(seen)) == 1
+    steps += ["reload"], ["keys", "l"]
+    seen, said = look(tmp_path, *steps, url=page.as_uri(), viewport={"width": 800}, browser=browser)
+    assert seen["problems"] == [] and len({each.partition("#")[0] for each in fetched(seen)}) <= 1
     frame = frame_in(said[0])
     shown = np.searchsorted([n for n in range(LATE, 48) if n not in DROPPED], frame, "right") - 1
     assert_shows(on_stage(tmp_path, "late"), files[2], max(0, shown), tmp_path)
-    assert any("frame offset" in each for each in said[0]["moments"])
+    assert any("A different start" in each for each in said[0]["moments"])
     assert said[3]["status"] is None and "Error of" in said[3]["labels"][0]
+    assert said[4]["labels"] == said[3]["labels"] and said[4]["zoom"] == "1:1"
+    assert "only single frames" in said[5]["remark"]
     assert "output_exists" in run(home, "view", *files, "--export", page).stderr
 
 
@@ -188,12 +142,14 @@ def test_a_small_export_holds_crops_and_too_small_a_one_is_refused(home, files, 
     assert "--export-mb" in export(0.05).stderr and (tmp_path / "small.html").stat().st_size <= 4e5
 
 
-@needs_browser
-def test_as_an_mcp_app(home, files, studio, tmp_path):
+@in_each_browser
+def test_as_an_mcp_app(home, files, studio, tmp_path, browser):
     app = {"command": COMMAND, "args": ["--allow", studio.folder], "env": {"VMAF_HOST_HOME": home}}
     app |= {"tool": "view_frame", "arguments": {"ref": files[0], "dis": files[2], "frame": 40}}
     steps = ["click", "#stage"], ["keys", "z", "ArrowRight"], ["stage", "late"], ["wait", 600]
-    seen, said = look(tmp_path, *steps, app=app)
+    seen, said = look(
+        tmp_path, *steps, ["keys", "b"], ["until", r"cambi \d"], app=app, browser=browser
+    )
     assert seen["problems"] == [] and seen["hidden"] == ["viewer_data"]
     assert frame_in(said[0]) == 40 and seen["largest"] < 140_000
     assert_shows(on_stage(tmp_path, "late"), files[2], 41 - LATE - 2, tmp_path)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import attrs
 import cattrs
 
-from vmaf_host._errors import ToolError, nearest, shortened
+from vmaf_host._errors import ARGUMENTS_HINT, ToolError, nearest, shortened
 from vmaf_host._fields import (
     PATH_TYPES,
     Field,
@@ -31,7 +31,6 @@ from vmaf_host._guard import Guard
 MAX_NESTING = 50
 MAX_ITEMS = 20_000
 _FAULTS_SHOWN = 20
-_USUAL_HINT = "Correct these and call again; the tool's input schema lists its arguments."
 # Building a converter costs more than using it, so there is one, and this is each call's guard.
 _path_checks: ContextVar[dict[Any, Callable[[str], object]]] = ContextVar("path_checks")
 
@@ -254,4 +253,4 @@ def _expected(what: str, value: Any) -> ToolError:
 
 
 def _invalid(message: str) -> ToolError:
-    return ToolError("invalid_arguments", message, _USUAL_HINT)
+    return ToolError("invalid_arguments", message, ARGUMENTS_HINT)

@@ -143,17 +143,13 @@ def _run_command(
     host: Host,
     stdout: BinaryIO,
 ) -> int:
-    actions = (e for e in command.actions() if e.option_strings and e.const is not False)
-    # A flag's `dest` is mostly the name of a tool's argument.
-    flags = {each.dest: max(each.option_strings, key=len) for each in actions}
     project = apply_project(command, commands, options)
-    with closing(Terminal(host, stdout, flags, project.note)) as terminal:
+    with closing(Terminal(host, stdout, command, project.note)) as terminal:
         try:
             return command.run(options, terminal)
         except ToolError as error:
-            cures = [v for k, v in error.advice.items() if k in flags and v not in error.hint]
-            hint = terminal.in_flags(" ".join([*cures, error.hint]))
-            raise ToolError(error.code, error.message, hint + project.origins(error)) from None
+            said = terminal._advice.error(error)
+            raise ToolError(said.code, said.message, said.hint + project.origins(error)) from None
 
 
 def _serve_stdio(serving: Serving, stdout: BinaryIO, running: ExitStack) -> None:

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 import attrs
 
+from vmaf_host._advice import Advice, Advised
 from vmaf_host._call_files import CallFiles
 from vmaf_host._cores import usable_cores
 from vmaf_host._declarations import Progress, Reply, function_of
@@ -82,6 +83,12 @@ class Toolbox(Protocol):
 
     @property
     def loaded(self) -> Mapping[str, object]: ...
+
+    @property
+    def tools(self) -> Mapping[str, Tool]: ...
+
+    @property
+    def commands(self) -> Mapping[str, Advised]: ...
 
     def tool(self, name: str, *, internal: bool = False) -> Tool: ...
 
@@ -215,6 +222,15 @@ class Context:
     def call_hook(self, name: str, /, **arguments: Any) -> list[Any]:
         """Call a pack's own hook, and return the results that are not None."""
         return self._packs.call_hook(name, **arguments)
+
+    def in_flags(self, command: str) -> Callable[[str], str]:
+        """Return a function that spells advice in a command's flags, as a page should."""
+        commands = self._packs.commands
+        return self._advice(commands[command]) if command in commands else str
+
+    def _advice(self, command: Advised) -> Advice:
+        files = self.guard._call.inputs.values() if self.guard._call else ()
+        return Advice(command, self._packs.commands.values(), self._packs.tools, files)
 
     def _for_one_call(self) -> Context:
         """Return this context, or if it outlasts calls, a copy that lists one call's files."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
+ARGUMENTS_HINT = "Correct these and call again; the tool's input schema lists its arguments."
 _LONGEST_TEXT = 4000
 
 

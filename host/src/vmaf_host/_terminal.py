@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
 import sys
 from argparse import Action, ArgumentParser, Namespace
@@ -36,17 +35,18 @@ class Terminal:
         self,
         host: Host,
         stdout: BinaryIO,
-        flags: Mapping[str, str] = {},
+        command: Command,
         project: Mapping[str, Any] = {},
     ) -> None:
         self._untold_project = project
         """The first output names the project's settings `file`, and what was `used` of it."""
         self.host = host
-        self._stdout, self._flags = stdout, flags
+        self._stdout = stdout
         self._spool = PipeSpool(host.settings.home)
         self._context = Context(host.settings, host._packs)._for_one_call()
         self.guard = self._context.guard
         """The guard knows what the command's calls have read, and lets none of it be an output."""
+        self._advice = self._context._advice(command)
 
     def close(self) -> None:
         self._spool.close()
@@ -73,19 +73,11 @@ class Terminal:
         if (project := self._untold_project) and isinstance(data, Mapping):
             data = {**data, "project_settings": project}
         self._untold_project = {}
-        self.print(dumps(plain(data), indent=2))
+        self.print(dumps(self._advice.reply(plain(data)), indent=2))
 
     def in_flags(self, text: str) -> str:
         """Return a tool's advice, with its arguments spelt as this command's flags for them."""
-
-        def spelt(found: re.Match[str]) -> str:
-            name, value = found.groups()
-            is_named = name in self._flags and (value or "_" in name)
-            if not is_named:
-                return found[0]
-            return f"{self._flags[name]} " if value == ": " else self._flags[name]
-
-        return re.sub(r"(?<!\S)(\w+)(: true\b|: |(?![\w/\\-]|\.\w))", spelt, text)
+        return self._advice(text)
 
     def arguments(self, tool: str, pairs: Iterable[str]) -> dict[str, Any]:
         """Parse `key=value` words as arguments.
@@ -137,7 +129,7 @@ class Terminal:
         with self.progress_bar() as show:
             reply = self.host.call(tool, arguments, progress=progress or show, access=access)
         self.guard.protect(reply._inputs)
-        return reply
+        return attrs.evolve(reply, data=self._advice.reply(reply.data))
 
 
 @attrs.frozen(kw_only=True)
@@ -152,6 +144,10 @@ class Command:
     """A guarded command serves other people, so the allowlist and the time-out apply."""
     settings: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
     """A project's file may set these options, each unless it or one of its rivals is given."""
+    tools: tuple[str, ...] = ()
+    """The command stands for these tools, so the advice in its replies names flags and commands."""
+    spelt: Mapping[str, str] = attrs.field(factory=dict)
+    """Advice spells these arguments so, which have no flag of their name. "" is for a file."""
 
     def actions(self) -> list[Action]:
         """Return argparse's account of the command's own arguments."""

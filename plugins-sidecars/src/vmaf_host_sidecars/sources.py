@@ -38,12 +38,14 @@ def source_of(
             raise ToolError(
                 "geometry_mismatch",
                 f"{path} is {stored.size}",
-                "Give width and height only for raw YUV.",
+                "Give `width` and `height` only for raw YUV.",
             )
         return source
     if not (width and height and min(width, height) > 0):
         raise ToolError(
-            "invalid_arguments", f"{path} is raw, so it needs width and height", geometry_hint(path)
+            "invalid_arguments",
+            f"{path} is raw, so it needs `width` and `height`",
+            geometry_hint(path),
         )
     return Source(
         (path,), RawSide(width=width, height=height, pixfmt=chroma, bitdepth=depth, fps=fps)

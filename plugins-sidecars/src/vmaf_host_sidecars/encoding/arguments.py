@@ -134,7 +134,7 @@ class Compare(_OneSize):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         if self.presets and self.preset != DEFAULT_PRESET:
-            raise ValueError("give one of preset and presets")
+            raise ValueError("give one of `preset` and `presets`")
 
 
 @attrs.frozen(kw_only=True, slots=False)

@@ -111,9 +111,9 @@ class CheckDelivery:
         if len({getattr(self, name) for name in names}) < len(names):
             raise ValueError(f"{', '.join(names[:-1])} and {names[-1]} must be different files")
         if not self.baseline and (self.max_drop, self.max_growth) != (None, None):
-            raise ValueError("max_drop and max_growth need a baseline")
+            raise ValueError("max_drop and max_growth need a `baseline`")
         if self.facts_only and (self.masters or self.pairs_file or self.options or self.flashing):
-            raise ValueError("facts_only takes no masters, pairs_file, options or flashing")
+            raise ValueError("facts_only takes no `masters`, pairs_file, `options` or `flashing`")
 
 
 @attrs.frozen(kw_only=True)

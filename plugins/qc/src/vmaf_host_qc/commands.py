@@ -10,6 +10,7 @@ from vmaf_host import Command, Flags, Terminal, ToolError
 from vmaf_host_qc.arguments import OUTPUTS, CheckDelivery
 from vmaf_host_qc.outputs.words import spec_in_words
 from vmaf_host_qc.specs.shipped import shipped_names, shipped_text
+from vmaf_host_scoring.flags import SPELT_AS_OPTIONS
 
 _FLAGS = Flags(CheckDelivery, without=("encodes", "options", "first_row"))
 _SETTINGS = {
@@ -26,7 +27,15 @@ def commands() -> list[Command]:
     about = "check a delivery: every encode against its master and your rules"
     lists = "list the specifications of `check --spec`, or print one to copy and change"
     return [
-        Command(name="check", help=about, configure=_configure, run=_check, settings=_SETTINGS),
+        Command(
+            name="check",
+            help=about,
+            configure=_configure,
+            run=_check,
+            settings=_SETTINGS,
+            tools=("check_delivery",),
+            spelt=SPELT_AS_OPTIONS | {"allow": "--accept", "options": "--set"},
+        ),
         Command(name="specs", help=lists, configure=_configure_specs, run=_specs),
     ]
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_media import moment
+from vmaf_host_qc.traces import SoundTrace
 from vmaf_host_scoring.api import Failure, Report
 
 Span = tuple[float, float]
@@ -69,6 +70,7 @@ class Finding:
     is_fault: bool
     subject: str | None = None
     """The subject is the audio track or the aspect of the picture that the finding is about."""
+    trace: SoundTrace | None = attrs.field(default=None, eq=False)
 
     @classmethod
     def of(cls, failure: Failure, subject: str | None = None) -> "Finding":

@@ -24,6 +24,7 @@ from vmaf_host_qc.delivery.titles import Delivery, Title, sort_delivery
 from vmaf_host_qc.outputs.markdown import write_markdown
 from vmaf_host_qc.outputs.page import write_page
 from vmaf_host_qc.outputs.tables import write_csv, write_junit
+from vmaf_host_qc.outputs.terms import terms_of
 from vmaf_host_qc.outputs.words import spec_in_words
 from vmaf_host_scoring.api import Failure
 
@@ -49,9 +50,10 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
         each.summary([row.clauses.get(each.name, {}) for row in rows]) for each in policy.specs
     ]
     named = named_rows(rows, delivery)
+    growth = _MAX_GROWTH if arguments.max_growth is None else arguments.max_growth
+    margins = Margins(arguments.max_drop, growth)
     if baseline:
-        growth = _MAX_GROWTH if arguments.max_growth is None else arguments.max_growth
-        rows += hold_to_baseline(named, baseline, Margins(arguments.max_drop, growth), policy)
+        rows += hold_to_baseline(named, baseline, margins, policy)
     rows.sort(key=lambda row: (row.passed, row.reference or "", row.path or ""))
     warnings = list(_warnings(policy, used, delivery))
     text = _sentence(rows)
@@ -63,12 +65,18 @@ def check_delivery(arguments: CheckDelivery, context: Context, run: str = "") ->
             f" Of {each['name']}, {len(each['held'])} of {plural(tried, 'tested clause')} held, "
             f"and {len(each['not_checked'])} are not checked."
         )
-    said = [*map(spec_in_words, specs), *(each["message"] for each in warnings)]
+    # Whoever reads one of the files has the command, and no tools.
+    in_flags = context.in_flags("check")
+    told = [row.reworded(in_flags) for row in rows]
+    notes = [in_flags(each["message"]) for each in warnings]
+    terms = [*terms_of(policy, rows, facts_only=arguments.facts_only), *map(spec_in_words, specs)]
+    if arguments.baseline:
+        terms.append(margins.in_words(arguments.baseline.name))
     writers: dict[str, Callable[[Path], None]] = {
-        "csv": lambda path: write_csv(path, rows),
-        "junit": lambda path: write_junit(path, rows, said),
-        "html": lambda path: write_page(path, rows, text, said, checker),
-        "markdown": lambda path: write_markdown(path, rows, text, said, context),
+        "csv": lambda path: write_csv(path, told),
+        "junit": lambda path: write_junit(path, told, [*map(spec_in_words, specs), *notes]),
+        "html": lambda path: write_page(path, told, notes, terms, checker),
+        "markdown": lambda path: write_markdown(path, told, text, [*notes, *terms], context),
         "save_baseline": lambda path: write_baseline(path, named),
     }
     outputs = {kind: path for kind in OUTPUTS if (path := getattr(arguments, kind))}
@@ -138,7 +146,7 @@ def _prepared(arguments: CheckDelivery, context: Context, run: str) -> tuple[Che
         raise error.for_arguments(CheckDelivery) from None
     if scorer.writes_files:
         message = "A feature that writes files takes one encode at a time"
-        raise ToolError("invalid_arguments", message, "Leave it out of options.")
+        raise ToolError("invalid_arguments", message, "Leave it out of `options`.")
     delivery = sort_delivery(arguments, context)
     videos = {each.path for t in delivery.titles for each in (t.master, *t.encodes) if each}
     context.guard.protect(videos)
@@ -152,7 +160,7 @@ def _check_rules(
     unmeasured = [str(e) for e in policy.score_rules() if e.is_of_scores and not e.column]
     unmeasured += {"audio_offset_ms"} & policy.named_facts()
     if unmeasured and not has_masters:
-        hint = "Give masters, or name a metric that needs none, as in cambi.max<=5."
+        hint = "Give `masters`, or name a metric that needs none, as in cambi.max<=5."
         raise ToolError("invalid_rule", f"{unmeasured[0]} needs a master", hint)
     if not arguments.facts_only:
         return
@@ -167,7 +175,7 @@ def _check_rules(
         raise ToolError("invalid_rule", message, "Leave out one of the two.")
     if not (policy.named_facts() or policy.specs or arguments.baseline or arguments.save_baseline):
         message = "With facts_only and no rule, nothing would be checked"
-        raise ToolError("invalid_rule", message, "Give rules or specs.")
+        raise ToolError("invalid_rule", message, "Give `rules` or `specs`.")
 
 
 def _missing(policy: Policy, title: Title, found: list[tuple[str, int | None]]) -> Iterator[Row]:

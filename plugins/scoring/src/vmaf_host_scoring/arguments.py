@@ -160,10 +160,10 @@ class ScoreOptions(ReplyOptions, TinyOptions, FrameRange, EstimateOptions, Metri
         devices = {self.tiny_device, self.dnn_ep} - {None}
         rules = {
             "output_fmt, format, csv and sub ask for different formats": len(self.formats()) > 1,
-            "precision must be legacy, max, full or 1 to 17": self.precision not in precisions,
+            "`precision` must be legacy, max, full or 1 to 17": self.precision not in precisions,
             "give one of aom_ctc and nflx_ctc": self.aom_ctc and self.nflx_ctc,
             "tiny_device and dnn_ep differ": len(devices) > 1,
-            "tolerance cannot go with subsample or no_prediction": self.tolerance
+            "`tolerance` cannot go with `subsample` or no_prediction": self.tolerance
             and (self.subsample > 1 or (self.no_prediction and not self.metric)),
             "no_reference needs tiny_model, or a metric such as cambi": self.no_reference
             and not (self.tiny_model or self.metric or self.feature),
@@ -306,9 +306,9 @@ class ScoreEncoded(ScoreOptions, PairingOptions, ConformOptions, RuleOptions, _E
             if segments and (file or getattr(self, f"{side}_raw")):
                 faults.append(f"{side}_segments cannot go with {side}_encoded or {side}_raw")
         if self.end is not None and self.end <= (self.start or 0):
-            faults.append("end must come after start")
+            faults.append("`end` must come after `start`")
         if self.rules and (self.tolerance or self.subsample > 1):
-            faults.append("rules need every frame, so they cannot go with tolerance or subsample")
+            faults.append("`rules` cannot go with `tolerance` or `subsample`, which skip frames")
         return faults
 
 

@@ -11,7 +11,7 @@ import attrs
 from vmaf_host import Command, Flags, Terminal, ToolError, finite_number
 from vmaf_host_media import plural
 from vmaf_host_scoring.arguments import ListReports, RuleOptions, ScorerOptions
-from vmaf_host_scoring.flags import add_scoring_flags, scoring_arguments
+from vmaf_host_scoring.flags import SPELT, add_scoring_flags, scoring_arguments
 from vmaf_host_scoring.notices import UNTRUSTWORTHY
 from vmaf_host_scoring.shell import listed, readable
 
@@ -27,12 +27,15 @@ def commands() -> list[Command]:
             configure=_configure,
             run=_score,
             settings={"model": ("metric",), "metric": (), "rules": ()},
+            tools=("vmaf_score_encoded", "vmaf_score"),
+            spelt=SPELT,
         ),
         Command(
             name="reports",
             help="list earlier scores, newest first",
             configure=_configure_reports,
             run=_reports,
+            tools=("list_reports",),
         ),
         Command(name="demo", help="score a sample pair through a real MCP client", run=_demo),
     ]

@@ -9,7 +9,7 @@ import attrs
 
 from vmaf_host import Flags, Terminal, ToolError
 from vmaf_host_media import RawFormat
-from vmaf_host_scoring.arguments import CompareEncodes, RawGeometry, ScoreEncoded
+from vmaf_host_scoring.arguments import CompareEncodes, RawGeometry, ScoreEncoded, ScorerOptions
 
 # The command fills in the files, and chooses what it prints.
 _OF_THE_COMMAND = (
@@ -19,6 +19,17 @@ _OF_THE_COMMAND = (
 _SCORING = Flags(ScoreEncoded, without=_OF_THE_COMMAND)
 _RAW_SUFFIXES = (".yuv", ".raw", *(f".{name}" for name in get_args(RawFormat)))
 _GEOMETRY = Flags(RawGeometry)
+SPELT = {
+    **dict.fromkeys(("reference_encoded", "distorted_encoded"), ""),
+    **dict.fromkeys(("reference_raw", "distorted_raw"), "--width and --height"),
+    **{name: f"--set {name}=" for name in ("reference_segments", "distorted_segments")},
+    "no_reference": "a single file",
+}
+"""A command with the scoring flags gives this as its `spelt`."""
+SPELT_AS_OPTIONS = {
+    name: f"--set {name}=" for name in attrs.fields_dict(ScorerOptions) if name != "model"
+}
+"""A command that passes `--set` on to a Scorer gives this as its `spelt`."""
 
 
 def add_scoring_flags(parser: argparse.ArgumentParser) -> None:

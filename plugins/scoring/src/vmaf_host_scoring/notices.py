@@ -17,6 +17,34 @@ WARNING_CODES = (
 )  # fmt: skip
 UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered", "misread")
 """A score that has one of these warnings is not about compression at all."""
+_HEADINGS = {
+    "alignment_uncertain": "Frames may be paired wrongly",
+    "audio_missing": "Sound is missing",
+    "chroma_loss": "Colour is lost",
+    "content_mismatch": "Not the same pictures",
+    "decode_errors": "Damaged data",
+    "dropped_frames": "Missing frames",
+    "duplicated_frames": "Repeated frames",
+    "enhancement_gain": "Sharpening raises the score",
+    "format_changes": "The format changes midway",
+    "frame_offset": "A different start",
+    "frame_rate_mismatch": "A different frame rate",
+    "geometry_suspect": "The raw format looks wrong",
+    "hdr_uncalibrated": "The score is not calibrated for HDR",
+    "identical": "The videos are identical",
+    "inferred": "A tag was overruled",
+    "length_mismatch": "A different length",
+    "levels_differ": "Different brightness or contrast",
+    "misread": "A tag looks wrong",
+    "misregistered": "The pictures are shifted",
+    "not_sampled": "Every frame had to be scored",
+    "overlay": "A logo or caption differs",
+    "plays_differently": "A player shows it differently",
+    "possibly_swapped": "The two videos may be swapped",
+    "several_videos": "Several videos in one file",
+    "stall": "The picture stalls",
+    "subsample_bias": "The frames that were scored may flatter",
+}
 
 
 @attrs.frozen
@@ -37,4 +65,9 @@ def headline(summary: Mapping[str, Any]) -> list[str]:
 
 def is_inner(column: str) -> bool:
     """Return whether a column is one that a VMAF model reads or averages, which few want to see."""
-    return bool(re.match(r"(VMAF_)?integer_|\w+_\d{4}$", column))
+    return bool(re.match(r"(VMAF_)?integer_|\w+_\d{4}$|cambi_hrs_|speed_chroma_\w+_mxv_", column))
+
+
+def in_words(code: str) -> str:
+    """Return a warning's code as a heading for someone who does not know the codes."""
+    return _HEADINGS.get(code) or code.replace("_", " ").capitalize()

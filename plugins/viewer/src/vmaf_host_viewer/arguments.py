@@ -10,5 +10,7 @@ MOST_VIEWED = 8
 @attrs.frozen(kw_only=True, slots=False)
 class ViewerData:
     report_ids: tuple[str, ...] = argument(min_items=1, max_items=MOST_VIEWED)
-    name: str = argument("about, scores/ENCODE/COLUMN or picture/ENCODE/ROW/SIDE")
+    name: str = argument(
+        "about, scores/ENCODE/COLUMN, banding/ENCODE/DONE or picture/ENCODE/ROW/SIDE"
+    )
     part: int = argument(default=0, minimum=0)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from vmaf_host import Command, Context, Terminal, ToolError, finite_number
 from vmaf_host_media import plural
 from vmaf_host_scoring.flags import (
+    SPELT,
     add_scoring_flags,
     can_share_a_pass,
     has_scoring_flags,
@@ -28,7 +29,14 @@ _DEFAULT_MEGABYTES = 20
 
 def command() -> Command:
     about = "flip between a reference and its encodes in a browser"
-    return Command(name="view", help=about, configure=_configure, run=_view)
+    return Command(
+        name="view",
+        help=about,
+        configure=_configure,
+        run=_view,
+        tools=("viewer_data",),
+        spelt=SPELT,
+    )
 
 
 def _configure(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 about                        gzipped JSON: the encodes, their frames and their warnings
 scores/ENCODE/COLUMN         gzipped JSON: one column, and its worst rows
+banding/ENCODE/DONE          gzipped JSON: the next step in measuring CAMBI
 picture/ENCODE/ROW/SIDE      pixels of the reference, the encode or their error
 """
 
@@ -16,16 +17,20 @@ import numpy as np
 from vmaf_host import Context, ToolError
 from vmaf_host_scoring.display import (
     FULL_SCALE_ERROR,
+    HEAT_PALETTE,
     TONE_MAPPED,
     Pixels,
     ReportFrames,
     heat_levels,
+    labels_of,
     load_report,
     short_names,
 )
 from vmaf_host_viewer import outline
+from vmaf_host_viewer.banding import Banding
 
 _SCORES = re.compile(r"scores/(\d)/(\d{1,4})", re.ASCII)
+_BANDING = re.compile(r"banding/(\d)/\d{1,9}", re.ASCII)
 _PICTURE = re.compile(r"picture/(\d)/(\d{1,9})/(reference|encode|error)", re.ASCII)
 
 
@@ -41,16 +46,18 @@ class ViewerContent(ReportFrames):
         encodes = [each.pair.distorted.paths[0] for each in self.reports]
         names = short_names(encodes)
         self.names = [names[each] for each in encodes]
+        self._banding, self.in_flags = Banding(self), context.in_flags("view")
 
     def about(self) -> dict[str, Any]:
         reference = self.reports[0].pair.reference.paths[0]
-        encodes = []
+        encodes, labels = [], labels_of(self.names)
         for number, (report, pair) in enumerate(zip(self.reports, self.pairs, strict=True)):
             own = {"name": self.names[number], "reference": self.reference_of(number)}
+            own["label"] = labels[self.names[number]]
             own["tone_mapped"] = self.is_tone_mapped(number) and TONE_MAPPED
-            encodes.append(outline.outline(report, pair) | own)
+            encodes.append(outline.outline(report, pair, self.in_flags) | own)
         facts = {"name": reference.name, "path": str(reference), "full_error": FULL_SCALE_ERROR}
-        return facts | {"encodes": encodes}
+        return facts | {"palette": HEAT_PALETTE.tolist(), "encodes": encodes}
 
     def reference_of(self, number: int) -> int:
         """Return the first encode whose rows show the same reference pictures as this one's."""
@@ -70,10 +77,12 @@ class ViewerContent(ReportFrames):
             columns, place = outline.columns_of(report), int(found[2])
             if place < len(columns):
                 return packed(outline.scores(report, columns[place]))
+        if (found := _BANDING.fullmatch(name)) and int(found[1]) < len(self.reports):
+            return packed(self._banding.advance(int(found[1])))
         raise _unknown(name)
 
     def picture(self, name: str) -> Pixels:
-        """Return a named picture as RGB, or an error map as indexes into its palette."""
+        """Return a named picture as RGB, or an error map as greys, which the page colours."""
         if not (found := _PICTURE.fullmatch(name)) or int(found[1]) >= len(self.reports):
             raise _unknown(name)
         number, row, side = int(found[1]), int(found[2]), found[3]

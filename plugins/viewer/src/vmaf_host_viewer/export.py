@@ -11,7 +11,7 @@ import numpy as np
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import Box
 from vmaf_host_scoring.api import Report
-from vmaf_host_scoring.display import Pair, PathShortener, is_inner, worst_region
+from vmaf_host_scoring.display import Pair, PathShortener, worst_region
 from vmaf_host_viewer import outline
 from vmaf_host_viewer.content import ViewerContent, packed
 from vmaf_host_viewer.lossless import smallest
@@ -34,8 +34,6 @@ def export(content: ViewerContent, most_bytes: int, context: Context) -> Exporte
     about = _without_folders(content.about(), context)
     files: dict[str, Any] = {}
     for number, (report, encode) in enumerate(zip(content.reports, about["encodes"], strict=True)):
-        first, *others = encode["columns"]
-        encode["columns"] = [first, *(each for each in others if not is_inner(each))]
         for place, column in enumerate(encode["columns"]):
             files[f"scores/{number}/{place}"] = _entry(packed(outline.scores(report, column)))
     files["about"] = _entry(packed(about))

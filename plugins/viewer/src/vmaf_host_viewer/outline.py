@@ -1,7 +1,7 @@
 """What the page is told of a report: its frames, its scores, and where its warnings lie."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host_scoring.api import UNTRUSTWORTHY, Report
-from vmaf_host_scoring.display import Pair, finite, is_inner, worst_rows
+from vmaf_host_scoring.display import Pair, finite, in_words, is_inner, worst_rows
 
 WORST_MOMENTS = 6
 _OF_THE_ENCODE = ("decode_errors", "duplicated_frames")
@@ -17,14 +17,20 @@ _OF_EITHER = ("frame_offset", "length_mismatch")
 
 
 def columns_of(report: Report) -> list[str]:
-    """Return a report's columns, with the deciding one first and a model's inner ones last."""
-    return sorted(report.played, key=lambda name: (name != report.key, is_inner(name)))
+    """Return the deciding column, and then the others that say how good a picture is."""
+    usual = [
+        name
+        for name in report.played
+        if name == report.key
+        or not (is_inner(name) or report.scales[name].higher_is_better is None)
+    ]
+    return sorted(usual or report.played, key=lambda name: name != report.key)
 
 
-def outline(report: Report, pair: Pair) -> dict[str, Any]:
+def outline(report: Report, pair: Pair, in_flags: Callable[[str], str]) -> dict[str, Any]:
     rows, geometry = report.rows, pair.geometry
-    notes = [*report.conversions, report.alignment.note]
-    if len(rows.time) and np.diff(rows.reference).max(initial=1) > 1:
+    notes = [*map(in_flags, report.conversions), report.alignment.note]
+    if report.skips_frames:
         notes.insert(0, "Only some frames were scored, and only those can be shown.")
     return {
         "report_id": report.id,
@@ -37,13 +43,20 @@ def outline(report: Report, pair: Pair) -> dict[str, Any]:
         "trusted": report.summary.trusted,
         "bitrate_kbps": report.summary.bitrate_kbps,
         "columns": columns_of(report),
-        "inner": [*filter(is_inner, report.played)],
+        "labels": {name: report.scales[name].label or name for name in columns_of(report)},
+        "is_sample": report.skips_frames,
         "frames": _steps(rows.reference - report.frame_base),
         "partners": _steps(rows.distorted),
         "milliseconds": _steps(np.rint(rows.time * 1000)),
         "held": _steps(rows.held),
         "warnings": [
-            attrs.asdict(each) | {"voids": each.code in UNTRUSTWORTHY} for each in report.warnings
+            {
+                "code": each.code,
+                "heading": in_words(each.code),
+                "message": in_flags(each.message),
+                "voids": each.code in UNTRUSTWORTHY,
+            }
+            for each in report.warnings
         ],
         "marks": sorted(marks(report, pair), key=lambda each: each["start"]),
         "notes": notes,
@@ -58,15 +71,19 @@ def scores(report: Report, column: str) -> dict[str, Any]:
     played = report.summary.as_played if column == report.key else None
     if played is None and not report.is_sampled:
         played = own.figures()["as_played"]
+    values = own.scores()
+    mean = scale.mean(values[~report.rows.held]) if played is None else played
+    estimate = report.by(column).estimate if report.is_sampled and is_ranked else None
     return {
         "label": scale.label or column,
         "unit": scale.unit,
         "digits": digits,
         "point": scale.point,
         "higher_is_better": scale.higher_is_better,
-        "mean": report.pooled_metrics[column]["mean"] if played is None else played,
+        "mean": finite(mean),
+        "margin": estimate and finite(estimate.high - estimate.mean),
         "leaves_out_frames": played is None and bool(report.rows.held.any()),
-        "values": [finite(round(each, digits)) for each in own.scores().tolist()],
+        "values": [finite(round(each, digits)) for each in values.tolist()],
         "worst": worst_rows(own, WORST_MOMENTS, distinct=True, missing=True) if is_ranked else [],
     }
 

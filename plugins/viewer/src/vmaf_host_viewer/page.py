@@ -8,7 +8,10 @@ from typing import Any
 from vmaf_host_scoring.display import filled_page
 
 _WEB = Path(__file__).with_name("web")
-_MODULES = ("sources", "pictures", "stage", "plot", "panels", "viewer")
+_MODULES = (
+    "numbers", "heat", "sources", "pictures", "pointers", "stage", "plot", "panels", "player",
+    "scores", "address", "controls", "viewer",
+)  # fmt: skip
 """Each module follows those that it imports, and has imports and exports on lines of their own."""
 
 

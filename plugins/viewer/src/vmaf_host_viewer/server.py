@@ -19,7 +19,6 @@ from starlette.responses import (
 from starlette.routing import Route
 
 from vmaf_host import ToolError
-from vmaf_host_scoring.display import HEAT_PALETTE
 from vmaf_host_viewer.content import ViewerContent
 from vmaf_host_viewer.page import page
 
@@ -34,6 +33,10 @@ _COOKIE, _BYTES = "viewer", "application/octet-stream"
 _IDLE_SECONDS, _STOP_SECONDS = 120, 1
 _NOT_OURS = "The viewer answers only its own page, on loopback."
 _USED_UP = "A link to the viewer works once. The terminal that started it shows a new one."
+_OF_ANOTHER_RUN = (
+    "The viewer of this tab was stopped, and another has started on its port. "
+    "Open the link that the new one shows in its terminal."
+)
 
 
 class ViewerServer:
@@ -87,13 +90,16 @@ class ViewerServer:
             self._on_new_link(self.link)
             cookie = f"{_COOKIE}={self._cookie}; Path={self._folder}; HttpOnly; SameSite=Lax"
             return RedirectResponse(self._folder, 303, {"Set-Cookie": cookie})
-        is_ours = _is_same(path[: len(self._folder)], self._folder)
-        if not (is_ours and _is_same(request.cookies.get(_COOKIE, ""), self._cookie)):
+        if not _is_same(path[: len(self._folder)], self._folder):
+            return PlainTextResponse(_OF_ANOTHER_RUN if path.count("/") > 1 else _USED_UP, 403)
+        if not _is_same(request.cookies.get(_COOKIE, ""), self._cookie):
             return PlainTextResponse(_USED_UP, 403)
         try:
             return await run_in_threadpool(self._named, path.removeprefix(self._folder))
         except ToolError as error:
-            return JSONResponse(error.as_json(), 404)
+            return JSONResponse(
+                {k: self._content.in_flags(v) for k, v in error.as_json().items()}, 404
+            )
         except OSError as error:
             return JSONResponse({"error": str(error)}, 404)
 
@@ -102,9 +108,8 @@ class ViewerServer:
             return HTMLResponse(page({"source": "server"}))
         if not name.startswith("picture/"):
             return Response(self._content.document(name), media_type=_BYTES)
-        # Bare RGB: writing and reading any image format would take most of a step.
+        # Bare samples: writing and reading any image format would take most of a step.
         pixels = self._content.picture(name)
-        pixels = HEAT_PALETTE.take(pixels, 0) if pixels.ndim == 2 else pixels
         body = np.ascontiguousarray(pixels).data.cast("B")
         return Response(body, headers={"Picture-Width": str(pixels.shape[1])}, media_type=_BYTES)
 

@@ -61,6 +61,12 @@ _SETTINGS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "compare": {**_OF_SCORING, "targets": ("metric", "encodes", "group")},
 }
+_TOOLS = {
+    "tune": ("tune_video",),
+    "ladder": ("run_ladder",),
+    "compare": ("run_compare", "compare_encodes"),
+    "encoders": ("list_encoders",),
+}
 
 
 def commands() -> list[Command]:
@@ -71,6 +77,7 @@ def commands() -> list[Command]:
             configure=configure,
             run=_runner(name),
             settings=_SETTINGS.get(name, {}),
+            tools=_TOOLS[name],
         )
         for name, about, configure in (
             ("tune", "shrink a video or a folder to a score", _configure_tune),

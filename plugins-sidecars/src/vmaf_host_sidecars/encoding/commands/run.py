@@ -77,8 +77,8 @@ def ladder(options: Namespace, terminal: Terminal) -> int:
 def compare(options: Namespace, terminal: Terminal) -> int:
     arguments = _arguments(COMPARE, options)
     if options.encodes or options.group:
-        if stray := ", ".join(sorted(arguments.keys() - {*_OF_FINISHED})):
-            message = terminal.in_flags(f"{stray} cannot go with finished encodes")
+        if stray := ", ".join(f"`{e}`" for e in sorted(arguments.keys() - {*_OF_FINISHED})):
+            message = f"{stray} cannot go with finished encodes"
             raise ToolError("invalid_arguments", message, "Leave out one or the other.")
         arguments |= {"reference": arguments.pop("src"), **_finished(options, terminal)}
         reply = _call("compare_encodes", arguments, options, terminal)
@@ -131,7 +131,7 @@ def _call(tool: str, arguments: dict[str, Any], options: Namespace, terminal: Te
         terminal.print_json(reply.data)
     else:
         for remark in _remarks(reply.data.get("notes", ()), reply.data.get("dropped", ())):
-            terminal.print(terminal.in_flags(remark))
+            terminal.print(remark)
         if plot and reply.images:
             terminal.print(f"wrote {plot}")
     return reply.data
@@ -159,16 +159,16 @@ def _tune_folder(options: Namespace, arguments: dict[str, Any], terminal: Termin
     with terminal.progress_bar() as show:
         reply = batch.run(tune_file, show, announce)
     assert reply
-    for row in reply["rows"]:
-        row["reason"] = row["reason"] and terminal.in_flags(row["reason"])
     if options.json:
         terminal.print_json(reply)
     else:
+        for row in reply["rows"]:
+            row["reason"] = row["reason"] and terminal.in_flags(row["reason"])
         for remark in _remarks(reply["notes"], ()):
             terminal.print(remark)
         for row in reply["rows"]:
             for remark in _remarks(row["notes"], row["dropped"]):
-                terminal.print(f"{row['source']}: {terminal.in_flags(remark)}")
+                terminal.print(f"{row['source']}: {remark}")
         terminal.print("\n".join(savings(reply, options.metric or "VMAF")))
     return 1 if any(row["status"] == "failed" for row in reply["rows"]) else 0
 

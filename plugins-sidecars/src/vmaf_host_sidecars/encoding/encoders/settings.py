@@ -126,14 +126,14 @@ def checked_settings(
     maxrate = parse_bits(arguments.maxrate, "maxrate")
     bufsize = parse_bits(arguments.bufsize, "bufsize")
     if bufsize and not maxrate:
-        raise _invalid("bufsize does nothing without maxrate", "Give both, or maxrate alone.")
+        raise _invalid("`bufsize` does nothing without `maxrate`", "Give both, or `maxrate` alone.")
     if maxrate and not encoder.takes_maxrate:
         raise _invalid(
             f"{name} cannot hold to maxrate at a constant quality",
             "Leave it out, or choose another encoder.",
         )
     if bufsize and not encoder.takes_bufsize:
-        raise _invalid(f"{name} ignores bufsize at a constant quality", "Give maxrate alone.")
+        raise _invalid(f"{name} ignores bufsize at a constant quality", "Give `maxrate` alone.")
     if preset not in (encoder.presets or [DEFAULT_PRESET]):
         raise _lacks(name, "preset", preset, encoder.presets)
     profile = arguments.profile and arguments.profile.lower()

@@ -22,7 +22,7 @@ def why_whole(recipe: EncodeRecipe) -> str | None:
     if not settings.encoder.in_pieces:
         return f"separate encodes by {settings.encoder.name} may not join"
     if settings.maxrate:
-        return "maxrate would not hold across a join"
+        return "`maxrate` would not hold across a join"
     if not master.video.can_seek():
         return "the source cannot be read from the middle"
     for spec in master.scorer.specs:

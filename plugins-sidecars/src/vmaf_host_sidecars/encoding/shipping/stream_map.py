@@ -249,7 +249,7 @@ def _check_encodes(output: OutputTrack) -> None:
             "unsupported_format",
             f"{output.encoder} cannot encode the {output.first} as {output.layout} at "
             f"{output.bitrate // 1000} kb/s",
-            "Change audio or audio_bitrate, or name the other tracks in audio_tracks.",
+            "Change `audio` or audio_bitrate, or name the other tracks in audio_tracks.",
         ) from None
 
 

@@ -12,7 +12,7 @@ from vmaf_host import Context, Image, Reply, ToolError
 from vmaf_host_media.api import HDR_CURVES, Source
 from vmaf_host_scoring.api import Rule
 from vmaf_host_scoring.display import PathShortener, Study, StudyPoint
-from vmaf_host_sidecars.encoding.arguments import Compare
+from vmaf_host_sidecars.encoding.arguments import DEFAULT_MODEL, Compare
 from vmaf_host_sidecars.encoding.encoders.registry import encoder_named, settings_for
 from vmaf_host_sidecars.encoding.encoders.settings import EncoderSettings
 from vmaf_host_sidecars.encoding.tuning.curve import CurveSearch
@@ -212,7 +212,7 @@ def _check_any_met(rows: list[CompareRow]) -> None:
     if refusal := next((row.refusal for row in rows if row.refusal), None):
         raise ToolError(refusal.code, reasons, refusal.hint)
     is_capped = any(row.settings and row.settings.maxrate for row in rows)
-    hint = "Ease the target, or lift maxrate." if is_capped else "Ease the target."
+    hint = "Ease the target, or lift `maxrate`." if is_capped else "Ease the target."
     raise ToolError("target_unreachable", reasons, hint)
 
 
@@ -252,7 +252,31 @@ def _study(session: TuningSession, series: dict[str, list[CompareRow]]) -> Study
         points=points,
         notes=notes,
         is_labelled=False,
+        model=(session.goal.model or DEFAULT_MODEL) if session.goal.scale.is_vmaf else None,
+        outcome=_smallest(series, session.goal),
     )
+
+
+def _smallest(series: dict[str, list[CompareRow]], goal: Goal) -> str:
+    """Say which curve needs the fewest bits for the highest target that any has reached."""
+    met = sorted(
+        (-goal.merit(row.target), row.met.point.bitrate_kbps, name, row.target)
+        for name, rows in series.items()
+        for row in rows
+        if row.met
+    )
+    if not met:
+        return "No encoder reached a target, so none wins."
+    (_, rate, name, target), *others = met
+    savings = [
+        f"{1 - rate / its_rate:.1%} less than {other}"
+        for _, its_rate, other, its_target in others
+        if its_target == target
+    ]
+    reached = f"{goal.words(target)} with {rate:.0f} kb/s"
+    if not savings:
+        return f"{'Only ' if len(series) > 1 else ''}{name} reaches {reached}."
+    return f"{name} wins: it reaches {reached}, which is {', and '.join(savings)}."
 
 
 def _in_words(goal: Goal, rows: list[CompareRow], reply: dict[str, Any]) -> str:

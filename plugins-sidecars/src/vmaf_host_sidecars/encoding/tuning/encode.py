@@ -147,7 +147,7 @@ class EncodeRecipe:
                 "unsupported_colour",
                 "The source's Dolby Vision metadata says where its bars are, and would be wrong "
                 "for a picture that is cropped, scaled or turned",
-                "Leave out crop and size, or choose an encoder other than HEVC, which drops it.",
+                "Leave out `crop` and `size`, or choose another encoder, as HEVC drops it.",
             )
 
     def _dolby_record(self, frame_data: dict[int, FrameData]) -> bytes:
@@ -187,7 +187,7 @@ class EncodeRecipe:
                 raise ToolError(
                     "encoder_failed",
                     f"{job.encoder} refused to encode {geometry}: {reason}",
-                    "Check preset, profile, maxrate, fractional_crf and encoder_params.",
+                    "Check `preset`, `profile`, `maxrate`, fractional_crf and encoder_params.",
                 ) from None
         return time.perf_counter() - started, frame_data
 

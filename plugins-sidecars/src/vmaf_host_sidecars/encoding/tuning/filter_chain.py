@@ -191,7 +191,7 @@ def _size(text: str, area: Box, aspect: Fraction) -> tuple[int, int]:
         found = re.fullmatch(rf"{side} ?[x:X] ?{side}", text.strip(), re.ASCII)
         width, height = map(int, found.groups()) if found else (-2, -2)
     if max(width, height) < 0:
-        message = f"size cannot be {text[:40]!r}"
+        message = f"`size` cannot be {text[:40]!r}"
         hint = "Give 1280x720; 1280x-2 to keep the shape; or 720p for the most on the short side."
         raise ToolError("invalid_arguments", message, hint)
     return (

@@ -76,7 +76,7 @@ class Goal:
                 message += f", from {low:g} to {high:g}"
             if targets:
                 message += f", not {', '.join(f'{each:g}' for each in targets)}"
-            hint = "Give it in target or targets."
+            hint = "Give a target on its scale."
             if of_vmaf is not None:
                 hint += " VMAF's own arguments do not set it."
             raise _refusal(message, hint)
@@ -88,19 +88,19 @@ def choose_goal(arguments: Tuning, source: Source, context: Context) -> Goal:
     column, spec = deciding_metric(source, model, arguments.metric, context)
     scale = spec.columns[column]
     if model and not scale.is_vmaf:
-        raise _refusal(f"model has no part in {column}", "Leave out model or metric.")
+        raise _refusal(f"model has no part in {column}", "Leave out `model` or `metric`.")
     goal = Goal(column, scale, arguments.statistic, model, arguments.metric, spec.suits_hdr)
     is_positive = scale.range and scale.range[0] > -1
     if goal.statistic == "harmonic_mean" and not (
         scale.is_vmaf or (scale.sign > 0 and is_positive)
     ):
         raise _refusal(
-            f"harmonic_mean does not stress the worst frames by {column}", "Give statistic mean."
+            f"harmonic_mean does not stress the worst frames by {column}", "Give statistic: mean."
         )
     if goal.statistic not in (known := goal.statistics(np.ones((1, 3)))):
         raise _refusal(
             f"{goal.statistic} lies among the best frames by {column}, not the worst",
-            f"Give statistic {', '.join(name for name in known if name[0] == 'p')} or mean.",
+            f"Give statistic: {', '.join(name for name in known if name[0] == 'p')} or mean.",
         )
     return goal
 

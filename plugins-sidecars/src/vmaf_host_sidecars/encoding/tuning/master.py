@@ -203,7 +203,7 @@ def guarded_source(arguments: Tuning, context: Context) -> Source:
     )
     if arguments.framerate is not None and not 0.1 <= arguments.framerate <= 1000:
         raise ToolError(
-            "invalid_arguments", "framerate must be from 0.1 to 1000", "Give the source's."
+            "invalid_arguments", "`framerate` must be from 0.1 to 1000", "Give the source's."
         )
     layout: Any = _parse_format(arguments.pix_fmt or "yuv420p")
     return source_of(
@@ -229,7 +229,7 @@ def open_master(arguments: Tuning, context: Context, rules: Sequence[Rule]) -> I
             raise ToolError(
                 "invalid_arguments",
                 f"{source.paths[0]} runs at {float(rate):.3f} fps",
-                "Give framerate only for raw YUV.",
+                "Give `framerate` only for raw YUV.",
             )
         pictures, fields = _pictures(video), fields_of(video)
         if not arguments.pix_fmt and uses_alpha(video):

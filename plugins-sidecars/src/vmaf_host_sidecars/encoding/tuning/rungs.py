@@ -105,7 +105,7 @@ class Rungs:
             f"No encode reaches {self.targets[0]:g}; the best was "
             f"{goal.scale.text(goal.merit(best.merit))}, "
             f"at {best.size[0]}x{best.size[1]} and CRF {best.crf:g}",
-            "Ease the targets, add a larger resolution, or lift maxrate.",
+            "Ease the targets, add a larger resolution, or lift `maxrate`.",
         )
 
     def _count(self, first: Point, last: Point) -> int:

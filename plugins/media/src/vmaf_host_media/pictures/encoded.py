@@ -317,7 +317,7 @@ class EncodedVideo:
             raise ToolError(
                 "corrupt_media",
                 f"{self.name} is corrupt: {what}",
-                "Get an intact copy, or let vmaf_score_encoded score what decodes.",
+                "Get an intact copy, or use vmaf_score_encoded on what decodes.",
                 {"allow_errors": "allow_errors: true scores what decodes."},
             )
         if what not in self.faults and len(self.faults) < _MAX_FAULTS:

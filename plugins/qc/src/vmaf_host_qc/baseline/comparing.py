@@ -24,6 +24,13 @@ class Margins:
     drop: float | None
     growth_percent: float
 
+    def in_words(self, baseline: str) -> str:
+        drop = "as much as 0.5 of VMAF" if self.drop is None else f"{self.drop:g}"
+        return (
+            f"Against the baseline {baseline}, a score may fall by {drop}, "
+            f"and a size may grow by {self.growth_percent:g}%."
+        )
+
 
 def hold_to_baseline(
     rows: Mapping[str, Row], baseline: Sequence[Entry], margins: Margins, policy: Policy
@@ -53,7 +60,6 @@ def _add(row: Row, found: Sequence[Failure], rule_set: RuleSet) -> None:
         is_fault = each.code != "not_in_baseline" and each.code not in rule_set.allow
         if is_fault or each.code in rule_set.forbid:
             row.failures.append(each)
-            row.pictures += [None] if row.pictures else []
         else:
             row.warnings.append(each)
 

@@ -12,6 +12,7 @@ from vmaf_host_qc.pictures.between import odd_unpaired_frames
 from vmaf_host_qc.pictures.faults import picture_faults
 from vmaf_host_qc.pictures.timing import TimingCheck
 from vmaf_host_qc.sound.faults import check_sound, joins
+from vmaf_host_qc.sound.tracing import trace_of
 from vmaf_host_scoring.api import Failure
 
 
@@ -81,6 +82,8 @@ def _sound(encode: Encode) -> Iterator[Failure | Finding]:
         ):
             sources = title.listen(master, title, counts)
         sound = check_sound(sources, tracks, report, encode.limits)
+        if tracks:
+            encode.trace = trace_of(None, tracks[0], "The sound", sound.whole)
     encode.sound = sound.tracks
     yield from sound.findings
 

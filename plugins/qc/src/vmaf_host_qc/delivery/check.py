@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 
 from vmaf_host import Context, ToolError
 from vmaf_host_media.api import (
@@ -20,6 +19,7 @@ from vmaf_host_media.api import (
 )
 from vmaf_host_qc.delivery import subtitles
 from vmaf_host_qc.delivery.encode import Check, Encode
+from vmaf_host_qc.delivery.evidence import evidence_of
 from vmaf_host_qc.delivery.examine import (
     FILE_ERRORS,
     ClauseEvidence,
@@ -41,7 +41,6 @@ from vmaf_host_qc.pictures.metric import NAME
 from vmaf_host_scoring.api import Failure, Report, Rule, Scorer
 
 _AT_ONCE = 24
-_PICTURE_BYTES, _MOST_PICTURES = 150_000, 8
 
 
 @attrs.frozen(kw_only=True)
@@ -167,7 +166,7 @@ class _TitleCheck(ExitStack):
                 if isinstance(report := reports[source], Exception):
                     yield self._failed(encode, report)
                     continue
-                row, is_keyed = self._row(encode, source, key, report, scorer)
+                row, is_keyed = self._row(encode, source, key, report)
             except FILE_ERRORS as error:
                 yield self._failed(encode, error)
             else:
@@ -208,7 +207,8 @@ class _TitleCheck(ExitStack):
 
     def _known_row(self, encode: Item, key: str, scorer: Scorer) -> Row | None:
         row = self._row_cache.get(self._row_key(encode, key), Row)
-        if not (row and all(self._row_cache.picture(each) for each in row.pictures if each)):
+        names = (name for each in (row.evidence if row else ()) for name in each.panels.values())
+        if not (row and all(map(self._row_cache.picture, names))):
             return None
         # A long delivery outgrows the store of reports, and must not be scored again for that.
         is_stored = row.report_id and scorer.is_stored(row.report_id)
@@ -234,9 +234,7 @@ class _TitleCheck(ExitStack):
                 reports |= {each: again[each] for each in damaged if _says_damage(again[each])}
         return reports
 
-    def _row(
-        self, encode: Item, source: Source, key: str, report: Report, scorer: Scorer
-    ) -> tuple[Row, bool]:
+    def _row(self, encode: Item, source: Source, key: str, report: Report) -> tuple[Row, bool]:
         """Return an encode's row, and whether the row depends only on what is in its key."""
         examined = self._encode(source, report)
         if not (findings := self._row_cache.get(key, Findings)):
@@ -268,10 +266,9 @@ class _TitleCheck(ExitStack):
             sound=_stated(findings.sound),
             clauses=clauses,
             figures=figures_of(source, findings, None if is_void else report),
-            pictures=self._pictures(report, failures, scorer)
-            if self._checker.with_pictures
-            else [],
         )
+        if self._checker.with_pictures:
+            row.evidence = evidence_of(failures, report, findings, rule_set, self._row_cache)
         return row, not findings.lacks_subtitles
 
     def _missing_subtitles(
@@ -285,18 +282,6 @@ class _TitleCheck(ExitStack):
             if tracks := elsewhere.lacks(tracks, item):
                 words = subtitles.in_words(tracks)
                 yield Failure("subtitles_missing", words, *whole_of(encode.report))
-
-    def _pictures(
-        self, report: Report, failures: list[Failure], scorer: Scorer
-    ) -> list[str | None]:
-        rows = [None if e.code.startswith("spec_") else _worst_row(report, e) for e in failures]
-        names: dict[int | None, str] = {}
-        for row in [each for each in dict.fromkeys(rows) if each is not None][:_MOST_PICTURES]:
-            with suppress(ToolError):  # such as a frame that is too damaged to show
-                names[row] = self._row_cache.keep_picture(
-                    scorer.picture(report, row, _PICTURE_BYTES)
-                )
-        return [names.get(row) for row in rows]
 
     def _failed(self, encode: Item, error: Exception) -> Row:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or isinstance(
@@ -315,18 +300,3 @@ def _says_damage(answer: Report | Exception) -> bool:
     return isinstance(answer, Report) and any(
         each.code == "decode_errors" for each in answer.warnings
     )
-
-
-def _worst_row(report: Report, failure: Failure) -> int:
-    times = report.rows.time
-    first = min(len(times) - 1, int(np.searchsorted(times, (failure.start or 0) - 1e-3)))
-    stop = max(
-        first + 1,
-        int(np.searchsorted(times, np.inf if failure.end is None else failure.end - 1e-3)),
-    )
-    name = failure.code if failure.code in report.played else str(report.key)
-    name = "residual" if failure.code == "picture_differs" else name
-    if failure.rule:
-        name = next((each for each in report.played if failure.rule.startswith(f"{each}.")), name)
-    scores = report.on_screen(name)[first:stop] * report.scales[name].sign
-    return first + int(np.nan_to_num(scores, nan=np.inf).argmin())

@@ -12,6 +12,7 @@ from vmaf_host_media.api import Frames, Presentation, Source, is_manifest, split
 from vmaf_host_qc.delivery.readings import PresentedSource, TitleReadings
 from vmaf_host_qc.facts.values import manifest_kind
 from vmaf_host_qc.faults import Finding, Limits
+from vmaf_host_qc.traces import SoundTrace
 from vmaf_host_scoring.api import Failure, Report
 
 
@@ -28,6 +29,8 @@ class Encode:
     """The checks before this one have found these."""
     sound: list[dict[str, Any]] = attrs.Factory(list)
     """Each audio track has its figures here, once it has been listened to."""
+    trace: SoundTrace | None = None
+    """The first track has its level here, from start to end."""
 
     @cached_property
     def presented(self) -> PresentedSource:

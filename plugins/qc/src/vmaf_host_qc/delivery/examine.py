@@ -16,6 +16,7 @@ from vmaf_host_qc.facts.names import OF_LISTENING
 from vmaf_host_qc.facts.values import Facts
 from vmaf_host_qc.faults import Finding
 from vmaf_host_qc.sound.faults import figures_of
+from vmaf_host_qc.traces import SoundTrace
 from vmaf_host_scoring.api import Failure
 
 FILE_ERRORS = ToolError, OSError, av.FFmpegError
@@ -30,6 +31,7 @@ class Findings:
     """Each audio track has one dictionary of figures."""
     found: list[Finding]
     lacks_subtitles: bool = False
+    trace: SoundTrace | None = None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -70,7 +72,7 @@ def examine(encode: Encode, checks: Sequence[Check], wanted: Collection[str]) ->
     if encode.report and (bitrate := encode.report.summary.bitrate_kbps):
         facts.whole["bitrate_kbps"] = round(bitrate, 3)  # which is of the part that was scored
     lacks_subtitles = bool(encode.master and lacking(encode.master, encode.presentation))
-    return Findings(facts, encode.sound, encode.found, lacks_subtitles)
+    return Findings(facts, encode.sound, encode.found, lacks_subtitles, encode.trace)
 
 
 def _run(check: Check, encode: Encode) -> list[Failure | Finding] | None:

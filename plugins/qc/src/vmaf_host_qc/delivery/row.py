@@ -1,5 +1,6 @@
 """The verdict on one encode."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import attrs
 
 from vmaf_host import ToolError
 from vmaf_host_qc.arguments import CheckDelivery
+from vmaf_host_qc.traces import SoundTrace
 from vmaf_host_scoring.api import Failure
 
 
@@ -27,6 +29,17 @@ class Figures:
     """The video is cut into stretches of equal length, and each has its score here."""
 
 
+@attrs.frozen(kw_only=True)
+class Evidence:
+    """What a page shows of some failures: the sound's level, or else their worst frame."""
+
+    failures: list[Failure]
+    trace: SoundTrace | None = None
+    time: float = 0
+    panels: dict[str, str] = attrs.Factory(dict)
+    """The cache holds each picture of the frame under its name here."""
+
+
 @attrs.define(kw_only=True)
 class Row:
     """The verdict on one encode, or on a master or a rendition that has no encode."""
@@ -42,8 +55,7 @@ class Row:
     size: tuple[int, int] | None = None
     bitrate_kbps: float | None = None
     sound: list[dict[str, Any]] = attrs.field(factory=list)
-    pictures: list[str | None] = attrs.field(factory=list)
-    """Each failure has the name under which the cache holds a picture of its worst moment."""
+    evidence: list[Evidence] = attrs.field(factory=list)
     clauses: dict[str, dict[str, str]] = attrs.field(factory=dict)
     """Each specification has the verdict of each clause that was tried on this row."""
     figures: Figures | None = None
@@ -67,6 +79,17 @@ class Row:
     @property
     def passed(self) -> bool:
         return not self.failures
+
+    def reworded(self, rewrite: Callable[[str], str]) -> Self:
+        """Return the row with each of its findings' messages rewritten."""
+
+        def own(findings: list[Failure]) -> list[Failure]:
+            return [attrs.evolve(each, message=rewrite(each.message)) for each in findings]
+
+        evidence = [attrs.evolve(each, failures=own(each.failures)) for each in self.evidence]
+        return attrs.evolve(
+            self, failures=own(self.failures), warnings=own(self.warnings), evidence=evidence
+        )
 
     def as_json(self) -> dict[str, Any]:
         optional = {"calibrated": self.calibrated, "sound": self.sound, "change": self.change}

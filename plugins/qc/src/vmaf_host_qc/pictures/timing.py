@@ -1,13 +1,14 @@
 """Checking that an encode shows its master's pictures when the master does."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from vmaf_host_media.api import Presentation
 from vmaf_host_qc.faults import Limits, Span, at_each, merged, overlap
 from vmaf_host_qc.pictures.faults import FLICKER
-from vmaf_host_scoring.api import Failure, Report
+from vmaf_host_scoring.api import Column, Failure, Report
 
 EDITS = {
     "dropped_frames": "Pictures of the master are missing",
@@ -88,9 +89,12 @@ class TimingCheck:
         if code != "dropped_frames" or not report.key:
             return code == "dropped_frames"
         first, stop = np.searchsorted(report.rows.time, np.subtract(span, self._step / 2))
-        scores = report.on_screen()
-        usual, gap = scores[max(0, first - 1)], scores[first:stop]
+        usual, gap = self._scores[max(0, first - 1)], self._scores[first:stop]
         return bool((report.scale.sign * (usual - gap) > _SEEN_DIP * abs(usual)).any())
+
+    @cached_property
+    def _scores(self) -> Column:
+        return self._report.on_screen()
 
     def _counts_differ(self) -> bool:
         return self._report.alignment.reference_frames != self._report.alignment.distorted_frames

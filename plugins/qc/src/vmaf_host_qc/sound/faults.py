@@ -9,6 +9,7 @@ from vmaf_host_media.api import base_language, paired
 from vmaf_host_qc.faults import Finding, Limits, Span, at_each, whole_of
 from vmaf_host_qc.sound.pair import TrackPair, silences_of
 from vmaf_host_qc.sound.residual import downmix_of
+from vmaf_host_qc.sound.tracing import trace_of
 from vmaf_host_qc.sound.tracks import MeasuredTrack
 from vmaf_host_scoring.api import Failure, Report
 
@@ -17,20 +18,32 @@ from vmaf_host_scoring.api import Failure, Report
 class SoundFindings:
     """The findings about an encode's sound, and the figures of each of its tracks."""
 
+    whole: Span
     findings: list[Finding] = attrs.field(factory=list)
     tracks: list[dict[str, float | str | None]] = attrs.field(factory=list)
 
-    def add(self, failures: Iterable[Failure], track: str | None = None) -> None:
-        self.findings += (Finding.of(each, track) for each in failures)
+    def add(
+        self,
+        failures: Iterable[Failure],
+        sides: tuple[MeasuredTrack | None, MeasuredTrack | None],
+        track: str | None = None,
+    ) -> None:
+        """Add findings, each with the levels of `sides`, which are the source and its copy."""
+        for each in failures:
+            trace = trace_of(*sides, track or "The sound", self.whole, each)
+            self.findings.append(attrs.evolve(Finding.of(each, track), trace=trace))
 
 
 def check_sound(
     master: list[MeasuredTrack] | None, encode: list[MeasuredTrack], report: Report, limits: Limits
 ) -> SoundFindings:
-    whole, found = whole_of(report), SoundFindings(tracks=list(map(figures_of, encode)))
+    whole = whole_of(report)
+    found = SoundFindings(whole, tracks=list(map(figures_of, encode)))
     for track in encode:
         name = _name(track, encode)
-        found.add(_alone(track, name, whole, limits if master is None else None), name)
+        found.add(
+            _alone(track, name, whole, limits if master is None else None), (None, track), name
+        )
     if master is None:
         return found
     pairs = {track: source for source, track in _paired(master, encode).items()}
@@ -40,7 +53,9 @@ def check_sound(
     )
     has = f"The master has {_listed(master)}, and the encode {_listed(encode)}."
     if is_regrouped or len(pairs) < len(master):
-        found.add([Failure("audio_layout" if is_regrouped else "audio_missing", has, *whole)])
+        lacking = next((each for each in master if each not in pairs.values()), master[0])
+        code = "audio_layout" if is_regrouped else "audio_missing"
+        found.add([Failure(code, has, *whole)], (lacking, encode[0] if is_regrouped else None))
     for track, figures in zip(encode, found.tracks, strict=True):
         name, own = _name(track, encode), pairs.get(track)
         if not track.seconds or (is_regrouped and not own):
@@ -54,19 +69,20 @@ def check_sound(
             tries.append((source, failures, own_figures))
         if not tries and sources:
             message = "The master's sound cannot be decoded, so nothing was held to it."
-            found.add([Failure("audio_sync_unknown", message, *whole)], name)
+            found.add([Failure("audio_sync_unknown", message, *whole)], (None, track), name)
             continue
         best = min(tries, key=lambda each: _weight(each[1]), default=None)
         if best is None or (not own and _weight(best[1])[0]):
-            found.findings.append(
-                Finding(Failure("audio_added", has, *whole), bool(track.loudness))
-            )
+            added, trace = Failure("audio_added", has, *whole), trace_of(None, track, name, whole)
+            found.findings.append(Finding(added, bool(track.loudness), trace=trace))
             continue
         best_source, best_failures, best_figures = best
         figures |= best_figures
         if not is_regrouped:
-            found.add(_of_layout(best_source, track, encode, has, whole), name)
-        found.add(best_failures, name)
+            found.add(
+                _of_layout(best_source, track, encode, has, whole), (best_source, track), name
+            )
+        found.add(best_failures, (best_source, track), name)
     return found
 
 

@@ -154,7 +154,7 @@ def _conformed(request: PairRequest, reference: Video, distorted: Video, threads
         message = (
             f"The reference is {framing.reference} and the distorted video {framing.distorted}. "
             "A pixel shape is not stated and the pictures match when stretched, so they were; "
-            "pass crop if that is wrong."
+            "pass `crop` if that is wrong."
         )
         notices.append(Notice("stretched", message))
     return Pair(

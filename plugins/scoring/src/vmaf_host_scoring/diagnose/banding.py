@@ -36,7 +36,7 @@ def banding_notices(result: Result) -> Iterator[Notice]:
     elif isinstance(comparison.pair.reference.video, StreamedVideo):
         message = (
             f"The encode shows banding: CAMBI reaches {own[banded].max():.1f}, and {share}. The "
-            'source was a stream, so only feature "cambi=full_ref=true" can tell if it had that.'
+            'source was a stream, so only feature: "cambi=full_ref=true" can tell if it had that.'
         )
         yield Notice("banding", message)
         return

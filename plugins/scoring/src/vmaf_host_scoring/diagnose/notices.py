@@ -54,7 +54,8 @@ def _hdr_notice(transfer: str, specs: Sequence[MetricSpec]) -> Iterator[Notice]:
         if any(each.is_vmaf for each in unsuited):
             advice += (
                 ". So is Netflix's HDR VMAF: copy model/hdr_vmaf_v1.1.8 from "
-                "https://github.com/Netflix/vmaf into the home's models folder, and give model auto"
+                "https://github.com/Netflix/vmaf into the home's models folder, and give "
+                "model: auto"
             )
         yield Notice(
             "hdr_uncalibrated",

@@ -1,5 +1,6 @@
 """How the frames were paired, and what is amiss in their timing."""
 
+import re
 from collections.abc import Iterator
 
 import attrs
@@ -98,7 +99,7 @@ def pairing_notices(result: Result) -> Iterator[Notice]:
     if not result.is_aligned:
         cure = (
             " This was NOT corrected, so the score is too low. vmaf_score_encoded corrects it, "
-            "unless align, offset or a frame_skip argument fixes the pairing."
+            "unless `align`, `offset` or frame_skip_ref fixes the pairing."
         )
         yield from _edits(advice, window, cure, lags)
     elif window.mode == "auto" and (pairing.better_shift or not pairing.is_certain):
@@ -139,7 +140,7 @@ def _edits(pairing: Pairing, window: FrameWindow, cure: str, lags: bool) -> Iter
     if pairing.offset and (cure or not (is_left_out and pairing.body.start == 0)):
         offset, late = window.offset + pairing.offset, pairing.offset > 0
         effect = (
-            " The missing start counts only in as_played; the start argument leaves it out."
+            " The missing start counts only in as_played; `start` leaves it out."
             if pairing.body.start and not pairing.continues[0]
             else " That was corrected."
         )
@@ -172,14 +173,14 @@ def _doubts(pairing: Pairing, window: FrameWindow) -> Iterator[Notice]:
         yield Notice(
             "alignment_uncertain",
             f"offset: {pairing.better_shift} fits the pictures a little better, but heavy "
-            f"compression can do that too. {_METHODS[pairing.method]}; pass offset if you know "
+            f"compression can do that too. {_METHODS[pairing.method]}; pass `offset` if you know "
             "better.",
         )
     elif "content" in pairing.method or _distorted_count(pairing, window) != len(pairing.matched):
         yield Notice(
             "alignment_uncertain",
             f"The pictures are too alike or too degraded to show the exact pairing. "
-            f"{_METHODS[pairing.method]}; pass offset if you know better.",
+            f"{_METHODS[pairing.method]}; pass `offset` if you know better.",
         )
 
 
@@ -189,3 +190,8 @@ def listed_runs(numbers: Positions) -> str:
     return ", ".join(listed) + (
         f" and {len(runs) - len(listed)} more places" if len(runs) > len(listed) else ""
     )
+
+
+def without_runs(message: str) -> str:
+    """Take the frames of `listed_runs` out of a message, where all of them are shown beside it."""
+    return re.sub(r": \d[\d, -]*( and \d+ more places)?\.", ".", message)

@@ -36,7 +36,7 @@ def content_notices(result: Result) -> Iterator[Notice]:
             "overlay",
             f"The videos differ all along at {' and '.join(map(str, result.overlays))} (W:H:X:Y), "
             "as with a logo or a caption. Frames were matched without that, but it counts in the "
-            "score; crop and reference_crop can cut it off.",
+            "score; `crop` and reference_crop can cut it off.",
         )
     share = float(np.mean(distances > UNRELATED))
     blank = len(result.blank) / len(distances)

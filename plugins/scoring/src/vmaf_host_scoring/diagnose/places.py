@@ -8,7 +8,6 @@ from vmaf_host_scoring.diagnose.pictures import wrong_pictures
 from vmaf_host_scoring.run.comparison import Result, Sampling
 
 Span = tuple[float, float]
-_MOST = 100
 
 
 def places_of(result: Result) -> dict[str, list[Span]]:
@@ -45,7 +44,4 @@ def places_of(result: Result) -> dict[str, list[Span]]:
             "length_mismatch": of_reference(np.arange(pairing.body.stop, count) + first)
             or of_encode(shown[pairing.positions >= count]),
         }
-    longest = {
-        code: sorted(each, key=lambda s: s[0] - s[1])[:_MOST] for code, each in found.items()
-    }
-    return {code: sorted(spans) for code, spans in longest.items() if spans}
+    return {code: sorted(spans) for code, spans in found.items() if spans}

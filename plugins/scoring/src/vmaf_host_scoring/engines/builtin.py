@@ -56,7 +56,7 @@ def check_within_libvmaf(recipe: Recipe, options: MetricOptions, engine: str) ->
         raise ToolError(
             "engine_missing",
             f"{reason} needs an external vmaf program, but engine is {engine}",
-            "Leave out engine, and set VMAF_BIN if the program is not on PATH.",
+            "Leave out `engine`, and set VMAF_BIN if the program is not on PATH.",
         )
 
 

@@ -46,7 +46,7 @@ def with_engine(recipe: Recipe, options: MetricOptions, context: Context) -> Rec
         offers = [each for each in offers if each.backend == backend]
     if not offers:
         message = "The gpu backend runs only on the engine of the gpu pack"
-        raise ToolError("backend_unavailable", message, f"Leave out engine. {GPU_INSTALL}")
+        raise ToolError("backend_unavailable", message, f"Leave out `engine`. {GPU_INSTALL}")
     for offer in offers:
         try:
             engine = offer.accept(recipe, options)

@@ -55,13 +55,13 @@ class PartialEngine(Engine):
     def accept(self, recipe: Recipe, options: MetricOptions) -> Engine:
         if (asked := options.backend_and_device()[0]) != self.backend:
             message = f"The {self.name} engine cannot use the {asked} backend"
-            raise ToolError("engine_missing", message, "Leave out engine or backend.")
+            raise ToolError("engine_missing", message, "Leave out `engine` or `backend`.")
         check_within_libvmaf(recipe, attrs.evolve(options, backend="cpu"), self.name)
         own, others = self._split(recipe, None)
         if not own:
             features = ", ".join(str(each.feature) for each in others)
             message = f"The {self.name} engine does not compute {features}"
-            hint = 'Give backend: "cpu", and leave out engine.'
+            hint = 'Give backend: "cpu", and leave out `engine`.'
             raise ToolError("engine_missing", message, hint)
         self.check(recipe.cpumask, options.engine.strip().lower() == self.name)
         return self

@@ -71,7 +71,7 @@ def parse_model(text: str) -> ModelRequest:
         enable_transform=_switch(given, "enable_transform"),
     )
     if (request.version is None) == (request.path is None):
-        raise ToolError("invalid_model", "model needs one of version= and path=", _MODEL_HINT)
+        raise ToolError("invalid_model", "`model` needs one of version= and path=", _MODEL_HINT)
     if not _NAME.fullmatch(request.name):
         raise ToolError("invalid_model", "name= takes letters, digits, _, . and -", _MODEL_HINT)
     for key, value in given.items():

@@ -38,7 +38,7 @@ def check_overloads(model: Model) -> None:
                     "invalid_model",
                     f"A model option cannot name a file: {key}",
                     "Leave it out.",
-                    {"feature": "An option in feature can."},
+                    {"feature": "An option in `feature` can."},
                 )
             _check_option(overload.name, key, value)
 

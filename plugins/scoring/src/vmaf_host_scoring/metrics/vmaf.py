@@ -120,7 +120,7 @@ def _with_preset(main: ModelRequest, options: MetricOptions) -> list[ModelReques
         raise ToolError(
             "invalid_model",
             f"A CTC preset brings its own models, and one is named {main.name!r} as yours is",
-            "Leave out model and its options, or add :name=OTHER to it.",
+            "Leave out `model` and its options, or add :name=OTHER to it.",
         )
     return [*models, main]
 

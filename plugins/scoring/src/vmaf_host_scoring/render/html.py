@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vmaf_host import Image
+from vmaf_host_media import moment
 
 if TYPE_CHECKING:
     from jinja2.environment import TemplateStream
@@ -18,7 +19,7 @@ def filled_page(
 ) -> "TemplateStream":
     """Return a page's text in pieces, with every value escaped.
 
-    The template may extend `layout.html`, and include the files beside it.
+    The template may extend `layout.html`, import `parts.html`, and include the files beside it.
     """
     import jinja2
 
@@ -29,7 +30,7 @@ def filled_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"data_url": _data_url, **filters}
+    environment.filters |= {"data_url": _data_url, "moment": moment, **filters}
     return environment.get_template(template.name).stream(**values)
 
 

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
+from itertools import groupby, zip_longest
 from pathlib import Path
 
 from vmaf_host import Context
@@ -24,6 +25,36 @@ def short_names(paths: Iterable[str | Path]) -> dict[Path, str]:
         shortest = (parts[n:] for n in reversed(range(len(parts))) if tails[parts[n:]] == 1)
         names[path] = "/".join(next(shortest, parts))
     return names
+
+
+def short_model(model: str) -> str:
+    """Leave the folders out of the paths in a model's text, wherever those files are."""
+    model = model.removeprefix("version=")
+    return re.sub(r"(?:^|(?<==))(?:[A-Za-z]:)?[^:=]*[\\/]", "", model)
+
+
+def labels_of(names: Iterable[str], letters: int = 30) -> dict[str, str]:
+    """Shorten the names that are longer than `letters`, keeping the words in which they differ."""
+    words = {name: re.findall(r"[^\W_]{1,12}|.", name, re.DOTALL) for name in names}
+    labels = {}
+    for name, own in words.items():
+        kept = {0, len(own) - 3, len(own) - 2, len(own) - 1}
+        for other in (each for each in words.values() if each != own):
+            differing = (n for n, pair in enumerate(zip_longest(own, other)) if pair[0] != pair[1])
+            kept.add(next(differing))
+        # Names mostly tell more at their end, so any room that is left goes there.
+        for place in reversed(range(len(own))):
+            if len(_elided(own, kept | {place})) > letters:
+                break
+            kept.add(place)
+        labels[name] = name if len(name) <= letters else _elided(own, kept)
+    counts = Counter(labels.values())
+    return {name: label if counts[label] == 1 else name for name, label in labels.items()}
+
+
+def _elided(words: list[str], kept: set[int]) -> str:
+    runs = groupby(range(len(words)), kept.__contains__)
+    return "".join("".join(words[n] for n in run) if is_kept else "…" for is_kept, run in runs)
 
 
 class PathShortener:

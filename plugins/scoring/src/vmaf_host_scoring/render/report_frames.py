@@ -8,12 +8,17 @@ import numpy as np
 
 from vmaf_host import Context
 from vmaf_host_media.api import Conformed, Frame, Samples
+from vmaf_host_scoring.arguments import MetricOptions
 from vmaf_host_scoring.conform.pair import Pair, Pairs
+from vmaf_host_scoring.metrics.protocol import Column, Scale
 from vmaf_host_scoring.render.damage import error_map
 from vmaf_host_scoring.render.frame_cache import FrameCache
 from vmaf_host_scoring.render.screen import Pixels, Screen
 from vmaf_host_scoring.render.stills import check_unchanged, planes_of
 from vmaf_host_scoring.reports.report import Report
+from vmaf_host_scoring.run.comparison import formats_of
+from vmaf_host_scoring.run.plan import make_plan
+from vmaf_host_scoring.run.request import ScoreRequest
 
 _FRAME_BYTES, _FEWEST_KEPT, _MOST_KEPT = 1 << 30, 4, 72
 _CHECK_SECONDS = 0.5
@@ -49,6 +54,18 @@ class ReportFrames(ExitStack):
     def errors(self, number: int, row: int) -> Samples:
         depth = self.pairs[number].geometry.depth
         return error_map(*(planes_of(self._frame(number, row, n), depth) for n in (True, False)))
+
+    def measured(self, number: int, column: str, rows: range) -> tuple[Column, Scale]:
+        """Measure a column that reads only the encode, one frame at a time, such as cambi."""
+        request = ScoreRequest(reference=None, encodes=(), metrics=MetricOptions(metric=column))
+        (metric,) = make_plan(request, self._context).metrics
+        format, encoded = formats_of(self.pairs[number])
+        metric = metric.fit(format, encoded)
+        with closing(metric.start(format, 1, self._context.cores)) as run:
+            for row in rows:
+                frame = self._frame(number, row, is_reference=False)
+                run.feed(frame, [frame])
+            return run.finish()[0].columns[column], metric.spec.columns[column]
 
     def _frame(self, number: int, row: int, is_reference: bool) -> Frame:
         rows, pair = self.reports[number].rows, self.pairs[number]

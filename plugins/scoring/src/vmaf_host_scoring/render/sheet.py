@@ -7,11 +7,13 @@ import attrs
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from vmaf_host import Context
 from vmaf_host import Image as ReplyImage
 from vmaf_host_media.api import Box, Samples
 from vmaf_host_scoring.render.damage import error_map, worst_region
 from vmaf_host_scoring.render.screen import Pixels
-from vmaf_host_scoring.render.stills import StillPair
+from vmaf_host_scoring.render.stills import StillPair, stills
+from vmaf_host_scoring.reports.report import Report
 
 FULL_SCALE_ERROR = 32
 _SIZES = (
@@ -22,6 +24,7 @@ _SIZES = (
 _WEBP_GAIN = 2
 """Lossless WebP is seldom more than this many times smaller than PNG."""
 _GAP, _LABEL, _LETTER = 6, 22, 7
+_BACKGROUND = 32, 32, 36
 _HEAT = ((0, 0, 0), (70, 15, 110), (190, 55, 80), (250, 150, 10), (255, 255, 220))
 HEAT_PALETTE = np.column_stack(
     [np.interp(range(256), np.linspace(0, 255, len(each)), each) for each in np.transpose(_HEAT)]
@@ -42,13 +45,10 @@ def make_sheet(pair: StillPair, title: str, budget: int | None = None) -> Sheet:
     It is always lossless, since compression would add the kind of damage that it is to show.
     """
     errors = error_map(pair.reference.planes, pair.distorted.planes)
-    panels = {"distorted": pair.distorted.picture}
+    panels = _pictures(pair, errors)
     if pair.has_reference:
         title += f"; white error is {FULL_SCALE_ERROR}+ levels"
         title += "; HDR, tone-mapped" if pair.is_hdr else ""
-        # Sixteen steps read as well as 256, and take half the bytes.
-        heat = Image.fromarray(HEAT_PALETTE[heat_levels(errors) // 16 * 17])
-        panels = {"reference": pair.reference.picture, **panels, "error": heat}
     for width, overview in _SIZES:
         crop = worst_region(errors, width, width * 9 // 16)
         canvas = _compose(panels, title, crop, (width, overview), pair.pixel_aspect)
@@ -60,6 +60,39 @@ def make_sheet(pair: StillPair, title: str, budget: int | None = None) -> Sheet:
             if len(data) <= budget:
                 break
     return Sheet(ReplyImage(data, "image/webp"), crop)
+
+
+def make_panels(pair: StillPair, budget: int) -> dict[str, ReplyImage]:
+    """Return a sheet's columns as pictures with no lettering, which a page can lay out itself."""
+    errors = error_map(pair.reference.planes, pair.distorted.planes)
+    pictures = _pictures(pair, errors)
+    for width, overview in (each for each in _SIZES if each[0] ** 2 <= budget):
+        crop, panels = worst_region(errors, width, width * 9 // 16), {}
+        for name, picture in pictures.items():
+            small = _overview(picture, crop, overview, pair.pixel_aspect)
+            size = max(small.width, crop.width), small.height + _GAP + crop.height
+            canvas = Image.new("RGB", size, _BACKGROUND)
+            canvas.paste(small)
+            canvas.paste(picture.crop(_corners(crop)), (0, small.height + _GAP))
+            data = encoded(canvas, "WEBP", lossless=True, quality=25, method=2)
+            panels[name] = ReplyImage(data, "image/webp")
+        if sum(len(each.data) for each in panels.values()) <= budget:
+            break
+    return panels
+
+
+def panels_of(report: Report, row: int, budget: int, context: Context) -> dict[str, ReplyImage]:
+    """Return the pictures of one row of a report, for the macro `panels` of `parts.html`."""
+    (pair,) = stills(report, [row], context)
+    return make_panels(pair, budget)
+
+
+def _pictures(pair: StillPair, errors: Samples) -> dict[str, Image.Image]:
+    if not pair.has_reference:
+        return {"distorted": pair.distorted.picture}
+    # Sixteen steps read as well as 256, and take half the bytes.
+    heat = Image.fromarray(HEAT_PALETTE[heat_levels(errors) // 16 * 17])
+    return {"reference": pair.reference.picture, "distorted": pair.distorted.picture, "error": heat}
 
 
 def encoded(picture: Image.Image, kind: str = "PNG", **options: int) -> bytes:
@@ -80,37 +113,38 @@ def _compose(
     pixel_aspect: float,
 ) -> Image.Image:
     width, of_overview = widths
-    full_width, full_height = size = next(iter(panels.values())).size
-    shrink = min(of_overview / (full_width * pixel_aspect), of_overview / full_height)
-    overview = (
-        max(1, round(full_width * pixel_aspect * shrink)),
-        max(1, round(full_height * shrink)),
-    )
+    smalls = [_overview(each, crop, of_overview, pixel_aspect) for each in panels.values()]
     across = len(panels) * (width + _GAP) + _GAP
     lines = textwrap.wrap(title, across // _LETTER)
     top = (len(lines) + 1) * _LABEL
-    crops_top = top + overview[1] + _LABEL
-    canvas = Image.new("RGB", (across, crops_top + crop.height + _GAP), (32, 32, 36))
+    crops_top = top + smalls[0].height + _LABEL
+    canvas = Image.new("RGB", (across, crops_top + crop.height + _GAP), _BACKGROUND)
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
     for index, line in enumerate(lines):
         draw.text((_GAP, 3 + index * _LABEL), line, "white", font)
     place = f"1:1 at x={crop.x}, y={crop.y}"
     draw.text((_GAP, crops_top - _LABEL + 3), place, (0, 255, 255), font)
-    corners = crop.x, crop.y, crop.x + crop.width, crop.y + crop.height
-    outline = [n * overview[i % 2] / size[i % 2] for i, n in enumerate(corners)]
     for index, (label, panel) in enumerate(panels.items()):
         left = _GAP + index * (width + _GAP)
-        small = panel.resize(overview, Image.Resampling.LANCZOS)
-        ImageDraw.Draw(small).rectangle(
-            (
-                outline[0],
-                outline[1],
-                max(outline[0], outline[2] - 1),
-                max(outline[1], outline[3] - 1),
-            ),
-            outline=(0, 255, 255),
-        )
-        canvas.paste(small, (left, top))
-        canvas.paste(panel.crop(corners), (left, crops_top))
+        canvas.paste(smalls[index], (left, top))
+        canvas.paste(panel.crop(_corners(crop)), (left, crops_top))
         draw.text((left, top - _LABEL + 3), label, "white", font)
     return canvas
+
+
+def _overview(picture: Image.Image, crop: Box, side: int, pixel_aspect: float) -> Image.Image:
+    """Return a whole frame in its true shape, no longer than `side`, with the crop outlined."""
+    shrink = min(side / (picture.width * pixel_aspect), side / picture.height)
+    lengths = picture.width * pixel_aspect, picture.height
+    width, height = (max(1, round(each * shrink)) for each in lengths)
+    small = picture.resize((width, height), Image.Resampling.LANCZOS)
+    left, top, right, bottom = (
+        each * small.size[n % 2] / picture.size[n % 2] for n, each in enumerate(_corners(crop))
+    )
+    box = left, top, max(left, right - 1), max(top, bottom - 1)
+    ImageDraw.Draw(small).rectangle(box, outline=(0, 255, 255))
+    return small
+
+
+def _corners(box: Box) -> tuple[int, int, int, int]:
+    return box.x, box.y, box.x + box.width, box.y + box.height

@@ -109,13 +109,18 @@ class Report:
         return self.estimate is not None and not self.estimate.exact
 
     @property
+    def skips_frames(self) -> bool:
+        """Return whether there are frames between the rows, as in an estimate or a subsample."""
+        return bool(np.diff(self.rows.reference).max(initial=1) > 1)
+
+    @property
     def scale(self) -> Scale:
         if self.key is None:
             raise ToolError(
                 "no_scores",
                 f"No column of report {self.id} decides, so it ranks no frames",
                 f"Its columns are {', '.join(self.played)}.",
-                {"metric": "Name one in metric."},
+                {"metric": "Name one in `metric`."},
             )
         return self.scales[self.key]
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmaf_host import ToolError
-from vmaf_host_media.api import ASSUMED_RATE, Box, SeekFailed, Source, Times, Vectors
+from vmaf_host_media.api import ASSUMED_RATE, Box, Geometry, SeekFailed, Source, Times, Vectors
 from vmaf_host_scoring.alignment.inserted import InsertedFrames
 from vmaf_host_scoring.alignment.pairing import Pairing
 from vmaf_host_scoring.alignment.sequence import Positions
@@ -27,6 +27,23 @@ from vmaf_host_scoring.run.window import FrameWindow, choose_window
 
 ENCODE_FAULTS = ToolError, OSError, SeekFailed
 """These errors fail one encode and leave the others to go on."""
+
+
+def formats_of(pair: Pair) -> tuple[Format, Geometry]:
+    """Return what a metric is fitted to: the frames that it is fed, and the encode as stored."""
+    infos = pair.reference.video.info, pair.distorted.video.info
+    format = Format(
+        pair.geometry,
+        pair.reference.rate or ASSUMED_RATE,
+        pair.colours[0].matrix,
+        pair.colours[0].full_range,
+        infos[0].dynamic_range or infos[1].dynamic_range,
+        any(each.luma_only for each in infos),
+        sides=lights_of(pair),
+        stored=stored_lights_of(pair),
+    )
+    width, height = pair.framing.distorted.size
+    return format, attrs.evolve(infos[1].geometry, width=width, height=height)
 
 
 class Comparison:
@@ -49,18 +66,7 @@ class Comparison:
                 f"{infos[1].geometry.size}",
                 "vmaf_score_encoded scales one to the other.",
             )
-        self.format = Format(
-            pair.geometry,
-            pair.reference.rate or ASSUMED_RATE,
-            pair.colours[0].matrix,
-            pair.colours[0].full_range,
-            infos[0].dynamic_range or infos[1].dynamic_range,
-            any(each.luma_only for each in infos),
-            sides=lights_of(pair),
-            stored=stored_lights_of(pair),
-        )
-        width, height = pair.framing.distorted.size
-        self.encoded = attrs.evolve(infos[1].geometry, width=width, height=height)
+        self.format, self.encoded = formats_of(pair)
         self.metrics = [each.fit(self.format, self.encoded) for each in plan.metrics]
         self.window: FrameWindow = choose_window(pair, plan.request.frames, plan.request.pairing)
 

@@ -106,8 +106,10 @@ def make_plan(request: ScoreRequest, context: Context) -> ScorePlan:
         metrics.insert(0, recipe)
         column = column or next(iter(recipe.model_columns()), None)
     elif options.backend_and_device()[0] != "cpu" or options.engine not in ("auto", "builtin"):
-        message = "engine and backend apply only to VMAF and libvmaf's features"
-        raise ToolError("invalid_arguments", message, 'Give backend: "cpu", and leave out engine.')
+        message = "`engine` and `backend` apply only to VMAF and libvmaf's features"
+        raise ToolError(
+            "invalid_arguments", message, 'Give backend: "cpu", and leave out `engine`.'
+        )
     scales = scales_of(metrics)
     if request.reference is None:
         request = _without_reference(request, metrics)
@@ -139,7 +141,7 @@ def _without_reference(request: ScoreRequest, metrics: list[Metric]) -> ScoreReq
     groups = request.metrics, request.conform, request.pairing, request.estimate
     given = [name for name in _NEED_A_REFERENCE if any(getattr(g, name, None) for g in groups)]
     if given:
-        raise _refusal(f"{', '.join(given)} cannot go with no_reference")
+        raise _refusal(f"`{'`, `'.join(given)}` cannot go with no_reference")
     if needy := ", ".join(each.spec.name for each in metrics if each.spec.needs_reference):
         message = f"{needy} needs a reference, so it cannot go with no_reference"
         raise ToolError("invalid_arguments", message, "Give a reference, or measure cambi.")

@@ -52,7 +52,7 @@ def choose_window(pair: Pair, frames: FrameRange, pairing: PairingOptions) -> Fr
             "invalid_arguments",
             "Times mean nothing for raw video without a frame rate",
             "Give the raw video's frame rate.",
-            {"reference_raw": "reference_raw takes it as fps."},
+            {"reference_raw": "Give `fps` with the geometry in reference_raw."},
         )
     first = max(skipped[0], _frame_at(reference, pairing.start) if pairing.start else 0)
     stop = min(END, first + (frames.frame_cnt or END))
@@ -74,7 +74,7 @@ def choose_window(pair: Pair, frames: FrameRange, pairing: PairingOptions) -> Fr
 
 
 def nothing_to_score(why: str) -> ToolError:
-    advice = {"start end": "Check start and end.", "offset": "Check offset."}
+    advice = {"start end": "Check `start` and `end`.", "offset": "Check offset."}
     advice["frame_skip_ref"] = "Check frame_skip_ref and frame_skip_dist."
     return ToolError("no_frames", why, "probe_media gives each video's length.", advice)
 

@@ -21,6 +21,7 @@ from vmaf_host_scoring.run.request import ScoreRequest
 from vmaf_host_scoring.tools.why_worse import in_words, why_worse
 
 Row = dict[str, Any]
+_ESTIMATED = "The scores are estimates from samples, so a narrow lead is not certain."
 
 
 def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
@@ -53,11 +54,12 @@ def compare_encodes(arguments: CompareEncodes, context: Context) -> Reply:
     if arguments.explain and len(rows) == len(ranked) == 2:
         data |= _explained(ranked, answers, str(data["text"]), context)
     if first:
+        study = attrs.evolve(study, model=first.model if scale.is_vmaf else None)
         data |= {"metric": first.key, "higher_is_better": scale.higher_is_better}
         data |= {key: value for key, value in first.facts().items() if key.startswith("engine")}
     if first and first.mismatched_model_warning:
         data["mismatched_model_warning"] = first.mismatched_model_warning
-        study = attrs.evolve(study, notes=[first.mismatched_model_warning])
+        study = attrs.evolve(study, notes=[*study.notes, first.mismatched_model_warning])
     # The command names a group after its folder.
     folders = [name for name in groups if _is_folder_of(name, groups[name])]
     study = study.shortened(PathShortener([arguments.reference, *names, *folders], context))
@@ -170,6 +172,7 @@ def _study(
         scale=scale,
         groups=list(groups),
         points=points,
+        notes=[_ESTIMATED] if is_estimate else [],
     )
 
 

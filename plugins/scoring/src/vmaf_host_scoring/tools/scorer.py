@@ -40,7 +40,7 @@ class Scorer:
         """
         checked = context.check("scorer_columns", dict(options) | {"no_reference": not reference})
         if checked.subsample > 1:
-            raise ToolError("invalid_arguments", "subsample would skip frames", "Leave it out.")
+            raise ToolError("invalid_arguments", "`subsample` would skip frames", "Leave it out.")
         request = ScoreRequest.of(reference, [], checked)
         request = attrs.evolve(request, columns=tuple(columns), pixels_at_once=_PIXELS_AT_ONCE)
         request = attrs.evolve(request, by_tags=by_tags)

@@ -1,5 +1,6 @@
 // The lists around the picture. Names and messages go in as text, never as markup.
-import { COLOURS, clock } from "plot";
+import { clock } from "numbers";
+import { COLOURS } from "plot";
 
 const byId = (id) => document.getElementById(id);
 
@@ -9,38 +10,56 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-// Encodes mostly differ in how their names end.
-function shortened(name) {
-  const letters = [...name];
-  return letters.length > 30 ? `${letters.slice(0, 10).join("")}…${letters.slice(-19).join("")}` : name;
-}
-
 function scoreText(scores, value) {
   return value == null ? "not measured" : `${value.toFixed(scores.digits)} ${scores.unit}`.trim();
 }
 
 function listSources(about, choose) {
   const tab = (key, name, path, ...more) => {
-    const parts = [element("kbd", {}, key), ...more, element("span", {}, shortened(name)), element("b")];
+    const parts = [element("kbd", {}, key), ...more, element("span", {}, name), element("b")];
     return element("button", { title: path, onclick: () => choose(key) }, ...parts);
   };
-  const tabs = about.encodes.map(({ name, path, bitrate_kbps: rate }, index) => {
+  const tabs = about.encodes.map(({ label, path, bitrate_kbps: rate }, index) => {
     const swatch = element("span", { className: "swatch" });
     swatch.style.background = COLOURS[index];
-    return tab(index + 1, name, rate ? `${path}, ${Math.round(rate)} kb/s` : path, swatch);
+    return tab(index + 1, label, rate ? `${path}, ${Math.round(rate)} kb/s` : path, swatch);
   });
   const reference = Object.assign(tab(0, "Reference", about.path), { hidden: !about.encodes[0].has_reference });
   byId("sources").replaceChildren(reference, ...tabs);
 }
 
-function listColumns(columns, chosen) {
-  byId("metric").replaceChildren(...columns.map((name) => new Option(name, name, false, name === chosen)));
+// Buttons, since an open drop-down list would take the keys for itself.
+function listColumns(labels, choose) {
+  const buttons = Object.entries(labels).map(([value, label]) => element("button", { value, title: value, onclick: () => choose(value) }, label, element("small")));
+  byId("metric").replaceChildren(...buttons);
+}
+
+function showColumn(column, progress) {
+  for (const button of byId("metric").children) {
+    button.ariaPressed = button.value === column;
+    button.lastChild.textContent = button.value === column ? progress : "";
+  }
+}
+
+function showHeat(heat) {
+  byId("heat").hidden = !heat;
+  if (!heat) return;
+  byId("colours").style.background = heat.gradient;
+  byId("top").textContent = `${heat.top}+ of 255`;
+  byId("gain").textContent = `×${heat.gain}`;
+}
+
+function meanText({ trusted, is_sample: isSample }, scores) {
+  if (!trusted) return "not trusted";
+  if (!scores) return "";
+  const { mean, margin } = scores;
+  const interval = margin === null ? "" : ` ± ${margin.toFixed(scores.digits)}`;
+  return `${isSample ? "Estimate " : ""}${scoreText(scores, mean)}${interval}${scores.leaves_out_frames ? ", without its missing frames" : ""}`;
 }
 
 function showMeans(encodes, scores) {
   [...byId("sources").querySelectorAll("b")].slice(1).forEach((place, index) => {
-    const [own, { trusted, warnings }] = [scores[index], encodes[index]];
-    place.textContent = (!trusted ? "not trusted" : own ? scoreText(own, own.mean) + (own.leaves_out_frames ? ", without its missing frames" : "") : "") + (warnings.length ? " ⚠" : "");
+    place.textContent = meanText(encodes[index], scores[index]) + (encodes[index].warnings.length ? " ⚠" : "");
   });
 }
 
@@ -54,17 +73,18 @@ function listMoments(encode, scores, stopIn, seek) {
   };
   const worst = (scores?.worst ?? []).map((row) =>
     chip(encode.times[row], encode.times[row], { title: `Frame ${encode.frames[row]}` }, clock(encode.times[row]), element("b", {}, scoreText(scores, scores.values[row]))));
+  const warningOf = (code) => encode.warnings.find((each) => each.code === code);
   const marks = encode.marks.map(({ code, start, end }) =>
-    chip(start, end, { className: "mark", title: encode.warnings.find((each) => each.code === code).message }, clock(start), " ", code.replaceAll("_", " ")));
+    chip(start, end, { className: "mark", title: warningOf(code).message }, clock(start), " ", warningOf(code).heading));
   const heading = (text, items) => (items.length ? [element("span", {}, text), ...items] : []);
-  byId("moments").replaceChildren(...marks.slice(0, 2), ...heading("Worst", worst), ...heading("More warnings", marks.slice(2)));
+  byId("moments").replaceChildren(...marks.slice(0, 2), ...heading(encode.is_sample ? "Worst of the sample" : "Worst", worst), ...heading(`${marks.length - 2} more`, marks.slice(2)));
 }
 
 function listNotes(encode, more) {
-  const warnings = encode.warnings.map(({ code, message }) => `${code}: ${message}`);
-  const codes = encode.warnings.map(({ code }) => code).join(", ");
+  const warnings = encode.warnings.map(({ heading, message, code }) => `${heading}. ${message} (${code})`);
+  const headings = encode.warnings.map(({ heading }) => `${heading}. `).join("");
   const notes = [encode.text, ...warnings, ...encode.notes, `Report ${encode.report_id}`];
-  byId("summary").textContent = [more, `${codes && `Warnings: ${codes}. `}How ${shortened(encode.name)} was measured`].filter(Boolean).join(" ");
+  byId("summary").textContent = [more, `${headings}How ${encode.label} was measured`].filter(Boolean).join(" ");
   byId("notes").replaceChildren(...notes.filter(Boolean).map((text) => element("li", {}, text)));
   const doubts = encode.warnings.filter((each) => each.voids).map((each) => each.message);
   Object.assign(byId("distrust"), { hidden: !doubts.length, textContent: `This score cannot be trusted. ${doubts.join(" ")}` });
@@ -76,4 +96,4 @@ function showStatus(message, { failed = false, canRetry = false } = {}) {
   byId("retry").hidden = !canRetry;
 }
 
-export { byId, scoreText, listSources, listColumns, showMeans, listMoments, listNotes, showStatus };
+export { byId, scoreText, listSources, listColumns, showColumn, showHeat, showMeans, listMoments, listNotes, showStatus };

@@ -7,12 +7,26 @@ class Pictures {
   #known = new Map();
   #failed = new Map();
   #fetching = new Set();
-  #wanted = [];
+  #wanted = new Set();
   #urgent = 0;
+  #isEager = false;
+  #heat;
+  shown = []; // which stay, since the stage may have to draw them again
 
-  constructor(source, onChange) {
+  constructor(source, heat, onChange) {
+    this.#heat = heat;
     this.source = source;
     this.onChange = onChange;
+  }
+
+  get heat() {
+    return this.#heat;
+  }
+
+  set heat(heat) {
+    if (heat === this.#heat) return;
+    this.#heat = heat;
+    for (const name of this.#known.keys()) if (name.endsWith("error")) this.#known.delete(name);
   }
 
   get(name) {
@@ -23,11 +37,15 @@ class Pictures {
     return this.#failed.get(name);
   }
 
-  // `now` are to be shown, and `next` only likely to be. What was wanted before is forgotten.
-  want(now, next) {
-    this.#urgent = now.length;
-    this.#wanted = [...new Set([...now, ...next])].filter((name) => this.source.holds(name));
-    for (const name of this.#wanted.filter((each) => this.#known.has(each))) {
+  isSettled(name) {
+    return this.#known.has(name) || this.#failed.has(name);
+  }
+
+  // `now` are to be shown, and `next` only likely to be, unless `isEager`. What was wanted before is forgotten.
+  want(now, next, isEager) {
+    [this.#urgent, this.#isEager] = [now.length, isEager];
+    this.#wanted = new Set([...now, ...next].filter((name) => this.source.holds(name)));
+    for (const name of [...this.#wanted].filter((each) => this.#known.has(each))) {
       const picture = this.#known.get(name);
       this.#known.delete(name);
       this.#known.set(name, picture);
@@ -40,11 +58,11 @@ class Pictures {
   }
 
   #fetchMore() {
-    const isMissing = (name) => !this.#known.has(name) && !this.#failed.has(name);
-    const isWaiting = this.#wanted.slice(0, this.#urgent).some(isMissing);
-    for (const name of this.#wanted.slice(0, isWaiting ? this.#urgent : Infinity).filter(isMissing)) {
+    const [wanted, isMissing] = [[...this.#wanted], (name) => !this.isSettled(name)];
+    const isWaiting = wanted.slice(0, this.#urgent).some(isMissing);
+    for (const name of wanted.slice(0, isWaiting ? this.#urgent : Infinity).filter(isMissing)) {
       // A guess leaves room for what the person may ask for meanwhile.
-      if (this.#fetching.size >= (isWaiting ? this.source.atOnce : 1)) break;
+      if (this.#fetching.size >= (isWaiting || this.#isEager ? this.source.atOnce : 1)) break;
       if (!this.#fetching.has(name)) this.#fetch(name);
     }
   }
@@ -52,7 +70,9 @@ class Pictures {
   async #fetch(name) {
     this.#fetching.add(name);
     try {
-      this.#known.set(name, await this.source.picture(name));
+      const heat = name.endsWith("error") && this.#heat;
+      const picture = await this.source.picture(name, heat);
+      if (!heat || heat === this.#heat) this.#known.set(name, picture);
     } catch (error) {
       this.#failed.set(name, error.message);
     }
@@ -67,7 +87,7 @@ class Pictures {
     let excess = [...this.#known.values()].reduce((sum, each) => sum + sizeOf(each), -KEPT_BYTES);
     for (const [name, pieces] of this.#known) {
       if (excess <= 0) break;
-      if (this.#wanted.includes(name)) continue;
+      if (this.#wanted.has(name) || this.shown.includes(pieces)) continue;
       excess -= sizeOf(pieces);
       this.#known.delete(name);
       for (const { bitmap } of pieces) bitmap.close();

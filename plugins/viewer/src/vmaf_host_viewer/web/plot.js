@@ -1,15 +1,9 @@
 // Quality over time, with a line for each encode and a band for each warning.
-import { clamp, followPointer, followSize } from "stage";
+import { clamp, clock } from "numbers";
+import { followPointers, followSize } from "pointers";
 
 const COLOURS = ["#6cb6ff", "#f69d50", "#6bc46d", "#dcbdfb", "#ff8f9a", "#56d4dd", "#d9d26a", "#c0a080"];
 const [LEFT, RIGHT, TOP, BOTTOM] = [48, 12, 8, 18];
-
-function clock(seconds, digits = 2) {
-  seconds = +Math.max(0, seconds).toFixed(digits);
-  const rest = (seconds % 60).toFixed(digits).padStart(digits ? digits + 3 : 2, "0");
-  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
-  return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
-}
 
 function ticks(low, high, most, steps) {
   const step = steps.find((each) => (high - low) / each <= most) ?? steps.at(-1);
@@ -23,15 +17,22 @@ class Plot {
   #lines = document.createElement("canvas");
   #shown = null;
   #time = 0;
+  #range = null;
 
-  constructor(canvas, onSeek) {
+  // A drag seeks, or with Shift, marks a range.
+  constructor(canvas, onSeek, onRange) {
     this.canvas = canvas;
     followSize(canvas, () => this.#shown && this.show(this.#shown));
-    const seek = ({ offsetX }) => {
-      const share = clamp((offsetX - LEFT) / (canvas.clientWidth - LEFT - RIGHT), 0, 1);
-      if (this.#shown) onSeek(this.span[0] + share * (this.span[1] - this.span[0]));
+    const timeAt = ([x]) => {
+      const share = clamp(((x * canvas.clientWidth) / canvas.width - LEFT) / (canvas.clientWidth - LEFT - RIGHT), 0, 1);
+      return this.span[0] + share * (this.span[1] - this.span[0]);
     };
-    canvas.addEventListener("pointerdown", (event) => followPointer(canvas, event, seek));
+    followPointers(canvas, (start, { shiftKey }) => {
+      if (!this.#shown) return null;
+      if (shiftKey) return (_, to) => onRange(timeAt(start), timeAt(to));
+      onSeek(timeAt(start));
+      return (_, to) => onSeek(timeAt(to));
+    });
   }
 
   // {encodes, chosen, scores, stops}; `stops` are the times that have pictures, if not all do.
@@ -57,20 +58,24 @@ class Plot {
       }
     });
     for (const index of [...encodes.keys()].sort((a, b) => (a === chosen) - (b === chosen))) {
-      Object.assign(pen, { strokeStyle: COLOURS[index], lineWidth: index === chosen ? 1.5 : 1, globalAlpha: index === chosen ? 1 : 0.55 });
-      if (scores[index]) this.#line(pen, encodes[index].times, scores[index].values, y);
+      Object.assign(pen, { strokeStyle: COLOURS[index], fillStyle: COLOURS[index], lineWidth: index === chosen ? 1.5 : 1, globalAlpha: index === chosen ? 1 : 0.55 });
+      if (!scores[index]) continue;
+      const { times, is_sample: isSample } = encodes[index];
+      isSample ? this.#points(pen, times, scores[index].values, y) : this.#line(pen, times, scores[index].values, y);
     }
     Object.assign(pen, { fillStyle: "#fff", globalAlpha: 1 });
     for (const time of stops) pen.fillRect(this.#x(time) - 2, TOP - 6, 5, 5);
-    this.point(this.#time);
+    this.point(this.#time, this.#range);
   }
 
-  point(time) {
-    this.#time = time;
+  point(time, range) {
+    [this.#time, this.#range] = [time, range];
     if (!this.#shown || !this.#lines.width || !this.#lines.height) return;
     const pen = this.#pen(this.canvas);
     pen.clearRect(0, 0, this.canvas.clientWidth, this.canvas.clientHeight);
     pen.drawImage(this.#lines, 0, 0, this.canvas.clientWidth, this.canvas.clientHeight);
+    pen.fillStyle = "#ffffff28";
+    if (range) pen.fillRect(this.#x(range[0]), TOP, this.#x(range[1]) - this.#x(range[0]) + 1, this.canvas.clientHeight - TOP - BOTTOM);
     pen.fillStyle = "#fff";
     pen.fillRect(Math.round(this.#x(time)), TOP, 1, this.canvas.clientHeight - TOP - BOTTOM);
   }
@@ -94,6 +99,11 @@ class Plot {
     Object.assign(pen, { textAlign: "center", fillStyle: "#a0a0a0" });
     for (const time of times) pen.fillText(clock(time, step < 1 ? 1 : 0), Math.min(this.#x(time), this.canvas.clientWidth - 20), this.canvas.clientHeight - BOTTOM + 10);
     return y;
+  }
+
+  // A line would claim to know the frames between those of a sample.
+  #points(pen, times, values, y) {
+    times.forEach((time, row) => values[row] !== null && pen.fillRect(this.#x(time) - 1.5, y(values[row]) - 1.5, 3, 3));
   }
 
   // Each column of pixels reaches its lowest and highest score, so no dip is lost.
@@ -125,4 +135,4 @@ class Plot {
   }
 }
 
-export { COLOURS, clock, Plot };
+export { COLOURS, Plot };

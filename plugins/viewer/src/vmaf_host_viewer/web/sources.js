@@ -1,11 +1,16 @@
 // Where the page gets its data. content.py lists the names.
 //
-// A source has document(name), picture(name), and holds(name), which is false for what an exported
-// page left out. A picture is a list of pieces, each a bitmap and its place.
+// A source has document(name), picture(name, heat), and holds(name), which is false for what an
+// exported page left out. A picture is a list of pieces, each a bitmap and its place. Only an error
+// map comes with a `heat`, which colours it.
 
 const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-const bitmapOf = (blob) => createImageBitmap(blob, { colorSpaceConversion: "none" });
 const failureOf = (said) => new Error(`${said.error}. ${said.hint ?? ""}`);
+
+async function bitmapOf(text, heat) {
+  const bitmap = await createImageBitmap(new Blob([bytesOf(text)]), { colorSpaceConversion: "none" });
+  return heat ? heat.coloured(bitmap) : bitmap;
+}
 
 function unpacked(parts) {
   return new Response(new Blob(parts).stream().pipeThrough(new DecompressionStream("gzip"))).json();
@@ -14,6 +19,7 @@ function unpacked(parts) {
 class Source {
   atOnce = 2;
   opening = {};
+  hasAddress = true;
   holds() {
     return true;
   }
@@ -25,30 +31,34 @@ function widen(rgb, rgba) {
   for (let to = 0, from = 0; to < rgba.length; to++, from += 3) rgba[to] = rgb[from] | (rgb[from + 1] << 8) | (rgb[from + 2] << 16) | (255 << 24);
 }
 
+function stopped() {
+  throw new Error("The viewer has stopped. Run vmaf-host view again, and open the link that it shows.");
+}
+
 class ServerSource extends Source {
   #spare = [];
 
   async document(name) {
-    return unpacked([await (await this.#get(name)).blob()]);
+    return unpacked([await (await this.#get(name)).blob().catch(stopped)]);
   }
-  async picture(name) {
+  async picture(name, heat) {
     const response = await this.#get(name);
     const [width, length] = ["Picture-Width", "Content-Length"].map((key) => +response.headers.get(key));
     const buffers = this.#spare.pop() ?? {};
     if (buffers.rgb?.length !== length || buffers.image.width !== width) {
-      Object.assign(buffers, { rgb: new Uint8Array(length), image: new ImageData(width, length / 3 / width) });
+      Object.assign(buffers, { rgb: new Uint8Array(length), image: new ImageData(width, length / (heat ? 1 : 3) / width) });
     }
     const [{ rgb, image }, reader] = [buffers, response.body.getReader()];
-    for (let at = 0, piece; (piece = (await reader.read()).value); at += piece.length) rgb.set(piece, at);
-    widen(rgb, new Uint32Array(image.data.buffer));
+    for (let at = 0, piece; (piece = (await reader.read().catch(stopped)).value); at += piece.length) rgb.set(piece, at);
+    const pixels = new Uint32Array(image.data.buffer);
+    if (heat) for (let at = 0; at < length; at++) pixels[at] = heat.pixels[rgb[at]];
+    else widen(rgb, pixels);
     const bitmap = await createImageBitmap(image, { premultiplyAlpha: "none" });
     this.#spare.push(buffers);
     return [{ bitmap, x: 0, y: 0 }];
   }
   async #get(name) {
-    const response = await fetch(name).catch(() => {
-      throw new Error("The viewer has stopped. Run vmaf-host view again.");
-    });
+    const response = await fetch(name).catch(stopped);
     if (response.ok) return response;
     throw response.status === 403 ? new Error(await response.text()) : failureOf(await response.json());
   }
@@ -66,15 +76,16 @@ class FileSource extends Source {
   document(name) {
     return unpacked([bytesOf(this.files[name].data)]);
   }
-  async picture(name) {
+  async picture(name, heat) {
     const { data, x, y } = this.files[name];
-    return [{ bitmap: await bitmapOf(new Blob([bytesOf(data)])), x, y }];
+    return [{ bitmap: await bitmapOf(data, heat), x, y }];
   }
 }
 
 // Speaks MCP Apps to the client whose frame it is in.
 class AppSource extends Source {
   atOnce = 1;
+  hasAddress = false;
   #waiting = new Map();
   #count = 0;
   #host = {};
@@ -107,8 +118,8 @@ class AppSource extends Source {
     return unpacked((await this.#parts(name)).map(({ reply }) => bytesOf(reply.data)));
   }
 
-  async picture(name) {
-    const piece = async ({ reply, image }) => ({ bitmap: await bitmapOf(new Blob([bytesOf(image.data)])), x: 0, y: reply.y });
+  async picture(name, heat) {
+    const piece = async ({ reply, image }) => ({ bitmap: await bitmapOf(image.data, heat), x: 0, y: reply.y });
     return Promise.all((await this.#parts(name)).map(piece));
   }
 

@@ -85,7 +85,7 @@ def better_readings(result: Result) -> Iterator[AlternativeReading]:
         notice = Notice("inferred" if is_taken else "misregistered", message)
         yield AlternativeReading(overrides, is_taken, notice, is_as_shown=False)
     elif is_displaced(result.evidence):
-        message = f"{_MISREGISTERED} To cut both to one area, {cure} crop and reference_crop."
+        message = f"{_MISREGISTERED} To cut both to one area, {cure} `crop` and reference_crop."
         yield AlternativeReading({}, False, Notice("misregistered", message))
 
 
