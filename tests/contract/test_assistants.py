@@ -133,7 +133,7 @@ def test_the_bundle_is_valid_and_serves(tmp_path):
 
 
 def test_the_pack_on_the_page_installs_and_runs(tmp_path):
-    page = (ROOT / "docs/writing-a-pack.md").read_text()
+    page = (ROOT / "docs/extending/packs.md").read_text()
     files = re.findall(r"(?ms)^`sizes/(\S+)`[^\n]*\n\n```\w+\n(.*?)^```", page)
     assert len(files) == 2
     (folder := tmp_path / "sizes").mkdir()

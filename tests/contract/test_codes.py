@@ -1,4 +1,4 @@
-"""docs/codes.md has an entry for each error and warning code in the source, and no others."""
+"""The manual has an entry for each error and warning code in the source, and no others."""
 
 import ast
 import re
@@ -82,8 +82,12 @@ def codes_in_source():
 
 
 def test_every_code_has_an_entry_and_every_entry_a_code():
-    page = (ROOT / "docs/codes.md").read_text(encoding="utf-8")
-    entries = set(re.findall(r"(?m)^\| `(\w+)` \| [^|]+ \| [^|]+ \|$", page))
+    page = (ROOT / "docs/reference/codes.md").read_text(encoding="utf-8")
+    entries = set(re.findall(r"(?m)^- `(\w+)`: \S", page))
     codes = codes_in_source()
-    assert sorted(codes - entries) == [], "need a row in docs/codes.md, with a cause and a cure"
-    assert sorted(entries - codes) == [], "are in docs/codes.md, and not found in the source"
+    assert sorted(codes - entries) == [], (
+        "need an entry in docs/reference/codes.md, with a cause and a cure"
+    )
+    assert sorted(entries - codes) == [], (
+        "are in docs/reference/codes.md, and not found in the source"
+    )

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import reference
+from support.api_reference import DOCUMENTED, definition, public_names
 from support.examples import EXAMPLES, filled
 from support.library import make_library
 from support.server import SHARED, Server, run
@@ -68,7 +69,9 @@ def packs(tmp_path_factory):
 
 def test_every_argument_has_a_meaning_and_every_meaning_an_argument(live, packs):
     lacking, unused = [], []
-    for pack in sorted({*packs, *(path.stem for path in reference.MEANINGS.glob("*.toml"))}):
+    for pack in sorted(
+        {*packs, *(path.stem for path in reference.MEANINGS.glob("*.toml"))} - {reference.PLAN}
+    ):
         meanings = reference.meanings_of(pack)
         keys = {
             f"{tool}.{name}": reference.key_for(tool, name, meanings) or field.get("description")
@@ -77,14 +80,14 @@ def test_every_argument_has_a_meaning_and_every_meaning_an_argument(live, packs)
         }
         lacking += [f"{pack}.toml: {name}" for name, key in keys.items() if key is None]
         unused += [f"{pack}.toml: {'.'.join(key)}" for key in meanings if key not in keys.values()]
-    assert (lacking, unused) == ([], []), "add or remove these in docs/tools/meanings"
+    assert (lacking, unused) == ([], []), "add or remove these in docs/reference/tools/meanings"
 
 
 def test_the_reference_is_current(live, packs, pytestconfig):
     for name, text in reference.pages(live[0], packs, live[1]):
         if pytestconfig.getoption("update"):
-            (ROOT / "docs/tools" / name).write_text(text)
-        assert (ROOT / "docs/tools" / name).read_text() == text, STALE
+            (reference.FOLDER / name).write_text(text)
+        assert (reference.FOLDER / name).read_text() == text, STALE
 
 
 @pytest.mark.skipif(not (SHARED / "compat").exists(), reason="needs the shared contract")
@@ -134,9 +137,24 @@ def test_every_variable_hook_and_public_name_is_documented():
     assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
 
 
+def test_every_public_name_has_a_docstring():
+    names = ((module, name) for module in DOCUMENTED for name in public_names(module))
+    assert [each for each in names if not definition(*each)[1]] == []
+
+
+def test_the_manual_stays_short_and_has_an_index():
+    written = [each for each in PAGES[1:] if reference.FOLDER not in each.parents]
+    assert sum(len(each.read_text().split()) for each in written) <= 36_000
+    assert len(list((ROOT / "docs").glob("*.md"))) <= 6
+    assert len(PAGES[0].read_text().splitlines()) <= 150
+    index = (ROOT / "docs/README.md").read_text()
+    names = (each.relative_to(ROOT / "docs").as_posix() for each in written)
+    assert [name for name in names if f"({name})" not in index] == ["README.md"]
+
+
 def test_every_link_leads_somewhere():
     broken = []
-    for page in PAGES:
+    for page in (*PAGES, ROOT / "CHANGELOG.md"):
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / (target or page.name)
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else ()

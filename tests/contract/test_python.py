@@ -40,7 +40,7 @@ def test_the_examples_give_what_ffmpeg_measures(tmp_path):
     folder = make_library(tmp_path / "videos")
     (folder / "folder").mkdir()
     (folder / "folder/a.mp4").write_bytes((folder / "source.mp4").read_bytes())
-    script = "\n".join([*examples("docs/python.md"), CHECKS])
+    script = "\n".join([*examples("docs/guides/python.md"), CHECKS])
     variables = environment(tmp_path / "home")
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=folder, env=variables, capture_output=True, text=True

@@ -85,14 +85,14 @@ def test_a_pack_adds_a_transport(tmp_path):
 
 
 def test_the_documented_transport_works(tmp_path):
-    page = (ROOT / "docs/writing-a-pack.md").read_text()
+    page = (ROOT / "docs/extending/packs.md").read_text()
     variables = installed(tmp_path, re.search(r"(?s)### A transport.*?python\n(.*?)```", page)[1])
     done = run(tmp_path, "--transport", "once", "--tool", "echo", **variables)
     assert (done.returncode, done.stderr) == (0, "{'word': 'plain'}\n")
 
 
 def test_the_documented_app_is_offered_and_must_have_its_page(tmp_path):
-    page = (ROOT / "docs/writing-a-pack.md").read_text()
+    page = (ROOT / "docs/extending/packs.md").read_text()
     start = "import attrs\nfrom pathlib import Path\nVMAF_HOST_API = 1\n"
     start += "Arguments, file_size = attrs.make_class('A', [], frozen=True), lambda *_: {}\n"
     code = start + re.search(r"(?s)### An App.*?python\n(.*?)```", page)[1]

@@ -334,7 +334,7 @@ def test_titles_spread_over_a_cluster(shop, delivery, check, tmp_path):
 
 
 def test_the_manuals_rules_file_and_ci_command(shop, delivery, server, tmp_path):
-    page = (ROOT / "docs/deliveries.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/checking.md").read_text(encoding="utf-8")
     (tmp_path / "rules.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", page)[1])
     words = re.search(r"(?s)- vmaf-host (check.*?)artifacts", page)[1].split()
     real = {"/mnt/masters": shop.master, "/mnt/encodes": delivery / "alpha-136p.mp4"}

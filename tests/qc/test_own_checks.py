@@ -8,7 +8,7 @@ from support.server import run
 
 
 def test_the_manuals_check(studio, tmp_path):
-    (source,) = examples("docs/writing-a-check.md")
+    (source,) = examples("docs/extending/checks.md")
     install(site := tmp_path / "site", "poster", source)
     dark = studio.make("dark_poster.mp4", X264, "-vf fade=in:0:4")
 

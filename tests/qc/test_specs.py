@@ -355,7 +355,7 @@ def test_a_printed_specification_can_be_copied_or_extended(studio, server, check
 
 
 def test_the_manuals_specification(studio, check):
-    page = (ROOT / "docs/specifications.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/specifications.md").read_text(encoding="utf-8")
     (own := studio.folder / "specs/manual.toml").write_text(
         re.search("(?s)```toml(.*?)```", page)[1]
     )

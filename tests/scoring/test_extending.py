@@ -1,4 +1,4 @@
-"""Packs of outsiders: the template's metric, and the examples of docs/extending-scoring.md."""
+"""Packs of outsiders: the template's metric, and the examples of docs/extending/scoring.md."""
 
 import io
 import shutil
@@ -46,7 +46,7 @@ def scoring__sources():
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
-    install(site, "page", "\n".join(examples("docs/extending-scoring.md")))
+    install(site, "page", "\n".join(examples("docs/extending/scoring.md")))
     install(site, "counter", COUNTER)
     install(site, "example", "from vmaf_host_example import *")
     shutil.copytree(ROOT / "plugins/example/src", site, dirs_exist_ok=True)

@@ -121,6 +121,6 @@ def test_reports_are_found_newest_first_under_the_roots(studio, tmp_path):
 
 
 def test_the_codes_that_can_be_forbidden_are_those_in_the_manual():
-    table = (ROOT / "docs/reading-a-score.md").read_text().partition("## Warnings")[2]
-    cells = re.findall(r"(?m)^\| (`.*?) \|", table)
-    assert sorted(re.findall(r"`(\w+)`", "".join(cells))) == sorted(WARNING_CODES)
+    page = (ROOT / "docs/reference/codes.md").read_text(encoding="utf-8")
+    section = page.partition("## Scoring warnings")[2].partition("## ")[0]
+    assert re.findall(r"(?m)^- `(\w+)`", section) == sorted(WARNING_CODES)

@@ -1,4 +1,4 @@
-"""The pages under docs/tools, from the live tool list and the files in docs/tools/meanings.
+"""The pages under docs/reference/tools, from the live tool list and the files in `meanings`.
 
 A row has its argument's description, unless those files have a longer meaning for it. These are
 kept out of the schemas because `tools/list` has no room for them.
@@ -7,11 +7,14 @@ kept out of the schemas because `tools/list` has no room for them.
 import json
 import tomllib
 
+from support.api_reference import api_page
 from support.examples import EXAMPLES
 from support.surface import ROOT
 from vmaf_host_editing.plans.shape import Plan
 
-MEANINGS = ROOT / "docs/tools/meanings"
+FOLDER = ROOT / "docs/reference/tools"
+MEANINGS = FOLDER / "meanings"
+PLAN = "edit-plan"
 NOTICE = "Generated from the code by `python3 run.py test tests/contract --update`."
 
 
@@ -25,7 +28,8 @@ def pages(tools, packs, replies):
         "out is off unless it shows another default. A row such as `speech.min_duration` is a "
         "field inside an argument. [Codes](../codes.md) explains every error and warning.\n",
         "To change what a row says, edit its pack's file in [meanings](meanings) and generate the "
-        "pages again.\n",
+        "pages again. There are also pages of [the fields of an edit plan](edit-plan.md) and of "
+        "[the public Python names](python.md).\n",
         "| Pack | Tools |\n|---|---|",
     ]
     for pack, names in (each for each in packs.items() if each[1]):
@@ -36,15 +40,17 @@ def pages(tools, packs, replies):
         yield f"{pack}.md", "\n".join([f"# The {pack} pack's tools\n\n{NOTICE}\n", *sections])
     yield "README.md", "\n".join(index) + "\n"
     yield "edit-plan.md", plan_page(Plan.model_json_schema()["$defs"])
+    yield "python.md", api_page(NOTICE)
 
 
 def plan_page(parts):
     lines = [
         f"# The fields of an edit plan\n\n{NOTICE}\n",
-        "[Editing](../editing.md#plans) says what each operation does. Times are in seconds. An "
+        "[Editing](../../guides/editing.md#plans) explains a plan. Times are in seconds. An "
         "MCP client can read the same facts from the resource `schema://videopython/edit-plan`.\n",
     ]
     titles = {key: part["properties"].get("op", {}).get("const") for key, part in parts.items()}
+    meanings = meanings_of(PLAN)
     for key in sorted(
         parts.keys() - {"Segment"}, key=lambda key: (not titles[key], titles[key] or key)
     ):
@@ -53,13 +59,13 @@ def plan_page(parts):
             f"## {titles[key] or key.lower()}\n",
             *([part["description"] + "\n"] if "description" in part else []),
         ]
-        lines.append("| Field | Takes | Note |\n|---|---|---|")
+        lines.append("| Field | Takes | Meaning |\n|---|---|---|")
         for name, field in part["properties"].items():
             if name != "op":
                 is_required = name in part.get("required", ())
-                lines.append(
-                    row(name, values(field), field, is_required, field.get("description", ""))
-                )
+                own = meanings.get((titles[key] or key.lower(), name)) or field.get("description")
+                meaning = (own or meanings["shared", name]).removesuffix(".") + "."
+                lines.append(row(name, values(field), field, is_required, meaning))
         lines.append("")
     return "\n".join(lines)
 

@@ -27,6 +27,7 @@ class Cache:
         return (self._folder / key).exists()
 
     def get(self, key: str) -> bytes | None:
+        """Return an entry's bytes, or None if it is absent or damaged."""
         try:
             stored = (self._folder / key).read_bytes()
         except OSError:

@@ -69,6 +69,7 @@ class Tool:
     main_arguments: tuple[str, ...] = ()
     """The core set lists only these arguments, though the tool still takes the others."""
     read_only: bool = True
+    """This and the next three are MCP's annotations. A tool that writes sets this to False."""
     destructive: bool = False
     idempotent: bool = True
     open_world: bool = False
@@ -192,6 +193,7 @@ class Context:
             raise error if declared.internal else error.for_arguments(declared.arguments) from None
 
     def tool(self, name: str) -> Tool:
+        """Return a tool's declaration."""
         return self._packs.tool(name)
 
     def check(self, tool: str, arguments: Mapping[str, Any]) -> Any:
@@ -217,6 +219,7 @@ class Context:
         return fitting
 
     def has_pack(self, name: str) -> bool:
+        """Return whether a pack of that name is loaded."""
         return name in self._packs.loaded
 
     def call_hook(self, name: str, /, **arguments: Any) -> list[Any]:

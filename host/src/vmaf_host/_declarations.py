@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 import attrs
 
 APP_TYPE = "text/html;profile=mcp-app"
+"""A resource with this MIME type is an MCP App."""
 
 Progress = Callable[[float, float | None, str], None]
 """A listener hears the work that is done, its total if that is known, and a message."""

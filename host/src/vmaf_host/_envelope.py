@@ -16,6 +16,7 @@ from vmaf_host._declarations import Reply
 from vmaf_host._errors import ToolError
 
 MAX_IMAGE_BYTES = 80_000  # as base64, and with the text, under 140,000 characters
+"""A reply's images may total this many bytes, and the host saves any others as files."""
 Spill = Callable[[bytes, str], Path]
 """A `Spill` stores some bytes in a file with a given suffix."""
 

@@ -10,10 +10,18 @@ from typing import Any, NewType
 import attrs
 
 InputFile = NewType("InputFile", Path)
+"""An argument of this type is an existing file that has passed the allowlist."""
 InputSource = NewType("InputSource", Path)
+"""This is an InputFile that may also be `FILE#PART` or `f%04d.png`.
+
+Use it for a video that you open as a Source, which guards each member.
+"""
 InputFolder = NewType("InputFolder", Path)
+"""An argument of this type is an existing folder that has passed the allowlist."""
 OutputFile = NewType("OutputFile", Path)
+"""An argument of this type is a file that the caller may write."""
 OutputFolder = NewType("OutputFolder", Path)
+"""An argument of this type is a folder that the caller may write in."""
 PATH_TYPES = (InputFile, InputSource, InputFolder, OutputFile, OutputFolder)
 
 _SCHEMA = "vmaf_host.schema"

@@ -29,6 +29,7 @@ class Flags:
     """`spelt` holds the flags that this command spells or explains in a way of its own."""
 
     def add_to(self, parser: argparse._ActionsContainer) -> None:
+        """Add the flags to a parser, such as `--page-size` for `page_size`."""
         for field, flag in self._flags():
             dashed = field.name.replace("_", "-")
             names = flag.names or (f"--no-{dashed}" if field.default is True else f"--{dashed}",)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
 
 API_VERSION = 1
+"""A pack's module must set VMAF_HOST_API to this number."""
 OWNER_SEPARATOR = "__"
 
 

@@ -8,7 +8,9 @@ import pluggy
 PROJECT = "vmaf_host"
 
 hookspec = pluggy.HookspecMarker(PROJECT)
+"""This decorator marks a method that declares a hook."""
 hookimpl = pluggy.HookimplMarker(PROJECT)
+"""This decorator marks a function that implements a hook."""
 
 
 def new_manager() -> pluggy.PluginManager:

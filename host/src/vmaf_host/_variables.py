@@ -21,7 +21,7 @@ def variable(*names: str, default: str = "") -> Any:
 
 @attrs.frozen
 class HostVariables:
-    """The variables of the host's core, as they were typed. docs/configuration.md explains them."""
+    """The variables of the host's core, as they were typed. The manual explains them."""
 
     home: str = variable("VMAF_HOST_HOME")
     read_roots: str = variable("VMAF_MCP_ALLOW")

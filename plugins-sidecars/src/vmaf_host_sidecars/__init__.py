@@ -1,4 +1,4 @@
-"""Tuning encodes. docs/library.md describes these names."""
+"""Tuning encodes. docs/guides/python.md shows how to use these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""The pack's environment variables, which docs/configuration.md explains."""
+"""The pack's environment variables, which the manual explains."""
 
 import attrs
 

@@ -1,4 +1,4 @@
-"""The ledger's SQLite file. docs/jobs.md describes it; every version stays readable."""
+"""The ledger's SQLite file. docs/reference/formats.md describes its versions."""
 
 import logging
 import sqlite3

@@ -1,7 +1,8 @@
 """The messages and methods of proto/, and how errors cross the wire.
 
-protocol.binpb is those files compiled; docs/development.md has the command. A private pool needs
-no particular protobuf release, and cannot clash with VMAFx's own generated modules.
+protocol.binpb is those files compiled; docs/extending/development.md has the command.
+A private pool needs no particular protobuf release, and cannot clash with VMAFx's own
+generated modules.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""What an engine needs that makes the same sums elsewhere. docs/native-engine.md lists it."""
+"""What an engine needs that makes the same sums elsewhere."""
 
 from vmaf_host_kernels.engine import checked_library, source_digest
 from vmaf_host_kernels.kernel import Call, Kernels

@@ -91,4 +91,5 @@ def checked_library(cpumask: int, features: Iterable[str] = KERNELS) -> Library:
 
 @cache
 def source_digest() -> str:
+    """Return a digest that changes with the kernels' code."""
     return f"{code_digest('vmaf_host_kernels')} {COMPILED.record().get('source', '')}"

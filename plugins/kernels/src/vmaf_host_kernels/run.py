@@ -28,6 +28,7 @@ KERNELS: dict[str, type[Kernel]] = {
     "psnr": Psnr,
     "vif": Vif,
 }
+"""Each feature that the C code computes has its kernel here, by name."""
 
 
 @attrs.define

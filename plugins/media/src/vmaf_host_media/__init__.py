@@ -1,4 +1,4 @@
-"""What a file is and how it plays. docs/library.md describes these names, and those of `api`."""
+"""What a file is and how it plays. docs/guides/python.md shows how to use these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

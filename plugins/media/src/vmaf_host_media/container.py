@@ -57,6 +57,7 @@ class ByteRange:
 
 
 Piece = Path | ByteRange
+"""A piece is a whole file, or a part of one."""
 
 
 @attrs.frozen
@@ -182,6 +183,7 @@ def video_streams(container: Container) -> list[av.VideoStream]:
 
 
 def first_video_stream(container: InputContainer, name: str) -> av.VideoStream:
+    """Return a container's first video stream that is not cover art."""
     streams = video_streams(container)
     if not streams:
         art = ", only cover art" if container.streams.video else ""

@@ -36,6 +36,7 @@ def _changed_ns(path: Path, status: os.stat_result) -> int:
 
 
 def changed_while_read(name: object = "A video") -> ToolError:
+    """Return the error for a file that changed while it was read."""
     return ToolError(
         "file_changed", f"{name} changed while it was read", "Call again when it is complete."
     )

@@ -27,9 +27,11 @@ def collect_from_hook(
 
 
 def class_name(offer: object) -> str:
+    """Return the full name of an object's class."""
     kind = offer if isinstance(offer, type) else type(offer)
     return f"{kind.__module__}.{kind.__name__}"
 
 
 def pack_fault(message: str) -> ToolError:
+    """Return the error `pack_failed`, for a pack that misbehaved."""
     return ToolError("pack_failed", message, "Mend that pack, or uninstall it.")

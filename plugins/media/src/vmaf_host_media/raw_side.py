@@ -7,11 +7,13 @@ import attrs
 from vmaf_host import argument
 
 RAW_SUFFIXES = (".yuv", ".raw")
+"""Raw files have these extensions."""
 RawFormat = Literal[
     "400", "420", "422", "444", "nv12", "nv16", "nv24", "p010", "p016", "p210", "p216", "p410",
     "p416", "yuyv422", "uyvy422", "v210", "y210", "y212", "xv30", "xv36", "vuyx", "ayuv",
     "yuv444p16msb",
 ]  # fmt: skip
+"""These are the names of the raw formats."""
 _FIXED_DEPTHS = {
     **dict.fromkeys(("nv12", "nv16", "nv24", "yuyv422", "uyvy422", "vuyx", "ayuv"), 8),
     **dict.fromkeys(("p010", "p210", "p410", "v210", "y210", "xv30"), 10),

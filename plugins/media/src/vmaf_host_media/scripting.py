@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 File = str | os.PathLike[str]
+"""A script may give a path as text or as a Path."""
 
 
 def one_or_more(given: File | Iterable[File]) -> list[str]:

@@ -37,6 +37,7 @@ class Source:
     def open(
         self, *, threads: int = 1, allow_errors: bool = False, film_grain: bool = True
     ) -> Video:
+        """Open the source with the first reader that accepts it."""
         return reader_of(self).open(
             self, threads=threads, allow_errors=allow_errors, film_grain=film_grain
         )
@@ -46,6 +47,7 @@ class Source:
         return self._call_reader("files", list(self.paths))
 
     def sound(self) -> list[Sound]:
+        """Return the parts that hold the source's audio."""
         return self._call_reader("sound", [])
 
     def renditions(self) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Checking a delivery. docs/library.md describes these names."""
+"""Checking a delivery. docs/guides/python.md shows how to use these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -7,7 +7,7 @@ from vmaf_host import Context, hookspec
 
 
 class QcHooks(Protocol):
-    """The qc pack's hooks. docs/deliveries.md shows how to implement them."""
+    """The qc pack's hooks. docs/extending/checks.md shows how to implement them."""
 
     @hookspec
     def qc__checks(self, context: Context) -> Iterable[Any]:

@@ -1,4 +1,4 @@
-"""Video quality, as a library. docs/library.md describes these names, and those of `api`."""
+"""Video quality, as a library. docs/guides/python.md shows how to use these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -11,6 +11,8 @@ from vmaf_host import Flags, Terminal, ToolError
 from vmaf_host_media import RawFormat
 from vmaf_host_scoring.arguments import CompareEncodes, RawGeometry, ScoreEncoded, ScorerOptions
 
+__all__ = ["SPELT", "SPELT_AS_OPTIONS", "add_scoring_flags", "scoring_arguments"]
+
 # The command fills in the files, and chooses what it prints.
 _OF_THE_COMMAND = (
     "reference_encoded", "distorted_encoded", "reference_segments", "distorted_segments",
@@ -33,6 +35,7 @@ SPELT_AS_OPTIONS = {
 
 
 def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
+    """Give a command the flags of `vmaf-host score` that say how to score."""
     scoring = parser.add_argument_group("scoring")
     _SCORING.add_to(scoring)
     about = "any argument of vmaf_score_encoded; repeatable"

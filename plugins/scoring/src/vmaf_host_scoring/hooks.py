@@ -8,7 +8,7 @@ from vmaf_host import Context, ToolError, hookspec
 
 
 class ScoringHooks(Protocol):
-    """The scoring pack's hooks. docs/extending-scoring.md shows how to implement them."""
+    """The scoring pack's hooks. docs/extending/scoring.md shows how to implement them."""
 
     @hookspec
     def scoring__metrics(self, context: Context) -> Iterable[Any]:

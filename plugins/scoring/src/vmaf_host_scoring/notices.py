@@ -15,6 +15,7 @@ WARNING_CODES = (
     "not_sampled", "overlay", "plays_differently", "possibly_swapped", "pulldown",
     "several_videos", "stall", "stretched", "subsample_bias", "wrong_pictures",
 )  # fmt: skip
+"""These are the codes of all the warnings that a score can have."""
 UNTRUSTWORTHY = ("content_mismatch", "geometry_suspect", "misregistered", "misread")
 """A score that has one of these warnings is not about compression at all."""
 _HEADINGS = {

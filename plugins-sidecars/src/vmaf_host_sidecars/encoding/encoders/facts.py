@@ -16,12 +16,16 @@ class Encoder:
     """One of FFmpeg's encoders. An option written `x264-params:ref` is a key of `x264-params`."""
 
     name: str
+    """The name is FFmpeg's, and `aliases` are others that a caller may use."""
     quality_option: str | tuple[str, ...] = "crf"
+    """This option is searched, or these, which all get one value."""
     quality_range: tuple[float, float]
+    """The search stays between these values, and moves by `quality_step`."""
     quality_step: float = 1
     quality_factor: int = 1
     """The quality option takes the quality times this."""
     higher_is_better: bool = False
+    """With this, a higher value of the quality option gives more quality."""
     usual_quality: float = attrs.Factory(lambda self: sum(self.quality_range) / 2, takes_self=True)
     """At this value of the quality option, VMAF is about 93 on usual video."""
     slope: float = attrs.Factory(
@@ -35,6 +39,7 @@ class Encoder:
     really_runs: Callable[[str, int], str] = lambda preset, pixels: preset
     """This gives the preset that really runs in place of another, for a frame of so many pixels."""
     formats: Sequence[str] = ("yuv420p",)
+    """The encoder takes these pixel formats."""
     most_usual_depth: int = 10
     """A deeper source is encoded at this depth unless the caller says, as few players take more."""
     profiles: Mapping[str, Sequence[str]] = attrs.Factory(dict)
@@ -46,6 +51,7 @@ class Encoder:
     second is 0, and the third is a rate that ordinary video does not reach.
     """
     keyint_option: str = "g"
+    """This option takes the caller's `keyint`."""
     fixed_gop: Mapping[str, str] = attrs.Factory(dict)
     """These options give closed groups of exactly `{keyint}` frames."""
     joinable: Mapping[str, str] = attrs.Factory(dict)
@@ -62,8 +68,10 @@ class Encoder:
     They must not change the pictures.
     """
     takes_maxrate: bool = True
+    """This and `takes_bufsize` say whether those work with constant quality."""
     takes_bufsize: bool = True
     params_option: str | None = None
+    """This option holds the caller's `encoder_params`, if the encoder has such an option."""
     allowed_params: Sequence[str] = ()
     """A caller may set these parameters. None of them may name a file."""
     sharpening: Sequence[str] = ()

@@ -81,6 +81,7 @@ def movflags(contents: Contents, streams: StreamMap) -> str:
 
 
 def add_chapters(output: OutputContainer, given: Sequence[Chapter], lead: float = 0) -> None:
+    """Add chapters to a file that is being written."""
     chapters: list[Any] = []
     for number, each in enumerate(given, 1):
         start, end = (max(0, round((time + lead) * 1000)) for time in (each.start, each.end))

@@ -97,6 +97,7 @@ class TrackMuxer(ExitStack):
 
 
 def describe(stream: Any, track: Track, title: str | None) -> None:
+    """Give a track of a file its language, title and flags."""
     container = stream.container.format.name
     said = {
         "language": track.language_code(container),

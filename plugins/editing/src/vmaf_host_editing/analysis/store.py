@@ -1,4 +1,4 @@
-"""Stored analyses. docs/editing.md describes the format; every version stays readable."""
+"""Stored analyses. docs/reference/formats.md describes the format; every version stays readable."""
 
 import hashlib
 import json

@@ -66,6 +66,8 @@ class Resize(_Part):
 
 
 class ResampleFps(_Part):
+    """Drops or repeats frames."""
+
     op: Literal["resample_fps"]
     fps: float = Field(ge=0.1, le=240)
 
@@ -150,12 +152,16 @@ class Fade(Effect):
 
 
 class VolumeAdjust(Effect):
+    """Multiplies the sound."""
+
     op: Literal["volume_adjust"]
     volume: float = Field(1, ge=0, le=100)
     ramp_duration: float = Field(0, ge=0, le=MAX_SECONDS)
 
 
 class ColorAdjust(Effect):
+    """Grades the picture."""
+
     op: Literal["color_adjust"]
     brightness: float = Field(0, ge=-1, le=1)
     contrast: float = Field(1, ge=0.5, le=2)
@@ -164,6 +170,8 @@ class ColorAdjust(Effect):
 
 
 class Blur(Effect):
+    """Blurs, by an amount that is constant, rises or falls."""
+
     op: Literal["blur_effect"]
     mode: Literal["constant", "ascending", "descending"]
     iterations: int = Field(ge=1, le=500, description="5 is slight, 50 heavy")
@@ -171,6 +179,8 @@ class Blur(Effect):
 
 
 class Sharpen(Effect):
+    """Sharpens the picture."""
+
     op: Literal["sharpen"]
     amount: float = Field(1, ge=0, le=3)
     kernel_size: Kernel = Field(5, ge=3)
@@ -222,6 +232,8 @@ class MirrorFlip(Effect):
 
 
 class Kaleidoscope(Effect):
+    """Mirrors one wedge around the centre."""
+
     op: Literal["kaleidoscope"]
     segments: int = Field(6, ge=2, le=24)
     angle_offset: float = Field(0, ge=-1000, le=1000, description="Radians")
@@ -236,6 +248,8 @@ class Vignette(Effect):
 
 
 class Pixelate(Effect):
+    """Averages blocks, in the region or everywhere."""
+
     op: Literal["pixelate"]
     block_size: int = Field(ge=2, le=1024)
     region: Region | None = None
@@ -270,6 +284,8 @@ class Glitch(Effect):
 
 
 class FilmGrain(Effect):
+    """Adds noise, whose standard deviation is intensity of white."""
+
     op: Literal["film_grain"]
     intensity: float = Field(0.1, gt=0, le=1, description="Its deviation, as a share of white")
     monochrome: bool = True

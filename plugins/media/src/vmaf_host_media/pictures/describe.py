@@ -70,6 +70,7 @@ def describe_stream(
 
 
 def channels_in(container: Container) -> tuple[int, ...] | None:
+    """Return each audio track's channels, or None for a format that cannot hold sound."""
     if container.format.name.startswith(_ONLY_PICTURES) or container.format.name.endswith("_pipe"):
         return None
     return tuple(

@@ -75,6 +75,7 @@ def looks_like_16_bit_words(luma: Plane) -> bool:
 
 
 def geometry_hint(path: Path, stated: Geometry | None = None) -> str:
+    """Describe the geometries that a raw file is likely to have."""
     likely = [each for each in likely_geometries(path, stated) if each != stated][:4]
     if not likely:
         return "Check its size, chroma format and bit depth; the file may also be cut short."

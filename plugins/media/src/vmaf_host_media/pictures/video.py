@@ -16,9 +16,11 @@ from vmaf_host_media.geometry import DEPTHS, Geometry
 from vmaf_host_media.pictures.colour import HDR_CURVES, Colour, usual_matrix
 
 Plane = NDArray[Any]
+"""A plane is one array of a frame's samples."""
 Times = NDArray[np.float64]
 
 ASSUMED_RATE = Fraction(25)
+"""Video that states no frame rate is taken to have this one."""
 _SPREAD = 6
 _ROUNDING = 0.0015
 """Matroska and FLV keep time in whole milliseconds."""
@@ -96,6 +98,7 @@ def last_hold(video: "Video") -> float | None:
 
 
 def rotated_size(size: tuple[int, int], orientation: tuple[str, ...]) -> tuple[int, int]:
+    """Return a size after a rotation."""
     is_sideways = any(step.startswith("transpose") for step in orientation)
     return (size[1], size[0]) if is_sideways else size
 
@@ -184,7 +187,8 @@ class Video(Protocol):
     faults: list[str]
     """Each fault is damage that was met, and tolerated, while reading."""
 
-    def frames(self, first: int = 0) -> Frames: ...
+    def frames(self, first: int = 0) -> Frames:
+        """Yield the frames from `first` on, as they are stored, without rotation."""
 
     def pick(self, indices: Sequence[int]) -> Frames:
         """Yield the frames at some rising indices, on one thread. This needs `can_seek`."""

@@ -94,12 +94,14 @@ class Presentation:
     """All that a player presents of a source but its samples. What it does not state is None."""
 
     container: str | None
+    """The container and the codec have FFmpeg's names."""
     codec: str
     frame_times: Times = attrs.field(repr=False, metadata=compared_by(_other_times))
     """Frames appear at these seconds from zero, after edit lists and jumps of the clock."""
     seconds: float = attrs.field(metadata=compared_by(_other_length))
     """The last frame ends at this time."""
     rate: float = attrs.field(metadata=_SAME_RATE)
+    """The rate is the usual number of frames a second."""
     size: tuple[int, int]
     """The picture is displayed with this many pixels across and down."""
     shape: Shapes = attrs.field(metadata=compared_by(_other_shape))
@@ -112,10 +114,12 @@ class Presentation:
     alpha: bool
     """Some of the picture is transparent."""
     range: str
+    """This and the next three are the colour tags, each None if the file does not state it."""
     matrix: str | None
     primaries: str | None
     transfer: str | None
     mastering_display: Mastering | None = attrs.field(metadata=_SAME_MASTERING)
+    """This and `light_levels` are the HDR10 metadata."""
     light_levels: tuple[int, int] | None
     extras: frozenset[str] = attrs.field(metadata=compared_by(_other_extras))
     """The pictures also carry these, such as closed_captions. Each differs under its own name."""

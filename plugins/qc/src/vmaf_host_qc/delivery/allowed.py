@@ -1,6 +1,6 @@
 """Every difference of presentation fails, but for the few things that an encode is for.
 
-docs/deliveries.md has this list as a table.
+docs/guides/checking.md has this list as a table.
 """
 
 from collections.abc import Iterator

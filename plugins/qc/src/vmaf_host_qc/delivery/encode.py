@@ -18,9 +18,10 @@ from vmaf_host_scoring.api import Failure, Report
 
 @attrs.define(kw_only=True)
 class Encode:
-    """One encode under check. docs/deliveries.md lists the attributes that packs may rely on."""
+    """One encode under check."""
 
     source: Source
+    """The source's paths have passed the allowlist."""
     report: Report | None
     """There is no report if only facts are checked."""
     limits: Limits
@@ -38,14 +39,17 @@ class Encode:
 
     @property
     def presentation(self) -> Presentation:
+        """Return what a player presents of the encode."""
         return self.presented.shown
 
     @property
     def master(self) -> Presentation | None:
+        """Return what a player presents of the master, or None if there is no master."""
         return self.title.master.shown if self.title.master else None
 
     @property
     def manifest(self) -> Path | None:
+        """Return the path of the encode's manifest, or None if it is in none."""
         path = split_name(self.source.paths[0])[0]
         return path if is_manifest(path) else None
 
@@ -74,12 +78,15 @@ class Check:
     """One check of an encode, which a pack offers through the hook `qc__checks`."""
 
     name: str
+    """The name must differ from that of every other check."""
     find: Callable[[Encode], Iterable[Failure | Finding]]
+    """This function yields a Failure for each thing that is wrong with an Encode."""
     faults: tuple[str, ...] = ()
     """Failures with these codes fail a row, unless they are allowed."""
     warnings: tuple[str, ...] = ()
     """Failures with these codes only warn, unless they are forbidden."""
     applies: Callable[[Encode], object] = lambda encode: True
+    """This function says whether the check is for an encode."""
     needs_pictures: bool = True
     """Without this, the check also runs where only facts are checked, and has no report then."""
     only_in_clauses: bool = False

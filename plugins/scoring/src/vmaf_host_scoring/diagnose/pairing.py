@@ -24,7 +24,7 @@ _METHODS = {
 
 @attrs.frozen(kw_only=True)
 class Alignment:
-    """How the frames were paired. docs/reading-a-score.md explains each field."""
+    """How the frames were paired. docs/reference/alignment.md explains each field."""
 
     method: str = "none"
     offset: int = 0

@@ -43,6 +43,7 @@ class PartialEngine(Engine):
         encodes: int,
         threads: int,
     ) -> Run:
+        """Return a Run that gives the extractions' columns, under libvmaf's names."""
         raise TypeError(f"the engine {self.name!r} does not override start_kernels")
 
     def check(self, cpumask: int, is_named: bool) -> None:

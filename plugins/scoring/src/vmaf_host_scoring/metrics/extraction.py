@@ -15,6 +15,7 @@ class Extraction:
 
     feature: Feature
     values: Mapping[str, Any]
+    """This has the value of each of the feature's options."""
     changed: frozenset[str]
     """These options are not at their defaults."""
     suffix: str

@@ -1,4 +1,4 @@
-"""What a metric is. docs/extending-scoring.md shows how to write one."""
+"""What a metric is. docs/extending/scoring.md shows how to write one."""
 
 import math
 import traceback
@@ -19,6 +19,7 @@ from vmaf_host_scoring.metrics.grammar import Feature, parse_model
 from vmaf_host_scoring.notices import Notice
 
 Column = NDArray[np.float64]
+"""A column has one score for each frame."""
 Columns = dict[str, Column]
 
 
@@ -27,7 +28,9 @@ class Scale:
     """How the numbers of one column are read."""
 
     label: str
+    """Sentences and plots call the column this, and follow a score with its `unit`."""
     range: tuple[float, float] | None
+    """The range is the lowest and highest score, if any. An infinite score counts as that end."""
     higher_is_better: bool | None
     """The direction is None for a column that says nothing of quality, such as motion."""
     unit: str = ""
@@ -77,6 +80,7 @@ class MetricSpec:
     """All that the core may ask of a metric before it runs."""
 
     name: str
+    """The argument `feature` knows the metric by this name."""
     columns: Mapping[str, Scale] = attrs.field(
         validator=attrs.validators.deep_mapping(
             value_validator=attrs.validators.instance_of(Scale),
@@ -84,19 +88,28 @@ class MetricSpec:
             mapping_validator=attrs.validators.instance_of(Mapping),  # type: ignore[type-abstract]
         )
     )
+    """Each column has its scale here. No two columns of a call may share a name."""
     identity: str = ""
     """The cache's identity changes with anything outside the metric's module that moves a score."""
     options: tuple[str, ...] = ()
+    """These option names are listed, and any other is refused."""
     inputs: tuple[str, ...] = ()
     """`derive` reads these columns of other metrics."""
     needs_reference: bool = True
+    """Without this, the metric also runs with no reference.
+
+    Its Run then gets None as the reference, and `measure` gets the distorted frame twice.
+    """
     least_size: tuple[int, int] = (1, 1)
+    """Smaller frames are refused."""
     least_depth: int = 8
+    """Both videos are promoted to this depth, for every metric of the call."""
     neighbours: tuple[int, int] = (0, 0)
     """A frame's score depends on this many pairs before it and after it."""
     reference_neighbours_only: bool = False
     """A metric that reads only the reference's neighbours can be sampled by an estimate."""
     splittable: bool = True
+    """A metric that is not splittable must see the whole video in one run."""
     exclusive: bool = False
     """An exclusive metric holds a device, so its chunks are long and run one at a time."""
     heavy: bool = False
@@ -105,7 +118,9 @@ class MetricSpec:
     So encodes take turns, and a sample reads its frames' neighbours.
     """
     writes_files: bool = False
+    """Such a metric is never cached, and `publish` is called once the score is final."""
     suits_hdr: bool = False
+    """A metric that is calibrated for HDR gets no `hdr_uncalibrated` warning."""
     installed: bool = True
     """A metric that lacks something it needs is not installed, and is in no list of features."""
 
@@ -260,6 +275,7 @@ class Metric:
         raise TypeError(f"the metric {self.spec.name!r} overrides neither measure nor start")
 
     def start(self, format: Format, encodes: int, threads: int) -> Run:
+        """Return a Run, in which the encodes may share the work on the reference."""
         return SeparateRuns(lambda _: _FrameByFrame(self, format), encodes, threads)
 
     def derive(self, inputs: Columns) -> Columns:
@@ -271,6 +287,7 @@ class Metric:
         return {}
 
     def provenance(self) -> Provenance:
+        """Return the reply's `engine` and `version`, and any notes and warnings."""
         package = type(self).__module__.partition(".")[0]
         return Provenance(engine=package, version=self.spec.identity or "unknown")
 

@@ -37,6 +37,7 @@ class Engine(Protocol):
     name: str
     version: str
     backend: str = "cpu"
+    """An engine is never used for a call that asks for another backend."""
     identity: str = ""
     """The cache's identity changes with anything outside the engine's module that moves a score."""
     priority: int = 0

@@ -15,6 +15,7 @@ from vmaf_host_scoring.metrics.scales import VMAF
 from vmaf_host_scoring.render.fonts import fonts_for
 
 COLOURS = ("#1f6fc4", "#d9480f", "#2b8a3e", "#862e9c", "#b08900", "#0b7285", "#c2255c", "#495057")
+"""Charts draw their series in these colours."""
 Point = tuple[float, float]
 
 _WIDTH, _HEIGHT, _DPI = 1100, 460, 72
@@ -202,6 +203,7 @@ def score_span(low: float, high: float, scale: Scale = VMAF) -> Point:
 
 
 def axis_label(scale: Scale) -> str:
+    """Return the label of an axis of scores."""
     notes = [scale.unit] if scale.unit else []
     if scale.higher_is_better is False:
         notes.append("lower is better")

@@ -47,6 +47,7 @@ def error_map(reference: Sequence[Samples], distorted: Sequence[Samples]) -> Sam
 
 
 def worst_region(errors: Samples, width: int, height: int) -> Box:
+    """Return the area of that size which holds the most error."""
     width, height = min(width, errors.shape[1]), min(height, errors.shape[0])
     sums = np.pad(errors.cumsum(0, np.float64).cumsum(1), ((1, 0), (1, 0)))
     windows = (

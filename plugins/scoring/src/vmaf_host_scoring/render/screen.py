@@ -28,8 +28,10 @@ from vmaf_host_scoring.conform.lights import lights_of
 from vmaf_host_scoring.conform.pair import Pair
 
 Pixels = NDArray[np.uint8]
+"""Pixels are rows of 8-bit RGB."""
 
 TONE_MAPPED = "The picture is HDR, tone-mapped to SDR in the same way on both sides."
+"""This sentence goes with a picture that was HDR."""
 _SCALERS_MATRICES = ("bt601", "bt709", "bt2020", "smpte240m", "fcc")
 _EXACT = "bilinear+accurate_rnd+full_chroma_int"
 _TOP = 65535

@@ -16,6 +16,7 @@ from vmaf_host_scoring.render.stills import StillPair, stills
 from vmaf_host_scoring.reports.report import Report
 
 FULL_SCALE_ERROR = 32
+"""An error of this many levels of 255 gets the last colour of the palette."""
 _SIZES = (
     (512, 512), (384, 384), (384, 192), (320, 160), (256, 128), (224, 112), (208, 96), (192, 96),
     (176, 80), (160, 80), (144, 80), (128, 64), (96, 64), (64, 48), (48, 32),
@@ -29,6 +30,7 @@ _HEAT = ((0, 0, 0), (70, 15, 110), (190, 55, 80), (250, 150, 10), (255, 255, 220
 HEAT_PALETTE = np.column_stack(
     [np.interp(range(256), np.linspace(0, 255, len(each)), each) for each in np.transpose(_HEAT)]
 ).astype(np.uint8)
+"""The palette has an RGB colour for each value of `heat_levels`."""
 
 
 @attrs.frozen
@@ -96,12 +98,14 @@ def _pictures(pair: StillPair, errors: Samples) -> dict[str, Image.Image]:
 
 
 def encoded(picture: Image.Image, kind: str = "PNG", **options: int) -> bytes:
+    """Return a PIL image's bytes in a format."""
     buffer = io.BytesIO()
     picture.save(buffer, kind, **options)
     return buffer.getvalue()
 
 
 def heat_levels(errors: Samples) -> Pixels:
+    """Return an error map as indexes into HEAT_PALETTE."""
     return (np.sqrt(errors) * (255 / FULL_SCALE_ERROR)).clip(0, 255).astype(np.uint8)
 
 

@@ -53,13 +53,15 @@ class Estimate:
 
 @attrs.frozen(kw_only=True, eq=False)
 class Report:
-    """One encode's scores, and how far to trust them. docs/library.md lists the fields."""
+    """One encode's scores, and how far to trust them."""
 
     id: str = attrs.field(factory=lambda: secrets.token_hex(8))
     summary: Summary
     warnings: tuple[Notice, ...]
+    """Each warning has a `code` and a `message`."""
     alignment: Alignment
     conversions: tuple[str, ...]
+    """Each conversion says one thing that was done to the pictures."""
     model: str | None
     engine: str
     engine_note: str | None = None
@@ -67,7 +69,9 @@ class Report:
     version: str
     tiny_model: dict[str, Any] | None = None
     estimate: Estimate | None = None
+    """The estimate is there if the call gave `tolerance`."""
     calibrated: Calibrated | None = None
+    """An HDR pair with no metric named has ColorVideoVDP's figure here."""
     mismatched_model_warning: str | None = None
     fps: float
     resumed_frames: int | None = None
@@ -83,9 +87,15 @@ class Report:
     key: str | None
     """The summary is about this column."""
     scales: dict[str, Scale] = attrs.field(repr=False)
+    """Each column has its label, range, direction and unit here."""
     pooled_metrics: dict[str, dict[str, float | None]] = attrs.field(repr=False)
+    """These and `aggregate_metrics` are as libvmaf writes them."""
     aggregate_metrics: dict[str, float | None]
     rows: Rows = attrs.field(repr=False)
+    """The rows have arrays of `reference` and `distorted` frames, `time`, and `held`.
+
+    A row is held if the encode lacks its frame.
+    """
     played: Columns = attrs.field(repr=False)
     """Each row has a score here, including the frames that the encode lacks."""
     stills: dict[str, dict[int, float]] = attrs.field(factory=dict, repr=False)
@@ -270,6 +280,7 @@ def is_trusted(warnings: tuple[Notice, ...]) -> bool:
 
 
 def finite(value: float) -> float | None:
+    """Return a number, or None if JSON cannot hold it."""
     return value if math.isfinite(value) else None
 
 

@@ -1,4 +1,4 @@
-"""Stored reports. docs/reports.md describes the format; every version stays readable."""
+"""Stored reports. docs/reference/formats.md describes the format; every version stays readable."""
 
 import hashlib
 import json
@@ -104,6 +104,7 @@ def _write(report: Report, folder: str, context: Context) -> str:
 
 
 def load_report(report_id: str, context: Context) -> Report:
+    """Return a stored report, if the caller may read its videos."""
     try:
         if not re.fullmatch(r"[0-9a-f]{16}", report_id):
             raise FileNotFoundError

@@ -53,6 +53,7 @@ class Summary:
 
 
 def pooled(values: Column, scale: Scale | None = None) -> dict[str, float]:
+    """Return a column's `min`, `max`, `mean` and `harmonic_mean`."""
     with np.errstate(all="ignore"):
         return {
             "min": float(values.min()),
