@@ -265,7 +265,7 @@ def test_the_command_and_its_files(shop, delivery, server, tmp_path):
     assert [case.find("failure") is None for case in cases] == [False, False, True]
     assert cases[1].get("name") == str(odd)
     page = out["html"].read_text()
-    assert page.count('src="data:image/') == 1 and "&amp;&#39;.mp4" in page
+    assert page.count('src="data:image/') == 3 and "&amp;&#39;.mp4" in page
     assert "<script" not in page and str(shop.folder / "masters") not in page
     assert run(server.home, "check", "--master", shop.master, pairs[1][1]).returncode == 0
 

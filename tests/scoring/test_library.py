@@ -29,7 +29,7 @@ def planes(studio):
 
 
 def test_the_examples_run_and_store_nothing(tmp_path):
-    script = "\n".join(examples("README.md") + examples("docs/guides/python.md"))
+    script = "\n".join(examples("README.md") + examples("docs/guides/python.md", "## Compare"))
     folder = make_library(tmp_path / "videos")
     before = set(tmp_path.rglob("*"))
     done = subprocess.run(

@@ -14,8 +14,8 @@ from support.media import X264, ffmpeg
 from support.server import run
 from vmaf_host_qc.faults import FAULTS
 from vmaf_host_qc.outputs.headings import heading
-from vmaf_host_scoring.api import Failure
-from vmaf_host_scoring.display import Chart, labels_of
+from vmaf_host_scoring.api import Failure, Scale
+from vmaf_host_scoring.display import Chart, Study, StudyPoint, labels_of, short_names
 
 GAPS = [4, 8, 12, 16, 20, 24, 28, 32, 36, 40]
 RULES = '[limits]\nblack_seconds = 5\n[options]\nmodel = "vmaf_v0.6.1neg"\n'
@@ -71,6 +71,7 @@ def read(pages):
     return dict(zip(names, browse("page.mjs", *words), strict=True))
 
 
+@pytest.mark.slow
 @in_each_browser
 def test_each_page_fits_a_phone_and_can_be_read_there(pages, browser):
     files = sorted(pages[0].glob("*.html"))
@@ -81,6 +82,7 @@ def test_each_page_fits_a_phone_and_can_be_read_there(pages, browser):
         assert file.stem == "alone" or (each["plotted"] and each["smallestLettering"] >= 10)
 
 
+@pytest.mark.slow
 @needs_browser
 def test_a_dark_screen_and_paper(pages):
     def grey(colour):
@@ -92,6 +94,7 @@ def test_a_dark_screen_and_paper(pages):
     assert printed["paper"] == "rgb(255, 255, 255)" and grey(printed["ink"]) < 50
 
 
+@pytest.mark.slow
 @needs_browser
 def test_the_score_page_counts_missing_frames(read):
     text = read["score"]["text"]
@@ -103,11 +106,15 @@ def test_the_score_page_counts_missing_frames(read):
     assert int(worst[1]) in GAPS and lowest == pytest.approx(float(worst[2]), abs=0.051)
 
 
+@pytest.mark.slow
 @needs_browser
 def test_the_delivery_page_says_what_is_wrong_and_what_it_was_held_to(read):
     text = read["check"]["text"]
     summary, table = text.partition("Findings")[0], text.split("Findings")[1]
-    assert "film_hushed.mp4: silence, from 0:00." in summary and "limits of its own" in summary
+    assert (
+        "film_hushed.mp4: a silent track or channel, from 0:00." in summary
+        and "limits of its own" in summary
+    )
     assert "Warning: A different frame rate" in table and "frame_rate_mismatch" not in table
     assert "The reference runs at 23.976 fps" in text  # of the row that passes
     assert "black_seconds = 5 (usually 0.5)" in text and "by the model vmaf_v0.6.1neg" in text
@@ -115,6 +122,7 @@ def test_the_delivery_page_says_what_is_wrong_and_what_it_was_held_to(read):
     assert read["alone"]["pictures"] == ["Encode"] and "the master" not in read["alone"]["text"]
 
 
+@pytest.mark.slow
 @needs_browser
 def test_the_study_names_its_winner_and_its_model(pages, read):
     def curve(name):
@@ -158,3 +166,34 @@ def test_labels_tell_any_names_apart():
 def test_every_fault_has_a_heading_in_words():
     bare = [e for e in FAULTS if heading(Failure(e, "")).lower() == e.replace("_", " ")]
     assert bare == ["wrong_pictures", "spec_must"]
+
+
+def verdict(**curves):
+    points = [
+        StudyPoint(name=f"{group}{rate}", groups=[group], bitrate_kbps=rate, score=score)
+        for group, curve in curves.items()
+        for rate, score in curve
+    ]
+    scale = Scale("VMAF", (0, 100), True)
+    return Study(title="", source="", scale=scale, groups=list(curves), points=points).verdict()
+
+
+def test_a_study_claims_no_more_than_its_figures_show():
+    a = [(100, 60), (200, 80), (400, 90)]
+    double = [(2 * rate, score) for rate, score in a]
+    assert verdict(b=double, a=a) == "a wins: for the same VMAF, a needs 50.0% less bitrate than b."
+    crossing = verdict(a=a, b=[(160, 60), (240, 80), (320, 90)])
+    assert "on average" in crossing and "at VMAF 90.00 it needs about 25% more" in crossing
+    assert verdict(a=a, b=double, c=[(50, 95)]).startswith("a beats b:")
+    assert "are level" in verdict(a=a, b=a) and "are level" in verdict(a=a[:1], b=a[:1])
+
+
+def test_a_page_of_an_excerpt_says_so(studio, tmp_path):
+    page = tmp_path / "part.html"
+    run(tmp_path, "score", studio.reference, studio.encode, "--end", 1, "--html", page)
+    assert "Only a part was scored,</b> from 0:00.00 to 0:01.00." in page.read_text()
+
+
+def test_no_name_has_a_folder_that_all_its_namesakes_share():
+    names = short_names(["/secret/a.mp4", "/secret/out/a.mp4", "/secret/out/b.mp4"])
+    assert sorted(names.values()) == ["a.mp4", "b.mp4", "out/a.mp4"]

@@ -107,7 +107,7 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(studio, tmp_path):
     )
     page = (tmp_path / "r.html").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page
-    assert page.count(" src=") == page.count(' src="data:image/') == 5
+    assert page.count(" src=") == page.count(' src="data:image/') == 4 * 3
 
 
 def test_a_report_is_served_only_while_its_sources_are_allowed(server, report_id, tmp_path):

@@ -20,9 +20,10 @@ def tool(name, run=lambda arguments, context: {}, arguments=Nothing, **traits):
 """
 
 
-def examples(page):
-    """The Python blocks of a page."""
-    return re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text())
+def examples(page, until=None):
+    """The Python blocks of a page, or those before one of its headings."""
+    text = (ROOT / page).read_text()
+    return re.findall(r"(?ms)^```python\n(.*?)^```", text[: until and text.index(until)])
 
 
 def install(site, name, source, *, distribution=None, requires=()):

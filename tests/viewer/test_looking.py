@@ -14,6 +14,8 @@ from support.media import LOSSLESS, X264, ffmpeg, judge
 from support.server import COMMAND
 from support.viewing import frame_in, look, running, serving
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
@@ -61,7 +63,7 @@ def test_keys_work_after_any_click_and_a_reload_keeps_the_view(home, studio, tmp
 def dotted(studio):
     """A small clip with a red dot in it, and a good encode."""
     master = studio.lossless(
-        "dotted.mp4", "scale=320:136,drawbox=70:30:4:4:red:fill", "-frames:v 6"
+        "dotted.mp4", "scale=320:136,hue=s=0,drawbox=70:30:4:4:red:fill", "-frames:v 6"
     )
     return master, studio.make("dotted_good.mp4", X264, "-crf 14", source=master)
 

@@ -9,6 +9,8 @@ from support.browser import in_each_browser, needs_browser
 from support.media import X264
 from support.viewing import frame_in, look, running, serving
 
+pytestmark = pytest.mark.slow
+
 RATE = 24000 / 1001
 LEFT_AND_RIGHT = [[0.3, 0.5], [0.7, 0.5]]
 
@@ -87,7 +89,6 @@ def test_it_waits_for_frames_and_says_so(numbered, tmp_path):
     assert said[6]["status"] is None
 
 
-@pytest.mark.slow
 @needs_browser
 def test_more_frames_than_the_screen_shows_are_slowed_and_not_skipped(studio, tmp_path):
     fast = studio.lossless("at240.mp4", "setpts=N/240/TB,scale=320:136", "-r 240 -frames:v 48")

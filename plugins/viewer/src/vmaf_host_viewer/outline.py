@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from vmaf_host_media import moment
 from vmaf_host_scoring.api import UNTRUSTWORTHY, Report
 from vmaf_host_scoring.display import Pair, finite, in_words, is_inner, worst_rows
 
@@ -30,6 +31,8 @@ def columns_of(report: Report) -> list[str]:
 def outline(report: Report, pair: Pair, in_flags: Callable[[str], str]) -> dict[str, Any]:
     rows, geometry = report.rows, pair.geometry
     notes = [*map(in_flags, report.conversions), report.alignment.note]
+    if report.excerpt:
+        notes.insert(0, f"Only {' to '.join(map(moment, report.excerpt))} was scored.")
     if report.skips_frames:
         notes.insert(0, "Only some frames were scored, and only those can be shown.")
     return {

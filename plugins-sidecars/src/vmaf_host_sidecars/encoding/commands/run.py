@@ -10,6 +10,7 @@ from typing import Any
 
 from vmaf_host import Flags, Progress, Terminal, ToolError
 from vmaf_host_media.api import Source, search_folder
+from vmaf_host_scoring.display import short_names
 from vmaf_host_sidecars.encoding.arguments import TUNE_FILE
 from vmaf_host_sidecars.encoding.commands.declared import COMPARE, LADDER, TUNE
 from vmaf_host_sidecars.encoding.commands.savings import savings
@@ -83,8 +84,9 @@ def compare(options: Namespace, terminal: Terminal) -> int:
         arguments |= {"reference": arguments.pop("src"), **_finished(options, terminal)}
         reply = _call("compare_encodes", arguments, options, terminal)
         rows = reply["encodes"]
+        names = short_names(row["path"] for row in rows)
         table = [
-            (Path(row["path"]).name, row.get("group"), row.get("as_played"), row) for row in rows
+            (names[Path(row["path"])], row.get("group"), row.get("as_played"), row) for row in rows
         ]
     else:
         arguments.setdefault("encoders", "libx264,libx265,libsvtav1")

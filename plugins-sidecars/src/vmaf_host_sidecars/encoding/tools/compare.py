@@ -258,25 +258,25 @@ def _study(session: TuningSession, series: dict[str, list[CompareRow]]) -> Study
 
 
 def _smallest(series: dict[str, list[CompareRow]], goal: Goal) -> str:
-    """Say which curve needs the fewest bits for the highest target that any has reached."""
-    met = sorted(
-        (-goal.merit(row.target), row.met.point.bitrate_kbps, name, row.target)
-        for name, rows in series.items()
-        for row in rows
-        if row.met
-    )
-    if not met:
+    """Say which curve needs the fewest bits for each target, the highest first."""
+    rates: dict[float, list[tuple[float, str]]] = {}
+    for name, rows in series.items():
+        for row in rows:
+            if row.met:
+                rates.setdefault(row.target, []).append((row.met.point.bitrate_kbps, name))
+    if not rates:
         return "No encoder reached a target, so none wins."
-    (_, rate, name, target), *others = met
-    savings = [
-        f"{1 - rate / its_rate:.1%} less than {other}"
-        for _, its_rate, other, its_target in others
-        if its_target == target
-    ]
-    reached = f"{goal.words(target)} with {rate:.0f} kb/s"
-    if not savings:
-        return f"{'Only ' if len(series) > 1 else ''}{name} reaches {reached}."
-    return f"{name} wins: it reaches {reached}, which is {', and '.join(savings)}."
+    winners, sentences = set(), []
+    for target in sorted(rates, key=goal.merit, reverse=True):
+        (rate, name), *others = sorted(rates[target])
+        savings = [f"{1 - rate / its_rate:.1%} less than {other}" for its_rate, other in others]
+        lead = f", which is {', and '.join(savings)}" if savings else ""
+        who = name if others or len(series) == 1 else f"Only {name}"
+        sentences.append(f"{who} reaches {goal.words(target)} with {rate:.0f} kb/s{lead}.")
+        winners.add(name)
+    if len(series) > 1:
+        sentences.insert(0, "None wins at every target." if len(winners) > 1 else f"{name} wins.")
+    return " ".join(sentences)
 
 
 def _in_words(goal: Goal, rows: list[CompareRow], reply: dict[str, Any]) -> str:

@@ -77,10 +77,10 @@ def _assign_encodes(titles: dict[Path, Title], fits: dict[Item, list[Item]]) -> 
         elif candidates:
             contested.update(candidates)
             names = " and ".join(each.name for each in candidates[:5])
-            message = f"Its name fits {names} equally. Rename them, or give a pairs file."
+            message = f"Its name fits {names} equally. Rename them, or give pairs_file."
             unmatched.append(Row.failed(None, encode.path, Failure("ambiguous_master", message)))
         else:
-            message = "No master's name is in its path. Rename it, or give a pairs file."
+            message = "No master's name is in its path. Rename it, or give pairs_file."
             unmatched.append(Row.failed(None, encode.path, Failure("no_master", message)))
     for title in titles.values():
         if title.master and not title.encodes:

@@ -49,7 +49,7 @@ _HEADINGS = {
     "score_fell": "A lower score than the baseline's",
     "shape_differs": "A different shape",
     "shape_mismatch": "A different shape",
-    "silent": "Silence",
+    "silent": "A silent track or channel",
     "size_grew": "Larger than in the baseline",
     "sound_differs": "The sound differs from the master's",
     "subtitles_differ": "Different subtitles",
@@ -80,4 +80,6 @@ def place(findings: list[Failure], seconds: float | None) -> str:
     start, end = spans[0]
     if seconds and end - start > 0.98 * seconds:
         return "throughout"
-    return f"from {moment(start)} to {moment(end)}" + (", and later" if spans[1:] else "")
+    return f"{'worst ' if findings[0].rule else ''}from {moment(start)} to {moment(end)}" + (
+        ", and later" if spans[1:] else ""
+    )

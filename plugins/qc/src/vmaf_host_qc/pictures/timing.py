@@ -13,9 +13,10 @@ from vmaf_host_scoring.api import Column, Failure, Report
 EDITS = {
     "dropped_frames": "Pictures of the master are missing",
     "duplicated_frames": "Pictures are repeated or inserted",
-    "frame_offset": "Only one of the encode and the master has pictures",
-    "length_mismatch": "Only one of the encode and the master has pictures",
+    "frame_offset": "The encode lacks the master's pictures",
+    "length_mismatch": "The encode lacks the master's pictures",
 }
+_AT_AN_END = {"frame_offset": 0, "length_mismatch": -1}
 _SPARE_FRAMES = 2.5
 """A change of rate, or a muxer that waits for the sound, can add or lose two at an end."""
 _UNEVEN_SECONDS = 0.25
@@ -46,10 +47,7 @@ class TimingCheck:
         for code, what in EDITS.items():
             places = [each for each in self._report.places.get(code, ()) if self._fails(code, each)]
             places = [each for each in places if not any(overlap(each, gap) for gap in gaps)]
-            # Several places a second are one habit, even if it shows only where things move.
-            if len(places) >= _MANY_PLACES and len(places) > places[-1][1] - places[0][0]:
-                places = [(places[0][0], places[-1][1])]
-            yield from at_each(code, what, merged(places, FLICKER))
+            yield from self._edits(code, what, places)
         had, has = self._master.seconds, self._copy.seconds
         least = self._limits.edit_seconds or self._spare
         lengths = f"It lasts {has:.2f} s, and the master {had:.2f} s."
@@ -58,6 +56,14 @@ class TimingCheck:
             yield Failure("timing_differs", f"{message} {lengths}", 0.0, had)
         elif abs(has - had) > least and not self._report.places.get("length_mismatch"):
             yield Failure("length_mismatch", lengths, min(had, has), max(had, has))
+
+    def _edits(self, code: str, what: str, places: list[Span]) -> list[Failure]:
+        if code in _AT_AN_END and not self._report.rows.held[_AT_AN_END[code]]:
+            what = "The encode has pictures that the master lacks"
+        # Several places a second are one habit, even if it shows only where things move.
+        if len(places) >= _MANY_PLACES and len(places) > places[-1][1] - places[0][0]:
+            return at_each(code, f"{what} in {len(places)} places", [(places[0][0], places[-1][1])])
+        return at_each(code, what, merged(places, FLICKER))
 
     def _fails(self, code: str, span: Span) -> bool:
         seconds, least = span[1] - span[0], self._limits.edit_seconds

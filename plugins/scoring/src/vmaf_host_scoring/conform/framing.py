@@ -60,7 +60,7 @@ def choose_framing(reference: Video, distorted: Video, options: ConformOptions) 
 def shape_mismatch(message: str, is_sideways: bool = False) -> ToolError:
     advice = {"rotate": "One is turned on its side: pass rotate: 90 or 270."} if is_sideways else {}
     advice |= {
-        "crop": 'crop ("W:H:X:Y") cuts the encode.',
+        "crop": "`crop` cuts the encode to W:H:X:Y.",
         "reference_crop": "reference_crop cuts the reference.",
         "scale_to": 'Pass scale_to: "reference" if the encode is the whole picture, stretched.',
     }

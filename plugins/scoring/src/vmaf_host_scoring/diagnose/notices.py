@@ -81,7 +81,7 @@ def _source_notices(sides: dict[str, Conformed], subsample: int) -> Iterator[Not
         yield Notice(
             "subsample_bias",
             f"Only one frame in {subsample} was scored. A fixed step can beat with the "
-            "encoder's frame pattern and move the mean by several points; tolerance does not.",
+            "encoder's frame pattern and move the mean by several points; `tolerance` does not.",
         )
     checked = set()
     for name, side in sides.items():

@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
-from itertools import groupby, zip_longest
+from itertools import groupby, takewhile, zip_longest
 from pathlib import Path
 
 from vmaf_host import Context
@@ -19,9 +19,15 @@ def short_names(paths: Iterable[str | Path]) -> dict[Path, str]:
     """Give each path the fewest of its last parts that tell it from all the others."""
     whole = {Path(each) for each in paths}
     tails = Counter(path.parts[n:] for path in whole for n in range(len(path.parts)))
+    namesakes: dict[str, list[Path]] = {}
+    for path in whole:
+        namesakes.setdefault(path.name, []).append(path)
     names = {}
     for path in whole:
-        parts = path.parts[1:] if path.anchor else path.parts
+        # A folder that holds all the files of one name tells none of them apart.
+        levels = zip(*(each.parent.parts for each in namesakes[path.name]), strict=False)
+        shared = list(takewhile(lambda folders: len(set(folders)) == 1, levels))
+        parts = path.parts[max(len(shared), bool(path.anchor)) :]
         shortest = (parts[n:] for n in reversed(range(len(parts))) if tails[parts[n:]] == 1)
         names[path] = "/".join(next(shortest, parts))
     return names

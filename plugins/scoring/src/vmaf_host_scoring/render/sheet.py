@@ -5,7 +5,7 @@ import textwrap
 
 import attrs
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from vmaf_host import Context
 from vmaf_host import Image as ReplyImage
@@ -69,13 +69,17 @@ def make_panels(pair: StillPair, budget: int) -> dict[str, ReplyImage]:
     errors = error_map(pair.reference.planes, pair.distorted.planes)
     pictures = _pictures(pair, errors)
     for width, overview in (each for each in _SIZES if each[0] ** 2 <= budget):
-        crop, panels = worst_region(errors, width, width * 9 // 16), {}
+        # A crop of nearly all of a small frame would be no close-up.
+        zoom = 2 if errors.shape[1] < 1.5 * width else 1
+        side = min(width, errors.shape[1]) // zoom or 1
+        crop, panels = worst_region(errors, side, max(1, side * 9 // 16)), {}
         for name, picture in pictures.items():
             small = _overview(picture, crop, overview, pair.pixel_aspect)
-            size = max(small.width, crop.width), small.height + _GAP + crop.height
+            close = ImageOps.scale(picture.crop(_corners(crop)), zoom, Image.Resampling.NEAREST)
+            size = max(small.width, close.width), small.height + _GAP + close.height
             canvas = Image.new("RGB", size, _BACKGROUND)
             canvas.paste(small)
-            canvas.paste(picture.crop(_corners(crop)), (0, small.height + _GAP))
+            canvas.paste(close, (0, small.height + _GAP))
             data = encoded(canvas, "WEBP", lossless=True, quality=25, method=2)
             panels[name] = ReplyImage(data, "image/webp")
         if sum(len(each.data) for each in panels.values()) <= budget:

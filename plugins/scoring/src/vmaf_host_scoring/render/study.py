@@ -2,9 +2,9 @@
 
 import csv
 from collections.abc import Sequence
-from itertools import cycle, permutations
+from itertools import cycle
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import attrs
 
@@ -14,10 +14,10 @@ from vmaf_host_scoring.render.chart import COLOURS, Chart, Point, axis_label, sc
 from vmaf_host_scoring.render.formats import spreadsheet_cell
 from vmaf_host_scoring.render.html import TEMPLATES, filled_page
 from vmaf_host_scoring.render.paths import PathShortener, labels_of, short_model
+from vmaf_host_scoring.render.winner import by_curves, by_quality
 from vmaf_host_scoring.reports.bd_rate import bd_rates
 
 _MOST_LABELS = 16
-_TIE_PERCENT = 0.5
 
 
 @attrs.frozen(kw_only=True)
@@ -64,44 +64,9 @@ class Study:
 
     def verdict(self) -> str:
         """Say who won, and by how much."""
-        curves = self.curves()
-
-        def percent(group: str, other: str) -> float | None:
-            (entry,) = bd_rates({other: curves[other], group: curves[group]}, self.scale)
-            return cast("float | None", entry["percent"])
-
-        known = {(a, b): n for a, b in permutations(curves, 2) if (n := percent(a, b)) is not None}
-        if not known:
-            return self.outcome or self._best_point()
-        # The winner is the group that does best against its closest rival.
-        rivals = {a: {b: n for (own, b), n in known.items() if own == a} for a, _ in known}
-        winner = min(rivals, key=lambda each: max(rivals[each].values()))
-        margins = sorted(rivals[winner].items(), key=lambda each: -each[1])
-        savings = ", and ".join(
-            f"{abs(n):.1f}% {'more' if n > 0 else 'less'} bitrate than {other}"
-            for other, n in margins
-        )
-        is_clear = margins[0][1] < -_TIE_PERCENT
-        head = f"{winner} wins" if is_clear else f"{winner} and {margins[0][0]} are level"
-        text = f"{head}: for the same {self.scale.label}, {winner} needs {savings}."
-        if others := [each for each in curves if each != winner and each not in rivals[winner]]:
-            text += f" It could not be compared with {' or '.join(others)}."
-        return text
-
-    def _best_point(self) -> str:
         scored = [(each.name, *each.place) for each in self.points if each.place]
-        scored.sort(key=lambda each: (-self.scale.sign * each[2], each[1]))
-        if not scored:
-            return "No encode has a score that counts, so none wins."
-        (name, rate, score), *others = scored
-        figures = f"{self.scale.label} {self.scale.text(score)} at {rate:.0f} kb/s"
-        if not others:
-            return f"Only {name} has a score that counts: {figures}."
-        second, its_rate, its_score = others[0]
-        cost = f"{abs(rate / its_rate - 1):.0%} {'more' if rate > its_rate else 'less'} bitrate"
         return (
-            f"{name} has the best quality, {figures}. That is "
-            f"{self.scale.text(abs(score - its_score))} better than {second}, for {cost}."
+            by_curves(self.curves(), self.scale) or self.outcome or by_quality(scored, self.scale)
         )
 
     def shortened(self, short: PathShortener) -> "Study":

@@ -104,6 +104,8 @@ class Report:
     """These rows last so many seconds beyond their step: for a held end, or inserted frames."""
     places: dict[str, list[Span]] = attrs.field(factory=dict, repr=False)
     """Each warning's code maps to the starts and ends, in seconds, of what it is about."""
+    excerpt: Span | None = None
+    """The call limited the score to this stretch of the reference, in seconds."""
 
     @property
     def columns(self) -> Columns:
@@ -217,6 +219,7 @@ def make_report(
     bitrate = pair.distorted.video.bitrate_kbps(part)
     if bitrate and len(rows.time) == 1 and is_whole:  # pictures have rates that FFmpeg made up
         bitrate *= pair.distorted.frame_seconds / pair.reference.frame_seconds
+    step = pair.reference.frame_seconds
     warnings, alignment = tuple(notices_of(result, of_reading)), describe_alignment(result)
     report = Report(
         summary=Summary(
@@ -244,7 +247,7 @@ def make_report(
         sources={str(path): known for path, known in sources.items()},
         pair=pair.request,
         size=(pair.geometry.width, pair.geometry.height),
-        frame_seconds=pair.reference.frame_seconds,
+        frame_seconds=step,
         frame_base=window.skipped[0],
         key=plan.column,
         scales=scales,
@@ -258,6 +261,7 @@ def make_report(
         stills=result.stills,
         overtime=result.overtime,
         places=places_of(result),
+        excerpt=None if is_whole else (float(rows.time[0]), float(rows.time[-1] + step)),
     )
     return _summarised(report, result.method if isinstance(result.method, Sampling) else None)
 

@@ -31,7 +31,7 @@ _PRUNED_TO_BYTES = 500e6
 _DAMAGE = ValueError, LookupError, TypeError, AttributeError, BaseValidationError
 _FIELDS = (
     "id", "created", "sources", "pair", "size", "frame_seconds", "frame_base", "key", "scales",
-    "pooled_metrics", "aggregate_metrics", "stills", "overtime", "places",
+    "pooled_metrics", "aggregate_metrics", "stills", "overtime", "places", "excerpt",
 )  # fmt: skip
 
 converter.register_structure_hook(
@@ -113,7 +113,7 @@ def load_report(report_id: str, context: Context) -> Report:
         raise ToolError(
             "unknown_report",
             f"There is no report {report_id[:40]!r}",
-            "Use the report_id of a scoring reply. If it was pruned, score the pair again.",
+            "list_reports gives the ids. If it was pruned, score the pair again.",
         ) from None
     report = parse_report(text, report_id)
     if not all(map(context.guard.allows, report.sources)):

@@ -74,7 +74,7 @@ def choose_window(pair: Pair, frames: FrameRange, pairing: PairingOptions) -> Fr
 
 
 def nothing_to_score(why: str) -> ToolError:
-    advice = {"start end": "Check `start` and `end`.", "offset": "Check offset."}
+    advice = {"start end": "Check `start` and `end`.", "offset": "Check `offset`."}
     advice["frame_skip_ref"] = "Check frame_skip_ref and frame_skip_dist."
     return ToolError("no_frames", why, "probe_media gives each video's length.", advice)
 

@@ -13,7 +13,7 @@ from vmaf_host_scoring.metrics.protocol import Scale
 from vmaf_host_scoring.metrics.scales import VMAF
 from vmaf_host_scoring.notices import is_inner
 from vmaf_host_scoring.render.formats import Precision
-from vmaf_host_scoring.render.paths import PathShortener
+from vmaf_host_scoring.render.paths import PathShortener, short_names
 from vmaf_host_scoring.render.study import Study, StudyPoint
 from vmaf_host_scoring.reports.measure import measure
 from vmaf_host_scoring.reports.report import Report
@@ -184,7 +184,8 @@ def _verdict(ranked: list[Row], count: int, bd_rates: list[Row], scale: Scale) -
     score = scale.text(best["as_played"])
     if scale.label != "VMAF":
         score = f"{scale.label} {score}"
-    text = f"Best quality: {Path(best['path']).name}, {score} as played"
+    name = short_names(row["path"] for row in ranked)[Path(best["path"])]
+    text = f"Best quality: {name}, {score} as played"
     text += f" at {best['bitrate_kbps']:.0f} kb/s." if best["bitrate_kbps"] else "."
     if any(map(_margin, trusted)):
         text = (

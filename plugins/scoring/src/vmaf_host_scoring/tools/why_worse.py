@@ -13,6 +13,7 @@ from vmaf_host import Cache, Context, ToolError
 from vmaf_host_media import moment
 from vmaf_host_media.api import code_digest, present, scan
 from vmaf_host_scoring.render.damage import diagnose
+from vmaf_host_scoring.render.paths import short_names
 from vmaf_host_scoring.render.stills import StillPair, stills
 from vmaf_host_scoring.reports.report import Report
 
@@ -43,12 +44,13 @@ def why_worse(better: Report, worse: Report, context: Context) -> dict[str, Any]
 def in_words(found: dict[str, Any], reports: dict[str, Report]) -> str:
     """Put the findings in words, given the reports by name, the better one first."""
     (better, leader), (worse, report) = reports.items()
-    text = f"{Path(worse).name} is nowhere clearly worse than {Path(better).name}."
+    names = short_names(reports)
+    text = f"{names[Path(worse)]} is nowhere clearly worse than {names[Path(better)]}."
     if found["places"]:
         first = found["places"][0]
         scores = (report.scale.text(first[side], 1) for side in ("worse", "better"))
         text = (
-            f"{Path(worse).name} falls furthest behind from {moment(first['start'])} to "
+            f"{names[Path(worse)]} falls furthest behind from {moment(first['start'])} to "
             f"{moment(first['end'])}, in shot {first['shot']['number']} "
             f"({' against '.join(scores)}), with {' and '.join(first['damage'][:2])}."
         )
@@ -63,7 +65,7 @@ def in_words(found: dict[str, Any], reports: dict[str, Report]) -> str:
     # A score does not see all damage, so the one that leads may be the worse one to watch.
     shared = {each.code for each in report.warnings}
     for notice in (each for each in leader.warnings if each.code not in shared):
-        text += f" But only {Path(better).name} has the warning {notice.code}: {notice.message}"
+        text += f" But only {names[Path(better)]} has the warning {notice.code}: {notice.message}"
     return text
 
 

@@ -176,7 +176,7 @@ class Viewer {
     const names = row === null ? [] : this.sides.map((side) => this.nameOf(side));
     const isHeld = names.length && names.every((name) => this.source.holds(name));
     pictures.want(isHeld ? names : [], this.#likelyNext(), player.isPlaying);
-    const failure = isHeld ? names.map((name) => pictures.failure(name)).find(Boolean) : `${encode.name} has no picture at ${clock(this.time)} here.`;
+    const failure = isHeld ? names.map((name) => pictures.failure(name)).find(Boolean) : `${encode.name} ${row === null ? "was not scored" : "has no picture in this page"} at ${clock(this.time)}${encode.is_sample ? ", which is not in its sample" : ""}. Step to a frame that it has.`;
     const shown = names.map((name) => pictures.get(name));
     const isReady = !failure && shown.every(Boolean);
     if (isReady || failure) {
