@@ -7,6 +7,8 @@ import pytest
 from support.hints import foreign_arguments
 from support.media import X264, ffmpeg
 from support.server import body, run
+from vmaf_host._packs import Packs
+from vmaf_host_scoring.flags import SPELT_AS_SCORE
 
 
 def calls(ref, dis):
@@ -141,3 +143,13 @@ def test_a_bad_value_is_laid_to_its_flag(studio, tmp_path):
     assert "--max-offset: " in text and "distorted_encoded" not in text and "schema" not in text
     text = said(run(tmp_path, "tune", studio.reference, "--bufsize", "2M"))
     assert "--bufsize does nothing without --maxrate" in text
+
+
+def test_advice_points_only_to_flags_that_exist():
+    flags = {e for each in Packs(None).commands["score"].actions() for e in each.option_strings}
+    assert {each.split()[-1] for each in SPELT_AS_SCORE.values()} <= flags
+
+
+def test_a_fact_is_not_taken_for_an_argument(studio, tmp_path):
+    done = run(tmp_path, "check", studio.encode, "--facts-only", "--rule", "audio_tracks==1")
+    assert done.returncode == 1 and "audio_tracks is 0" in said(done)

@@ -3,7 +3,6 @@
 import re
 from argparse import Action
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -46,19 +45,19 @@ class Advice:
     def __init__(
         self,
         command: Advised,
-        commands: Collection[Advised],
+        commands: Iterable[Advised],
         tools: Iterable[str],
         files: Collection[Path] = (),
     ) -> None:
         """`files` are the user's, whose names stay as they are. The collection may still grow."""
-        self._files, self._commands, self._has_tools = files, commands, bool(command.tools)
+        self._files, self._has_tools = files, bool(command.tools)
         self._usual_hint = f"Correct that; `vmaf-host {command.name} --help` lists the flags."
         self._flags, self._switched_off = dict(command.spelt), dict[str, str]()
         for action in command.actions():
             # A flag's `dest` is mostly the name of a tool's argument.
             flag = max(action.option_strings, key=len, default="")
             flags = self._switched_off if action.const is False else self._flags
-            flags[action.dest] = command.spelt.get(action.dest, flag)
+            flags[action.dest] = flag
         self._tools = {name: f"vmaf-host call {name}" for name in tools if "_" in name}
         for each in commands:
             self._tools |= dict.fromkeys(each.tools, f"vmaf-host {each.name}")
@@ -74,7 +73,8 @@ class Advice:
 
     def error(self, error: ToolError) -> ToolError:
         """Return an error with the cures that this command has flags for."""
-        cures = [v for k, v in error.advice.items() if self._flags.get(k) and v not in error.hint]
+        own = (v for k, v in error.advice.items() if self._flags.get(k, "").startswith("-"))
+        cures = [each for each in own if each not in error.hint]
         hint = self(" ".join([*cures, error.hint]))
         return ToolError(error.code, self._message(error.message), hint)
 
@@ -99,29 +99,13 @@ class Advice:
 
         return self(_LABEL.sub(label, text))
 
-    def _flag(self, name: str) -> str | None:
-        if name in self._flags or not self._has_tools:
-            return self._flags.get(name)
-        return self._flags_elsewhere.get(name)
-
-    @cached_property
-    def _flags_elsewhere(self) -> dict[str, str]:
-        """Map the arguments of other commands, each to the one of those that has the most flags."""
-        others = ((each.name, each.actions()) for each in self._commands if each.tools)
-        return {
-            action.dest: f"vmaf-host {name} {max(action.option_strings, key=len)}"
-            for name, actions in sorted(others, key=lambda each: len(each[1]))
-            for action in actions
-            if action.option_strings and action.const is not False
-        }
-
     def _spelt(self, found: re.Match[str]) -> str:
         name, value = found["marked"] or found["name"], found["value"]
         if name in self._tools and self._has_tools:
             return found[0].replace(name, self._tools[name], 1)
         if value == "false" and name in self._switched_off:
             return self._switched_off[name]
-        if not (_is_argument(found) and (flag := self._flag(name))):
+        if not (_is_argument(found) and (flag := self._flags.get(name))):
             # What follows a colon may be an argument in its turn.
             return f"{name}: {_MENTION.sub(self._spelt, value)}" if value else found[0]
         if not value:

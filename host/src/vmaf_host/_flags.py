@@ -31,10 +31,13 @@ class Flags:
     def add_to(self, parser: argparse._ActionsContainer) -> None:
         """Add the flags to a parser, such as `--page-size` for `page_size`."""
         for field, flag in self._flags():
-            dashed = field.name.replace("_", "-")
-            names = flag.names or (f"--no-{dashed}" if field.default is True else f"--{dashed}",)
-            dest, about = flag.dest or field.name, _help(field, flag)
+            names, dest, about = _names(field, flag), flag.dest or field.name, _help(field, flag)
             parser.add_argument(*names, dest=dest, default=None, help=about, **_syntax(field, flag))
+
+    def names(self) -> dict[str, str]:
+        """Return the flag of each argument, but for the switches that turn something off."""
+        flags = ((field, flag) for field, flag in self._flags() if field.default is not True)
+        return {field.name: _names(field, flag)[-1] for field, flag in flags}
 
     def given(self, options: argparse.Namespace) -> dict[str, Any]:
         """Return the arguments whose flags were given."""
@@ -64,6 +67,11 @@ def finite_number(text: str) -> float:
         if math.isfinite(number := float(text)):
             return number
     raise argparse.ArgumentTypeError(f"{text!r} is not a number")
+
+
+def _names(field: Field, flag: Flag) -> tuple[str, ...]:
+    dashed = field.name.replace("_", "-")
+    return flag.names or (f"--no-{dashed}" if field.default is True else f"--{dashed}",)
 
 
 def _syntax(field: Field, flag: Flag) -> dict[str, Any]:

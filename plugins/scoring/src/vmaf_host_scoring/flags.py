@@ -11,7 +11,7 @@ from vmaf_host import Flags, Terminal, ToolError
 from vmaf_host_media import RawFormat
 from vmaf_host_scoring.arguments import CompareEncodes, RawGeometry, ScoreEncoded, ScorerOptions
 
-__all__ = ["SPELT", "SPELT_AS_OPTIONS", "add_scoring_flags", "scoring_arguments"]
+__all__ = ["SPELT", "SPELT_AS_OPTIONS", "SPELT_AS_SCORE", "add_scoring_flags", "scoring_arguments"]
 
 # The command fills in the files, and chooses what it prints.
 _OF_THE_COMMAND = (
@@ -28,8 +28,10 @@ SPELT = {
     "no_reference": "a single file",
 }
 """A command with the scoring flags gives this as its `spelt`."""
-SPELT_AS_OPTIONS = {
-    name: f"--set {name}=" for name in attrs.fields_dict(ScorerOptions) if name != "model"
+SPELT_AS_SCORE = {name: f"vmaf-host score {flag}" for name, flag in _SCORING.names().items()}
+"""A command that scores without those flags gives this, so that advice points to `score`."""
+SPELT_AS_OPTIONS = SPELT_AS_SCORE | {
+    name: f"--set {name}=" for name in attrs.fields_dict(ScorerOptions)
 }
 """A command that passes `--set` on to a Scorer gives this as its `spelt`."""
 

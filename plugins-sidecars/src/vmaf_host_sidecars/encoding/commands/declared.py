@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from vmaf_host import Command, Flag, Flags, Terminal
+from vmaf_host_scoring.flags import SPELT_AS_SCORE
 from vmaf_host_sidecars.encoding.arguments import Compare, Ladder, Tune
 
 # VMAFx's own ways to give targets have no flags, and a plot's flag names a file.
@@ -78,6 +79,7 @@ def commands() -> list[Command]:
             run=_runner(name),
             settings=_SETTINGS.get(name, {}),
             tools=_TOOLS[name],
+            spelt=SPELT_AS_SCORE,
         )
         for name, about, configure in (
             ("tune", "shrink a video or a folder to a score", _configure_tune),
