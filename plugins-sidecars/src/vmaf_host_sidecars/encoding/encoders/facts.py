@@ -18,14 +18,14 @@ class Encoder:
     name: str
     """The name is FFmpeg's, and `aliases` are others that a caller may use."""
     quality_option: str | tuple[str, ...] = "crf"
-    """This option is searched, or these, which all get one value."""
+    """The search varies this option of the encoder, or several that all get one value."""
     quality_range: tuple[float, float]
     """The search stays between these values, and moves by `quality_step`."""
     quality_step: float = 1
     quality_factor: int = 1
-    """The quality option takes the quality times this."""
+    """The searched quality is multiplied by this factor before the encoder gets it."""
     higher_is_better: bool = False
-    """With this, a higher value of the quality option gives more quality."""
+    """The encoder gives more quality at a higher value of its quality option."""
     usual_quality: float = attrs.Factory(lambda self: sum(self.quality_range) / 2, takes_self=True)
     """At this value of the quality option, VMAF is about 93 on usual video."""
     slope: float = attrs.Factory(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 
+import vmaf_host
 from vmaf_host_media.api import Conformed
 from vmaf_host_scoring.alignment.sequence import SignatureSequence
 from vmaf_host_scoring.run.chunks import Chunk, ChunkResult, Numbers, Stage, packed, unpacked
@@ -15,7 +16,6 @@ from vmaf_host_scoring.run.window import END
 Scored = list[tuple[Comparison, Chunk, ChunkResult]]
 Partners = Callable[[range], Sequence[int]]
 """Such a function gives the distorted frames of some reference frames."""
-Reporter = Callable[[float, float | None, str], None]
 
 _PIXELS_IN_A_CHUNK = 600 * 1920 * 1080
 _SHORTEST, _LONGEST = 150, 1500
@@ -25,7 +25,7 @@ _MOST_PADDING = 256
 class Progress:
     """Frames done, of those that the stages so far are known to need."""
 
-    def __init__(self, report: Reporter) -> None:
+    def __init__(self, report: vmaf_host.Progress) -> None:
         self._report = report
         self._done = self._total = 0
         self._stage = ""

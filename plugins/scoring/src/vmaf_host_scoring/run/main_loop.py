@@ -11,9 +11,10 @@ from contextlib import closing
 
 import attrs
 
+import vmaf_host
 from vmaf_host_media.api import Source, changed_while_read
 from vmaf_host_scoring.notices import Notice
-from vmaf_host_scoring.run.batch import Batch, Progress, Reporter
+from vmaf_host_scoring.run.batch import Batch, Progress
 from vmaf_host_scoring.run.comparison import Comparison, Result, Round
 from vmaf_host_scoring.run.encode_state import PARTS, EncodeState
 from vmaf_host_scoring.run.estimate import estimate
@@ -41,7 +42,7 @@ def execute(
     encodes: Mapping[Source, str | None],
     executor: Executor,
     rereading: Rereading | None = None,
-    report: Reporter | None = None,
+    report: vmaf_host.Progress | None = None,
 ) -> Iterator[EncodeOutcome]:
     """Yield each encode's outcome while its videos are open.
 
