@@ -51,13 +51,14 @@ def html_page(report: Report, context: Context) -> str:
 
 def _warning(notice: Notice, report: Report) -> dict[str, Any]:
     """Return a warning with every place that it is about."""
+    counts_frames = notice.code == "dropped_frames" and not report.skips_frames
     places = []
     for start, end in report.places.get(notice.code, ()):
         places.append(f"{moment(start)} to {moment(end)}")
-        if notice.code == "dropped_frames":
+        if counts_frames:
             times = np.subtract((start, end), report.frame_seconds / 2)
             first, stop = np.searchsorted(report.rows.time, times).tolist()
-            if stop > first and not report.skips_frames:
+            if stop > first:
                 places[-1] += f": {plural(stop - first)} from frame {report.frame_number(first)}"
     message = without_runs(notice.message) if places else notice.message
     return {
